@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.25)
+project(Tenon VERSION 0.1.0 DESCRIPTION "A tensor runtime that applications embed" LANGUAGES C CXX)
+
+option(TENON_BUILD_TESTS "Build the tests" OFF)
+option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow)
+
+# The build tree has the layout of an installation, so libtenon finds its plugins in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(TENON_PLUGIN_SUBDIRECTORY lib/tenon/plugins)
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+
+include(sdk/cmake/TenonAddPlugin.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(plugins/cpu)
+
+if(TENON_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(TENON_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

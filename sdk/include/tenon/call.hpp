@@ -1,0 +1,118 @@
+// Calling any op by its name.
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <tenon/value.hpp>
+#include <vector>
+
+namespace tenon {
+
+/// The inputs of a call by name: tensors and numbers in braces, or a std::vector of tensors, which
+/// it borrows. Use it for parameters only.
+class Inputs {
+ public:
+  Inputs() = default;
+  Inputs(std::initializer_list<Operand> operands) {
+    for (const Operand& operand : operands) values_.push_back(operand.raw());
+  }
+  Inputs(const std::vector<Tensor>& tensors) {
+    for (const Tensor& tensor : tensors) values_.push_back(detail::box(tensor));
+  }
+
+  [[nodiscard]] std::span<const TenonValue> raw() const noexcept { return values_; }
+
+ private:
+  std::vector<TenonValue> values_;
+};
+
+/// Where an op writes its result, if not to a new tensor: `add(a, b, {.out = sum})`.
+struct Into {
+  Tensor out{};
+};
+
+namespace detail {
+
+/// A string literal as a template argument.
+template <std::size_t size>
+struct Name {
+  constexpr Name(const char (&literal)[size]) {
+    for (std::size_t i = 0; i < size; ++i) text[i] = literal[i];
+  }
+  char text[size] = {};
+};
+
+template <Name name>
+TenonOpId op_id() {
+  static const TenonOpId id = result_of<tenon_op_id>(name.text);
+  return id;
+}
+
+inline TenonArguments arguments(TenonRuntime* runtime, TenonOpId op,
+                                std::span<const TenonValue> inputs,
+                                std::span<const TenonAttribute> attributes) noexcept {
+  return {sizeof(TenonArguments), runtime,          op, inputs.data(), inputs.size(),
+          attributes.data(),      attributes.size()};
+}
+
+inline Tensor call_one(const TenonArguments& call, const Tensor& out = {}) {
+  if (!out.defined()) return Tensor::adopt(result_of<tenon_call>(&call));
+  TenonTensor* target = out.raw();
+  check(tenon_call_into(&call, &target, 1));
+  return out;
+}
+
+inline std::vector<Tensor> call_list(const TenonArguments& call) {
+  TenonTensorList list = result_of<tenon_call_list>(&call);
+  const Owner owner(&list, tenon_list_release);
+  std::vector<Tensor> tensors(list.count);
+  for (std::size_t i = 0; i < list.count; ++i) tensors[i] = Tensor::share(list.tensors[i]);
+  return tensors;
+}
+
+/// Calls an op whose name is known at compile time, without allocating.
+template <Name name>
+Tensor invoke(std::initializer_list<TenonValue> inputs,
+              std::initializer_list<TenonAttribute> attributes = {}, const Tensor& out = {}) {
+  return call_one(arguments(nullptr, op_id<name>(), inputs, attributes), out);
+}
+
+inline std::vector<TenonAttribute> box(const Attributes& attributes) {
+  std::vector<TenonAttribute> boxed;
+  boxed.reserve(attributes.size());
+  for (const auto& [name, value] : attributes) boxed.push_back({name.c_str(), value.raw()});
+  return boxed;
+}
+
+/// The C handles of some tensors, borrowed.
+inline std::vector<TenonTensor*> handles(const std::vector<Tensor>& tensors) {
+  std::vector<TenonTensor*> result(tensors.size());
+  for (std::size_t i = 0; i < tensors.size(); ++i) result[i] = tensors[i].raw();
+  return result;
+}
+
+inline std::vector<Tensor> call_by_name(TenonRuntime* runtime, const std::string& op,
+                                        const Inputs& inputs, const Attributes& attributes) {
+  return call_list(
+      arguments(runtime, result_of<tenon_op_id>(op.c_str()), inputs.raw(), box(attributes)));
+}
+
+}  // namespace detail
+
+/// Calls an op of the inputs' runtime, and returns its outputs.
+inline std::vector<Tensor> call(const std::string& op, const Inputs& inputs,
+                                const Attributes& attributes = {}) {
+  return detail::call_by_name(nullptr, op, inputs, attributes);
+}
+
+/// Calls an op and writes its outputs into existing tensors, which may overlap the inputs.
+inline void call_into(const std::vector<Tensor>& targets, const std::string& op,
+                      const Inputs& inputs, const Attributes& attributes = {}) {
+  const auto boxed = detail::box(attributes);
+  const TenonArguments call =
+      detail::arguments(nullptr, detail::result_of<tenon_op_id>(op.c_str()), inputs.raw(), boxed);
+  check(tenon_call_into(&call, detail::handles(targets).data(), targets.size()));
+}
+
+}  // namespace tenon

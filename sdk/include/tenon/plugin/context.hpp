@@ -1,0 +1,57 @@
+// What the runtime lends to an op's functions: threads, scratch memory and the stream.
+#pragma once
+
+#include <cstdint>
+#include <tenon/runtime.hpp>
+
+namespace tenon {
+namespace detail {
+
+template <class Body>
+void parallel_for(TenonRuntime* runtime, std::int64_t count, std::int64_t grain, const Body& body) {
+  const auto run = [](void* state, std::int64_t begin, std::int64_t end) {
+    return guard([&] { (*static_cast<const Body*>(state))(begin, end); });
+  };
+  check(tenon_parallel_for(runtime, count, grain, run, const_cast<Body*>(&body)));
+}
+
+}  // namespace detail
+
+/// The call being served. Any of an op's functions gets it by having a parameter of this type.
+class Context {
+ public:
+  explicit Context(TenonCall* call) noexcept : call_(call) {}
+
+  [[nodiscard]] TenonCall* raw() const noexcept { return call_; }
+  /// Do not keep it: the runtime owns the plugin, and would then never end.
+  [[nodiscard]] Runtime runtime() const noexcept { return Runtime::share(call_->runtime); }
+  [[nodiscard]] Device device() const noexcept { return Device(call_->device); }
+  /// In a kernel: the native stream on which to queue work, such as a CUstream.
+  [[nodiscard]] void* stream() const noexcept { return call_->stream; }
+
+  /// Calls `body(begin, end)` on disjoint ranges that cover [0, count), on the runtime's threads.
+  /// Work is split no finer than about `grain`. What `body` throws is thrown here as an Error.
+  template <class Body>
+  void parallel_for(std::int64_t count, std::int64_t grain, const Body& body) const {
+    detail::parallel_for(call_->runtime, count, grain, body);
+  }
+
+  /// In a kernel, outside `parallel_for`: room for `count` values on the device, which lasts until
+  /// the kernel's work is done.
+  template <class T>
+  [[nodiscard]] T* scratch(std::size_t count) const {
+    const std::size_t bytes = count > SIZE_MAX / sizeof(T) ? SIZE_MAX : count * sizeof(T);
+    return static_cast<T*>(detail::result_of<tenon_call_scratch>(call_, bytes));
+  }
+
+ private:
+  TenonCall* call_;
+};
+
+/// The same view, in the form that a plugin may keep in its state. Any other tensor keeps its
+/// runtime alive, and the runtime owns that state, so neither would ever end.
+inline Tensor keep_in_plugin(const Tensor& tensor) {
+  return Tensor::adopt(detail::result_of<tenon_tensor_for_plugin>(tensor.raw()));
+}
+
+}  // namespace tenon

@@ -1,0 +1,248 @@
+// OpBuilder: all that Tenon knows of an op, said in one chain of calls.
+#pragma once
+
+#include <string>
+#include <tenon/detail/adapter.hpp>
+#include <tenon/detail/scalar_kernel.hpp>
+#include <utility>
+#include <vector>
+
+namespace tenon {
+
+struct KernelOptions {
+  /// The dtypes of the first input that it takes, unless they are given as template arguments.
+  DTypeSet dtypes = dtypes::all;
+  /// The highest goes first, and of equals the latest. Shipped kernels have 0.
+  std::int32_t priority = 0;
+  /// Has the runtime copy tensors in and out as needed, so that the kernel can ignore strides.
+  bool contiguous = false;
+};
+
+/// A valid call, on which `tenon check` tries the op.
+struct Sample {
+  /// One for each input.
+  std::vector<Shape> shapes{};
+  Attributes attributes{};
+  /// The range of the inputs' values.
+  double low = -2;
+  double high = 2;
+};
+
+namespace detail {
+
+/// Makes an object that lives as long as the plugin does.
+template <class T, class... Arguments>
+T& own(TenonRegistry* registry, Arguments&&... arguments) {
+  auto* object = new T(std::forward<Arguments>(arguments)...);
+  check(tenon_registry_own(registry, object, destroy<T>));
+  return *object;
+}
+
+/// Registers a kernel for one type, or with `void` for `options.dtypes`. Returns its parameters.
+template <class T, class Function>
+std::span<const Parameter> add_kernel(TenonRegistry* registry, const std::string& op,
+                                      const std::string& device_type, const Function& function,
+                                      KernelOptions options) {
+  using Kernel = Adapter<Role::kernel, Function, T>;
+  if constexpr (!std::is_void_v<T>) options.dtypes = dtype_of<T>;
+  auto kernel = sized<TenonKernel>();
+  kernel.op = op.c_str();
+  kernel.device_type = device_type.c_str();
+  kernel.dtypes = options.dtypes.bits();
+  kernel.priority = options.priority;
+  if (options.contiguous) kernel.flags = TENON_KERNEL_CONTIGUOUS;
+  kernel.state = &own<Kernel>(registry, function);
+  kernel.run = Kernel::run;
+  check(tenon_register_kernel(registry, &kernel));
+  return Kernel::parameters;
+}
+
+template <class... Types, class Function>
+std::span<const Parameter> add_kernels(TenonRegistry* registry, const std::string& op,
+                                       const std::string& device_type, const Function& function,
+                                       const KernelOptions& options) {
+  if constexpr (sizeof...(Types) == 0) {
+    return add_kernel<void>(registry, op, device_type, function, options);
+  } else {
+    return (add_kernel<Types>(registry, op, device_type, function, options), ...);
+  }
+}
+
+}  // namespace detail
+
+/// The functions that it takes are plain functions or lambdas, and may run on any thread. Their
+/// tensor parameters take the inputs in order: as a `Tensor` (not `defined` if absent), a
+/// `TensorSpec`, a std::vector of either for a list, or `Unused`. A `Context` may stand anywhere.
+/// The other parameters take the attributes in order. Several results are returned as a
+/// std::vector, std::array, std::pair or std::tuple.
+class OpBuilder {
+ public:
+  /// A copy would register nothing, so keep it as `auto&`.
+  OpBuilder(const OpBuilder&) = delete;
+  OpBuilder(OpBuilder&&) = default;
+
+  OpBuilder& input(std::string name) { return add_input(std::move(name), 0); }
+  /// An input that may be left out.
+  OpBuilder& optional_input(std::string name) {
+    return add_input(std::move(name), TENON_PARAMETER_OPTIONAL);
+  }
+  /// An input that stands for one or more tensors.
+  OpBuilder& input_list(std::string name) {
+    return add_input(std::move(name), TENON_PARAMETER_LIST);
+  }
+
+  /// An attribute with a default, which also gives its type.
+  template <class T>
+  OpBuilder& attribute(std::string name, T default_value) {
+    return add_attribute(std::move(name), detail::kind_of<T>(), true, std::move(default_value));
+  }
+  /// An attribute that each call must give, unless T is a std::optional or Axes.
+  template <class T>
+  OpBuilder& attribute(std::string name) {
+    return add_attribute(std::move(name), detail::kind_of<T>(), detail::takes_none<T>, {});
+  }
+
+  /// Limits the dtypes of the first input, or of the promoted inputs of an elementwise op.
+  OpBuilder& dtypes(DTypeSet accepted) {
+    record_.dtypes = accepted.bits();
+    return *this;
+  }
+  /// The inputs broadcast and are promoted to one dtype, and each output element depends on one
+  /// element of each. Such an op needs no shape rule.
+  OpBuilder& elementwise() { return add_flags(TENON_OP_ELEMENTWISE); }
+  /// Elementwise, with integers and bools promoted to the default floating dtype.
+  OpBuilder& floating() { return add_flags(TENON_OP_ELEMENTWISE | TENON_OP_FLOATING); }
+  /// Elementwise, with a bool output.
+  OpBuilder& predicate() { return add_flags(TENON_OP_ELEMENTWISE | TENON_OP_PREDICATE); }
+  /// Two equal calls are not interchangeable, as with random draws.
+  OpBuilder& effects() { return add_flags(TENON_OP_EFFECTS); }
+
+  /// The rule that checks a call and returns the TensorSpec of each output.
+  template <class Function>
+  OpBuilder& shape(Function rule) {
+    record_.shape_rule = adapt<detail::Role::shape_rule>(std::move(rule));
+    return *this;
+  }
+
+  /// Computes the op from other ops, on any device that has no kernel for it.
+  template <class Function>
+  OpBuilder& define(Function definition) {
+    record_.definition = adapt<detail::Role::definition>(std::move(definition));
+    return *this;
+  }
+
+  /// Computes an elementwise op on the CPU from a function of single elements: one for each input,
+  /// then the attributes. A generic lambda is compiled for each of `Types`. The engine adds
+  /// threads, layouts and casts, and serves float16 and bfloat16 with `float`.
+  template <class... Types, class Function>
+  OpBuilder& scalar(Function function) {
+    if constexpr (sizeof...(Types) == 0) {
+      using Arguments = typename decltype(detail::signature_of<Function>())::Arguments;
+      return scalar<std::tuple_element_t<0, Arguments>>(std::move(function));
+    } else {
+      void* state = &detail::own<Function>(registry_, std::move(function));
+      (tiles_.push_back(
+           {dtype_of<Types>, state, detail::ScalarKernel<Function, Types>::template tile_for<>}),
+       ...);
+      return (detail::ScalarKernel<Function, Types>::is_predicate || ...) ? predicate()
+                                                                          : elementwise();
+    }
+  }
+
+  /// Computes the op on one type of device. After the inputs, its tensor parameters take the
+  /// outputs to fill; it may return false to decline a call. If the op has no shape rule, it makes
+  /// and returns the outputs itself. A lambda `[]<class T>(...)` is compiled for each of `Types`.
+  template <class... Types, class Function>
+  OpBuilder& kernel(const std::string& device_type, Function function,
+                    const KernelOptions& options = {}) {
+    functions_.push_back(
+        {detail::Role::kernel,
+         detail::add_kernels<Types...>(registry_, name_, device_type, function, options)});
+    return *this;
+  }
+
+  /// The rule that returns the gradient of every input. It takes the output's gradient (or a
+  /// std::vector, for several outputs), then as many of the inputs, attributes and outputs as it
+  /// needs. Only those that it takes as a `Tensor` are saved for it.
+  template <class Function>
+  OpBuilder& gradient(Function rule) {
+    return gradient({}, std::move(rule));
+  }
+  /// The same for one input. It runs, and saves, only if that input needs a gradient.
+  template <class Function>
+  OpBuilder& gradient(std::string input, Function rule) {
+    const TenonCallback callback = adapt<detail::Role::gradient_rule>(std::move(rule));
+    rules_.push_back({std::move(input), callback, functions_.back().parameters});
+    return *this;
+  }
+
+  OpBuilder& sample(Sample sample) {
+    samples_.push_back(std::move(sample));
+    return *this;
+  }
+
+ private:
+  friend class Registry;
+
+  struct Declared {
+    std::string name;
+    std::uint32_t flags;
+    TenonKind kind;
+    Value default_value;
+  };
+  struct Adapted {
+    detail::Role role;
+    std::span<const detail::Parameter> parameters;
+  };
+  struct Rule {
+    std::string input;  // Empty for all.
+    TenonCallback callback;
+    std::span<const detail::Parameter> parameters;
+  };
+  struct Tile {
+    DType dtype;
+    void* state;
+    TenonTileFunction (*function_for)(const TenonOp&);
+  };
+
+  OpBuilder(TenonRegistry* registry, std::string name, std::string doc)
+      : registry_(registry), name_(std::move(name)), doc_(std::move(doc)) {}
+
+  OpBuilder& add_input(std::string name, std::uint32_t flags) {
+    inputs_.push_back({std::move(name), flags, TENON_KIND_TENSOR, {}});
+    return *this;
+  }
+
+  OpBuilder& add_attribute(std::string name, TenonKind kind, bool optional, Value default_value) {
+    const std::uint32_t flags = optional ? std::uint32_t{TENON_PARAMETER_OPTIONAL} : 0;
+    attributes_.push_back({std::move(name), flags, kind, std::move(default_value)});
+    return *this;
+  }
+
+  OpBuilder& add_flags(std::uint32_t flags) {
+    record_.flags |= flags;
+    return *this;
+  }
+
+  template <detail::Role role, class Function>
+  TenonCallback adapt(Function function) {
+    using Adapter = detail::Adapter<role, Function>;
+    functions_.push_back({role, Adapter::parameters});
+    return {Adapter::run, &detail::own<Adapter>(registry_, std::move(function))};
+  }
+
+  void submit();
+
+  TenonRegistry* registry_;
+  std::string name_;
+  std::string doc_;
+  TenonOp record_ = detail::sized<TenonOp>();
+  std::vector<Declared> inputs_;
+  std::vector<Declared> attributes_;
+  std::vector<Adapted> functions_;
+  std::vector<Rule> rules_;
+  std::vector<Tile> tiles_;
+  std::vector<Sample> samples_;
+};
+
+}  // namespace tenon

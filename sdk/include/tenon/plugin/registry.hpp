@@ -1,0 +1,108 @@
+// Registry: what a plugin adds to a runtime, and the two ways to get one.
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+#include <tenon/detail/submit.hpp>
+#include <tenon/plugin/op.hpp>
+#include <vector>
+
+namespace tenon {
+
+/// What a plugin accepts for one of its config keys.
+struct OptionLimits {
+  /// For an integer.
+  std::int64_t minimum = INT64_MIN;
+  /// For text. Empty allows any.
+  std::vector<const char*> choices{};
+};
+
+/// Collects one plugin's registrations, which take effect all together or not at all.
+class Registry {
+ public:
+  Registry(const Registry&) = delete;
+  Registry& operator=(const Registry&) = delete;
+  ~Registry() = default;
+
+  /// Runs `body` on a C registry. It is what a TenonPlugin's `initialize` does.
+  template <class Body>
+  static TenonError* fill(TenonRegistry* raw, const Body& body) noexcept {
+    return guard([&] {
+      Registry registry(raw);
+      body(registry);
+      for (OpBuilder& op : registry.ops_) op.submit();
+    });
+  }
+
+  /// The C handle, for tenon_register_backend and tenon_register_copy.
+  [[nodiscard]] TenonRegistry* raw() const noexcept { return raw_; }
+  /// Do not keep it: the runtime owns the plugin, and would then never end.
+  [[nodiscard]] Runtime runtime() const noexcept {
+    return Runtime::share(tenon_registry_runtime(raw_));
+  }
+
+  /// Starts an op. Its name is "vendor.name", and its doc one line.
+  OpBuilder& op(std::string name, std::string doc) {
+    return ops_.emplace_back(OpBuilder(raw_, std::move(name), std::move(doc)));
+  }
+
+  /// Adds a kernel to an op of any plugin. See OpBuilder::kernel.
+  template <class... Types, class Function>
+  void kernel(const std::string& op, const std::string& device_type, Function function,
+              const KernelOptions& options = {}) {
+    detail::add_kernels<Types...>(raw_, op, device_type, function, options);
+  }
+
+  /// Makes state for this plugin in this runtime, which ends with it.
+  template <class T, class... Arguments>
+  T& own(Arguments&&... arguments) {
+    return detail::own<T>(raw_, std::forward<Arguments>(arguments)...);
+  }
+
+  /// A bool, number or text from this plugin's part of the config. Keys that the plugin never asks
+  /// for are errors.
+  template <class T>
+  [[nodiscard]] std::optional<T> option(const char* name, OptionLimits limits = {}) const {
+    if (!limits.choices.empty()) limits.choices.push_back(nullptr);
+    const TenonOption option{sizeof(TenonOption), name, detail::kind_of<T>(), limits.minimum,
+                             limits.choices.empty() ? nullptr : limits.choices.data()};
+    return detail::unbox<std::optional<T>>(detail::result_of<tenon_registry_option>(raw_, &option),
+                                           name);
+  }
+
+ private:
+  explicit Registry(TenonRegistry* raw) noexcept : raw_(raw) {}
+
+  TenonRegistry* raw_;
+  std::list<OpBuilder> ops_;
+};
+
+/// Extends a runtime from the host, with no shared object: runs `body(Registry&)` as a plugin.
+template <class Body>
+void add_plugin(const Runtime& runtime, const std::string& name, Body body) {
+  const auto initialize = [](void* state, TenonRegistry* registry) {
+    return Registry::fill(registry, *static_cast<Body*>(state));
+  };
+  const TenonPlugin plugin{
+      sizeof(TenonPlugin), TENON_ABI_VERSION, name.c_str(), "", initialize, &body};
+  check(tenon_runtime_add_plugin(runtime.raw(), &plugin));
+}
+
+}  // namespace tenon
+
+/// Defines a plugin's entry point. The block that follows runs once for each runtime, with a
+/// `tenon::Registry&` named by the third argument.
+#define TENON_PLUGIN(name, version, registry)                                                      \
+  static void tenon_plugin_body(::tenon::Registry&);                                               \
+  const TenonPlugin* tenon_plugin(void) {                                                          \
+    static constexpr TenonPlugin plugin{                                                           \
+        sizeof(TenonPlugin),                                                                       \
+        TENON_ABI_VERSION,                                                                         \
+        name,                                                                                      \
+        version,                                                                                   \
+        [](void*, TenonRegistry* raw) { return ::tenon::Registry::fill(raw, tenon_plugin_body); }, \
+        nullptr};                                                                                  \
+    return &plugin;                                                                                \
+  }                                                                                                \
+  static void tenon_plugin_body(::tenon::Registry& registry)  // NOLINT(bugprone-macro-parentheses)

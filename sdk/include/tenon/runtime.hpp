@@ -1,0 +1,208 @@
+// Runtime: the owner of plugins, tables, threads and memory, and the maker of tensors.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tenon/call.hpp>
+#include <vector>
+
+namespace tenon {
+
+struct RuntimeOptions {
+  /// Plugin files to load before those in the plugin folders. A failure is an error.
+  std::vector<std::string> plugins{};
+  /// Receives warnings, from any thread. By default they go to standard error.
+  std::function<void(std::string_view)> log{};
+};
+
+struct WrapOptions {
+  /// In elements. Row-major if left out.
+  std::optional<Strides> strides{};
+  /// Runs once no tensor uses the memory. It does not run if `wrap` fails.
+  std::function<void()> deleter{};
+  /// Where the memory is.
+  Device device = Cpu{};
+};
+
+/// The members are described in <tenon/c/runtime.h>.
+using MemoryStatistics = TenonMemoryStatistics;
+
+/// Copies share one runtime, which ends when they and its tensors are gone. Any number of threads
+/// may use it. Where a dtype or device is left out, the config's default is used.
+class Runtime {
+ public:
+  /// Starts a runtime with the default config.
+  Runtime() : Runtime(RuntimeOptions{}) {}
+  explicit Runtime(const RuntimeOptions& options) : Runtime(nullptr, nullptr, options) {}
+
+  /// Starts a runtime as a JSON config file says.
+  static Runtime from_file(const std::string& path, const RuntimeOptions& options = {}) {
+    return {path.c_str(), nullptr, options};
+  }
+  /// Starts a runtime as the text of a JSON config says.
+  static Runtime from_json(const std::string& text, const RuntimeOptions& options = {}) {
+    return {nullptr, text.c_str(), options};
+  }
+  /// Adds a reference to a runtime from the C ABI.
+  static Runtime share(TenonRuntime* runtime) noexcept { return Runtime(Handle::share(runtime)); }
+  /// The C handle, borrowed.
+  [[nodiscard]] TenonRuntime* raw() const noexcept { return handle_.get(); }
+
+  /// Loads one more plugin, also while other threads compute.
+  void load_plugin(const std::string& path) const {
+    check(tenon_runtime_load_plugin(raw(), path.c_str()));
+  }
+
+  /// Plugins, devices and defaults as JSON: what `tenon info --json` prints.
+  [[nodiscard]] std::string info() const {
+    return detail::take_text(detail::result_of<tenon_runtime_info>(raw()));
+  }
+  /// Every op as JSON: what `tenon ops --json` prints.
+  [[nodiscard]] std::string ops() const {
+    return detail::take_text(detail::result_of<tenon_runtime_ops>(raw()));
+  }
+  [[nodiscard]] Device default_device() const {
+    return Device(tenon_runtime_default_device(raw()));
+  }
+  /// The config's "floating" dtype.
+  [[nodiscard]] DType default_dtype() const {
+    return DType{tenon_runtime_default_dtype(raw(), TENON_KIND_REAL)};
+  }
+
+  [[nodiscard]] MemoryStatistics memory_statistics(const std::optional<Device>& device = {}) const {
+    auto statistics = detail::sized<MemoryStatistics>();
+    check(tenon_memory_statistics(raw(), raw_device(device), &statistics));
+    return statistics;
+  }
+  /// Gives a device's cached memory back to its backend.
+  void trim_memory(const std::optional<Device>& device = {}) const {
+    check(tenon_memory_trim(raw(), raw_device(device)));
+  }
+
+  /// Calls any op by name, also one without tensor inputs.
+  std::vector<Tensor> call(const std::string& op, const Inputs& inputs = {},  // NOLINT(*-nodiscard)
+                           const Attributes& attributes = {}) const {
+    return detail::call_by_name(raw(), op, inputs, attributes);
+  }
+
+  /// A row-major tensor whose elements are not initialised.
+  [[nodiscard]] Tensor empty(const Shape& shape, std::optional<DType> dtype = {},
+                             const std::optional<Device>& device = {}) const {
+    return Tensor::adopt(detail::result_of<tenon_tensor_empty>(
+        raw(), static_cast<TenonDType>(dtype ? *dtype : default_dtype()),
+        static_cast<std::int32_t>(shape.size()), shape.data(), raw_device(device)));
+  }
+  /// A tensor filled with `value`, by default in the config's dtype for its kind.
+  [[nodiscard]] Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {},
+                            const std::optional<Device>& device = {}) const {
+    const TenonAttribute attributes[] = {{"shape", detail::box(shape)},
+                                         {"fill_value", value.raw()},
+                                         {"dtype", detail::box(dtype)},
+                                         {"device", detail::box(device)}};
+    return detail::call_one(detail::arguments(raw(), detail::op_id<"full">(), {}, attributes));
+  }
+  [[nodiscard]] Tensor zeros(const Shape& shape, std::optional<DType> dtype = {},
+                             const std::optional<Device>& device = {}) const {
+    return full(shape, 0.0, dtype, device);
+  }
+  [[nodiscard]] Tensor ones(const Shape& shape, std::optional<DType> dtype = {},
+                            const std::optional<Device>& device = {}) const {
+    return full(shape, 1.0, dtype, device);
+  }
+
+  /// A 1-d tensor with a copy of `values`, by default in their own dtype.
+  template <Element T>
+  [[nodiscard]] Tensor asarray(std::initializer_list<T> values, std::optional<DType> dtype = {},
+                               const std::optional<Device>& device = {}) const {
+    return asarray<std::initializer_list<T>>(values, dtype, device);
+  }
+  template <class Range>
+    requires Element<typename Range::value_type> && requires(Range range) { std::data(range); }
+  [[nodiscard]] Tensor asarray(const Range& values, std::optional<DType> dtype = {},
+                               const std::optional<Device>& device = {}) const {
+    const auto source = static_cast<TenonDType>(dtype_of<typename Range::value_type>);
+    Tensor result = empty({std::size(values)}, dtype.value_or(DType{source}), device);
+    check(tenon_tensor_write(result.raw(), source, std::data(values)));
+    return result;
+  }
+
+  /// A tensor over the host's memory, without a copy. With const elements it is read-only.
+  template <Element T>
+  [[nodiscard]] Tensor wrap(T* data, const Shape& shape, WrapOptions options = {}) const {
+    return wrap(data, dtype_of<T>, shape, std::move(options));
+  }
+  /// The same for a dtype that is known only at run time.
+  [[nodiscard]] Tensor wrap(void* data, DType dtype, const Shape& shape,
+                            WrapOptions options = {}) const {
+    return borrow(data, dtype, shape, std::move(options), 0);
+  }
+  [[nodiscard]] Tensor wrap(const void* data, DType dtype, const Shape& shape,
+                            WrapOptions options = {}) const {
+    return borrow(const_cast<void*>(data), dtype, shape, std::move(options),
+                  TENON_TENSOR_READ_ONLY);
+  }
+
+  friend bool operator==(const Runtime& a, const Runtime& b) noexcept { return a.raw() == b.raw(); }
+
+ private:
+  using Handle = detail::Handle<TenonRuntime, tenon_runtime_retain, tenon_runtime_release>;
+
+  explicit Runtime(Handle handle) noexcept : handle_(std::move(handle)) {}
+
+  Runtime(const char* path, const char* text, const RuntimeOptions& options) {
+    using Log = decltype(options.log);
+    std::vector<const char*> plugins(options.plugins.size());
+    for (std::size_t i = 0; i < plugins.size(); ++i) plugins[i] = options.plugins[i].c_str();
+    auto raw_options = detail::sized<TenonRuntimeOptions>();
+    raw_options.config_path = path;
+    raw_options.config_text = text;
+    raw_options.plugin_paths = plugins.data();
+    raw_options.plugin_count = plugins.size();
+    if (options.log) {
+      raw_options.log = [](void* log, const char* message) {
+        tenon_error_free(guard([&] { (*static_cast<Log*>(log))(message); }));
+      };
+      raw_options.log_state = new Log(options.log);
+      raw_options.log_destroy = detail::destroy<Log>;
+    }
+    handle_ = Handle(detail::result_of<tenon_runtime_new>(&raw_options));
+  }
+
+  static const TenonDevice* raw_device(const std::optional<Device>& device) {
+    return device ? &device->raw() : nullptr;
+  }
+
+  Tensor borrow(void* data, DType dtype, const Shape& shape, WrapOptions options,
+                std::uint32_t flags) const {
+    using Deleter = decltype(options.deleter);
+    if (options.strides && options.strides->size() != shape.size()) {
+      throw Error(ErrorCode::shape, "wrap: the strides " + to_string(*options.strides) +
+                                        " do not have one entry for each axis of " +
+                                        to_string(shape));
+    }
+    const TenonLayout layout{sizeof(TenonLayout), static_cast<TenonDType>(dtype),
+                             static_cast<std::int32_t>(shape.size()), shape.data(),
+                             options.strides ? options.strides->data() : nullptr};
+    TenonLoan loan{sizeof(TenonLoan), data, &options.device.raw(), flags, nullptr, nullptr};
+    if (options.deleter) {
+      loan.deleter_state = new Deleter(std::move(options.deleter));
+      loan.deleter = [](void* deleter) {
+        tenon_error_free(guard(*static_cast<Deleter*>(deleter)));
+        detail::destroy<Deleter>(deleter);
+      };
+    }
+    detail::Owner<void> deleter(loan.deleter_state, detail::destroy<Deleter>);
+    Tensor result = Tensor::adopt(detail::result_of<tenon_tensor_wrap>(raw(), &layout, &loan));
+    deleter.dismiss();
+    return result;
+  }
+
+  Handle handle_;
+};
+
+inline Runtime Tensor::runtime() const { return Runtime::share(get().runtime); }
+
+}  // namespace tenon
