@@ -1,11 +1,28 @@
 // The instruction sets for which vector code is compiled. Each runtime chooses its own.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 
 namespace tenon::cpu {
 
 /// Other processors than x86 have only the baseline.
 enum class Target : std::uint8_t { baseline, avx2, avx512 };
+
+/// From the narrowest to the widest.
+inline constexpr std::array all_targets{Target::baseline, Target::avx2, Target::avx512};
+
+/// The name that a config gives it.
+constexpr std::string_view name_of(Target target) {
+  constexpr std::array<std::string_view, all_targets.size()> names{"baseline", "avx2", "avx512"};
+  return names[static_cast<std::size_t>(target)];
+}
+
+/// Whether this processor and its operating system can run the target's code.
+bool can_run(Target target);
+
+/// The widest target that can run.
+Target best_target();
 
 }  // namespace tenon::cpu

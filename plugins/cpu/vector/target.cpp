@@ -1,0 +1,29 @@
+// Asks the processor which targets it can run.
+#include "vector/target.hpp"
+
+namespace tenon::cpu {
+
+bool can_run(Target target) {
+#ifdef __x86_64__
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("f16c") && __builtin_cpu_supports("bmi") &&
+                    __builtin_cpu_supports("bmi2");
+  if (target == Target::avx2) return avx2;
+  if (target == Target::avx512) {
+    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512cd");
+  }
+#endif
+  return target == Target::baseline;
+}
+
+Target best_target() {
+  Target best = Target::baseline;
+  for (const Target target : all_targets) {
+    if (can_run(target)) best = target;
+  }
+  return best;
+}
+
+}  // namespace tenon::cpu
