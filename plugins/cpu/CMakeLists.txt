@@ -1,11 +1,30 @@
 find_package(TBB REQUIRED)
+find_package(Threads REQUIRED)
 find_package(hwy 1.0 REQUIRED)
 
-tenon_add_plugin(tenon_cpu)
+set(kernels kernels/comparison.cpp kernels/elementwise.cpp kernels/reductions.cpp)
+# Loops marked `omp simd` are vectorised, with no OpenMP library. Contraction is off because the
+# compiler may fuse a loop's body and not its tail, and an element's bits must not depend on that.
+set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS
+  -fopenmp-simd -ffp-contract=off -fno-trapping-math $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+set_property(SOURCE plugin.cpp PROPERTY COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
+
+tenon_add_plugin(tenon_cpu
+  plugin.cpp
+  backend/backend.cpp
+  backend/memory.cpp
+  backend/pool.cpp
+  backend/processors.cpp
+  engine/elementwise.cpp
+  engine/plan.cpp
+  engine/reduction.cpp
+  engine/tiling.cpp
+  kernels/kernels.cpp
+  ${kernels})
 set_target_properties(tenon_cpu PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${TENON_PLUGIN_SUBDIRECTORY})
 target_include_directories(tenon_cpu PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tenon_cpu PRIVATE TBB::tbb)
+target_link_libraries(tenon_cpu PRIVATE TBB::tbb Threads::Threads)
 
 add_subdirectory(copy)
 add_subdirectory(vector)

@@ -1,0 +1,18 @@
+// The "cpu" device: its memory, its threads and its elementwise engine.
+#pragma once
+
+#include <tenon/tenon.h>
+
+#include "vector/target.hpp"
+
+namespace tenon::cpu {
+
+struct BackendOptions {
+  int thread_count;
+  bool huge_pages;
+  Target target;
+};
+
+void register_backend(TenonRegistry* registry, const BackendOptions& options);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,15 @@
+// Host memory. The runtime caches blocks above this.
+#pragma once
+
+#include <cstddef>
+
+namespace tenon::cpu {
+
+/// A block aligned to 64 bytes, or null if there is no room. `huge_pages` says whether a large one
+/// should be on transparent huge pages.
+void* allocate(std::size_t bytes, bool huge_pages) noexcept;
+
+/// `bytes` is what was asked for.
+void deallocate(void* memory, std::size_t bytes) noexcept;
+
+}  // namespace tenon::cpu

@@ -1,0 +1,164 @@
+// Carries a plan out. For each tile: gather the inputs that are not consecutive, run the steps, and
+// store the outputs that they did not write in place.
+#include "engine/elementwise.hpp"
+
+#include <algorithm>
+#include <array>
+#include <tenon/error.hpp>
+
+#include "engine/parallel.hpp"
+#include "engine/plan.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+/// Runs tiles on one thread.
+class Runner {
+ public:
+  explicit Runner(const Plan& plan)
+      : plan_(plan),
+        program_(plan.program),
+        addresses_(scratch_.make<std::byte*>(plan.values.size())),
+        gathered_(scratch_.make<Gathered>(program_.input_count)) {
+    int most_operands = 0;
+    for (const TenonStep& step : std::span(program_.steps, program_.step_count)) {
+      most_operands = std::max(most_operands, step.operand_count);
+    }
+    arguments_ = scratch_.make<const void*>(most_operands);
+    const std::span buffers = scratch_.make<std::byte*>(plan.buffer_count);
+    for (std::byte*& buffer : buffers) buffer = scratch_.buffer(plan.buffer_bytes);
+    for (std::size_t i = 0; i < addresses_.size(); ++i) {
+      if (plan.values[i].buffer >= 0) addresses_[i] = buffers[plan.values[i].buffer];
+    }
+  }
+
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner() {
+    if (plan_.streams) finish_streaming();
+  }
+
+  void run(const Tile& tile) {
+    for (std::size_t i = 0; i < addresses_.size(); ++i) {
+      if (const int index = plan_.values[i].operand; index >= 0) {
+        addresses_[i] = plan_.operands[index].data + tile.offset(plan_.operands[index].strides);
+      } else if (i < program_.input_count) {
+        gather(i, tile);
+      }
+    }
+    for (std::size_t i = 0; i < program_.step_count; ++i) run_step(i, tile.volume());
+    for (std::size_t i = 0; i < program_.output_count; ++i) store(i, tile);
+  }
+
+ private:
+  /// What an input's buffer holds. A broadcast input is often the same in the next tile.
+  struct Gathered {
+    const std::byte* source = nullptr;
+    Shape extents;
+  };
+
+  void gather(std::size_t index, const Tile& tile) {
+    const Operand& input = plan_.input(index);
+    const std::byte* source = input.data + tile.offset(input.strides);
+    Gathered& held = gathered_[index];
+    if (held.source == source && held.extents == tile.extents()) return;
+    held = {source, tile.extents()};
+    copy_box(block_function(plan_.target, input.element_size), addresses_[index],
+             packed_strides(tile.extents(), input.element_size), source, input.strides,
+             tile.extents());
+  }
+
+  void run_step(std::size_t index, std::size_t count) {
+    const TenonStep& step = program_.steps[index];
+    const std::size_t value = program_.input_count + index;
+    for (int i = 0; i < step.operand_count; ++i) arguments_[i] = addresses_[step.operands[i]];
+    if (step.kernel == nullptr) {
+      plan_.values[value].cast(addresses_[value], arguments_[0], count);
+    } else {
+      check(step.kernel->tile(step.kernel->state, arguments_.data(), addresses_[value], count,
+                              step.attributes));
+    }
+  }
+
+  void store(std::size_t index, const Tile& tile) {
+    const std::int32_t value = program_.output_values[index];
+    if (plan_.values[value].operand == static_cast<int>(index)) return;
+    const Operand& output = plan_.operands[index];
+    std::byte* target = output.data + tile.offset(output.strides);
+    if (plan_.streams) {
+      stream(target, output, addresses_[value], tile.extents(), tile.extents().size());
+    } else {
+      copy_box(block_function(plan_.target, output.element_size), target, output.strides,
+               addresses_[value], packed_strides(tile.extents(), output.element_size),
+               tile.extents());
+    }
+  }
+
+  /// Streams the first `rank` axes of a tile, run by run. Returns the end of what it read.
+  const std::byte* stream(std::byte* target, const Operand& output, const std::byte* source,
+                          const Shape& extents, std::size_t rank) const {
+    std::int64_t run = output.element_size;
+    std::size_t axis = 0;
+    while (axis < rank && (extents[axis] == 1 || output.strides[axis] == run))
+      run *= extents[axis++];
+    if (axis == rank) {
+      stream_(target, source, run);
+      return source + run;
+    }
+    for (std::int64_t i = 0; i < extents[rank - 1]; ++i) {
+      source = stream(target + i * output.strides[rank - 1], output, source, extents, rank - 1);
+    }
+    return source;
+  }
+
+  ThreadScratch scratch_;
+  const Plan& plan_;
+  const TenonProgram& program_;
+  StreamFunction stream_ = stream_function(plan_.target);
+  /// Where each value of the current tile is.
+  std::span<std::byte*> addresses_;
+  std::span<Gathered> gathered_;
+  std::span<const void*> arguments_;
+};
+
+// Inlined, its stack frame would weigh on the calls that need no plan.
+[[gnu::noinline]] TenonError* run_planned(Target target, const TenonProgram& program) noexcept {
+  return guard([&] {
+    PlanScratch scratch;
+    const Plan plan(target, program, scratch);
+    share_out(program.outputs[0]->runtime, plan.tiling.tile_count(), plan.grain,
+              [&](std::int64_t begin, std::int64_t end) {
+                Runner runner(plan);
+                for (Tile tile(plan.tiling, begin); begin < end; ++begin, tile.advance()) {
+                  runner.run(tile);
+                }
+              });
+  });
+}
+
+}  // namespace
+
+TenonError* run_program(Target target, const TenonProgram& program) noexcept {
+  // Most calls are one kernel on a few contiguous elements: a single tile, with nothing to plan.
+  constexpr std::int64_t most_elements = 8 << 10;
+  std::array<const void*, 4> arguments;
+  const TenonStep& step = program.steps[0];
+  const TenonTensor& output = *program.outputs[0];
+  const auto is_tile = [&](const TenonTensor& tensor) {
+    return tensor.count == output.count && (tensor.flags & TENON_TENSOR_CONTIGUOUS) != 0;
+  };
+  if (program.step_count != 1 || program.output_count != 1 || step.kernel == nullptr ||
+      step.operand_count > std::ssize(arguments) || output.count > most_elements ||
+      !is_tile(output)) {
+    return run_planned(target, program);
+  }
+  for (int i = 0; i < step.operand_count; ++i) {
+    const TenonTensor& input = *program.inputs[step.operands[i]];
+    if (!is_tile(input)) return run_planned(target, program);
+    arguments[i] = input.data;
+  }
+  return step.kernel->tile(step.kernel->state, arguments.data(), output.data, output.count,
+                           step.attributes);
+}
+
+}  // namespace tenon::cpu

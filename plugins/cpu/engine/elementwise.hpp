@@ -1,0 +1,12 @@
+// The elementwise engine: runs a program of tile functions and casts over operands in any layout.
+#pragma once
+
+#include <tenon/tenon.h>
+
+#include "vector/target.hpp"
+
+namespace tenon::cpu {
+
+TenonError* run_program(Target target, const TenonProgram& program) noexcept;
+
+}  // namespace tenon::cpu

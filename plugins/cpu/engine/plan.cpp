@@ -1,0 +1,195 @@
+// Chooses a program's tiles and buffers.
+#include "engine/plan.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+
+namespace tenon::cpu {
+namespace {
+
+inline std::int64_t knob(const char* name, std::int64_t value) {
+  const char* text = std::getenv(name);
+  return text ? std::atoll(text) : value;
+}
+
+/// The bytes of one value in a tile. A few of them fit in the first-level cache together.
+const std::int64_t tile_bytes = knob("TILE", 4 << 10);
+/// Short tiles keep reads and streaming stores in flight at the same time.
+const std::int64_t streamed_tile_bytes = knob("STILE", 1 << 10);
+/// Operands that disagree on the innermost axis need long runs along two, and the second level.
+const std::int64_t crossed_tile_bytes = knob("XTILE", 64 << 10);
+/// From this length on, a row is worth a tile of its own, which is then used where it lies.
+constexpr std::int64_t long_row = 256;
+/// The bytes that steps must make before another thread saves more time than it costs.
+const std::int64_t grain_bytes = knob("GRAIN", 64 << 10);
+
+/// The space of the outputs' shape, to which `operands` are broadcast.
+Shape describe(const TenonProgram& program, std::span<Operand> operands) {
+  const TenonTensor& first = *program.outputs[0];
+  Shape sizes;
+  for (int axis = first.rank - 1; axis >= 0; --axis) sizes.push_back(first.shape[axis]);
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const TenonTensor& tensor =
+        *(i < program.output_count ? program.outputs[i] : program.inputs[i - program.output_count]);
+    Operand& operand = operands[i];
+    operand.data = static_cast<std::byte*>(tensor.data);
+    operand.element_size = static_cast<std::int64_t>(size_of(DType{tensor.dtype}));
+    for (int axis = tensor.rank - 1; operand.strides.size() < sizes.size(); --axis) {
+      const bool repeats = axis < 0 || tensor.shape[axis] == 1;
+      operand.strides.push_back(repeats ? 0 : tensor.strides[axis] * operand.element_size);
+    }
+  }
+  simplify(sizes, operands);
+  return sizes;
+}
+
+/// Whether another axis than the first is innermost in the operand's memory.
+bool is_crossed(const Operand& operand) {
+  return std::ranges::any_of(operand.strides, [&](std::int64_t stride) {
+    return stride != 0 && std::abs(stride) < std::abs(operand.strides[0]);
+  });
+}
+
+/// The axis that lengthens the operand's runs of memory in a tile, if tiles do not span them all.
+std::optional<std::size_t> next_axis(const Tiling& tiling, const Operand& operand) {
+  std::optional<std::size_t> best;
+  for (std::size_t axis = 0; axis < tiling.sizes.size(); ++axis) {
+    if (tiling.extents[axis] == tiling.sizes[axis] || operand.strides[axis] == 0) continue;
+    if (!best || std::abs(operand.strides[axis]) < std::abs(operand.strides[*best])) best = axis;
+  }
+  return best;
+}
+
+/// Doubles tiles again and again, each time for the operand whose runs are the shortest.
+void grow_crossed(Tiling& tiling, std::span<const Operand> operands, std::int64_t limit) {
+  for (std::int64_t volume = 1; 2 * volume <= limit; volume = tiling.volume()) {
+    std::optional<std::size_t> chosen;
+    std::int64_t shortest = INT64_MAX;
+    for (const Operand& operand : operands) {
+      const auto axis = next_axis(tiling, operand);
+      if (!axis) continue;
+      const std::int64_t run = std::abs(operand.strides[*axis]) * tiling.extents[*axis];
+      if (run < shortest) chosen = axis;
+      shortest = std::min(shortest, run);
+    }
+    if (!chosen) return;
+    tiling.grow(*chosen, 2 * volume);
+  }
+}
+
+void choose_tiles(Plan& plan, std::int64_t widest) {
+  Tiling& tiling = plan.tiling;
+  if (plan.program.outputs[0]->count * widest <= streamed_tile_bytes) {
+    tiling.extents = tiling.sizes;
+  } else if (std::ranges::any_of(plan.operands, is_crossed)) {
+    grow_crossed(tiling, plan.operands, crossed_tile_bytes / widest);
+  } else {
+    const std::int64_t limit = (plan.streams ? streamed_tile_bytes : tile_bytes) / widest;
+    for (std::size_t axis = 0; axis < tiling.sizes.size(); ++axis) {
+      tiling.grow(axis, limit);
+      if (tiling.sizes[0] >= long_row || tiling.extents[axis] < tiling.sizes[axis]) break;
+    }
+  }
+}
+
+bool is_also_an_input(const Plan& plan, std::size_t output) {
+  return std::ranges::any_of(
+      plan.operands.subspan(plan.program.output_count),
+      [&](const Operand& input) { return input.data == plan.operands[output].data; });
+}
+
+/// An output that was just read is in the cache already, and bypassing it would only cost.
+bool should_stream(const Plan& plan) {
+  const TenonProgram& program = plan.program;
+  std::int64_t bytes = 0;
+  for (std::size_t i = 0; i < program.output_count; ++i) {
+    const Operand& output = plan.operands[i];
+    const bool has_long_runs = output.strides[0] == output.element_size &&
+                               (plan.tiling.sizes[0] >= long_row ||
+                                (program.outputs[i]->flags & TENON_TENSOR_CONTIGUOUS) != 0);
+    if (!has_long_runs || is_also_an_input(plan, i)) return false;
+    bytes += program.outputs[i]->count * output.element_size;
+  }
+  const std::int64_t written = bytes;
+  for (std::size_t i = 0; i < program.input_count; ++i) {
+    // A broadcast view may count more elements than any memory holds.
+    bytes += std::min(program.inputs[i]->count, written) * plan.input(i).element_size;
+  }
+  return worth_streaming(bytes);
+}
+
+/// Has steps write straight into the outputs, where that overwrites nothing that is still needed.
+void place_outputs(Plan& plan) {
+  const TenonProgram& program = plan.program;
+  for (std::size_t i = 0; i < program.output_count; ++i) {
+    const auto index = static_cast<std::size_t>(program.output_values[i]);
+    Plan::Value& value = plan.values[index];
+    value.last_use = program.step_count;
+    const bool may_overwrite = index + 1 == plan.values.size() && value.cast == nullptr;
+    if (!plan.streams && plan.tiling.is_dense(plan.operands[i]) &&
+        (may_overwrite || !is_also_an_input(plan, i))) {
+      value.operand = static_cast<int>(i);
+    }
+  }
+}
+
+/// An input keeps its buffer, which then need not be filled again if the next tile is the same.
+/// Steps reuse those of values that are no longer needed, so that a long program stays in cache.
+void assign_buffers(Plan& plan, PlanScratch& scratch) {
+  const TenonProgram& program = plan.program;
+  for (std::size_t i = 0; i < program.input_count; ++i) {
+    if (plan.tiling.is_dense(plan.input(i))) {
+      plan.values[i].operand = static_cast<int>(program.output_count + i);
+    } else {
+      plan.values[i].buffer = plan.buffer_count++;
+    }
+  }
+  const int first = plan.buffer_count;
+  const std::span needed_until = scratch.make<std::size_t>(program.step_count);
+  for (std::size_t step = 0; step < program.step_count; ++step) {
+    Plan::Value& value = plan.values[program.input_count + step];
+    if (value.operand >= 0) continue;
+    value.buffer = first;
+    while (value.buffer < plan.buffer_count && needed_until[value.buffer - first] >= step) {
+      ++value.buffer;
+    }
+    needed_until[value.buffer - first] = value.last_use;
+    plan.buffer_count = std::max(plan.buffer_count, value.buffer + 1);
+  }
+}
+
+}  // namespace
+
+Plan::Plan(Target chosen, const TenonProgram& source, PlanScratch& scratch)
+    : target(chosen),
+      program(source),
+      operands(scratch.make<Operand>(source.output_count + source.input_count)),
+      values(scratch.make<Value>(source.input_count + source.step_count)),
+      tiling(describe(source, operands)) {
+  for (std::size_t i = 0; i < program.input_count; ++i) {
+    values[i].dtype = DType{program.inputs[i]->dtype};
+  }
+  for (std::size_t i = 0; i < program.step_count; ++i) {
+    const TenonStep& step = program.steps[i];
+    Value& value = values[program.input_count + i];
+    value.dtype = DType{step.dtype};
+    for (int j = 0; j < step.operand_count; ++j) values[step.operands[j]].last_use = i;
+    if (step.kernel == nullptr) {
+      value.cast = cast_function(target, value.dtype, values[step.operands[0]].dtype);
+    }
+  }
+  std::int64_t widest = 1;
+  for (const Value& value : values) {
+    widest = std::max(widest, static_cast<std::int64_t>(size_of(value.dtype)));
+  }
+
+  streams = should_stream(*this);
+  choose_tiles(*this, widest);
+  place_outputs(*this);
+  assign_buffers(*this, scratch);
+  buffer_bytes = tiling.volume() * widest;
+  grain = 1 + (grain_bytes - 1) / (buffer_bytes * static_cast<std::int64_t>(program.step_count));
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,146 @@
+// Arithmetic and mathematical functions, as tile kernels.
+#include <cmath>
+#include <complex>
+#include <concepts>
+
+#include "kernels/elements.hpp"
+#include "kernels/kernels.hpp"
+
+#define HWY_TARGET_INCLUDE "kernels/elementwise.cpp"
+#include "vector/each_target.hpp"
+// These are compiled for each target too.
+#include "kernels/exponential.hpp"
+#include "kernels/tiles.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+struct Add {
+  bool operator()(Bool a, Bool b) const { return is_true(a) || is_true(b); }
+  template <class T>
+  T operator()(T a, T b) const {
+    return a + b;
+  }
+  template <class T>
+  Complex<T> operator()(Complex<T> a, Complex<T> b) const {
+    return {a.re + b.re, a.im + b.im};
+  }
+};
+
+struct Subtract {
+  template <class T>
+  T operator()(T a, T b) const {
+    return a - b;
+  }
+  template <class T>
+  Complex<T> operator()(Complex<T> a, Complex<T> b) const {
+    return {a.re - b.re, a.im - b.im};
+  }
+};
+
+struct Multiply {
+  bool operator()(Bool a, Bool b) const { return is_true(a) && is_true(b); }
+  template <class T>
+  T operator()(T a, T b) const {
+    // Left alone, narrow integers would be promoted to int, which may overflow.
+    return static_cast<std::common_type_t<T, unsigned>>(a) * b;
+  }
+  template <class T>
+  Complex<T> operator()(Complex<T> a, Complex<T> b) const {
+    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  }
+};
+
+struct Divide {
+  template <class T>
+  T operator()(T a, T b) const {
+    return a / b;
+  }
+};
+
+/// The textbook formula, wherever none of its products can leave the normal range.
+struct ComplexDivide {
+  template <class T>
+  Complex<T> operator()(Complex<T> a, Complex<T> b) const {
+    const T norm = b.re * b.re + b.im * b.im;
+    return {(a.re * b.re + a.im * b.im) / norm, (a.im * b.re - a.re * b.im) / norm};
+  }
+
+  template <class T>
+  static bool is_ordinary(Complex<T> a, Complex<T> b) {
+    // Counting, unlike &&, leaves no branch in the loop.
+    const int faults = is_extreme(a.re) + is_extreme(a.im) + is_extreme(b.re) + is_extreme(b.im);
+    return faults + (std::abs(b.re) + std::abs(b.im) == 0 ? 1 : 0) == 0;
+  }
+
+  template <class T>
+  static Complex<T> careful(Complex<T> a, Complex<T> b) {
+    return narrow<T>(widen(a) / widen(b));
+  }
+
+  /// 1 for NaN too.
+  template <class T>
+  static int is_extreme(T part) {
+    constexpr auto bound = static_cast<T>(std::same_as<T, float> ? 0x1p60 : 0x1p500);
+    const T magnitude = part == 0 ? 1 : std::abs(part);
+    return (magnitude < bound ? 0 : 1) | (magnitude > 1 / bound ? 0 : 1);
+  }
+};
+
+struct Negative {
+  template <class T>
+  T operator()(T x) const {
+    return -x;
+  }
+  template <class T>
+  Complex<T> operator()(Complex<T> z) const {
+    return {-z.re, -z.im};
+  }
+};
+
+struct Conjugate {
+  template <class T>
+  Complex<T> operator()(Complex<T> z) const {
+    return {z.re, -z.im};
+  }
+};
+
+struct ComplexExp {
+  template <class T>
+  Complex<T> operator()(Complex<T> z) const {
+    return narrow<T>(std::exp(std::complex<double>(z.re, z.im)));
+  }
+};
+
+/// In its own precision, the C library's is off by more than 4 ULP.
+struct ComplexTanh {
+  template <class T>
+  Complex<T> operator()(Complex<T> z) const {
+    return narrow<T>(std::tanh(widen(z)));
+  }
+};
+
+void add_elementwise(TenonRegistry* registry) {
+  add_tiles<Elements<Add, Wrapping>, dtypes::all>(registry, "add");
+  add_tiles<Elements<Subtract, Wrapping>, dtypes::numeric>(registry, "subtract");
+  add_tiles<Elements<Multiply, Wrapping>, dtypes::all>(registry, "multiply");
+  add_tiles<Elements<Divide>, dtypes::floating>(registry, "divide");
+  add_tiles<Guarded<ComplexDivide>, dtypes::complex>(registry, "divide");
+  add_tiles<Elements<Negative, Wrapping>, dtypes::numeric>(registry, "negative");
+  add_tiles<Elements<Conjugate>, dtypes::complex>(registry, "conj");
+  add_tiles<Vectors<Exp>, dtypes::floating>(registry, "exp");
+  add_tiles<Elements<ComplexExp>, dtypes::complex>(registry, "exp");
+  add_tiles<Vectors<Tanh>, dtypes::floating>(registry, "tanh");
+  add_tiles<Elements<ComplexTanh>, dtypes::complex>(registry, "tanh");
+}
+
+}  // namespace
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+void tenon::cpu::register_elementwise(TenonRegistry* registry, Target target) {
+  TENON_FOR_TARGET(target, add_elementwise)(registry);
+}
+#endif

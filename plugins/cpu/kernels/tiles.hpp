@@ -1,0 +1,126 @@
+// Turns an op on single elements, or on vectors, into tile kernels. It is compiled for each target:
+// include it after vector/each_target.hpp.
+//
+//     struct Square {
+//       template <class T>
+//       T operator()(T x) const { return x * x; }
+//     };
+//     add_tiles<Elements<Square>, dtypes::floating>(registry, "square");
+//
+// An op has as many inputs as its call operator takes. One that has attributes is constructed from
+// a `const TenonValue*`.
+#if defined(TENON_KERNELS_TILES) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENON_KERNELS_TILES
+#undef TENON_KERNELS_TILES
+#else
+#define TENON_KERNELS_TILES
+#endif
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
+#include "kernels/elements.hpp"
+#include "kernels/kernels.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+
+/// `Op` takes single elements, and the compiler vectorises the loop where it can. The plugin is
+/// built without contraction, so the vector body and the tail give the same bits.
+template <class Op, template <class> class View = Stored>
+struct Elements {
+  using Function = Op;
+  template <class T>
+  using Element = View<T>;
+  template <class... Inputs>
+  static constexpr bool takes = std::invocable<const Op&, Inputs...>;
+
+  template <class... Inputs>
+  static void run(const Op op, void* output, std::size_t count, const Inputs*... inputs) {
+    auto* results = static_cast<std::invoke_result_t<const Op&, Inputs...>*>(output);
+#pragma omp simd
+    for (std::size_t i = 0; i < count; ++i) results[i] = op(inputs[i]...);
+  }
+};
+
+/// For an op whose vectorisable formula holds only where `Op::is_ordinary`. Other elements go to
+/// `Op::careful`, and an element's neighbours never decide which it gets.
+template <class Op>
+struct Guarded : Elements<Op> {
+  template <class... Inputs>
+  static void run(const Op op, void* output, std::size_t count, const Inputs*... inputs) {
+    constexpr std::size_t block = 128;
+    auto* results = static_cast<std::invoke_result_t<const Op&, Inputs...>*>(output);
+    for (std::size_t begin = 0; begin < count; begin += block) {
+      const std::size_t end = std::min(begin + block, count);
+      unsigned exceptions = 0;
+#pragma omp simd reduction(| : exceptions)
+      for (std::size_t i = begin; i < end; ++i) exceptions |= Op::is_ordinary(inputs[i]...) ? 0 : 1;
+      if (exceptions == 0) {
+        Elements<Op>::run(op, results + begin, end - begin, (inputs + begin)...);
+        continue;
+      }
+      for (std::size_t i = begin; i < end; ++i) {
+        results[i] = Op::is_ordinary(inputs[i]...) ? op(inputs[i]...) : Op::careful(inputs[i]...);
+      }
+    }
+  }
+};
+
+/// `Op` takes Highway's tag and vectors. The tail goes through the same function, lane by lane.
+template <class Op>
+struct Vectors {
+  using Function = Op;
+  template <class T>
+  using Element = T;
+  template <class T, class... Others>
+  static constexpr bool takes =
+      std::invocable<const Op&, hn::ScalableTag<T>, hn::Vec<hn::ScalableTag<T>>,
+                     hn::Vec<hn::ScalableTag<Others>>...>;
+
+  template <class T, class... Others>
+  static void run(const Op op, void* output, std::size_t count, const T* first,
+                  const Others*... others) {
+    auto* results = static_cast<T*>(output);
+    const hn::ScalableTag<T> whole;
+    const hn::CappedTag<T, 1> lane;
+    std::size_t i = 0;
+    for (; i + Lanes(whole) <= count; i += Lanes(whole)) {
+      StoreU(op(whole, LoadU(whole, first + i), LoadU(whole, others + i)...), whole, results + i);
+    }
+    for (; i < count; ++i) {
+      StoreU(op(lane, LoadU(lane, first + i), LoadU(lane, others + i)...), lane, results + i);
+    }
+  }
+};
+
+/// The TenonTileFunction of a loop. It gains inputs until the op takes them.
+template <class Loop, class T, std::size_t... input>
+TenonError* tile(void* state, const void* const* inputs, void* output, std::size_t count,
+                 const TenonValue* attributes) {
+  using Op = typename Loop::Function;
+  if constexpr (!Loop::template takes<decltype(static_cast<void>(input), T{})...>) {
+    static_assert(sizeof...(input) < 4, "the op does not take elements of this type");
+    return tile<Loop, T, input..., sizeof...(input)>(state, inputs, output, count, attributes);
+  } else if constexpr (std::is_empty_v<Op>) {
+    Loop::run(Op{}, output, count, static_cast<const T*>(inputs[input])...);
+  } else {
+    Loop::run(Op(attributes), output, count, static_cast<const T*>(inputs[input])...);
+  }
+  return nullptr;
+}
+
+/// Registers the loop for each dtype in `set`. The runtime serves 16-bit floats with float32's.
+template <class Loop, const DTypeSet& set>
+void add_tiles(TenonRegistry* registry, const char* op) {
+  constexpr TenonDTypeSet compiled = set.bits() & ~(DType::float16 | DType::bfloat16).bits();
+  for_each_type<compiled>([&]<class T>() {
+    register_tile(registry, op, dtype_of<T>, tile<Loop, typename Loop::template Element<T>, 0>);
+  });
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

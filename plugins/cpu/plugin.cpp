@@ -1,0 +1,51 @@
+// The CPU plugin's entry point and its config keys.
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <tenon/plugin/registry.hpp>
+
+#include "backend/backend.hpp"
+#include "backend/processors.hpp"
+#include "copy/handler.hpp"
+#include "kernels/kernels.hpp"
+#include "vector/target.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+int choose_thread_count(const Registry& registry) {
+  const int allowed = allowed_processors();
+  const auto asked = registry.option<std::int64_t>("threads", {.minimum = 1});
+  const std::int64_t wanted = asked ? *asked : processor_quota().value_or(allowed);
+  return static_cast<int>(std::min<std::int64_t>(wanted, allowed));
+}
+
+Target choose_target(const Registry& registry) {
+  OptionLimits limits{.choices = {"auto"}};
+  for (const Target target : all_targets) limits.choices.push_back(name_of(target).data());
+  const auto asked = registry.option<std::string>("vector_target", limits);
+  const auto* named = std::ranges::find(all_targets, asked.value_or("auto"), name_of);
+  if (named == all_targets.end()) return best_target();
+  if (!can_run(*named)) {
+    throw Error(ErrorCode::config, "/plugins/cpu/vector_target: this processor cannot run \"" +
+                                       *asked + "\"; use \"auto\", which here is \"" +
+                                       std::string(name_of(best_target())) + "\"");
+  }
+  return *named;
+}
+
+void initialize(Registry& registry) {
+  const BackendOptions options{.thread_count = choose_thread_count(registry),
+                               .huge_pages = registry.option<bool>("huge_pages").value_or(true),
+                               .target = choose_target(registry)};
+  register_backend(registry.raw(), options);
+  register_copy_handler(registry.raw(), options.target);
+  register_elementwise(registry.raw(), options.target);
+  register_comparison(registry.raw(), options.target);
+  register_reductions(registry.raw(), options.target);
+}
+
+}  // namespace
+}  // namespace tenon::cpu
+
+TENON_PLUGIN("cpu", TENON_VERSION, registry) { tenon::cpu::initialize(registry); }
