@@ -4,6 +4,7 @@ project(Tenon VERSION 0.1.0 DESCRIPTION "A tensor runtime that applications embe
 option(TENON_BUILD_TESTS "Build the tests" OFF)
 option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(TENON_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_USE_CCACHE "Compile through ccache, if it is installed" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -53,6 +54,9 @@ include(sdk/cmake/TenonAddPlugin.cmake)
 add_subdirectory(runtime)
 add_subdirectory(plugins/cpu)
 
+if(TENON_BUILD_EXAMPLES)
+  add_subdirectory(sdk/examples)
+endif()
 if(TENON_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,22 @@
+# The examples. Tenon's own build includes them, and they are also a project of their own:
+#
+#   cmake -S sdk/examples -B build/examples -DCMAKE_PREFIX_PATH=PREFIX
+cmake_minimum_required(VERSION 3.25)
+if(NOT TARGET Tenon::tenon)
+  project(TenonExamples LANGUAGES C CXX)
+  find_package(Tenon REQUIRED)
+endif()
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples/plugins)
+
+# add_host(NAME SOURCES...): the program that `./dev run NAME` runs.
+function(add_host name)
+  add_executable(example_${name} ${ARGN})
+  target_link_libraries(example_${name} PRIVATE Tenon::tenon)
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+endfunction()
+
+add_host(tour tour/tour.cpp)
+add_host(shared_arrays shared_arrays/shared_arrays.cpp)
+add_host(c_host c_host/c_host.c)
