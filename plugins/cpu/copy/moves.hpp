@@ -28,6 +28,27 @@ using BlockFunction = void (*)(Block<std::byte> target, Block<const std::byte> s
 
 BlockFunction block_function(Target target, std::size_t element_size);
 
+/// A matrix of items of any size, whose columns may be unevenly spaced.
+struct Gather {
+  const std::byte* data;
+  std::int64_t item_size;
+  std::int64_t row_stride;
+  std::int64_t column_stride;
+  const std::int64_t* column_offsets;  ///< If not null, these replace the column stride.
+};
+
+/// Packs such a matrix, row by row.
+using GatherFunction = void (*)(std::byte* target, const Gather& source, std::int64_t rows,
+                                std::int64_t columns);
+
+GatherFunction gather_function(Target target, std::size_t item_size);
+
+/// Copies `count` consecutive pieces of `bytes` each to `target + offsets[i]`.
+using ScatterFunction = void (*)(std::byte* target, const std::int64_t* offsets,
+                                 const std::byte* source, std::int64_t count, std::int64_t bytes);
+
+ScatterFunction scatter_function(Target target);
+
 /// Copies bytes, at any alignment, with stores that bypass the cache. The thread must call
 /// `finish_streaming` before another may read them.
 using StreamFunction = void (*)(void* target, const void* source, std::size_t bytes);

@@ -1,0 +1,228 @@
+// tenon::cast on vectors, bit for bit. casts.cpp includes it once for each target that has F16C.
+//
+// A cast loads its source as integers, floats or doubles, converts those, and stores them. All its
+// vectors have one number of lanes, so the widest type on the way fills a register.
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+
+template <class T>
+constexpr bool is_half = std::is_same_v<T, float16> || std::is_same_v<T, bfloat16>;
+template <class T>
+constexpr bool is_complex = dtypes::complex.contains(dtype_of<T>);
+template <class T>
+constexpr int digits = std::numeric_limits<T>::digits;
+
+/// The lanes in which elements of type T, or their parts, are computed.
+template <class T>
+using LaneFor =
+    std::conditional_t<is_half<T>, float,
+                       std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, real_of<T>>>;
+
+/// Whether going through float would round an integer twice. Any that float has to round
+/// overflows a float16.
+template <class To, class From>
+constexpr bool rounds_twice = std::is_same_v<To, bfloat16> && digits<From> > digits<float>;
+
+template <class To, class From>
+constexpr std::size_t cast_lanes =
+    HWY_MAX_BYTES /
+    (rounds_twice<To, LaneFor<From>> ? sizeof(double)
+                                     : std::max(sizeof(LaneFor<To>), sizeof(LaneFor<From>)));
+
+/// The tag of a vector with as many lanes as V, of type T.
+template <class T, class V>
+constexpr hn::Rebind<T, hn::DFromV<V>> tag{};
+
+template <class T, class V>
+HWY_INLINE auto bits_as(V v) {
+  return hn::BitCast(tag<T, V>, v);
+}
+
+/// Integer to integer, wrapping.
+template <class To, class V>
+HWY_INLINE auto resize(V v) {
+  using From = hn::TFromV<V>;
+  if constexpr (sizeof(To) == sizeof(From)) {
+    return bits_as<To>(v);
+  } else if constexpr (sizeof(To) < sizeof(From)) {
+    const auto bits = bits_as<std::make_unsigned_t<From>>(v);
+    return bits_as<To>(hn::TruncateTo(tag<std::make_unsigned_t<To>, V>, bits));
+  } else {
+    constexpr std::size_t size = sizeof(To) == 8 && sizeof(From) < 4 ? 4 : sizeof(To);
+    using Wider = std::conditional_t<std::is_signed_v<From>, hwy::SignedFromSize<size>,
+                                     hwy::UnsignedFromSize<size>>;
+    return resize<To>(hn::PromoteTo(tag<Wider, V>, v));
+  }
+}
+
+/// Clears the lowest `count` bits, and sets the next one if any of them was set. A value rounded
+/// "to odd" like this can be rounded again, by two bits or more, as if it were still exact.
+template <int count, class V>
+HWY_INLINE V round_to_odd(V v) {
+  const auto bits = bits_as<std::uint64_t>(v);
+  const auto low = hn::Set(tag<std::uint64_t, V>, (std::uint64_t{1} << count) - 1);
+  return bits_as<hn::TFromV<V>>(hn::AndNot(low, hn::Or(bits, hn::Add(hn::And(bits, low), low))));
+}
+
+/// Doubles that round to any narrower type as the integers would.
+template <class V>
+HWY_INLINE auto to_odd_double(V v) {
+  using From = hn::TFromV<V>;
+  if constexpr (sizeof(From) < 8) {
+    return hn::ConvertTo(tag<double, V>, resize<std::int64_t>(v));
+  } else {
+    const V high = hn::ShiftRight<digits<double>>(v);
+    const V sign = std::is_signed_v<From> ? hn::ShiftRight<63>(v) : hn::Zero(tag<From, V>);
+    return hn::ConvertTo(tag<double, V>,
+                         hn::IfThenElse(hn::Eq(high, sign), v, round_to_odd<11>(v)));
+  }
+}
+
+/// To float or double, rounding once.
+template <class To, class V>
+HWY_INLINE auto to_floating(V v) {
+  using From = hn::TFromV<V>;
+  constexpr auto d = tag<To, V>;
+  if constexpr (std::is_same_v<To, From>) {
+    return v;
+  } else if constexpr (std::is_same_v<From, double>) {
+    return hn::DemoteTo(d, v);
+  } else if constexpr (std::is_same_v<From, float>) {
+    return hn::PromoteTo(d, v);
+  } else if constexpr (sizeof(From) == sizeof(To)) {
+    return hn::ConvertTo(d, v);
+  } else if constexpr (sizeof(From) == 8) {
+    return hn::DemoteTo(d, to_odd_double(v));
+  } else if constexpr (std::is_same_v<From, std::uint32_t>) {
+    return to_odd_double(v);
+  } else if constexpr (std::is_same_v<To, double>) {
+    return hn::PromoteTo(d, resize<std::int32_t>(v));
+  } else {
+    return hn::ConvertTo(d, resize<std::int32_t>(v));
+  }
+}
+
+/// Floats that round to the 16-bit type To as `v` would.
+template <class To, class V>
+HWY_INLINE auto to_odd_float(V v) {
+  using From = hn::TFromV<V>;
+  if constexpr (std::is_same_v<From, double>) {
+    // That leaves 13 digits: two more than float16 has, and so few that even a subnormal float
+    // holds them, wherever bfloat16 does not round to zero.
+    return to_floating<float>(round_to_odd<40>(v));
+  } else if constexpr (rounds_twice<To, From>) {
+    return to_odd_float<To>(to_odd_double(v));
+  } else {
+    return to_floating<float>(v);
+  }
+}
+
+/// From floats or doubles without NaN, truncating and saturating.
+template <class To, class V>
+HWY_INLINE auto to_integer(V v) {
+  using From = hn::TFromV<V>;
+  using Signed = hwy::MakeSigned<From>;
+  constexpr auto d = tag<From, V>;
+  if constexpr (sizeof(To) > sizeof(From)) {
+    return to_integer<To>(to_floating<double>(v));
+  } else if constexpr (sizeof(To) < sizeof(From)) {
+    const V clamped = hn::Min(hn::Max(v, hn::Set(d, std::numeric_limits<To>::min())),
+                              hn::Set(d, std::numeric_limits<To>::max()));
+    if constexpr (std::is_same_v<From, double> && digits<To> < 32) {
+      return resize<To>(hn::DemoteTo(tag<std::int32_t, V>, clamped));
+    } else {
+      return resize<To>(hn::ConvertTo(tag<Signed, V>, clamped));
+    }
+  } else if constexpr (std::is_signed_v<To>) {
+    return hn::ConvertTo(tag<To, V>, v);
+  } else {
+    // The upper half of the range goes through the lower, and gets its top bit back.
+    const V half = hn::Set(d, static_cast<From>(To{1} << digits<Signed>));
+    const auto upper = hn::Ge(v, half);
+    const V lower = hn::IfThenElse(upper, hn::Sub(v, half), hn::Max(v, hn::Zero(d)));
+    const V top_bit = hn::IfThenElseZero(upper, hn::SignBit(d));
+    return hn::Or(bits_as<To>(hn::ConvertTo(tag<Signed, V>, lower)), bits_as<To>(top_bit));
+  }
+}
+
+/// Bytes that are 1 where `v` is not zero.
+template <class V>
+HWY_INLINE auto to_bool(V v) {
+  constexpr auto d = tag<hwy::MakeUnsigned<hn::TFromV<V>>, V>;
+  const auto is_zero = hn::RebindMask(d, hn::Eq(v, hn::Zero(hn::DFromV<V>())));
+  return resize<std::uint8_t>(hn::IfThenZeroElse(is_zero, hn::Set(d, 1)));
+}
+
+/// Rounds floats to nearest even. With `exact`, there is nothing to round and no NaN.
+template <bool exact, class V>
+HWY_INLINE auto to_bfloat16_bits(V v) {
+  constexpr auto d = tag<std::uint32_t, V>;
+  auto bits = bits_as<std::uint32_t>(v);
+  if constexpr (!exact) {
+    const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(d, 1));
+    const auto rounded = hn::Add(hn::Add(bits, hn::Set(d, 0x7FFF)), odd);
+    const auto quiet = hn::Or(bits, hn::Set(d, 0x400000));
+    bits = hn::IfThenElse(hn::RebindMask(d, hn::IsNaN(v)), quiet, rounded);
+  }
+  return resize<std::uint16_t>(hn::ShiftRight<16>(bits));
+}
+
+/// Loads elements, or their real parts, on their way to becoming To.
+template <class To, class D, class From>
+HWY_INLINE auto load_as_lanes(D d, const From* from) {
+  if constexpr (is_half<From>) {
+    const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, D>(), &from->bits);
+    const auto wide = resize<std::uint32_t>(bits);
+    if constexpr (std::is_same_v<From, bfloat16>) {
+      return hn::BitCast(d, hn::ShiftLeft<16>(wide));
+    } else {
+      const auto v = hn::PromoteTo(d, bits_as<hwy::float16_t>(bits));
+      if constexpr (!std::is_same_v<real_of<To>, float>) return v;
+      // The instruction makes a signalling NaN quiet, and tenon::cast does not.
+      const auto added =
+          hn::AndNot(hn::ShiftLeft<13>(wide), hn::Set(hn::RebindToUnsigned<D>(), 0x400000));
+      return hn::AndNot(hn::IfThenElseZero(hn::IsNaN(v), hn::BitCast(d, added)), v);
+    }
+  } else if constexpr (is_complex<From>) {
+    hn::Vec<D> real;
+    hn::Vec<D> imaginary;
+    hn::LoadInterleaved2(d, reinterpret_cast<const LaneFor<From>*>(from), real, imaginary);
+    // The bits of both parts together are a zero only if both parts are.
+    return std::is_same_v<To, bool> ? hn::Or(real, imaginary) : real;
+  } else if constexpr (std::is_same_v<From, bool>) {
+    return to_bool(hn::LoadU(d, reinterpret_cast<const std::uint8_t*>(from)));
+  } else {
+    return hn::LoadU(d, from);
+  }
+}
+
+/// Casts `cast_lanes` elements. They are not complex on both sides.
+template <class To, class From>
+HWY_INLINE void cast_vector(To* to, const From* from) {
+  using Lane = LaneFor<From>;
+  const auto v = load_as_lanes<To>(hn::FixedTag<Lane, cast_lanes<To, From>>(), from);
+  using V = std::remove_const_t<decltype(v)>;
+  constexpr auto d = tag<LaneFor<To>, V>;
+  if constexpr (std::is_same_v<To, bool>) {
+    hn::StoreU(to_bool(v), d, reinterpret_cast<std::uint8_t*>(to));
+  } else if constexpr (std::is_same_v<To, float16>) {
+    const auto halves = hn::DemoteTo(tag<hwy::float16_t, V>, to_odd_float<To>(v));
+    hn::StoreU(bits_as<std::uint16_t>(halves), tag<std::uint16_t, V>, &to->bits);
+  } else if constexpr (std::is_same_v<To, bfloat16>) {
+    hn::StoreU(to_bfloat16_bits < sizeof(From) == 1 > (to_odd_float<To>(v)), tag<std::uint16_t, V>,
+               &to->bits);
+  } else if constexpr (is_complex<To>) {
+    hn::StoreInterleaved2(to_floating<LaneFor<To>>(v), hn::Zero(d), d,
+                          reinterpret_cast<LaneFor<To>*>(to));
+  } else if constexpr (std::is_floating_point_v<To>) {
+    hn::StoreU(to_floating<To>(v), d, to);
+  } else if constexpr (std::is_floating_point_v<Lane>) {
+    hn::StoreU(to_integer<To>(hn::IfThenZeroElse(hn::IsNaN(v), v)), d, to);
+  } else {
+    hn::StoreU(resize<To>(v), d, to);
+  }
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
