@@ -16,6 +16,17 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
+/// a * b, rounded on its own. GCC 12.2 fuses the products of complex arithmetic in vector code,
+/// even when told not to contract, and then a loop's body and its tail would differ.
+template <class T>
+T product(T a, T b) {
+#if __has_builtin(__builtin_assoc_barrier)
+  return __builtin_assoc_barrier(a * b);
+#else
+  return a * b;
+#endif
+}
+
 struct Add {
   bool operator()(Bool a, Bool b) const { return is_true(a) || is_true(b); }
   template <class T>
@@ -48,7 +59,7 @@ struct Multiply {
   }
   template <class T>
   Complex<T> operator()(Complex<T> a, Complex<T> b) const {
-    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+    return {product(a.re, b.re) - product(a.im, b.im), product(a.re, b.im) + product(a.im, b.re)};
   }
 };
 
@@ -64,7 +75,8 @@ struct ComplexDivide {
   template <class T>
   Complex<T> operator()(Complex<T> a, Complex<T> b) const {
     const T norm = b.re * b.re + b.im * b.im;
-    return {(a.re * b.re + a.im * b.im) / norm, (a.im * b.re - a.re * b.im) / norm};
+    const Complex<T> numerator = Multiply()(a, Complex<T>{b.re, -b.im});
+    return {numerator.re / norm, numerator.im / norm};
   }
 
   template <class T>
