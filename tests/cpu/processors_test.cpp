@@ -1,0 +1,63 @@
+// The cgroup quota, read from made-up trees.
+#include "backend/processors.hpp"
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+
+namespace tenon::cpu {
+namespace {
+
+/// `files` are by their path under /sys/fs/cgroup.
+std::optional<int> quota_with(const std::string& memberships,
+                              const std::map<std::string, std::string>& files) {
+  const std::filesystem::path root = testing::TempDir() + "cgroups" + std::to_string(getpid());
+  const auto write = [](const std::filesystem::path& path, const std::string& text) {
+    std::filesystem::create_directories(path.parent_path());
+    std::ofstream(path) << text << "\n";
+  };
+  write(root / "proc/self/cgroup", memberships);
+  for (const auto& [name, text] : files) write(root / "sys/fs/cgroup" / name, text);
+  const std::optional<int> quota = processor_quota(root);
+  std::filesystem::remove_all(root);
+  return quota;
+}
+
+TEST(CgroupQuota, RoundsUp) {
+  EXPECT_EQ(quota_with("0::/", {{"cpu.max", "250000 100000"}}), 3);
+  EXPECT_EQ(quota_with("0::/", {{"cpu.max", "200000 100000"}}), 2);
+  EXPECT_EQ(quota_with("0::/", {{"cpu.max", "1000 100000"}}), 1);
+}
+
+TEST(CgroupQuota, IsTheTightestOfTheAncestors) {
+  EXPECT_EQ(quota_with("0::/a/b:c/d", {{"a/cpu.max", "800 100"},
+                                       {"a/b:c/cpu.max", "400 100"},
+                                       {"a/b:c/d/cpu.max", "max 100"},
+                                       {"other/cpu.max", "100 100"}}),
+            4);
+}
+
+TEST(CgroupQuota, IsReadFromVersion1InAndOutOfAContainer) {
+  const std::string memberships = "5:cpuset:/small\n4:cpu,cpuacct:/docker/id\n0::/";
+  for (const std::string folder : {"cpu/", "cpu/docker/id/"}) {
+    EXPECT_EQ(quota_with(memberships, {{folder + "cpu.cfs_quota_us", "600"},
+                                       {folder + "cpu.cfs_period_us", "100"},
+                                       {"cpu/small/cpu.cfs_quota_us", "100"},
+                                       {"cpu/small/cpu.cfs_period_us", "100"}}),
+              6);
+  }
+}
+
+TEST(CgroupQuota, IsAbsentWithoutALimit) {
+  EXPECT_FALSE(quota_with("", {}));
+  EXPECT_FALSE(quota_with("0::/", {{"cpu.max", "max 100000"}}));
+  EXPECT_FALSE(quota_with("0::/", {{"cpu.max", "100 0"}}));
+  EXPECT_FALSE(
+      quota_with("1:cpu:/", {{"cpu/cpu.cfs_quota_us", "-1"}, {"cpu/cpu.cfs_period_us", "100"}}));
+}
+
+}  // namespace
+}  // namespace tenon::cpu
