@@ -1,0 +1,41 @@
+find_package(benchmark REQUIRED)
+set(TENON_PEER_PREFIX "" CACHE PATH "Where libtorch is installed, to compare Tenon with it")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# It uses the SDK's headers for dtypes, and does not link libtenon.
+add_library(bench_harness STATIC harness.cpp)
+target_include_directories(bench_harness PUBLIC . ${PROJECT_SOURCE_DIR}/sdk/include)
+target_link_libraries(bench_harness PRIVATE benchmark::benchmark)
+
+add_executable(bench_launch launch.cpp)
+target_link_libraries(bench_launch PRIVATE benchmark::benchmark)
+
+add_executable(bench_tenon tenon.cpp)
+target_link_libraries(bench_tenon PRIVATE bench_harness Tenon::tenon)
+add_executable(host_tenon hosts/tenon.cpp)
+target_link_libraries(host_tenon PRIVATE Tenon::tenon)
+set(libraries "tenon $<TARGET_FILE:tenon_sdk>\ntenon $<TARGET_FILE:tenon_cpu>\n")
+
+# Torch's own CMake package wants the development files of protobuf and MKL, and changes flags.
+find_path(peer_headers ATen/ATen.h HINTS ${TENON_PEER_PREFIX}/include NO_CACHE)
+find_library(peer_core c10 HINTS ${TENON_PEER_PREFIX}/lib NO_CACHE)
+find_library(peer_cpu torch_cpu HINTS ${TENON_PEER_PREFIX}/lib NO_CACHE)
+if(peer_headers AND peer_core AND peer_cpu)
+  add_library(bench_peer INTERFACE)
+  target_include_directories(bench_peer SYSTEM INTERFACE
+    ${peer_headers} ${peer_headers}/torch/csrc/api/include)
+  target_link_libraries(bench_peer INTERFACE ${peer_cpu} ${peer_core})
+  # It brings a newer C++ library than the linker sees, which is why it gets a process of its own.
+  target_link_options(bench_peer INTERFACE LINKER:--allow-shlib-undefined)
+
+  add_executable(bench_libtorch libtorch.cpp)
+  target_link_libraries(bench_libtorch PRIVATE bench_harness bench_peer)
+  add_executable(host_libtorch hosts/libtorch.cpp)
+  target_link_libraries(host_libtorch PRIVATE bench_peer)
+  string(APPEND libraries "libtorch ${peer_core}\nlibtorch ${peer_cpu}\n")
+else()
+  message(STATUS "Benchmarking without libtorch: set TENON_PEER_PREFIX to compare with it")
+endif()
+
+# Tells report.py which sides there are, and whose size to take.
+file(GENERATE OUTPUT libraries.txt CONTENT "${libraries}")

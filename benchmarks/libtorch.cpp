@@ -1,0 +1,57 @@
+// The workloads on libtorch, in InferenceMode unless gradients are their subject.
+#include <ATen/Parallel.h>
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/add.h>
+#include <ATen/ops/div.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/exp.h>
+#include <ATen/ops/mul.h>
+#include <ATen/ops/sub.h>
+#include <ATen/ops/sum.h>
+#include <ATen/ops/tanh.h>
+#include <c10/core/InferenceMode.h>
+
+#include <array>
+
+#include "workloads/all.hpp"
+
+namespace tenon::bench {
+namespace {
+
+/// In the order of Tenon's dtypes.
+constexpr std::array scalar_types{at::kBool,   at::kChar,         at::kShort,        at::kInt,
+                                  at::kLong,   at::kByte,         at::kUInt16,       at::kUInt32,
+                                  at::kUInt64, at::kHalf,         at::kBFloat16,     at::kFloat,
+                                  at::kDouble, at::kComplexFloat, at::kComplexDouble};
+
+struct Library {
+  using Tensor = at::Tensor;
+  struct Recording {
+    c10::InferenceMode off{false};
+  };
+
+  static Tensor empty(const Sizes& shape, DType dtype) {
+    return at::empty(shape, scalar_types.at(static_cast<std::size_t>(dtype)));
+  }
+  static void* data(const Tensor& x) { return x.data_ptr(); }
+  static Tensor permute(const Tensor& x, const Sizes& axes) { return x.permute(axes); }
+
+  static void copy(Tensor& out, const Tensor& x) { out.copy_(x); }
+  static void add(Tensor& out, const Tensor& a, const Tensor& b) { at::add_out(out, a, b); }
+  static void subtract(Tensor& out, const Tensor& a, const Tensor& b) { at::sub_out(out, a, b); }
+  static void multiply(Tensor& out, const Tensor& a, const Tensor& b) { at::mul_out(out, a, b); }
+  static void divide(Tensor& out, const Tensor& a, const Tensor& b) { at::div_out(out, a, b); }
+  static void exp(Tensor& out, const Tensor& x) { at::exp_out(out, x); }
+  static void tanh(Tensor& out, const Tensor& x) { at::tanh_out(out, x); }
+  static void sum(Tensor& out, const Tensor& x, const Sizes& axes) { at::sum_out(out, x, axes); }
+};
+
+}  // namespace
+}  // namespace tenon::bench
+
+int main(int argc, char** argv) {
+  using namespace tenon::bench;
+  const c10::InferenceMode inference;
+  add_workloads<Library>();
+  return run_workloads(argc, argv, at::get_num_threads());
+}

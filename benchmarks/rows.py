@@ -1,0 +1,44 @@
+"""The rows of the performance table: which workloads each one covers, and its target."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Scale(Enum):
+    """What a row's target is a number of."""
+
+    SPEEDUP = auto()  # At least so many times faster than libtorch.
+    LIMIT = auto()  # At least this share of memcpy's speed.
+    MEBIBYTES = auto()  # At most so much.
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    workloads: str  # A regular expression for whole names.
+    scale: Scale
+    target: float | None = None
+    mean: bool = False  # The geometric mean of its workloads counts, and not the worst one.
+
+
+ROWS = [
+    Row("Process start to first result", "start", Scale.SPEEDUP, 30),
+    Row("Memory at the first result", "start", Scale.MEBIBYTES, 20),
+    Row("Compiling a five-line host", "compile", Scale.SPEEDUP, 12),
+    Row("Stripped library and CPU plugin", "size", Scale.MEBIBYTES, 15e6 / 2**20),
+    Row("`a + b` on one element", "call/add", Scale.SPEEDUP, 5),
+    Row("Forward plus backward, per op", "gradient/.*", Scale.SPEEDUP, 8),
+    Row("Large `add`", "large/add", Scale.LIMIT, 0.9),
+    Row("Large `exp`", "large/exp", Scale.LIMIT, 0.9),
+    Row("Large `subtract`, `multiply`, `divide`", "large/(subtract|multiply|divide)", Scale.LIMIT),
+    Row("Large `tanh`", "large/tanh", Scale.LIMIT),
+    Row("Large `add`, broadcast", "large/layout/(scalar|row.*|column.*)", Scale.LIMIT),
+    Row("Large `a + b.T`", "large/layout/transposed", Scale.LIMIT),
+    Row("1 Ki to 1 Mi elements, float32", "elementwise/float32/.*", Scale.SPEEDUP, 1),
+    Row("1 Ki to 1 Mi elements, other dtypes", "elementwise/(.*16|.*64)/.*", Scale.SPEEDUP, 1),
+    Row("1 Ki to 1 Mi elements, other layouts", "elementwise/layout/.*", Scale.SPEEDUP, 1),
+    Row("`sum`, whole", "sum/whole", Scale.LIMIT, 0.7),
+    Row("`sum`, outer axis", "sum/outer/.*", Scale.LIMIT, 0.7),
+    Row("`sum`, inner axis of 4", "sum/inner/4", Scale.LIMIT, 0.7),
+    Row("`sum`, other inner axes", "sum/inner/(3|10|100|4096)", Scale.LIMIT),
+]

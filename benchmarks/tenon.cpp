@@ -1,0 +1,68 @@
+// The workloads on Tenon, and the limit that the large ones are compared with.
+#include <cstring>
+#include <tenon/plugin/context.hpp>
+#include <tenon/tenon.hpp>
+
+#include "workloads/all.hpp"
+
+namespace tenon::bench {
+namespace {
+
+const Runtime& runtime() {
+  static const Runtime instance;
+  return instance;
+}
+
+struct Library {
+  using Tensor = tenon::Tensor;
+  /// Tenon records whatever needs a gradient, and has no faster mode to leave.
+  struct Recording {};
+
+  static Tensor empty(const Sizes& shape, DType dtype) { return runtime().empty(shape, dtype); }
+  static void* data(const Tensor& x) { return x.raw()->data; }
+  static Tensor permute(const Tensor& x, const Sizes& axes) { return permute_dims(x, axes); }
+
+  static void copy(Tensor& out, const Tensor& x) { tenon::copy(out, x); }
+  static void add(Tensor& out, const Tensor& a, const Tensor& b) { tenon::add(a, b, {out}); }
+  static void subtract(Tensor& out, const Tensor& a, const Tensor& b) {
+    tenon::subtract(a, b, {out});
+  }
+  static void multiply(Tensor& out, const Tensor& a, const Tensor& b) {
+    tenon::multiply(a, b, {out});
+  }
+  static void divide(Tensor& out, const Tensor& a, const Tensor& b) { tenon::divide(a, b, {out}); }
+  static void exp(Tensor& out, const Tensor& x) { tenon::exp(x, {out}); }
+  static void tanh(Tensor& out, const Tensor& x) { tenon::tanh(x, {out}); }
+  static void sum(Tensor& out, const Tensor& x, const Sizes& axes) {
+    tenon::sum(x, axes, {.out = out});
+  }
+};
+
+/// memcpy, split evenly over all threads.
+Work limit() {
+  constexpr std::int64_t bytes = 256 << 20;
+  const Tensor source = random_tensor<Library>({bytes}, DType::uint8);
+  const Tensor target = Library::empty({bytes}, DType::uint8);
+  const auto copy_part = [=](std::int64_t begin, std::int64_t end) {
+    std::memcpy(static_cast<char*>(Library::data(target)) + begin,
+                static_cast<char*>(Library::data(source)) + begin, end - begin);
+  };
+  TenonRuntime* raw = runtime().raw();
+  return {
+      .run = [=] { detail::parallel_for(raw, bytes, bytes / tenon_thread_count(raw), copy_part); },
+      .check =
+          [=] { return std::memcmp(Library::data(target), Library::data(source), bytes) == 0; },
+      .bytes = 2 * bytes};
+}
+
+}  // namespace
+}  // namespace tenon::bench
+
+int main(int argc, char** argv) {
+  using namespace tenon::bench;
+  // The report takes the faster of the two, so that a slow moment cannot flatter Tenon.
+  add_workload("limit/before", limit);
+  add_workloads<Library>();
+  add_workload("limit/after", limit);
+  return run_workloads(argc, argv, tenon_thread_count(runtime().raw()));
+}

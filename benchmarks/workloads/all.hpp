@@ -1,0 +1,17 @@
+// Every workload that both libraries run.
+#pragma once
+
+#include "workloads/calls.hpp"
+#include "workloads/elementwise.hpp"
+#include "workloads/reductions.hpp"
+
+namespace tenon::bench {
+
+template <class Library>
+void add_workloads() {
+  add_calls<Library>();
+  add_elementwise<Library>();
+  add_reductions<Library>();
+}
+
+}  // namespace tenon::bench
