@@ -1,4 +1,51 @@
-add_library(tenon_sdk SHARED)
+find_package(Boost 1.74 REQUIRED)
+
+add_library(tenon_sdk SHARED
+  api/calls.cpp
+  api/gradients.cpp
+  api/printing.cpp
+  api/reports.cpp
+  api/runtimes.cpp
+  api/tensors.cpp
+  autograd/node.cpp
+  autograd/pass.cpp
+  config/config.cpp
+  config/document.cpp
+  core/allocator.cpp
+  core/backend.cpp
+  core/device.cpp
+  core/dtype.cpp
+  core/error.cpp
+  core/fork.cpp
+  core/layout.cpp
+  core/names.cpp
+  core/queue.cpp
+  core/runtime.cpp
+  core/streams.cpp
+  core/tensor.cpp
+  core/threads.cpp
+  dispatch/attributes.cpp
+  dispatch/call.cpp
+  dispatch/copy.cpp
+  dispatch/elementwise.cpp
+  dispatch/frame.cpp
+  dispatch/kernels.cpp
+  dispatch/numbers.cpp
+  dispatch/op_names.cpp
+  dispatch/records.cpp
+  dispatch/run.cpp
+  dispatch/tables.cpp
+  loader/instance.cpp
+  loader/library.cpp
+  loader/plugin.cpp
+  ops/builtins.cpp
+  ops/comparison.cpp
+  ops/conversion.cpp
+  ops/creation.cpp
+  ops/elementwise.cpp
+  ops/manipulation.cpp
+  ops/reductions.cpp
+  ops/views.cpp)
 add_library(Tenon::sdk ALIAS tenon_sdk)
 set_target_properties(tenon_sdk PROPERTIES
   OUTPUT_NAME tenon
@@ -7,12 +54,16 @@ set_target_properties(tenon_sdk PROPERTIES
   SOVERSION 1
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_features(tenon_sdk PUBLIC cxx_std_20)
-target_compile_definitions(tenon_sdk PRIVATE TENON_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tenon_sdk PRIVATE BOOST_DLL_USE_STD_FS TENON_VERSION="${PROJECT_VERSION}")
 # Only sdk/include is public, so a plugin cannot include the runtime's own headers.
 target_include_directories(tenon_sdk
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/sdk/include> $<INSTALL_INTERFACE:include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tenon_sdk PRIVATE fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(tenon_sdk PRIVATE
+  Boost::headers fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_precompile_headers(tenon_sdk PRIVATE
+  <algorithm> <atomic> <complex> <deque> <functional> <map> <memory> <mutex> <optional> <span>
+  <vector> <boost/container/small_vector.hpp> <boost/intrusive/list.hpp> <fmt/core.h>)
 # It is never unmapped, because plugins' threads and its own fork handlers outlive any dlclose.
 target_link_options(tenon_sdk PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map

@@ -1,0 +1,110 @@
+// Gradients in the C ABI.
+#include "autograd/pass.hpp"
+#include "core/error.hpp"
+#include "core/floating_point.hpp"
+#include "dispatch/copy.hpp"
+
+using namespace tenon;
+using namespace tenon::core;
+
+namespace {
+
+/// Null for a tensor that needs no gradient. One that was computed from a leaf is an error.
+autograd::Leaf* leaf_of(const TensorState& tensor, const char* advice) {
+  if (!tensor.requires_grad()) return nullptr;
+  autograd::Node& node = autograd::Node::of(tensor.origin);
+  if (node.op() != nullptr) {
+    fail(ErrorCode::gradient, "the tensor is no leaf, but a result of {}; {}", node.op()->name,
+         advice);
+  }
+  return static_cast<autograd::Leaf*>(&node);
+}
+
+template <class Body>
+TenonError* run_pass(const char* subject, const TenonBackward* request, const Body& body) {
+  return guard([&] {
+    about(subject, [&] {
+      const TenonBackward terms = read_sized(request, "pass");
+      const FloatingPointScope floating_point;
+      const Override recording(thread_state.grad_enabled,
+                               (terms.flags & TENON_BACKWARD_CREATE_GRAPH) != 0);
+      const Override inside(thread_state.inside_op, true);
+      autograd::Pass pass(terms);
+      body(pass);
+    });
+  });
+}
+
+}  // namespace
+
+int32_t tenon_tensor_requires_grad(const TenonTensor* tensor) {
+  return tensor != nullptr && static_cast<const TensorState*>(tensor)->requires_grad() ? 1 : 0;
+}
+
+TenonError* tenon_tensor_set_requires_grad(TenonTensor* tensor, int32_t required) {
+  return guard([&] {
+    TensorState& own = checked_tensor(tensor, "the tensor");
+    if ((required != 0) == own.requires_grad()) return;
+    if (leaf_of(own, "use detach") != nullptr) {
+      own.origin = {};
+      return;
+    }
+    if (!dtypes::inexact.contains(own.type())) {
+      fail(ErrorCode::dtype, "only a floating or complex tensor can have a gradient, not {}",
+           own.type());
+    }
+    own.origin = {autograd::Node::Handle(new autograd::Leaf(own))};
+  });
+}
+
+TenonError* tenon_tensor_grad(TenonTensor* tensor, TenonTensor** result) {
+  return guard([&] {
+    required(result, "result");
+    const auto* leaf = leaf_of(checked_tensor(tensor, "the tensor"), "use tenon::grad");
+    *result = leaf != nullptr ? leaf->gradient().take() : nullptr;
+  });
+}
+
+TenonError* tenon_tensor_set_grad(TenonTensor* tensor, TenonTensor* gradient) {
+  return guard([&] {
+    const TensorState& own = checked_tensor(tensor, "the tensor");
+    auto* leaf = leaf_of(own, "only leaves keep a gradient");
+    if (gradient == nullptr) {
+      if (leaf != nullptr) leaf->set_gradient({});
+      return;
+    }
+    if (leaf == nullptr) fail(ErrorCode::gradient, "set_grad: the tensor needs no gradient");
+    const TensorState& given = checked_tensor(gradient, "the gradient");
+    dispatch::check_runtime(given, own.runtime);
+    if (!equal(shape_of(given), shape_of(own)) || given.dtype != own.dtype ||
+        given.place != own.place) {
+      fail(ErrorCode::gradient, "set_grad: the tensor is {} {} on {}, but the gradient {} {} on {}",
+           own.type(), Shape(shape_of(own)), own.place->name(), given.type(),
+           Shape(shape_of(given)), given.place->name());
+    }
+    leaf->set_gradient(alias(given));
+  });
+}
+
+int32_t tenon_set_grad_enabled(int32_t enabled) {
+  return std::exchange(thread_state.grad_enabled, enabled != 0) ? 1 : 0;
+}
+
+TenonError* tenon_backward(const TenonBackward* pass) {
+  return run_pass("backward", pass, [](autograd::Pass& backward) {
+    if (thread_state.grad_enabled) {
+      fail(ErrorCode::gradient,
+           "with create_graph, a leaf and its gradient would keep each other alive; use grad");
+    }
+    backward.accumulate();
+  });
+}
+
+TenonError* tenon_grad(const TenonBackward* pass, TenonTensor* const* inputs, size_t input_count,
+                       TenonTensor** results) {
+  return run_pass("grad", pass, [&](autograd::Pass& backward) {
+    const auto places = required_array(results, input_count, "results");
+    auto gradients = backward.gradients_of(required_array(inputs, input_count, "inputs"));
+    std::ranges::transform(gradients, places.begin(), &Tensor::take);
+  });
+}

@@ -1,0 +1,50 @@
+// Starting and extending runtimes in the C ABI.
+
+#include "core/floating_point.hpp"
+#include "loader/instance.hpp"
+#include "ops/builtins.hpp"
+
+using namespace tenon;
+using namespace tenon::core;
+
+namespace {
+
+config::Config read_config(const TenonRuntimeOptions& options) {
+  if (options.config_path != nullptr && options.config_text != nullptr) {
+    fail(ErrorCode::invalid_argument, "give config_path or config_text, not both");
+  }
+  if (options.config_path != nullptr) return config::Config::from_file(options.config_path);
+  if (options.config_text != nullptr) return config::Config::from_text(options.config_text);
+  return {};
+}
+
+}  // namespace
+
+TenonError* tenon_runtime_new(const TenonRuntimeOptions* options, TenonRuntime** result) {
+  return guard([&] {
+    const FloatingPointScope floating_point;
+    const auto given = options != nullptr ? read_sized(options, "options") : TenonRuntimeOptions{};
+    Log log(given);
+    required(result, "result");
+    std::vector<std::string> files;
+    for (const char* path :
+         required_array(given.plugin_paths, given.plugin_count, "plugin_paths")) {
+      files.emplace_back(required_text(path, "a plugin's path"));
+    }
+    config::Config config = read_config(given);
+    auto* instance = new loader::Instance(std::move(config), std::move(log));
+    detail::Owner<TenonRuntime> owner(instance, tenon_runtime_release);
+    instance->start(ops::builtins(), files);
+    owner.dismiss();
+    *result = instance;
+  });
+}
+
+TenonError* tenon_runtime_load_plugin(TenonRuntime* runtime, const char* path) {
+  return guard(
+      [&] { loader::Instance::of(runtime).load(std::string(required_text(path, "path"))); });
+}
+
+TenonError* tenon_runtime_add_plugin(TenonRuntime* runtime, const TenonPlugin* plugin) {
+  return guard([&] { loader::Instance::of(runtime).add(plugin); });
+}

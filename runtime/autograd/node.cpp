@@ -1,0 +1,165 @@
+// The graph that gradients flow through: leaves, and recorded calls.
+#include "autograd/node.hpp"
+
+#include <tenon/ops/conversion.hpp>
+#include <tenon/ops/elementwise.hpp>
+
+#include "core/error.hpp"
+
+namespace tenon::autograd {
+namespace {
+
+using namespace core;
+
+constinit std::atomic<std::uint64_t> next_sequence = 0;
+
+Node::Saved save(Tensor tensor) {
+  const std::uint64_t version = state(tensor).storage->version.load(std::memory_order_relaxed);
+  return {std::move(tensor), version};
+}
+
+bool is_exclusive(const Tensor& tensor) {
+  const TensorState& own = state(tensor);
+  return own.references.unique() && own.storage->references.unique() && own.is_contiguous() &&
+         own.storage->capacity != 0 &&
+         own.storage->bytes == static_cast<std::size_t>(own.count) * size_of(own.type());
+}
+
+}  // namespace
+
+Node::Node(const dispatch::OpRecord* op) noexcept
+    : sequence_(next_sequence.fetch_add(1, std::memory_order_relaxed)), op_(op) {}
+
+Leaf::Leaf(const TensorState& tensor) : Node(nullptr) { outputs.push_back({describe(tensor)}); }
+
+Tensor Leaf::gradient() const {
+  const std::scoped_lock lock(mutex_);
+  return gradient_;
+}
+
+void Leaf::set_gradient(Tensor gradient) {
+  const std::scoped_lock lock(mutex_);
+  std::swap(gradient_, gradient);
+}
+
+void Leaf::accumulate(Tensor gradient) {
+  const std::scoped_lock lock(mutex_);
+  if (!gradient_.defined()) {
+    gradient_ = exclusive(std::move(gradient));
+  } else if (is_exclusive(gradient_)) {
+    gradient_ += gradient;
+  } else {
+    // The host holds the sum so far, and must not see it change.
+    gradient_ = exclusive(gradient_ + gradient);
+  }
+}
+
+Operation::Operation(const dispatch::Call& call) : Node(&call.op()), device_(call.device()) {
+  for (TenonTensor* input : call.inputs()) {
+    inputs.emplace_back().origin = input != nullptr ? state(input).origin : Origin{};
+  }
+  attributes_.reserve(call.attributes().size());
+  for (const TenonValue& value : call.attributes()) attributes_.push_back(store_.keep(value));
+}
+
+void Operation::record(const dispatch::Call& call, dispatch::Tensors& results) {
+  const auto is_inexact = [](const Tensor& x) { return dtypes::inexact.contains(x.dtype()); };
+  if (std::ranges::none_of(results, is_inexact)) return;
+  const Handle handle(new Operation(call));
+  auto& node = static_cast<Operation&>(*handle.get());
+
+  const std::uint32_t wanted = node.mask_of([](const Origin& /*origin*/) { return true; });
+  TenonGradientRule needs{};
+  for (const TenonGradientRule& rule : call.op().rules()) {
+    if ((rule.inputs & wanted) == 0) continue;
+    needs.saved_inputs |= rule.saved_inputs;
+    needs.described_inputs |= rule.described_inputs;
+    needs.saves_outputs |= rule.saves_outputs;
+  }
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    TenonTensor* input = call.inputs()[i];
+    Saved& saved = node.inputs[i];
+    if (input != nullptr && (needs.saved_inputs & node.bit_of(i)) != 0) {
+      saved = save(Tensor::share(input));
+    } else if (input != nullptr && (needs.described_inputs & node.bit_of(i)) != 0) {
+      saved.tensor = describe(state(input));
+    }
+  }
+  for (Tensor& result : results) {
+    // A definition may have returned a tensor that others hold, such as its input.
+    if (!state(result).references.unique() || !state(result).keeps_runtime) {
+      result = alias(state(result));
+    }
+    node.outputs.push_back(needs.saves_outputs != 0 ? save(alias(state(result)))
+                                                    : Saved{describe(state(result))});
+    if (is_inexact(result)) state(result).origin = {handle, node.outputs.size() - 1};
+  }
+}
+
+void Operation::run_rule(const TenonGradientRule& rule, dispatch::TensorSpan output_gradients,
+                         dispatch::Tensors& results) {
+  if (forgotten_) {
+    fail(ErrorCode::gradient,
+         "its saved values were freed by an earlier backward pass; give that one retain_graph");
+  }
+  dispatch::Borrowed given(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if ((rule.saved_inputs & bit_of(i)) != 0) {
+      check_unchanged(inputs[i], op()->inputs[op()->declared_index(i, inputs.size())].name);
+    }
+    if (((rule.saved_inputs | rule.described_inputs) & bit_of(i)) != 0) {
+      given[i] = inputs[i].tensor.raw();
+    }
+  }
+  dispatch::Tensors restored(outputs.size());
+  for (std::size_t i = 0; rule.saves_outputs != 0 && i < outputs.size(); ++i) {
+    restored[i] = restore(i);
+  }
+  const dispatch::Borrowed results_of_call = dispatch::borrow_all(restored);
+
+  dispatch::Frame frame(*output_gradients.front()->runtime, *op(), device_,
+                        dispatch::span_of(given), attributes_.data());
+  frame.outputs = results_of_call.data();
+  frame.output_count = results_of_call.size();
+  frame.output_gradients = output_gradients.data();
+  frame.returned = &results;
+  frame.run(rule.callback);
+}
+
+void Operation::forget() noexcept {
+  for (Saved& input : inputs) {
+    if (!input.has_elements()) continue;
+    forgotten_ = true;
+    input.tensor = {};
+  }
+  for (const Saved& output : outputs) {
+    if (!output.has_elements()) continue;
+    forgotten_ = true;
+    // Its description must stay. Only this node holds the alias, so it can be emptied in place.
+    core::release(std::exchange(state(output.tensor).storage, nullptr));
+  }
+}
+
+Tensor Operation::restore(std::size_t output) {
+  check_unchanged(outputs[output], nullptr);
+  Tensor result = alias(state(outputs[output].tensor));
+  if (thread_state.grad_enabled && dtypes::inexact.contains(result.dtype())) {
+    state(result).origin = {Handle::share(this), output};
+  }
+  return result;
+}
+
+void Operation::check_unchanged(const Saved& saved, const char* name) {
+  if (saved.has_elements() &&
+      state(saved.tensor).storage->version.load(std::memory_order_relaxed) != saved.version) {
+    fail(ErrorCode::gradient,
+         "its {} was overwritten after the call, but the gradient needs it; write into a clone",
+         name != nullptr ? text("input \"{}\"", name) : "output");
+  }
+}
+
+Tensor exclusive(Tensor gradient) {
+  return is_exclusive(gradient) ? std::move(gradient) : clone(gradient);
+}
+
+}  // namespace tenon::autograd

@@ -1,0 +1,210 @@
+// One backward pass: from some outputs, through the recorded calls, to leaves or chosen tensors.
+#include "autograd/pass.hpp"
+
+#include <bit>
+#include <tenon/tenon.hpp>
+#include <unordered_map>
+
+#include "core/error.hpp"
+#include "dispatch/copy.hpp"
+
+namespace tenon::autograd {
+namespace {
+
+using namespace core;
+
+Tensor filled_like(const Tensor& form, int value) {
+  return form.runtime().full(form.shape(), value != 0, form.dtype(), form.device());
+}
+
+/// Sums a gradient over the axes along which `shape` was broadcast.
+Tensor sum_to_shape(const Tensor& gradient, const Shape& shape) {
+  const Shape given = gradient.shape();
+  bool fits = shape.size() <= given.size();
+  Shape axes;
+  for (std::size_t axis = 0; fits && axis < given.size(); ++axis) {
+    const std::size_t added = given.size() - shape.size();
+    const std::int64_t size = axis < added ? 1 : shape[axis - added];
+    fits = size == given[axis] || size == 1;
+    if (size != given[axis]) axes.push_back(static_cast<std::int64_t>(axis));
+  }
+  if (!fits) {
+    fail(ErrorCode::gradient, "a gradient of the shape {} does not fit a tensor of the shape {}",
+         given, shape);
+  }
+  return reshape(axes.empty() ? gradient : sum(gradient, axes), shape);
+}
+
+/// Gives a gradient the shape, dtype and device of the tensor that it is for.
+Tensor conform(Tensor gradient, const TensorState& form) {
+  if (!equal(shape_of(state(gradient)), shape_of(form))) {
+    gradient = sum_to_shape(gradient, shape_of(form));
+  }
+  if (gradient.dtype() != form.type()) gradient = astype(gradient, form.type());
+  return state(gradient).place == form.place ? std::move(gradient)
+                                             : gradient.to(form.place->name());
+}
+
+const Origin& origin_of(TenonTensor* tensor, const char* name) {
+  const TensorState& checked = checked_tensor(tensor, name);
+  if (!checked.requires_grad()) {
+    fail(ErrorCode::gradient,
+         "{} needs no gradient; call set_requires_grad(true) on a tensor before computing from it",
+         name);
+  }
+  return checked.origin;
+}
+
+}  // namespace
+
+Pass::Pass(const TenonBackward& request)
+    : outputs_(required_array(request.outputs, request.output_count, "outputs")),
+      seeds_(request.output_gradients),
+      retains_((request.flags & (TENON_BACKWARD_RETAIN_GRAPH | TENON_BACKWARD_CREATE_GRAPH)) != 0) {
+  for (TenonTensor* output : outputs_) origin_of(output, "the output");
+}
+
+void Pass::accumulate() {
+  seed();
+  std::vector<Pending> leaves;
+  drain([&](Pending& pending) {
+    if (pending.node->op() == nullptr) leaves.push_back(std::move(pending));
+  });
+  for (auto& [node, gradients] : leaves) {
+    static_cast<Leaf*>(node)->accumulate(std::move(gradients.front()));
+  }
+}
+
+dispatch::Tensors Pass::gradients_of(dispatch::TensorSpan inputs) {
+  std::unordered_multimap<const Node*, std::size_t> positions;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    positions.emplace(&Node::of(origin_of(inputs[i], "an input")), i);
+  }
+  find_paths_to(inputs);
+  seed();
+  dispatch::Tensors results(inputs.size());
+  drain([&](const Pending& pending) {
+    for (auto [match, end] = positions.equal_range(pending.node); match != end; ++match) {
+      results[match->second] = pending.gradients[state(inputs[match->second]).origin.output];
+    }
+  });
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    results[i] = results[i].defined() ? exclusive(std::move(results[i]))
+                                      : filled_like(Tensor::share(inputs[i]), 0);
+  }
+  return results;
+}
+
+void Pass::seed() {
+  for (std::size_t i = 0; i < outputs_.size(); ++i) {
+    const Tensor output = Tensor::share(outputs_[i]);
+    Tensor gradient = Tensor::share(seeds_ != nullptr ? seeds_[i] : nullptr);
+    if (!gradient.defined()) {
+      if (output.size() != 1 || dtypes::complex.contains(output.dtype())) {
+        fail(ErrorCode::gradient,
+             "the output is {} of the shape {}; reduce it to one real number, or give its gradient",
+             output.dtype(), output.shape());
+      }
+      gradient = filled_like(output, 1);
+    }
+    dispatch::check_runtime(checked_tensor(gradient.raw(), "the gradient"), outputs_[i]->runtime);
+    if (gradient.shape() != output.shape()) {
+      fail(ErrorCode::shape, "the output has the shape {}, but its gradient has {}", output.shape(),
+           gradient.shape());
+    }
+    if (wants(state(output).origin)) send(state(output).origin, std::move(gradient));
+  }
+}
+
+void Pass::find_paths_to(dispatch::TensorSpan inputs) {
+  auto& paths = paths_.emplace();
+  std::uint64_t earliest = UINT64_MAX;
+  for (TenonTensor* input : inputs) {
+    const Node& node = Node::of(state(input).origin);
+    paths.insert(&node);
+    earliest = std::min(earliest, node.sequence());
+  }
+
+  std::map<std::uint64_t, const Operation*, std::greater<>> frontier;
+  const auto reach = [&](const Origin& origin) {
+    if (origin.history.get() == nullptr) return;
+    const Node& node = Node::of(origin);
+    if (node.op() != nullptr && node.sequence() > earliest) {
+      frontier.emplace(node.sequence(), static_cast<const Operation*>(&node));
+    }
+  };
+  for (TenonTensor* output : outputs_) reach(state(output).origin);
+  std::vector<const Operation*> reached;  // Latest first.
+  while (!frontier.empty()) {
+    reached.push_back(frontier.extract(frontier.begin()).mapped());
+    for (const Operation::Input& input : reached.back()->inputs) reach(input.origin);
+  }
+  for (auto node = reached.rbegin(); node != reached.rend(); ++node) {
+    if ((*node)->mask_of([&](const Origin& origin) { return wants(origin); }) != 0) {
+      paths.insert(*node);
+    }
+  }
+}
+
+bool Pass::wants(const Origin& origin) const {
+  return origin.history.get() != nullptr && (!paths_ || paths_->contains(&Node::of(origin)));
+}
+
+void Pass::send(const Origin& origin, Tensor gradient) {
+  Node& node = Node::of(origin);
+  gradient = conform(std::move(gradient), state(node.outputs[origin.output].tensor));
+  Pending& pending = pending_[node.sequence()];
+  if (pending.node == nullptr) {
+    pending.node = &node;
+    pending.gradients.resize(node.outputs.size());
+  }
+  Tensor& sum = pending.gradients[origin.output];
+  sum = sum.defined() ? sum + gradient : std::move(gradient);
+}
+
+template <class Arrive>
+void Pass::drain(const Arrive& arrive) {
+  while (!pending_.empty()) {
+    const auto entry = pending_.extract(pending_.begin());
+    Pending& pending = entry.mapped();
+    Node* node = pending.node;
+    arrive(pending);
+    if (node->op() == nullptr) continue;
+    about(node->op()->name, [&] { propagate(static_cast<Operation&>(*node), pending.gradients); });
+  }
+}
+
+void Pass::propagate(Operation& node, dispatch::Tensors& gradients) {
+  const std::uint32_t wanted = node.mask_of([&](const Origin& origin) { return wants(origin); });
+  if (wanted == 0) return;
+  std::uint32_t unserved = wanted;
+  for (const TenonGradientRule& rule : node.op()->rules()) unserved &= ~rule.inputs;
+  if (unserved != 0) {
+    fail(ErrorCode::gradient, "it has no gradient for its input \"{}\"; detach that input",
+         node.op()->inputs[std::countr_zero(unserved)].name);
+  }
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined()) gradients[i] = filled_like(node.outputs[i].tensor, 0);
+  }
+  const dispatch::Borrowed given = dispatch::borrow_all(gradients);
+
+  for (const TenonGradientRule& rule : node.op()->rules()) {
+    if ((rule.inputs & wanted) == 0) continue;
+    dispatch::Tensors results;
+    node.run_rule(rule, dispatch::span_of(given), results);
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      if ((rule.inputs & node.bit_of(i)) == 0 || count++ >= results.size()) continue;
+      const Origin& origin = node.inputs[i].origin;
+      if (results[count - 1].defined() && wants(origin))
+        send(origin, std::move(results[count - 1]));
+    }
+    if (count != results.size()) {
+      fail(ErrorCode::plugin, "its gradient rule gives {} gradients for {} inputs", results.size(),
+           count);
+    }
+  }
+  if (!retains_) node.forget();
+}
+
+}  // namespace tenon::autograd

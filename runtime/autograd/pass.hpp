@@ -1,0 +1,45 @@
+// One backward pass: from some outputs, through the recorded calls, to leaves or chosen tensors.
+#pragma once
+
+#include <map>
+#include <unordered_set>
+
+#include "autograd/node.hpp"
+
+namespace tenon::autograd {
+
+/// All its state is its own, so passes on several threads may share leaves.
+class Pass {
+ public:
+  explicit Pass(const TenonBackward& request);
+
+  /// Adds to the gradient of every leaf. If a rule fails, none has changed.
+  void accumulate();
+  /// The gradient of each input. Only calls that lead to one are visited.
+  dispatch::Tensors gradients_of(dispatch::TensorSpan inputs);
+
+ private:
+  /// The sum of what has arrived for each output of a node.
+  struct Pending {
+    Node* node = nullptr;
+    dispatch::Tensors gradients;
+  };
+
+  void seed();
+  void find_paths_to(dispatch::TensorSpan inputs);
+  [[nodiscard]] bool wants(const core::Origin& origin) const;
+  void send(const core::Origin& origin, Tensor gradient);
+  template <class Arrive>
+  void drain(const Arrive& arrive);
+  void propagate(Operation& node, dispatch::Tensors& gradients);
+
+  dispatch::TensorSpan outputs_;
+  TenonTensor* const* seeds_;
+  bool retains_;
+  /// The latest node comes first: by then, all that was computed from it has sent its share.
+  std::map<std::uint64_t, Pending, std::greater<>> pending_;
+  /// If set, the only nodes to which gradients are sent.
+  std::optional<std::unordered_set<const Node*>> paths_;
+};
+
+}  // namespace tenon::autograd

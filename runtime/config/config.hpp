@@ -1,0 +1,53 @@
+// A config, read and checked as far as can be without the plugins.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/settings.hpp"
+
+namespace tenon::config {
+
+/// A key that only the plugin can judge.
+struct Option {
+  std::string pointer;
+  /// A bool, an integer, a real, or text, which is in `text`; none for any other value.
+  TenonValue value{};
+  std::string text;
+  /// The value as a message shows it.
+  std::string shown;
+};
+
+struct PluginConfig {
+  std::string pointer;
+  bool enabled = true;
+  bool required = false;
+  core::MemoryLimits limits;
+  std::map<std::string, Option> options;
+};
+
+/// The keys that the runtime itself reads under every plugin.
+inline constexpr const char* common_plugin_keys[] = {"enabled", "required", "memory_limit",
+                                                     "cache_limit"};
+
+struct Config {
+  static Config from_file(const std::string& path);
+  static Config from_text(std::string_view text);
+
+  /// The defaults, for a plugin that is not named.
+  [[nodiscard]] const PluginConfig& plugin(const std::string& name) const;
+  /// Fails with the file and the place.
+  [[noreturn]] void fail(const std::string& pointer, const std::string& problem) const;
+
+  /// Empty unless it came from a file.
+  std::string path;
+  /// Absolute.
+  std::vector<std::string> plugin_dirs;
+  std::map<std::string, PluginConfig> plugins;
+  core::Settings settings;
+  PluginConfig unnamed_plugin;
+};
+
+}  // namespace tenon::config

@@ -1,0 +1,155 @@
+// Strict reading of a JSON config, and errors that say where in it they are.
+#include "config/document.hpp"
+
+#include <cmath>
+#include <set>
+
+#include "core/error.hpp"
+
+namespace tenon::config {
+namespace {
+
+using nlohmann::json;
+
+[[noreturn]] void fail_at(const std::string& pointer, const std::string& problem) {
+  throw Error(ErrorCode::config, pointer.empty() ? problem : pointer + ": " + problem);
+}
+
+/// Finds what building the document would hide or choke on: duplicate keys and deep nesting.
+class Checker final : public json::json_sax_t {
+ public:
+  bool null() override { return value(); }
+  bool boolean(bool /*value*/) override { return value(); }
+  bool number_integer(number_integer_t /*value*/) override { return value(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return value(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return value(); }
+  bool string(string_t& /*value*/) override { return value(); }
+  bool binary(binary_t& /*value*/) override { return value(); }
+  bool start_object(std::size_t /*size*/) override { return open(false); }
+  bool start_array(std::size_t /*size*/) override { return open(true); }
+  bool end_object() override { return close(); }
+  bool end_array() override { return close(); }
+
+  bool key(string_t& name) override {
+    levels_.back().key = name;
+    if (!levels_.back().keys.insert(name).second) fail_at(pointer(), "duplicate key");
+    return true;
+  }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const json::exception& error) override {
+    constexpr std::size_t longest = 300;
+    const std::string_view message = error.what();
+    // The library's text starts with its own error number, and may quote any bytes of the input.
+    const json shown = message.substr(message.find("] ") + 2, longest);
+    fail_at("", "not valid JSON in UTF-8: " +
+                    json::parse(shown.dump(-1, ' ', false, json::error_handler_t::replace))
+                        .get<std::string>());
+  }
+
+ private:
+  struct Level {
+    bool is_array;
+    std::size_t count = 0;
+    std::string key{};
+    std::set<std::string> keys{};
+  };
+
+  bool value() {
+    if (!levels_.empty()) ++levels_.back().count;
+    return true;
+  }
+
+  bool open(bool is_array) {
+    if (levels_.size() == deepest_nesting) {
+      fail_at(pointer(), core::text("nested deeper than the limit of {}", deepest_nesting));
+    }
+    levels_.push_back({is_array});
+    return true;
+  }
+
+  bool close() {
+    levels_.pop_back();
+    return value();
+  }
+
+  [[nodiscard]] std::string pointer() const {
+    std::string result;
+    for (const Level& level : levels_) {
+      result = pointer_to(result, level.is_array ? std::to_string(level.count) : level.key);
+    }
+    return result;
+  }
+
+  std::vector<Level> levels_;
+};
+
+}  // namespace
+
+json parse_document(std::string_view text) {
+  if (text.size() > most_bytes) fail_at("", "larger than the limit of 1 MiB");
+  // The parser would take a zero byte for the end, and drop the rest without a word.
+  if (const std::size_t zero = text.find('\0'); zero != std::string_view::npos) {
+    fail_at("", core::text("not valid JSON in UTF-8: byte {} is zero, as in UTF-16", zero + 1));
+  }
+  Checker checker;
+  json::sax_parse(text, &checker, json::input_format_t::json, true, true);
+  return json::parse(text, nullptr, true, true);
+}
+
+void Place::fail(const std::string& problem) const { fail_at(pointer_, problem); }
+
+void Place::expected(const std::string& what) const {
+  fail("expected " + what + ", not " + describe(value_));
+}
+
+std::vector<std::pair<std::string, Place>> Place::members(const core::Names& known) const {
+  if (!value_.is_object()) expected("an object");
+  std::vector<std::pair<std::string, Place>> result;
+  for (const auto& [key, member] : value_.get_ref<const json::object_t&>()) {
+    result.emplace_back(key, Place(member, pointer_to(pointer_, key)));
+    if (!known.empty() && std::ranges::count(known, key) == 0) {
+      result.back().second.fail("unknown key " + core::quote(key) + core::suggest(key, known));
+    }
+  }
+  return result;
+}
+
+std::vector<Place> Place::elements() const {
+  if (!value_.is_array()) expected("a list");
+  std::vector<Place> result;
+  for (const json& element : value_) {
+    result.emplace_back(element, pointer_to(pointer_, std::to_string(result.size())));
+  }
+  return result;
+}
+
+bool Place::boolean() const {
+  if (!value_.is_boolean()) expected("true or false");
+  return value_.get<bool>();
+}
+
+const std::string& Place::text() const {
+  if (!value_.is_string()) expected("text in quotes");
+  const auto& text = value_.get_ref<const std::string&>();
+  if (text.find('\0') != std::string::npos) fail("the text has a zero character");
+  return text;
+}
+
+std::string pointer_to(const std::string& parent, const std::string& key) {
+  return parent + (json::json_pointer() / key).to_string();
+}
+
+std::string describe(const json& value) {
+  if (value.is_structured()) return value.is_object() ? "an object" : "a list";
+  return value.is_string() ? core::quote(value.get_ref<const std::string&>()) : value.dump();
+}
+
+std::optional<std::int64_t> whole_number(const json& value) {
+  if (!value.is_number()) return {};
+  const auto real = value.get<double>();
+  if (std::trunc(real) != real || std::abs(real) >= 0x1p63) return {};
+  return value.get<std::int64_t>();
+}
+
+}  // namespace tenon::config

@@ -1,0 +1,99 @@
+// Dtypes by name and by kind, and how they promote.
+#include "core/dtype.hpp"
+
+#include <array>
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace tenon::core {
+namespace {
+
+constexpr std::array<const char*, all_dtypes.size()> names{
+    "bool",   "int8",    "int16",    "int32",   "int64",   "uint8",     "uint16",    "uint32",
+    "uint64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
+
+constexpr std::pair<std::string_view, DType> aliases[] = {
+    {"double", DType::float64},    {"float", DType::float32},
+    {"half", DType::float16},      {"long", DType::int64},
+    {"int", DType::int32},         {"short", DType::int16},
+    {"char", DType::int8},         {"byte", DType::uint8},
+    {"complex", DType::complex64}, {"complex_double", DType::complex128}};
+
+constexpr bool is_dtype(TenonDType dtype) {
+  return dtype >= 0 && std::cmp_less(dtype, all_dtypes.size());
+}
+
+DType promote_integers(DType a, DType b) {
+  if (dtypes::signed_integer.contains(a) == dtypes::signed_integer.contains(b)) {
+    return std::max(a, b);
+  }
+  const auto [with_sign, without] = std::minmax(a, b);
+  for (const DType wider : {DType::int16, DType::int32, DType::int64}) {
+    if (size_of(wider) > size_of(without)) return std::max(with_sign, wider);
+  }
+  fail(ErrorCode::dtype, "no dtype holds both {} and {}; convert one with astype", a, b);
+}
+
+}  // namespace
+
+DType checked_dtype(TenonDType dtype) {
+  if (!is_dtype(dtype)) fail(ErrorCode::dtype, "there is no dtype with the number {}", dtype);
+  return DType{dtype};
+}
+
+DType dtype_named(std::string_view name) {
+  const std::string lower = lower_case(name);
+  for (const DType dtype : all_dtypes) {
+    if (lower == to_string(dtype)) return dtype;
+  }
+  for (const auto& [alias, dtype] : aliases) {
+    if (lower == alias) return dtype;
+  }
+  fail(ErrorCode::dtype, "unknown dtype {}{}", quote(name),
+       suggest(name, dtype_names(dtypes::all)));
+}
+
+Names dtype_names(DTypeSet set) {
+  Names result;
+  for (const DType dtype : all_dtypes) {
+    if (set.contains(dtype)) result.push_back(to_string(dtype));
+  }
+  return result;
+}
+
+DType promote(DType a, DType b) {
+  // Dtypes are numbered by kind, and within the floating and complex kinds by width.
+  const auto [low, high] = std::minmax(a, b);
+  if (low == high) return high;
+  if (kind_of(low) == Kind::integer && kind_of(high) == Kind::integer) {
+    return promote_integers(a, b);
+  }
+  if (low == DType::float16 && high == DType::bfloat16) return DType::float32;
+  if (low == DType::float64) return DType::complex128;
+  return high;
+}
+
+}  // namespace tenon::core
+
+using namespace tenon;
+using namespace tenon::core;
+
+const char* tenon_dtype_name(TenonDType dtype) {
+  return is_dtype(dtype) ? names[static_cast<std::size_t>(dtype)] : nullptr;
+}
+
+size_t tenon_dtype_size(TenonDType dtype) { return is_dtype(dtype) ? size_of(DType{dtype}) : 0; }
+
+TenonError* tenon_dtype_parse(const char* name, TenonDType* result) {
+  return guard([&] {
+    required(result, "result") = static_cast<TenonDType>(dtype_named(required_text(name, "name")));
+  });
+}
+
+TenonError* tenon_dtype_promote(TenonDType a, TenonDType b, TenonDType* result) {
+  return guard([&] {
+    required(result, "result") =
+        static_cast<TenonDType>(promote(checked_dtype(a), checked_dtype(b)));
+  });
+}

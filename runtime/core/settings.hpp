@@ -1,0 +1,36 @@
+// The parts of a config that stay in force while a runtime works.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <tenon/device.hpp>
+#include <vector>
+
+#include "core/dtype.hpp"
+
+namespace tenon::core {
+
+/// In bytes, for each device of a backend.
+struct MemoryLimits {
+  std::uint64_t memory = UINT64_MAX;
+  std::uint64_t cache = std::uint64_t{1} << 30;
+};
+
+enum class Fallback : std::uint8_t { allow, warn, error };
+inline constexpr std::array fallback_names{"allow", "warn", "error"};
+
+struct Settings {
+  /// The usable devices, best first. Without a list, all are usable.
+  std::optional<std::vector<Device>> devices;
+  /// By Kind.
+  std::array<DType, 4> default_dtypes{DType::bool_, DType::int64, DType::float32, DType::complex64};
+  DTypeSet disabled_dtypes;
+  Fallback fallback = Fallback::warn;
+
+  [[nodiscard]] DType default_dtype(Kind kind) const {
+    return default_dtypes[static_cast<std::size_t>(kind)];
+  }
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,41 @@
+// Storage: one buffer on one device, shared by the tensors that view it.
+#pragma once
+
+#include <atomic>
+#include <boost/intrusive/list_hook.hpp>
+#include <cstddef>
+
+#include "core/counted.hpp"
+#include "core/queue.hpp"
+
+namespace tenon::core {
+
+class DeviceState;
+
+struct Storage {
+  using Hook = boost::intrusive::list_member_hook<>;
+
+  References references;
+  DeviceState* device = nullptr;
+  std::byte* data = nullptr;
+  std::size_t bytes = 0;
+  /// Counts writes, so that a backward pass notices a saved value that has changed.
+  std::atomic<std::uint64_t> version = 0;
+  Uses uses;
+
+  /// What the allocator obtained, or 0 for memory that is the host's or empty.
+  std::size_t capacity = 0;
+  Hook by_size;
+  Hook by_age;
+
+  /// For the host's memory.
+  void (*deleter)(void*) = nullptr;
+  void* deleter_state = nullptr;
+
+  void note_write() noexcept {
+    // Concurrent writers may lose a count between them, but the version changes all the same.
+    version.store(version.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+};
+
+}  // namespace tenon::core

@@ -1,0 +1,134 @@
+// What lies behind a TenonTensor, and the ways to make one.
+#include "core/tensor.hpp"
+
+#include "core/error.hpp"
+
+namespace tenon::core {
+namespace {
+
+/// A tensor that has its layout and its runtime, but no memory yet.
+Tensor make(TenonRuntime& runtime, DeviceState& device, DType dtype, Extents shape,
+            const std::int64_t* strides, bool keeps_runtime = true) {
+  const std::int64_t count = checked_count(shape, size_of(dtype));
+  const std::size_t rank = shape.size();
+  void* memory = ::operator new(sizeof(TensorState) + (2 * rank * sizeof(std::int64_t)));
+  auto* tensor = new (memory) TensorState;
+  auto* own_shape = reinterpret_cast<std::int64_t*>(tensor + 1);
+  std::int64_t* own_strides = own_shape + rank;
+  std::int64_t step = 1;
+  for (std::size_t axis = rank; axis-- > 0;) {
+    own_shape[axis] = shape[axis];
+    own_strides[axis] = strides != nullptr ? strides[axis] : step;
+    step *= std::max<std::int64_t>(shape[axis], 1);
+  }
+  const bool contiguous = strides == nullptr || is_row_major(shape, {strides, rank});
+  static_cast<TenonTensor&>(*tensor) = {
+      .size = sizeof(TenonTensor),
+      .data = nullptr,
+      .shape = own_shape,
+      .strides = own_strides,
+      .count = count,
+      .rank = static_cast<std::int32_t>(rank),
+      .dtype = static_cast<TenonDType>(dtype),
+      .device = device.name().raw(),
+      .runtime = &runtime,
+      .flags = contiguous ? std::uint32_t{TENON_TENSOR_CONTIGUOUS} : 0};
+  tensor->place = &device;
+  tensor->keeps_runtime = keeps_runtime;
+  if (keeps_runtime) runtime.retain();
+  return Tensor::adopt(tensor);
+}
+
+}  // namespace
+
+TensorState& checked_tensor(TenonTensor* tensor, const char* name) {
+  if (tensor == nullptr) fail(ErrorCode::invalid_argument, "{} is not defined", name);
+  if (state(tensor).storage == nullptr) {
+    fail(ErrorCode::gradient, "{} has no elements, because the gradient rule did not save it",
+         name);
+  }
+  return state(tensor);
+}
+
+Tensor allocate(TenonRuntime& runtime, DeviceState& device, DType dtype, Extents shape,
+                const std::int64_t* strides) {
+  Tensor result = make(runtime, device, dtype, shape, strides);
+  TensorState& tensor = state(result);
+  tensor.storage = device.allocate(static_cast<std::size_t>(tensor.count) * size_of(dtype));
+  tensor.data = tensor.storage->data;
+  return result;
+}
+
+Tensor borrow(TenonRuntime& runtime, DeviceState& device, DType dtype, Extents shape,
+              const std::int64_t* strides, const TenonLoan& loan) {
+  Tensor result = make(runtime, device, dtype, shape, strides);
+  TensorState& tensor = state(result);
+  const ByteRange range = byte_range(shape, strides_of(tensor), size_of(dtype));
+  if (tensor.count != 0) required(static_cast<std::byte*>(loan.data), "the data");
+  if (reinterpret_cast<std::uintptr_t>(loan.data) % size_of(real_dtype(dtype)) != 0) {
+    fail(ErrorCode::invalid_argument, "{} data must be aligned to {} bytes", dtype,
+         size_of(real_dtype(dtype)));
+  }
+  tensor.data = loan.data;
+  tensor.flags |= loan.flags & TENON_TENSOR_READ_ONLY;
+  tensor.storage = new Storage;
+  tensor.storage->device = &device;
+  tensor.storage->data = static_cast<std::byte*>(loan.data) + range.begin;
+  tensor.storage->bytes = static_cast<std::size_t>(range.end - range.begin);
+  // The host may still be filling the memory, on its current stream.
+  if (device.backend().queues_work()) order_write(tensor, device.queue());
+  // Last, because after a failure the memory is still the caller's.
+  tensor.storage->deleter = loan.deleter;
+  tensor.storage->deleter_state = loan.deleter_state;
+  return result;
+}
+
+Tensor view(const TensorState& base, DType dtype, Extents shape, const std::int64_t* strides,
+            std::int64_t byte_offset) {
+  Tensor result = make(*base.runtime, *base.place, dtype, shape, strides);
+  TensorState& tensor = state(result);
+  tensor.data = static_cast<std::byte*>(base.data) + (tensor.count != 0 ? byte_offset : 0);
+  tensor.flags |= base.flags & TENON_TENSOR_READ_ONLY;
+  tensor.storage = base.storage;
+  tensor.storage->references.add();
+  return result;
+}
+
+Tensor broadcast(TensorState& base, Extents shape) {
+  if (equal(shape_of(base), shape)) return Tensor::share(&base);
+  return view(base, base.type(), shape, broadcast_strides(base, shape).data());
+}
+
+Tensor describe(const TensorState& base) {
+  return make(*base.runtime, *base.place, base.type(), shape_of(base), nullptr, false);
+}
+
+void check_writable(const TensorState& tensor) {
+  if ((tensor.flags & TENON_TENSOR_READ_ONLY) != 0) {
+    fail(ErrorCode::invalid_argument, "the target is read-only; write into a clone");
+  }
+  if (overlaps_itself(tensor)) {
+    fail(ErrorCode::invalid_argument,
+         "the target overlaps itself, as a broadcast view does (shape {}, strides {}); write into "
+         "a clone",
+         Shape(shape_of(tensor)), Shape(strides_of(tensor)));
+  }
+}
+
+}  // namespace tenon::core
+
+void tenon_tensor_retain(TenonTensor* tensor) {
+  if (tensor != nullptr) tenon::core::state(tensor).references.add();
+}
+
+void tenon_tensor_release(TenonTensor* tensor) {
+  if (tensor == nullptr) return;
+  tenon::core::TensorState& state = tenon::core::state(tensor);
+  if (!state.references.drop()) return;
+  // The runtime goes last: the history and the storage need it.
+  TenonRuntime* runtime = state.keeps_runtime ? state.runtime : nullptr;
+  if (state.storage != nullptr) release(state.storage);
+  state.~TensorState();
+  ::operator delete(&state);
+  if (runtime != nullptr) runtime->release();
+}

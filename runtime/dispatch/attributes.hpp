@@ -1,0 +1,36 @@
+// Attributes: matching what a call gives to what an op declares, and keeping them for later.
+#pragma once
+
+#include <tenon/tenon.h>
+
+#include <boost/container/small_vector.hpp>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace tenon::dispatch {
+
+/// Holds the text and lists that boxed values point to.
+class ValueStore {
+ public:
+  /// The same value, pointing into this store.
+  TenonValue keep(TenonValue value);
+  const char* keep(const char* text);
+
+ private:
+  template <class T>
+  const T* keep(const T* data, std::size_t count);
+
+  std::vector<std::vector<std::byte>> buffers_;
+};
+
+using Values = boost::container::small_vector<TenonValue, 4>;
+
+/// `given` as the declared kind. The result may point into `given` or `store`.
+TenonValue convert(const TenonValue& given, const TenonParameter& declared, ValueStore& store);
+
+/// Appends a value for each declared attribute, in order.
+void bind_attributes(std::span<const TenonParameter> declared,
+                     std::span<const TenonAttribute> given, Values& bound, ValueStore& store);
+
+}  // namespace tenon::dispatch

@@ -1,0 +1,53 @@
+// Call: one call of an op, checked against the op's record.
+#pragma once
+
+#include "dispatch/frame.hpp"
+#include "dispatch/tables.hpp"
+
+namespace tenon::dispatch {
+
+/// The runtime that a call names, or else that of its first tensor.
+Dispatcher& runtime_of(const TenonArguments& arguments, TensorSpan targets);
+
+class Call {
+ public:
+  /// Checks the inputs and attributes, promotes, and makes tensors of the numbers. `targets` are
+  /// the existing tensors to write into, if any. It borrows from all that it is given.
+  Call(Dispatcher& runtime, const OpEntry& entry, const TenonArguments& arguments,
+       TensorSpan targets);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() = default;
+
+  [[nodiscard]] Dispatcher& runtime() const noexcept { return runtime_; }
+  [[nodiscard]] const OpEntry& entry() const noexcept { return entry_; }
+  [[nodiscard]] const OpRecord& op() const noexcept { return *entry_.op; }
+  [[nodiscard]] core::DeviceState& device() const noexcept { return *device_; }
+  /// Null for an absent one. An elementwise op's 0-d inputs may be on the host, not the device.
+  [[nodiscard]] TensorSpan inputs() const noexcept { return span_of(inputs_); }
+  [[nodiscard]] const Values& attributes() const noexcept { return attributes_; }
+  [[nodiscard]] TensorSpan targets() const noexcept { return targets_; }
+  /// The dtype of the first input, or the promoted one of an elementwise op's; none without inputs.
+  [[nodiscard]] std::optional<DType> dtype() const noexcept { return dtype_; }
+  [[nodiscard]] bool any_input_requires_grad() const noexcept { return requires_grad_; }
+
+ private:
+  void read_inputs(std::span<const TenonValue> values);
+  void admit(core::TensorState& tensor);
+  void choose_device();
+  void convert_numbers(std::span<const TenonValue> values);
+
+  Dispatcher& runtime_;
+  const OpEntry& entry_;
+  TensorSpan targets_;
+  core::DeviceState* device_ = nullptr;
+  std::optional<DType> dtype_;
+  std::optional<core::Kind> number_kind_;  // The highest among the inputs.
+  bool requires_grad_ = false;
+  Borrowed inputs_;
+  Tensors numbers_;
+  Values attributes_;
+  ValueStore store_;
+};
+
+}  // namespace tenon::dispatch

@@ -1,0 +1,49 @@
+// The C functions through which an op's functions hand things back.
+#include "dispatch/frame.hpp"
+
+#include "core/error.hpp"
+#include "dispatch/copy.hpp"
+
+using namespace tenon;
+using namespace tenon::core;
+
+namespace {
+
+dispatch::Frame& frame_of(TenonCall* call) {
+  return static_cast<dispatch::Frame&>(required(call, "call"));
+}
+
+}  // namespace
+
+TenonError* tenon_call_declare(TenonCall* call, TenonDType dtype, int32_t rank,
+                               const int64_t* shape) {
+  return guard([&] {
+    dispatch::Specs* declared = frame_of(call).declared;
+    if (declared == nullptr) fail(ErrorCode::plugin, "only a shape rule can declare an output");
+    declared->push_back({checked_shape(shape, rank), checked_dtype(dtype)});
+  });
+}
+
+TenonError* tenon_call_return(TenonCall* call, TenonTensor* tensor) {
+  return guard([&] {
+    dispatch::Tensors* returned = frame_of(call).returned;
+    if (returned == nullptr) {
+      fail(ErrorCode::plugin,
+           "a shape rule returns no tensor, and a kernel only does if its op has no shape rule");
+    }
+    if (tensor != nullptr || call->output_gradients == nullptr) {
+      dispatch::check_runtime(checked_tensor(tensor, "a returned tensor"), call->runtime);
+    }
+    returned->push_back(Tensor::share(tensor));
+  });
+}
+
+TenonError* tenon_call_scratch(TenonCall* call, size_t bytes, void** result) {
+  return guard([&] {
+    dispatch::Frame& frame = frame_of(call);
+    if (bytes > INT64_MAX) fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", bytes);
+    const auto count = static_cast<std::int64_t>(bytes);
+    frame.scratch.push_back(allocate(*call->runtime, frame.place, DType::uint8, {&count, 1}));
+    required(result, "result") = frame.scratch.back().raw()->data;
+  });
+}

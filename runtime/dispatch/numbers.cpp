@@ -1,0 +1,50 @@
+// C++ numbers as operands: how they promote, and how they become 0-d tensors.
+#include "dispatch/numbers.hpp"
+
+#include <tenon/cast.hpp>
+
+#include "core/error.hpp"
+
+namespace tenon::dispatch {
+namespace {
+
+using core::Kind;
+
+template <class T, class Integer>
+T from_integer(Integer value) {
+  if constexpr (dtypes::integer.contains(dtype_of<T>)) {
+    if (!std::in_range<T>(value)) {
+      core::fail(ErrorCode::out_of_range, "the number {} does not fit {}", value, dtype_of<T>);
+    }
+  }
+  return cast<T>(value);
+}
+
+template <class T>
+T from_number(const TenonValue& number) {
+  switch (number.kind) {
+    case TENON_KIND_BOOL: return cast<T>(number.as.integer != 0);
+    case TENON_KIND_INTEGER: return from_integer<T>(number.as.integer);
+    case TENON_KIND_UNSIGNED: return from_integer<T>(number.as.natural);
+    case TENON_KIND_REAL: return cast<T>(number.as.real);
+    default: return cast<T>(std::complex(number.as.parts[0], number.as.parts[1]));
+  }
+}
+
+}  // namespace
+
+DType promote_with_number(const core::Settings& settings, DType dtype, Kind number) {
+  const Kind kind = core::kind_of(dtype);
+  if (number <= kind) return dtype;
+  // A complex number keeps a floating tensor's precision.
+  if (kind == Kind::floating) return core::promote(dtype, DType::complex64);
+  return settings.default_dtype(number);
+}
+
+Tensor number_tensor(TenonRuntime& runtime, const TenonValue& number, DType dtype) {
+  Tensor result = core::allocate(runtime, runtime.host(), dtype, {});
+  visit_type(dtype, [&]<class T>() { new (result.raw()->data) T(from_number<T>(number)); });
+  return result;
+}
+
+}  // namespace tenon::dispatch

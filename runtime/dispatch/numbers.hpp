@@ -1,0 +1,14 @@
+// C++ numbers as operands: how they promote, and how they become 0-d tensors.
+#pragma once
+
+#include "core/tensor.hpp"
+
+namespace tenon::dispatch {
+
+/// A number never widens a dtype of its own kind or a higher one.
+DType promote_with_number(const core::Settings& settings, DType dtype, core::Kind number);
+
+/// A 0-d tensor in host memory. An integer that an integer dtype cannot hold is an error.
+Tensor number_tensor(TenonRuntime& runtime, const TenonValue& number, DType dtype);
+
+}  // namespace tenon::dispatch

@@ -1,0 +1,202 @@
+// The runtime's own checked copies of what plugins register: ops, kernels and copy handlers.
+#include "dispatch/records.hpp"
+
+#include <bit>
+
+#include "core/error.hpp"
+#include "dispatch/op_names.hpp"
+
+namespace tenon::dispatch {
+namespace {
+
+using core::fail;
+using core::text;
+
+constexpr std::size_t most_inputs = 32;
+
+bool is_optional(const TenonParameter& parameter) {
+  return (parameter.flags & TENON_PARAMETER_OPTIONAL) != 0;
+}
+
+bool is_list(const TenonParameter& parameter) {
+  return (parameter.flags & TENON_PARAMETER_LIST) != 0;
+}
+
+/// A flag from a later release may change what the rest means, so it cannot be ignored.
+void check_flags(std::uint32_t flags, std::uint32_t known) {
+  if ((flags & ~known) != 0) fail(ErrorCode::plugin, "unknown flags {}", flags & ~known);
+}
+
+template <class T>
+std::string list_text(const T* data, std::size_t count) {
+  core::Names members;
+  for (const T& member : std::span(data, count)) members.push_back(text("{}", member));
+  return "[" + core::join(members) + "]";
+}
+
+}  // namespace
+
+OpRecord::OpRecord(const TenonOp& op, std::string_view plugin_name)
+    : TenonOp(op), id(intern(core::required_text(op.name, "an op's name"))), plugin(plugin_name) {
+  size = sizeof(TenonOp);
+  name = store_.keep(op.name);
+  doc = store_.keep(op.doc != nullptr ? op.doc : "");
+  dtypes = core::dtype_set(op.dtypes).bits();
+  core::about(name, [&] {
+    check_flags(flags,
+                TENON_OP_ELEMENTWISE | TENON_OP_FLOATING | TENON_OP_PREDICATE | TENON_OP_EFFECTS);
+    read_inputs();
+    read_attributes();
+    read_rules();
+    read_samples();
+    if (has(TENON_OP_FLOATING | TENON_OP_PREDICATE)) flags |= TENON_OP_ELEMENTWISE;
+    if (has(TENON_OP_ELEMENTWISE) &&
+        (shape_rule.function != nullptr || input_count == 0 || required_inputs_ != input_count)) {
+      fail(ErrorCode::plugin, "an elementwise op has inputs, none optional, and no shape rule");
+    }
+  });
+}
+
+TenonParameter OpRecord::read_parameter(TenonParameter parameter) {
+  const std::string_view own = core::required_text(parameter.name, "a parameter's name");
+  if (!core::is_identifier(own)) {
+    fail(ErrorCode::plugin, "the name {} is not letters, digits and underscores", core::quote(own));
+  }
+  const auto same_name = [&](const TenonParameter& other) { return other.name == own; };
+  if (std::ranges::any_of(inputs_, same_name) || std::ranges::any_of(attributes_, same_name)) {
+    fail(ErrorCode::plugin, "it has two parameters named \"{}\"", own);
+  }
+  check_flags(parameter.flags, TENON_PARAMETER_OPTIONAL | TENON_PARAMETER_LIST);
+  parameter.size = sizeof(TenonParameter);
+  parameter.name = store_.keep(parameter.name);
+  return parameter;
+}
+
+void OpRecord::read_inputs() {
+  if (input_count > most_inputs) fail(ErrorCode::plugin, "an op has at most 32 inputs");
+  core::for_each_sized(inputs, input_count, "an input", [&](const TenonParameter& input) {
+    if (is_list(input)) list_ = inputs_.size();
+    inputs_.push_back(read_parameter(input));
+    if (!is_optional(input)) required_inputs_ = inputs_.size();
+  });
+  inputs = inputs_.data();
+  if (list_ &&
+      (std::ranges::count_if(inputs_, is_list) > 1 || std::ranges::any_of(inputs_, is_optional))) {
+    fail(ErrorCode::plugin,
+         "an op with a list of inputs has no second list, and no optional input");
+  }
+}
+
+void OpRecord::read_attributes() {
+  core::for_each_sized(
+      attributes, attribute_count, "an attribute", [&](const TenonParameter& given) {
+        TenonParameter attribute = read_parameter(given);
+        if (attribute.kind < TENON_KIND_BOOL || attribute.kind > TENON_KIND_SCALAR ||
+            attribute.kind == TENON_KIND_UNSIGNED || attribute.kind == TENON_KIND_TENSOR) {
+          fail(ErrorCode::plugin, "the attribute \"{}\" cannot have the kind {}", attribute.name,
+               attribute.kind);
+        }
+        const bool has_default = is_optional(given) && given.default_value.kind != TENON_KIND_NONE;
+        attribute.default_value = has_default
+                                      ? store_.keep(convert(given.default_value, attribute, store_))
+                                      : TenonValue{};
+        attributes_.push_back(attribute);
+      });
+  attributes = attributes_.data();
+}
+
+void OpRecord::read_rules() {
+  std::uint32_t covered = 0;
+  core::for_each_sized(gradients, gradient_count, "a gradient rule", [&](TenonGradientRule rule) {
+    if (rule.callback.function == nullptr)
+      fail(ErrorCode::plugin, "a gradient rule has no function");
+    if ((rule.inputs & covered) != 0) fail(ErrorCode::plugin, "an input has two gradient rules");
+    covered |= rule.inputs;
+    rule.size = sizeof(TenonGradientRule);
+    rules_.push_back(rule);
+  });
+  gradients = rules_.data();
+}
+
+void OpRecord::read_samples() {
+  core::for_each_sized(samples, sample_count, "a sample", [&](const TenonSample& given) {
+    SampleRecord& sample = samples_.emplace_back();
+    if (!accepts_count(given.input_count)) {
+      fail(ErrorCode::plugin, "a sample has {} inputs, which does not fit {}", given.input_count,
+           signature());
+    }
+    core::for_each_sized(
+        given.inputs, given.input_count, "a sample's input", [&](const auto& input) {
+          sample.inputs.push_back(
+              {core::checked_shape(input.shape, input.rank), input.low, input.high, {}});
+          if (input.dtypes != 0) {
+            sample.inputs.back().dtype = core::checked_dtype(std::countr_zero(input.dtypes));
+          }
+        });
+    bind_attributes(attributes_,
+                    core::required_array(given.attributes, given.attribute_count, "attributes"),
+                    sample.attributes, store_);
+    for (TenonValue& value : sample.attributes) value = store_.keep(value);
+  });
+  samples = nullptr;
+  sample_count = 0;
+}
+
+std::string OpRecord::signature() const {
+  core::Names parts;
+  for (const TenonParameter& input : inputs_) {
+    parts.push_back(
+        text("{}{}{}", input.name, is_list(input) ? "..." : "", is_optional(input) ? "=none" : ""));
+  }
+  if (!attributes_.empty()) parts.emplace_back("*");
+  for (const TenonParameter& attribute : attributes_) {
+    parts.push_back(attribute.name +
+                    (is_optional(attribute) ? "=" + to_text(attribute.default_value) : ""));
+  }
+  return text("{}({})", name, core::join(parts));
+}
+
+KernelRecord::KernelRecord(const TenonKernel& kernel, std::string_view plugin_name)
+    : TenonKernel(kernel),
+      id(intern(core::required_text(kernel.op, "a kernel's op"))),
+      device(core::device_of_type(kernel.device_type)),
+      plugin(plugin_name) {
+  check_flags(flags, TENON_KERNEL_CONTIGUOUS);
+  if ((run == nullptr) == (tile == nullptr)) {
+    fail(ErrorCode::plugin, "{}: a kernel has either `run` or `tile`", op);
+  }
+  size = sizeof(TenonKernel);
+  dtypes = core::dtype_set(dtypes).bits();
+  op = nullptr;
+  device_type = nullptr;
+}
+
+CopyRecord::CopyRecord(const TenonCopyHandler& handler)
+    : TenonCopyHandler(handler),
+      source(core::device_of_type(handler.source_device_type)),
+      target(core::device_of_type(handler.target_device_type)) {
+  check_flags(flags, TENON_COPY_BYTES);
+  if (run == nullptr) fail(ErrorCode::plugin, "a copy handler has no function");
+  source_dtypes = core::dtype_set(source_dtypes).bits();
+  target_dtypes = core::dtype_set(target_dtypes).bits();
+  source_device_type = nullptr;
+  target_device_type = nullptr;
+}
+
+std::string to_text(const TenonValue& value) {
+  switch (value.kind) {
+    case TENON_KIND_BOOL: return value.as.integer != 0 ? "true" : "false";
+    case TENON_KIND_INTEGER: return text("{}", value.as.integer);
+    case TENON_KIND_UNSIGNED: return text("{}", value.as.natural);
+    case TENON_KIND_REAL: return text("{}", value.as.real);
+    case TENON_KIND_COMPLEX: return text("{}{:+}j", value.as.parts[0], value.as.parts[1]);
+    case TENON_KIND_TEXT: return core::quote(value.as.text);
+    case TENON_KIND_INTEGERS: return list_text(value.as.integers.data, value.as.integers.count);
+    case TENON_KIND_REALS: return list_text(value.as.reals.data, value.as.reals.count);
+    case TENON_KIND_DTYPE: return to_string(DType{value.as.dtype});
+    case TENON_KIND_DEVICE: return to_string(Device(value.as.device));
+    default: return "none";
+  }
+}
+
+}  // namespace tenon::dispatch

@@ -1,0 +1,107 @@
+// The runtime's own checked copies of what plugins register: ops, kernels and copy handlers.
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/backend.hpp"
+#include "core/dtype.hpp"
+#include "core/layout.hpp"
+#include "dispatch/attributes.hpp"
+
+namespace tenon::dispatch {
+
+struct SampleRecord {
+  struct Input {
+    Shape shape;
+    double low;
+    double high;
+    std::optional<DType> dtype;
+  };
+
+  std::vector<Input> inputs;
+  Values attributes;
+};
+
+class OpRecord : public TenonOp {
+ public:
+  /// A malformed op is an error.
+  OpRecord(const TenonOp& op, std::string_view plugin_name);
+  OpRecord(const OpRecord&) = delete;
+  OpRecord& operator=(const OpRecord&) = delete;
+  ~OpRecord() = default;
+
+  [[nodiscard]] bool has(std::uint32_t flag) const noexcept { return (flags & flag) != 0; }
+  [[nodiscard]] bool is_defined() const noexcept { return definition.function != nullptr; }
+  [[nodiscard]] std::span<const TenonParameter> declared_inputs() const { return inputs_; }
+  [[nodiscard]] std::span<const TenonParameter> declared_attributes() const { return attributes_; }
+  [[nodiscard]] std::span<const TenonGradientRule> rules() const { return rules_; }
+  [[nodiscard]] std::span<const SampleRecord> sample_records() const { return samples_; }
+
+  /// Which declared input the one at `position` belongs to, in a call with `count` inputs.
+  [[nodiscard]] std::size_t declared_index(std::size_t position, std::size_t count) const noexcept {
+    if (!list_ || position <= *list_) return position;
+    const std::size_t extra = count - input_count;
+    return position <= *list_ + extra ? *list_ : position - extra;
+  }
+  [[nodiscard]] bool accepts_count(std::size_t count) const noexcept {
+    return count >= required_inputs_ && (list_ || count <= input_count);
+  }
+  /// As in "sum(x, *, axis=none, keepdims=false)".
+  [[nodiscard]] std::string signature() const;
+
+  TenonOpId id = 0;
+  std::string_view plugin;
+  /// Whether the config's warning about running on the CPU has been given.
+  mutable std::atomic<bool> warned = false;
+
+ private:
+  TenonParameter read_parameter(TenonParameter parameter);
+  void read_inputs();
+  void read_attributes();
+  void read_rules();
+  void read_samples();
+
+  ValueStore store_;
+  std::vector<TenonParameter> inputs_;
+  std::vector<TenonParameter> attributes_;
+  std::vector<TenonGradientRule> rules_;
+  std::vector<SampleRecord> samples_;
+  std::optional<std::size_t> list_;
+  std::size_t required_inputs_ = 0;
+};
+
+/// Its `op` and `device_type` are null; `id` and `device` stand for them.
+struct KernelRecord : TenonKernel {
+  KernelRecord(const TenonKernel& kernel, std::string_view plugin_name);
+
+  [[nodiscard]] bool serves(const Device& other, DType dtype) const noexcept {
+    return DTypeSet(dtypes).contains(dtype) && core::same_type(device.raw(), other.raw());
+  }
+
+  TenonOpId id;
+  Device device;
+  std::string_view plugin;
+};
+
+struct CopyRecord : TenonCopyHandler {
+  explicit CopyRecord(const TenonCopyHandler& handler);
+
+  [[nodiscard]] bool serves(const Device& to, DType to_dtype, const Device& from,
+                            DType from_dtype) const noexcept {
+    return DTypeSet(target_dtypes).contains(to_dtype) &&
+           DTypeSet(source_dtypes).contains(from_dtype) &&
+           core::same_type(target.raw(), to.raw()) && core::same_type(source.raw(), from.raw());
+  }
+  [[nodiscard]] bool moves_bytes_only() const noexcept { return (flags & TENON_COPY_BYTES) != 0; }
+
+  Device source;
+  Device target;
+};
+
+/// A boxed value as a signature shows it.
+std::string to_text(const TenonValue& value);
+
+}  // namespace tenon::dispatch

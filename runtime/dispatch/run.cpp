@@ -1,0 +1,172 @@
+// Carrying out a call: the shape rule, then a kernel, the definition or the CPU.
+#include "dispatch/run.hpp"
+
+#include <map>
+
+#include "core/error.hpp"
+#include "dispatch/copy.hpp"
+#include "dispatch/elementwise.hpp"
+#include "dispatch/kernels.hpp"
+
+namespace tenon::dispatch {
+namespace {
+
+using namespace core;
+
+/// Returns `specs`, filled, or null if the op has no shape rule.
+const Specs* infer(const Call& call, Specs& specs) {
+  if (call.op().has(TENON_OP_ELEMENTWISE)) {
+    infer_elementwise(call, specs.emplace_back());
+    return &specs;
+  }
+  if (call.op().shape_rule.function == nullptr) return nullptr;
+  Frame frame(call.runtime(), call.op(), call.device(), call.inputs(), call.attributes().data());
+  frame.declared = &specs;
+  frame.run(call.op().shape_rule);
+  return &specs;
+}
+
+/// Checks all that could stop a write, so that a failed call leaves its targets untouched.
+void check_targets(TensorSpan targets, const Specs& specs) {
+  if (targets.size() != specs.size()) {
+    fail(ErrorCode::invalid_argument, "it gives {} outputs, but there are {} targets", specs.size(),
+         targets.size());
+  }
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    const TensorState& target = state(targets[i]);
+    if (!equal(shape_of(target), extents(specs[i].shape))) {
+      fail(ErrorCode::shape, "the result has the shape {}, but the target has {}", specs[i].shape,
+           Shape(shape_of(target)));
+    }
+    if (kind_of(target.type()) < kind_of(specs[i].dtype)) {
+      fail(ErrorCode::dtype,
+           "the result is {}, which a {} target cannot hold; convert it with copy", specs[i].dtype,
+           target.type());
+    }
+    for (const TenonTensor* earlier : targets.first(i)) {
+      if (target.count != 0 && earlier->data == target.data) {
+        fail(ErrorCode::invalid_argument, "two outputs have the same target");
+      }
+    }
+  }
+  for (TenonTensor* target : targets) state(target).storage->note_write();
+}
+
+Specs specs_of(const Tensors& tensors) {
+  Specs specs;
+  for (const Tensor& tensor : tensors) specs.push_back({tensor.shape(), tensor.dtype()});
+  return specs;
+}
+
+std::string to_text(const Specs& specs) {
+  Names names;
+  for (const auto& [shape, dtype] : specs) names.push_back(text("{} {}", dtype, shape));
+  return "[" + join(names) + "]";
+}
+
+void define(const Call& call, const Work& work, Tensors& results) {
+  const Tensors held = call.op().has(TENON_OP_ELEMENTWISE) ? conform_inputs(call, work) : Tensors();
+  const Borrowed conformed = borrow_all(held);
+  Frame frame(call.runtime(), call.op(), work.device,
+              held.empty() ? work.inputs : span_of(conformed), call.attributes().data());
+  frame.returned = &results;
+  frame.run(call.op().definition);
+  const auto agrees = [](const Tensor& result, const TensorSpec& spec) {
+    return result.dtype() == spec.dtype && equal(shape_of(state(result)), extents(spec.shape));
+  };
+  if (work.specs != nullptr && !std::ranges::equal(results, *work.specs, agrees)) {
+    fail(ErrorCode::plugin, "its definition gives {}, but its shape rule says {}",
+         to_text(specs_of(results)), to_text(*work.specs));
+  }
+}
+
+/// As in "float32 on cuda:0".
+std::string describe_case(const Call& call) {
+  const std::optional<DType> dtype = call.dtype();
+  return text("{} on {}", dtype ? to_string(*dtype) : "this call", call.device().name());
+}
+
+[[noreturn]] void fail_no_kernel(const Call& call, const Specs* specs) {
+  if (has_kernel(call, call.device(), specs)) {
+    fail(ErrorCode::unsupported, "every kernel for {} declined the call", describe_case(call));
+  }
+  std::map<std::string_view, TenonDTypeSet> offered;
+  for (const KernelRecord* kernel : call.entry().kernels) {
+    offered[kernel->device.type()] |= kernel->dtypes;
+  }
+  Names lines;
+  for (const auto& [type, dtypes] : offered) {
+    lines.push_back(text("{} ({})", type, join(dtype_names(DTypeSet(dtypes)))));
+  }
+  fail(
+      ErrorCode::unsupported, "no kernel for {}; {}", describe_case(call),
+      lines.empty() ? "no loaded plugin has any" : "there are kernels for " + join(lines, " and "));
+}
+
+void fall_back(const Call& call, const Specs* specs, Tensors& results) {
+  Dispatcher& runtime = call.runtime();
+  DeviceState& host = runtime.host();
+  if (call.device().is_host() || !has_kernel(call, host, specs)) fail_no_kernel(call, specs);
+  if (runtime.settings().fallback == Fallback::error) {
+    fail(ErrorCode::unsupported,
+         "no kernel for {}, and the config's /fallback forbids running it on cpu",
+         describe_case(call));
+  }
+  if (runtime.settings().fallback == Fallback::warn && !call.op().warned.exchange(true)) {
+    runtime.log().warn(
+        text("{}: no kernel for {}, so it runs on cpu", call.op().name, describe_case(call)));
+  }
+  Tensors moved;
+  for (TenonTensor* input : call.inputs()) {
+    moved.push_back(input == nullptr || state(input).place == &host
+                        ? Tensor::share(input)
+                        : copy_of(state(input), host, state(input).type()));
+  }
+  if (!run_kernels(call, {host, span_of(borrow_all(moved)), specs, {}}, results)) {
+    fail(ErrorCode::unsupported, "no kernel for {}, and those for cpu declined the call",
+         describe_case(call));
+  }
+  if (!call.targets().empty()) return;
+  for (Tensor& result : results) result = copy_of(state(result), call.device(), result.dtype());
+}
+
+void write_to_targets(TensorSpan targets, Tensors& results) {
+  // A result may be a view of an input, which an earlier write could change.
+  for (std::size_t i = 1; i < results.size(); ++i) {
+    const auto overlaps = [&](const TenonTensor* target) {
+      return may_overlap(*target, state(results[i]));
+    };
+    if (results[i].raw() != targets[i] && std::ranges::any_of(targets.first(i), overlaps)) {
+      results[i] = copy_of(state(results[i]));
+    }
+  }
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (results[i].raw() != targets[i]) copy(state(targets[i]), state(results[i]));
+  }
+}
+
+}  // namespace
+
+void run(const Call& call, Tensors& results) {
+  Specs specs;
+  const Work work{call.device(), call.inputs(), infer(call, specs), call.targets()};
+  const bool has_targets = !work.targets.empty();
+  if (has_targets && work.specs != nullptr) check_targets(work.targets, specs);
+  if (!run_kernels(call, work, results)) {
+    if (call.op().is_defined()) {
+      define(call, work, results);
+    } else {
+      fall_back(call, work.specs, results);
+    }
+  }
+  if (!has_targets) return;
+  if (work.specs == nullptr) check_targets(work.targets, specs_of(results));
+  write_to_targets(work.targets, results);
+}
+
+void run_definition(const Call& call, Tensors& results) {
+  Specs specs;
+  define(call, {call.device(), call.inputs(), infer(call, specs), {}}, results);
+}
+
+}  // namespace tenon::dispatch

@@ -1,0 +1,14 @@
+// Carrying out a call: the shape rule, then a kernel, the definition or the CPU.
+#pragma once
+
+#include "dispatch/call.hpp"
+
+namespace tenon::dispatch {
+
+/// Computes the results, and writes them to the call's targets if it has any.
+void run(const Call& call, Tensors& results);
+
+/// Computes the results of a call without targets from the op's definition, whatever its kernels.
+void run_definition(const Call& call, Tensors& results);
+
+}  // namespace tenon::dispatch

@@ -1,0 +1,58 @@
+// The op, kernel and copy tables, and the layer of a runtime that holds them.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "core/runtime.hpp"
+#include "dispatch/records.hpp"
+
+namespace tenon::dispatch {
+
+/// All that one plugin adds to the tables, which point into it.
+struct Records {
+  std::deque<OpRecord> ops;
+  std::deque<KernelRecord> kernels;
+  std::deque<CopyRecord> copies;
+};
+
+struct OpEntry {
+  /// Null while there are only kernels, whose op a later plugin may bring.
+  const OpRecord* op = nullptr;
+  /// In the order in which to try them.
+  std::vector<const KernelRecord*> kernels;
+};
+
+/// Never changed once published. Versions share the entries that they have in common.
+struct Tables {
+  std::vector<std::shared_ptr<const OpEntry>> ops;  // By id.
+  std::vector<const CopyRecord*> copies;            // In the order in which to try them.
+};
+
+class Dispatcher : public TenonRuntime {
+ public:
+  static Dispatcher& of(TenonRuntime* runtime) { return *static_cast<Dispatcher*>(runtime); }
+
+  [[nodiscard]] const Tables& tables() const noexcept { return *tables_; }
+
+  /// The entry of a registered op. Any other id is an error.
+  [[nodiscard]] const OpEntry& entry(TenonOpId id) const {
+    const auto& ops = tables().ops;
+    if (id >= ops.size() || ops[id] == nullptr || ops[id]->op == nullptr) fail_unknown(id);
+    return *ops[id];
+  }
+
+ protected:
+  using TenonRuntime::TenonRuntime;
+
+  /// Adds all of a plugin's records and devices, or on an error none. One caller at a time.
+  void extend(const Records& records, const std::vector<core::DeviceState*>& devices);
+
+ private:
+  [[noreturn]] void fail_unknown(TenonOpId id) const;
+
+  core::Published<Tables> tables_;
+};
+
+}  // namespace tenon::dispatch

@@ -1,0 +1,260 @@
+// A whole runtime: the dispatcher, the plugins that fill it, and what became of each.
+#include "loader/instance.hpp"
+
+namespace tenon::loader {
+namespace {
+
+using core::fail;
+using core::text;
+
+/// Runs one step of loading, if the plugin is still on course, and notes why it failed if it does.
+/// A wrong config is the user's to mend, so that stops the runtime too.
+template <class Step>
+void attempt(Report& report, const Step& step) {
+  if (report.status != Status::loaded) return;
+  TenonError* error = guard(step);
+  if (error == nullptr) return;
+  if (tenon_error_code(error) == TENON_ERROR_CONFIG) check(error);
+  const detail::Owner owner(error, tenon_error_free);
+  const bool absent = tenon_error_code(error) == TENON_ERROR_UNAVAILABLE;
+  report.status = absent ? Status::unavailable : Status::rejected;
+  report.reason = tenon_error_message(error);
+}
+
+[[noreturn]] void fail_duplicate(const Report& first) {
+  fail(ErrorCode::plugin, "it is a duplicate: the plugin \"{}\" comes from {} already", first.name,
+       first.path.empty() ? "the host" : first.path);
+}
+
+bool is_loaded(const Report& report, std::string_view name) {
+  return report.status == Status::loaded && report.name == name;
+}
+
+/// A name one slip away from this one, if there is any.
+const std::string* near_miss(std::string_view name, const core::Names& names) {
+  if (std::ranges::count(names, name) != 0) return nullptr;
+  const auto found = std::ranges::find_if(
+      names, [&](const std::string& other) { return core::edit_distance(name, other) <= 1; });
+  return found != names.end() ? &*found : nullptr;
+}
+
+}  // namespace
+
+Instance::Instance(config::Config config, core::Log log)
+    : Dispatcher(config.settings, std::move(log)), config_(std::move(config)) {}
+
+Instance::~Instance() {
+  for (core::DeviceState* device : devices().all) device->drain();
+  for (std::size_t i = plugins_.size(); i-- > 0;) plugins_[i]->destroy_state();
+  while (!plugins_.empty()) plugins_.pop_back();
+}
+
+void Instance::start(const TenonPlugin& builtins, const std::vector<std::string>& files) {
+  Candidate own{{builtins.name}, builtins};
+  activate(own, true);
+  if (own.status != Status::loaded) throw Error(ErrorCode::plugin, own.reason);
+
+  std::vector<std::vector<std::string>> groups{files};
+  std::vector<std::string> paths = config_.plugin_dirs;
+  paths.push_back(shipped_folder());
+  for (const std::string& path : paths) {
+    Folder folder = list_folder(path);
+    if (std::ranges::count(folders_, folder.path, &Folder::path) != 0) continue;
+    if (!folder.problem.empty()) {
+      log().warn(text("cannot list the plugin folder {}: {}", folder.path, folder.problem));
+    }
+    groups.push_back(folder.files);
+    folders_.push_back(std::move(folder));
+  }
+
+  // Of two plugins with one name, the one that the user chose more directly wins. But the shipped
+  // ones start first, so that others can use their devices and override their kernels.
+  std::vector<std::vector<Candidate>> candidates(groups.size());
+  std::set<std::string> opened;
+  std::map<std::string, Report> named;
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    for (const std::string& file : groups[group]) {
+      if (!opened.insert(resolve_path(file)).second) continue;
+      Candidate& candidate = candidates[group].emplace_back(open(file));
+      candidate.is_explicit = group == 0;
+      attempt(candidate, [&] {
+        const auto [first, is_new] = named.emplace(candidate.name, candidate);
+        if (!is_new) fail_duplicate(first->second);
+      });
+    }
+  }
+  for (std::size_t group = groups.size(); group-- > 0;) {
+    for (Candidate& candidate : candidates[group]) {
+      activate(candidate);
+      conclude(candidate);
+    }
+  }
+  check_config();
+}
+
+void Instance::load(const std::string& file) {
+  Candidate candidate = open(file);
+  candidate.is_explicit = true;
+  const auto is_in = [&] {
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::any_of(reports_, [&](const Report& report) {
+      return report.status == Status::loaded && report.path == candidate.path;
+    });
+  };
+  if (is_in()) return;
+  activate(candidate);
+  // Another thread may have loaded the same file meanwhile.
+  if (!is_in()) conclude(candidate);
+}
+
+void Instance::add(const TenonPlugin* plugin) {
+  Candidate candidate{{"a plugin of the host's"}, {}, true};
+  admit(candidate, plugin);
+  activate(candidate);
+  conclude(candidate);
+}
+
+Instance::Candidate Instance::open(const std::string& file) const {
+  Candidate candidate{{name_from_path(file), "", resolve_path(file)}};
+  // Going by the file's name lets a config switch off a plugin that crashes when it is opened.
+  const TenonPlugin* plugin = nullptr;
+  if (config_.plugin(candidate.name).enabled) {
+    attempt(candidate, [&] { plugin = open_plugin(candidate.path); });
+  }
+  admit(candidate, plugin);
+  return candidate;
+}
+
+void Instance::admit(Candidate& candidate, const TenonPlugin* plugin) const {
+  const auto check_enabled = [&] {
+    if (config_.plugin(candidate.name).enabled) return;
+    candidate.status = Status::disabled;
+    candidate.reason = "the config sets \"enabled\" to false";
+  };
+  check_enabled();
+  attempt(candidate, [&] {
+    const TenonPlugin& own = candidate.plugin = core::read_sized(plugin, "its TenonPlugin");
+    if (own.name == nullptr || !core::is_identifier(own.name, ".-")) {
+      fail(ErrorCode::plugin, "its name is not letters, digits, underscores, hyphens and dots");
+    }
+    candidate.name = own.name;
+    candidate.version = own.version != nullptr ? own.version : "";
+    if (own.abi_version > TENON_ABI_VERSION) {
+      fail(ErrorCode::plugin,
+           "it is too new: it needs ABI version {}, and this Tenon has {}; upgrade Tenon",
+           own.abi_version, TENON_ABI_VERSION);
+    }
+    if (own.abi_version == 0 || own.initialize == nullptr) {
+      fail(ErrorCode::plugin, "its TenonPlugin lacks abi_version or initialize");
+    }
+  });
+  check_enabled();
+}
+
+void Instance::activate(Candidate& candidate, bool is_builtin) {
+  const auto check_unique = [&] {
+    const auto first = std::ranges::find_if(
+        reports_, [&](const Report& report) { return is_loaded(report, candidate.name); });
+    if (first != reports_.end()) fail_duplicate(*first);
+  };
+  attempt(candidate, [&] {
+    // Declared before the lock, so that a rejected plugin is destroyed outside it.
+    auto registry = std::make_unique<TenonRegistry>(*this, config_, candidate.name, is_builtin);
+    std::unique_lock lock(mutex_);
+    check_unique();
+    lock.unlock();
+    registry->initialize(candidate.plugin);
+    Report report = candidate;
+    lock.lock();
+    check_unique();
+    plugins_.reserve(plugins_.size() + 1);
+    reports_.reserve(reports_.size() + 1);
+    extend(registry->records(), registry->devices());
+    plugins_.push_back(std::move(registry));
+    if (!is_builtin) reports_.push_back(std::move(report));
+  });
+}
+
+void Instance::conclude(const Candidate& candidate) {
+  if (candidate.status == Status::loaded) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(reports_, [&](const Report& earlier) {
+      return earlier.status != Status::loaded && earlier.path == candidate.path &&
+             earlier.name == candidate.name;
+    });
+    reports_.push_back(candidate);
+  }
+  if (candidate.is_explicit) {
+    fail(candidate.status == Status::unavailable ? ErrorCode::unavailable : ErrorCode::plugin,
+         "{}: {}: {}", candidate.path.empty() ? candidate.name : candidate.path,
+         to_string(candidate.status), candidate.reason);
+  }
+}
+
+void Instance::check_config() const {
+  // A config may name what this machine lacks, so only a near miss counts as a misspelling.
+  core::Names found;
+  core::Names unclaimed;
+  for (const Report& report : reports_) {
+    found.push_back(report.name);
+    if (!config_.plugins.contains(report.name)) unclaimed.push_back(report.name);
+  }
+  for (const auto& [name, plugin] : config_.plugins) {
+    const std::string* meant = near_miss(name, unclaimed);
+    if (meant != nullptr && std::ranges::count(found, name) == 0) {
+      config_.fail(plugin.pointer,
+                   "unknown plugin " + core::quote(name) + core::suggest(name, {*meant}));
+    }
+    if (plugin.required &&
+        std::ranges::none_of(reports_, [&](const Report& r) { return is_loaded(r, name); })) {
+      config_.fail(plugin.pointer, text("{} is required, but {}", name, explain_missing(name)));
+    }
+  }
+
+  core::Names types = found;
+  for (const core::DeviceState* device : devices().all) types.emplace_back(device->name().type());
+  for (const auto& [name, plugin] : config_.plugins) types.push_back(name);
+  std::size_t index = 0;
+  for (const Device& device : settings().devices.value_or(std::vector<Device>{})) {
+    if (const std::string* meant = near_miss(device.type(), types)) {
+      config_.fail(text("/devices/{}", index),
+                   text("unknown type of device {}{}", core::quote(device.type()),
+                        core::suggest(device.type(), {*meant})));
+    }
+    ++index;
+  }
+}
+
+std::vector<Report> Instance::reports() const {
+  std::unique_lock lock(mutex_);
+  std::vector<Report> result = reports_;
+  lock.unlock();
+  const auto expect = [&](const std::string& name) {
+    if (std::ranges::count(result, name, &Report::name) != 0) return;
+    const bool enabled = config_.plugin(name).enabled;
+    result.push_back({name, "", "", enabled ? Status::unavailable : Status::disabled,
+                      enabled ? explain_not_found() : "the config sets \"enabled\" to false"});
+  };
+  if (devices().host == nullptr) expect("cpu");
+  for (const auto& [name, plugin] : config_.plugins) expect(name);
+  return result;
+}
+
+std::string Instance::explain_missing(std::string_view device_type) const {
+  const std::scoped_lock lock(mutex_);
+  for (const Report& report : reports_) {
+    if (report.name == device_type && report.status != Status::loaded) {
+      return text("its plugin {} is {}: {}", report.path, to_string(report.status), report.reason);
+    }
+  }
+  return explain_not_found();
+}
+
+std::string Instance::explain_not_found() const {
+  core::Names paths;
+  for (const Folder& folder : folders_) paths.push_back(folder.path);
+  return "no plugin for it was found; the folders searched were " + core::join(paths);
+}
+
+}  // namespace tenon::loader

@@ -1,0 +1,146 @@
+// One plugin in one runtime: what it registers, and the state that it hands over.
+#include "loader/plugin.hpp"
+
+#include <tenon/detail/unbox.hpp>
+
+#include "core/error.hpp"
+#include "core/floating_point.hpp"
+#include "core/thread_state.hpp"
+
+using namespace tenon;
+using namespace tenon::core;
+
+void TenonRegistry::initialize(const TenonPlugin& plugin) {
+  {
+    const FloatingPointScope floating_point;
+    const Override inside(thread_state.inside_op, true);
+    check(plugin.initialize(plugin.state, this));
+  }
+  check(failure_.release());
+  Names known(asked_.begin(), asked_.end());
+  known.insert(known.end(), std::begin(config::common_plugin_keys),
+               std::end(config::common_plugin_keys));
+  for (const auto& [key, option] : config_.plugin(name_).options) {
+    if (!asked_.contains(key)) {
+      config_.fail(option.pointer, "unknown key " + quote(key) + suggest(key, known));
+    }
+  }
+}
+
+void TenonRegistry::destroy_state() noexcept {
+  while (!owned_.empty()) owned_.pop_back();
+}
+
+std::vector<DeviceState*> TenonRegistry::devices() {
+  std::vector<DeviceState*> result;
+  for (DeviceState& device : devices_) result.push_back(&device);
+  return result;
+}
+
+void TenonRegistry::own(void* state, void (*destroy)(void*)) {
+  if (destroy != nullptr) owned_.push_back(Owned(state, destroy));
+}
+
+TenonValue TenonRegistry::option(const TenonOption& option) {
+  const std::string& key = *asked_.emplace(required_text(option.name, "an option's name")).first;
+  const auto& options = config_.plugin(name_).options;
+  const auto found = options.find(key);
+  if (found == options.end()) return {};
+  const config::Option& given = found->second;
+  const auto expected = [&](const std::string& what) {
+    config_.fail(given.pointer, "expected " + what + ", not " + given.shown);
+  };
+
+  if (option.kind == TENON_KIND_REAL && given.value.kind == TENON_KIND_INTEGER) {
+    return detail::box(static_cast<double>(given.value.as.integer));
+  }
+  if (given.value.kind != option.kind) {
+    expected(option.kind == TENON_KIND_BOOL ? "true or false" : detail::describe_kind(option.kind));
+  }
+  if (option.kind == TENON_KIND_INTEGER && given.value.as.integer < option.minimum) {
+    expected(text("an integer of at least {}", option.minimum));
+  }
+  if (option.kind != TENON_KIND_TEXT) return given.value;
+  Names choices;
+  for (const auto* choice = option.choices; choice != nullptr && *choice != nullptr; ++choice) {
+    choices.emplace_back(*choice);
+  }
+  if (!choices.empty() && std::ranges::count(choices, given.text) == 0) {
+    config_.fail(given.pointer, "unknown choice " + given.shown + suggest(given.text, choices));
+  }
+  return detail::box(given.text);
+}
+
+void TenonRegistry::add(const TenonOp& op) {
+  const std::string_view name = records_.ops.emplace_back(op, name_).name;
+  const std::size_t dot = name.find('.');
+  if (!is_builtin_ && (dot == std::string_view::npos || dot == 0 || name.ends_with('.'))) {
+    fail(ErrorCode::plugin, "the op {} needs a vendor in its name, as in \"{}.{}\"", quote(name),
+         name_, name);
+  }
+}
+
+void TenonRegistry::add(const TenonBackend& backend) {
+  detail::Owner<void> state(backend.destroy != nullptr ? backend.state : nullptr, backend.destroy);
+  auto made = std::make_unique<Backend>(backend);
+  state.dismiss();
+  made->validate();
+  Backend& added = *backends_.emplace_back(std::move(made));
+  for (std::int32_t index = 0; index < added.device_count; ++index) {
+    devices_.emplace_back(added, index, config_.plugin(name_).limits);
+  }
+  added.device_type = nullptr;  // It was only lent.
+}
+
+void TenonRegistry::note_failure(const TenonError* error) noexcept {
+  if (error != nullptr && failure_ == nullptr) {
+    failure_.reset(tenon_error_new(tenon_error_code(error), tenon_error_message(error)));
+  }
+}
+
+namespace {
+
+template <class Body>
+TenonError* with_registry(TenonRegistry* registry, const Body& body) {
+  TenonError* error = guard([&] { body(required(registry, "registry")); });
+  if (registry != nullptr) registry->note_failure(error);
+  return error;
+}
+
+template <class Record>
+TenonError* add_record(TenonRegistry* registry, const Record* record, const char* name) {
+  return with_registry(registry, [&](TenonRegistry& own) { own.add(read_sized(record, name)); });
+}
+
+}  // namespace
+
+TenonRuntime* tenon_registry_runtime(TenonRegistry* registry) {
+  return registry != nullptr ? &registry->runtime() : nullptr;
+}
+
+TenonError* tenon_registry_own(TenonRegistry* registry, void* state, void (*destroy)(void*)) {
+  return with_registry(registry, [&](TenonRegistry& own) { own.own(state, destroy); });
+}
+
+TenonError* tenon_registry_option(TenonRegistry* registry, const TenonOption* option,
+                                  TenonValue* result) {
+  return with_registry(registry, [&](TenonRegistry& own) {
+    required(result, "result") = own.option(read_sized(option, "option"));
+  });
+}
+
+TenonError* tenon_register_op(TenonRegistry* registry, const TenonOp* op) {
+  return add_record(registry, op, "op");
+}
+
+TenonError* tenon_register_kernel(TenonRegistry* registry, const TenonKernel* kernel) {
+  return add_record(registry, kernel, "kernel");
+}
+
+TenonError* tenon_register_copy(TenonRegistry* registry, const TenonCopyHandler* handler) {
+  return add_record(registry, handler, "handler");
+}
+
+TenonError* tenon_register_backend(TenonRegistry* registry, const TenonBackend* backend) {
+  return add_record(registry, backend, "backend");
+}

@@ -1,0 +1,29 @@
+// The records of the ops that every runtime has, registered as any plugin's are.
+#include "ops/builtins.hpp"
+
+#include <tenon/plugin.hpp>
+
+namespace tenon::ops {
+namespace {
+
+TenonError* initialize(void* /*state*/, TenonRegistry* raw) {
+  return Registry::fill(raw, [](Registry& registry) {
+    register_comparison(registry);
+    register_conversion(registry);
+    register_creation(registry);
+    register_elementwise(registry);
+    register_manipulation(registry);
+    register_reductions(registry);
+    register_views(registry);
+  });
+}
+
+}  // namespace
+
+const TenonPlugin& builtins() {
+  static constexpr TenonPlugin plugin{sizeof(TenonPlugin), TENON_ABI_VERSION, "tenon",
+                                      TENON_VERSION,       initialize,        nullptr};
+  return plugin;
+}
+
+}  // namespace tenon::ops

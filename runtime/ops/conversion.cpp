@@ -1,0 +1,42 @@
+// The records of the ops that copy to another dtype or device, or cut the flow of gradients.
+#include "ops/support.hpp"
+
+namespace tenon::ops {
+namespace {
+
+Tensor converted(const Tensor& x, DType dtype, const Device& device) {
+  Tensor result = x.runtime().empty(x.shape(), dtype, device);
+  copy(result, x);
+  return result;
+}
+
+}  // namespace
+
+void register_conversion(Registry& registry) {
+  registry.op("astype", "A row-major copy in another dtype.")
+      .input("x")
+      .attribute<DType>("dtype")
+      .attribute("copy", true)
+      .define([](const Tensor& x, DType dtype, bool always_copy) {
+        return always_copy || dtype != x.dtype() ? converted(x, dtype, x.device()) : x;
+      })
+      .gradient(pass_on)
+      .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::float64}}})
+      .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::complex128}}});
+
+  registry.op("to_device", "The tensor if it is on the device, or else a row-major copy there.")
+      .input("x")
+      .attribute<Device>("device")
+      .define([](const Tensor& x, const Device& device) {
+        return device == x.device() ? x : converted(x, x.dtype(), device);
+      })
+      .gradient(pass_on)
+      .sample({.shapes = {{3, 4}}, .attributes = {{"device", Device(Cpu{})}}});
+
+  registry.op("detach", "A view through which no gradient flows.")
+      .input("x")
+      .define([](const Tensor& x) { return strided_view(x, {x.shape(), x.dtype()}, x.strides()); })
+      .sample({.shapes = {{3, 4}}});
+}
+
+}  // namespace tenon::ops

@@ -1,0 +1,30 @@
+// What the records of several families of ops share.
+#pragma once
+
+#include <tenon/plugin.hpp>
+
+#include "core/error.hpp"
+#include "ops/builtins.hpp"
+
+namespace tenon::ops {
+
+using core::fail;
+using Bound = std::optional<std::int64_t>;
+
+/// The gradient rule of an op that passes its input on. The runtime undoes any broadcast, cast or
+/// move between devices.
+inline Tensor pass_on(Tensor grad) { return grad; }
+
+inline bool is_complex(DType dtype) { return dtypes::complex.contains(dtype); }
+
+inline Tensor zeros_beside(const Tensor& other, const Shape& shape) {
+  return other.runtime().zeros(shape, other.dtype(), other.device());
+}
+
+/// Declares the attributes that choose a slice.
+inline OpBuilder& slice_attributes(OpBuilder& op) {
+  return op.attribute("axis", 0).attribute<Bound>("start").attribute<Bound>("stop").attribute(
+      "step", 1);
+}
+
+}  // namespace tenon::ops

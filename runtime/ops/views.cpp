@@ -1,0 +1,278 @@
+// The records of the ops that give another view of the same elements.
+#include "core/layout.hpp"
+#include "ops/support.hpp"
+
+namespace tenon::ops {
+namespace {
+
+/// A view in the making.
+struct View {
+  explicit View(const Tensor& x) : base(x), spec{x.shape(), x.dtype()}, strides(x.strides()) {}
+
+  void start_at(std::size_t axis, std::int64_t index) {
+    byte_offset += index * strides[axis] * static_cast<std::int64_t>(size_of(base.dtype()));
+  }
+  [[nodiscard]] Tensor make() const { return strided_view(base, spec, strides, byte_offset); }
+
+  const Tensor& base;
+  TensorSpec spec;
+  Strides strides;
+  std::int64_t byte_offset = 0;
+};
+
+Shape without(const Shape& values, std::size_t axis) {
+  Shape result;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (i != axis) result.push_back(values[i]);
+  }
+  return result;
+}
+
+Tensor slice_view(const Tensor& x, std::int64_t axis, Bound start, Bound stop, std::int64_t step) {
+  if (step == 0) fail(ErrorCode::invalid_argument, "the step is 0");
+  View view(x);
+  const std::size_t along = normalize_axis(axis, view.strides.size());
+  const std::int64_t size = view.spec.shape[along];
+  // Going backwards, -1 stands for the place before the first element.
+  const std::int64_t low = step > 0 ? 0 : -1;
+  const std::int64_t high = size + low;
+  const auto clip = [&](Bound bound, std::int64_t otherwise) {
+    return bound ? std::clamp(*bound < 0 ? *bound + size : *bound, low, high) : otherwise;
+  };
+  const std::int64_t first = clip(start, step > 0 ? low : high);
+  const std::int64_t span = clip(stop, step > 0 ? high : low) - first;
+  const std::int64_t count =
+      (step > 0 ? span > 0 : span < 0) ? ((span + (step > 0 ? -1 : 1)) / step) + 1 : 0;
+  view.spec.shape[along] = count;
+  if (count > 0) view.start_at(along, first);
+  if (count > 1) view.strides[along] *= step;
+  return view.make();
+}
+
+Tensor select_view(const Tensor& x, std::int64_t axis, std::int64_t index) {
+  View view(x);
+  const std::size_t along = normalize_axis(axis, view.strides.size());
+  const std::int64_t size = view.spec.shape[along];
+  if (index < -size || index >= size) {
+    fail(ErrorCode::out_of_range, "index {} is out of range for axis {} of size {}", index, along,
+         size);
+  }
+  view.start_at(along, index < 0 ? index + size : index);
+  view.spec.shape = without(view.spec.shape, along);
+  view.strides = without(view.strides, along);
+  return view.make();
+}
+
+Tensor permuted_view(const Tensor& x, const Shape& axes) {
+  View view(x);
+  const std::size_t rank = view.strides.size();
+  if (axes.size() != rank) {
+    fail(ErrorCode::shape, "{} does not name each axis of the shape {}", axes, x.shape());
+  }
+  std::ignore = normalize_axes(axes, rank);
+  for (std::size_t i = 0; i < rank; ++i) {
+    const std::size_t axis = normalize_axis(axes[i], rank);
+    view.spec.shape[i] = x.raw()->shape[axis];
+    view.strides[i] = x.raw()->strides[axis];
+  }
+  return view.make();
+}
+
+Tensor flipped_view(const Tensor& x, const Axes& axis) {
+  View view(x);
+  const auto flipped = normalize_axes(axis, view.strides.size());
+  for (std::size_t i = 0; i < view.strides.size(); ++i) {
+    if (!flipped[i] || view.spec.shape[i] < 2) continue;
+    view.start_at(i, view.spec.shape[i] - 1);
+    view.strides[i] = -view.strides[i];
+  }
+  return view.make();
+}
+
+/// The real (0) or imaginary (1) parts of a complex tensor.
+Tensor part_view(const Tensor& x, std::int64_t part) {
+  View view(x);
+  view.spec.dtype = real_dtype(x.dtype());
+  view.byte_offset = part * static_cast<std::int64_t>(size_of(view.spec.dtype));
+  for (std::int64_t& stride : view.strides) stride *= 2;
+  return view.make();
+}
+
+Tensor reinterpreted_view(const Tensor& x, DType dtype) {
+  View view(x);
+  view.spec.dtype = dtype;
+  const auto from = static_cast<std::int64_t>(size_of(x.dtype()));
+  const auto to = static_cast<std::int64_t>(size_of(dtype));
+  if (from == to) return view.make();
+  const std::size_t rank = view.strides.size();
+  bool fits = rank > 0;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    std::int64_t& size = view.spec.shape[axis];
+    std::int64_t& stride = view.strides[axis];
+    const bool steps = size > 1 && x.size() != 0;
+    if (axis + 1 < rank) {
+      fits = fits && (!steps || stride * from % to == 0);
+      stride = stride * from / to;
+    } else {
+      fits = fits && (!steps || stride == 1) && size * from % to == 0;
+      size = size * from / to;
+      stride = 1;
+    }
+  }
+  if (!fits) {
+    fail(ErrorCode::shape,
+         "cannot view {} {} with the strides {} as {}: it needs a last axis without gaps, and rows "
+         "of whole {}-byte elements",
+         x.dtype(), x.shape(), x.strides(), dtype, to);
+  }
+  return view.make();
+}
+
+/// `shape` with its -1, if it has one, worked out.
+Shape resolve_shape(const Tensor& x, const Shape& shape) {
+  Shape result = shape;
+  std::int64_t* unknown = std::ranges::find(result, -1);
+  if (unknown != result.end()) *unknown = 1;
+  if (std::ranges::any_of(result, [](std::int64_t size) { return size < 0; })) {
+    fail(ErrorCode::shape, "the shape {} may have one -1, and no other negative size", shape);
+  }
+  const std::int64_t known = core::checked_count(core::extents(result), 1);
+  if (unknown == result.end() ? known != x.size() : known == 0 || x.size() % known != 0) {
+    fail(ErrorCode::shape, "cannot reshape {}, which has {} elements, to {}", x.shape(), x.size(),
+         shape);
+  }
+  if (unknown != result.end()) *unknown = x.size() / known;
+  return result;
+}
+
+/// The strides that walk x's elements in row-major order with another shape, if there are any.
+std::optional<Strides> strides_for(const TenonTensor& x, const Shape& shape) {
+  // From the last axis back, x's axes are gathered into a run with one stride, and the new axes
+  // are cut from that run.
+  Strides strides = shape;
+  int next = x.rank;
+  std::int64_t run_size = 1;
+  std::int64_t run_stride = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    while (run_size % shape[axis] != 0) {
+      if (x.shape[--next] == 1) continue;
+      if (run_size == 1) run_stride = x.strides[next];
+      if (x.strides[next] != run_stride * run_size) return {};
+      run_size *= x.shape[next];
+    }
+    strides[axis] = run_stride;
+    run_size /= shape[axis];
+    if (run_size > 1) run_stride *= shape[axis];
+  }
+  return strides;
+}
+
+Tensor reshaped(const Tensor& x, const Shape& wanted, std::optional<bool> copy) {
+  const TensorSpec spec{resolve_shape(x, wanted), x.dtype()};
+  if (copy != true && !x.is_contiguous()) {
+    if (const auto strides = strides_for(*x.raw(), spec.shape))
+      return strided_view(x, spec, *strides);
+    if (copy == false) {
+      fail(ErrorCode::shape, "cannot view {} with the strides {} as {} without a copy", x.shape(),
+           x.strides(), spec.shape);
+    }
+  }
+  return strided_view(copy == true ? clone(x) : contiguous(x), spec,
+                      core::row_major_strides(core::extents(spec.shape)));
+}
+
+/// Zeros of the shape, but for `grad` in one slice.
+Tensor unslice(const Tensor& grad, const Shape& shape, std::int64_t axis, const Slice& part) {
+  return slice_update(broadcast_to(zeros_beside(grad, {}), shape), grad, axis, part);
+}
+
+}  // namespace
+
+void register_views(Registry& registry) {
+  slice_attributes(registry.op("slice", "Part of one axis, as Python's start:stop:step."))
+      .input("x")
+      .define(slice_view)
+      .gradient([](const Tensor& grad, const TensorSpec& x, std::int64_t axis, Bound start,
+                   Bound stop,
+                   std::int64_t step) { return unslice(grad, x.shape, axis, {start, stop, step}); })
+      .sample({.shapes = {{3, 6}}, .attributes = {{"axis", 1}, {"start", -2}, {"step", -2}}});
+
+  registry.op("select", "One index of an axis, which is dropped.")
+      .input("x")
+      .attribute("axis", 0)
+      .attribute<std::int64_t>("index")
+      .define(select_view)
+      .gradient([](const Tensor& grad, const TensorSpec& x, std::int64_t axis, std::int64_t index) {
+        Shape kept = x.shape;
+        kept[normalize_axis(axis, kept.size())] = 1;
+        return unslice(reshape(grad, kept), x.shape, axis,
+                       {index, index == -1 ? Bound() : index + 1});
+      })
+      .sample({.shapes = {{3, 4}}, .attributes = {{"axis", 1}, {"index", -1}}});
+
+  registry.op("reshape", "The same elements, in row-major order, in another shape.")
+      .input("x")
+      .attribute<Shape>("shape")
+      .attribute<std::optional<bool>>("copy")
+      .define(reshaped)
+      .gradient([](const Tensor& grad, const TensorSpec& x) { return reshape(grad, x.shape); })
+      .sample({.shapes = {{3, 4}}, .attributes = {{"shape", {2, -1, 3}}}});
+
+  registry.op("permute_dims", "The axes in another order.")
+      .input("x")
+      .attribute<Shape>("axes")
+      .define(permuted_view)
+      .gradient([](const Tensor& grad, const Shape& axes) {
+        Shape inverse = axes;
+        for (std::size_t i = 0; i < axes.size(); ++i) {
+          inverse[normalize_axis(axes[i], axes.size())] = static_cast<std::int64_t>(i);
+        }
+        return permute_dims(grad, inverse);
+      })
+      .sample({.shapes = {{2, 3, 4}}, .attributes = {{"axes", {2, 0, 1}}}});
+
+  registry.op("broadcast_to", "Repeats along new leading axes and along those of size 1.")
+      .input("x")
+      .attribute<Shape>("shape")
+      .define([](const Tensor& x, const Shape& shape) {
+        return strided_view(x, {shape, x.dtype()},
+                            core::broadcast_strides(*x.raw(), core::extents(shape)));
+      })
+      .gradient(pass_on)
+      .sample({.shapes = {{3, 1}}, .attributes = {{"shape", {2, 3, 4}}}});
+
+  registry.op("flip", "Reverses the order along some axes.")
+      .input("x")
+      .attribute<Axes>("axis")
+      .define(flipped_view)
+      .gradient([](const Tensor& grad, const Axes& axis) { return flip(grad, axis); })
+      .sample({.shapes = {{3, 4}}, .attributes = {{"axis", 1}}});
+
+  registry.op("real", "The real parts.")
+      .input("x")
+      .define([](const Tensor& x) { return is_complex(x.dtype()) ? part_view(x, 0) : x; })
+      .gradient(pass_on)
+      .sample({.shapes = {{3, 4}}});
+
+  registry.op("imag", "The imaginary parts.")
+      .input("x")
+      .dtypes(dtypes::complex)
+      .define([](const Tensor& x) { return part_view(x, 1); })
+      .gradient([](const Tensor& grad) { return grad * std::complex(0.0, 1.0); })
+      .sample({.shapes = {{3, 4}}});
+
+  registry.op("reinterpret", "The same bytes as another dtype.")
+      .input("x")
+      .attribute<DType>("dtype")
+      .define(reinterpreted_view)
+      .gradient([](const Tensor& grad, const TensorSpec& x) {
+        if (real_dtype(grad.dtype()) != real_dtype(x.dtype)) {
+          fail(ErrorCode::gradient, "{} as {} has no gradient; detach it first", x.dtype,
+               grad.dtype());
+        }
+        return reinterpret(clone(grad), x.dtype);
+      })
+      .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::uint8}}});
+}
+
+}  // namespace tenon::ops
