@@ -41,15 +41,14 @@ class Steps {
 
 }  // namespace
 
-void infer_elementwise(const Call& call, TensorSpec& output) {
-  output.dtype = result_dtype(call);
-  for (const TenonTensor* input : call.inputs()) {
-    if (output.shape.empty()) {
-      for (const std::int64_t size : shape_of(*input)) output.shape.push_back(size);
-    } else if (input->rank != 0 && !equal(extents(output.shape), shape_of(*input))) {
+TensorSpec infer_elementwise(const Call& call) {
+  TensorSpec output{shape_of(*call.inputs().front()), result_dtype(call)};
+  for (const TenonTensor* input : call.inputs().subspan(1)) {
+    if (input->rank != 0 && !equal(extents(output.shape), shape_of(*input))) {
       output.shape = broadcast_shapes(output.shape, shape_of(*input));
     }
   }
+  return output;
 }
 
 Tensor allocate_elementwise(const Call& call, DeviceState& device, const TensorSpec& output) {
@@ -74,13 +73,6 @@ Tensor allocate_elementwise(const Call& call, DeviceState& device, const TensorS
     step *= shape[axis];
   }
   return allocate(call.runtime(), device, output.dtype, shape, strides.data());
-}
-
-std::optional<DType> working_dtype(const KernelRecord& kernel, DType dtype) {
-  const DTypeSet offered(kernel.dtypes);
-  if (offered.contains(dtype)) return dtype;
-  const bool is_half = dtype == DType::float16 || dtype == DType::bfloat16;
-  return is_half && offered.contains(DType::float32) ? std::optional(DType::float32) : std::nullopt;
 }
 
 void run_tile(const Call& call, const KernelRecord& kernel, DType working, TensorSpan inputs,

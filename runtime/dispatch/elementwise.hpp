@@ -6,13 +6,10 @@
 namespace tenon::dispatch {
 
 /// The output of an elementwise call.
-void infer_elementwise(const Call& call, TensorSpec& output);
+TensorSpec infer_elementwise(const Call& call);
 
 /// A new output, in the inputs' order of axes if they agree on one, so that none is transposed.
 Tensor allocate_elementwise(const Call& call, core::DeviceState& device, const TensorSpec& output);
-
-/// The dtype in which a tile kernel computes an op on `dtype`, if it can.
-std::optional<DType> working_dtype(const KernelRecord& kernel, DType dtype);
 
 /// Runs a tile kernel, with the casts around it, as one program. No input may overlap the output,
 /// unless it coincides with it.

@@ -13,23 +13,14 @@ namespace {
 
 using namespace core;
 
-/// The dtype as which `kernel` would serve the call, if it can.
-std::optional<DType> match(const KernelRecord& kernel, const Call& call, const DeviceState& device,
-                           const Specs* specs) {
-  if (!same_type(kernel.device.raw(), device.name().raw())) return {};
-  std::optional<DType> dtype = call.dtype();
-  if (!dtype && specs != nullptr && !specs->empty()) dtype = specs->front().dtype;
-  if (!dtype) return kernel.run != nullptr ? std::optional(DType::bool_) : std::nullopt;
-  if (kernel.run != nullptr) return DTypeSet(kernel.dtypes).contains(*dtype) ? dtype : std::nullopt;
-  if (!call.op().has(TENON_OP_ELEMENTWISE) || device.backend().run_program == nullptr) return {};
-  const std::optional<DType> working = working_dtype(kernel, *dtype);
-  if (working == dtype) return working;
-  // A wider kernel only stands in where the dtype has none of its own that ranks as high.
-  const bool has_own = std::ranges::any_of(call.entry().kernels, [&](const KernelRecord* other) {
-    return other->tile != nullptr && other->priority >= kernel.priority &&
-           other->serves(device.name(), *dtype);
-  });
-  return has_own ? std::nullopt : working;
+const std::vector<Choice>& choices_for(const Call& call, const Specs* specs) {
+  const bool by_output = !call.dtype() && specs != nullptr && !specs->empty();
+  return call.entry().choices_for(by_output ? specs->front().dtype : call.dtype());
+}
+
+bool runs_on(const KernelRecord& kernel, const DeviceState& device) {
+  return same_type(kernel.device.raw(), device.name().raw()) &&
+         (kernel.tile == nullptr || device.backend().run_program != nullptr);
 }
 
 void run_in_engine(const Call& call, const KernelRecord& kernel, DType working, const Work& work,
@@ -89,21 +80,15 @@ bool run_whole(const Call& call, const KernelRecord& kernel, const Work& work, T
 }  // namespace
 
 bool has_kernel(const Call& call, const DeviceState& device, const Specs* specs) {
-  return std::ranges::any_of(call.entry().kernels, [&](const KernelRecord* kernel) {
-    return match(*kernel, call, device, specs).has_value();
-  });
+  return std::ranges::any_of(choices_for(call, specs),
+                             [&](const Choice& choice) { return runs_on(*choice.kernel, device); });
 }
 
 bool run_kernels(const Call& call, const Work& work, Tensors& results) {
-  // Most of an op's kernels are for other dtypes, and this test passes over them cheaply.
-  const TenonDTypeSet relevant =
-      call.dtype() ? (*call.dtype() | DType::float32).bits() : dtypes::all.bits();
-  for (const KernelRecord* kernel : call.entry().kernels) {
-    if ((kernel->dtypes & relevant) == 0) continue;
-    const std::optional<DType> dtype = match(*kernel, call, work.device, work.specs);
-    if (!dtype) continue;
+  for (const auto& [kernel, working] : choices_for(call, work.specs)) {
+    if (!runs_on(*kernel, work.device)) continue;
     if (kernel->tile != nullptr) {
-      run_in_engine(call, *kernel, *dtype, work, results);
+      run_in_engine(call, *kernel, working, work, results);
       return true;
     }
     if (run_whole(call, *kernel, work, results)) return true;

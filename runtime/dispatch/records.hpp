@@ -77,10 +77,6 @@ class OpRecord : public TenonOp {
 struct KernelRecord : TenonKernel {
   KernelRecord(const TenonKernel& kernel, std::string_view plugin_name);
 
-  [[nodiscard]] bool serves(const Device& other, DType dtype) const noexcept {
-    return DTypeSet(dtypes).contains(dtype) && core::same_type(device.raw(), other.raw());
-  }
-
   TenonOpId id;
   Device device;
   std::string_view plugin;

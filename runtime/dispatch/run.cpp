@@ -16,7 +16,7 @@ using namespace core;
 /// Returns `specs`, filled, or null if the op has no shape rule.
 const Specs* infer(const Call& call, Specs& specs) {
   if (call.op().has(TENON_OP_ELEMENTWISE)) {
-    infer_elementwise(call, specs.emplace_back());
+    specs.push_back(infer_elementwise(call));
     return &specs;
   }
   if (call.op().shape_rule.function == nullptr) return nullptr;

@@ -1,6 +1,8 @@
 // The op, kernel and copy tables, and the layer of a runtime that holds them.
 #include "dispatch/tables.hpp"
 
+#include <map>
+
 #include "core/error.hpp"
 #include "dispatch/op_names.hpp"
 
@@ -15,20 +17,46 @@ void insert_by_priority(std::vector<const Record*>& records, const Record& added
   records.insert(place, &added);
 }
 
-/// Replaces an entry, which readers may be using, by a copy to change.
-OpEntry& rewrite(Tables& tables, TenonOpId id) {
-  if (id >= tables.ops.size()) tables.ops.resize(id + 1);
-  const auto copy = std::make_shared<OpEntry>(tables.ops[id] ? *tables.ops[id] : OpEntry{});
-  tables.ops[id] = copy;
-  return *copy;
+void index_kernels(OpEntry& entry) {
+  entry.choices = {};
+  const bool has_tiles = entry.op != nullptr && entry.op->has(TENON_OP_ELEMENTWISE);
+  for (const KernelRecord* kernel : entry.kernels) {
+    if (kernel->tile != nullptr && !has_tiles) continue;
+    const DTypeSet offered(kernel->dtypes);
+    for (const DType dtype : all_dtypes) {
+      auto& choices = entry.choices[static_cast<std::size_t>(dtype)];
+      const bool is_half = dtype == DType::float16 || dtype == DType::bfloat16;
+      if (offered.contains(dtype)) {
+        choices.push_back({kernel, dtype});
+      } else if (is_half && kernel->tile != nullptr && offered.contains(DType::float32)) {
+        choices.push_back({kernel, DType::float32});
+      }
+    }
+    entry.choices.back().push_back({kernel, DType::bool_});
+  }
+  // Of equal priorities, a half dtype's own kernel goes before one that stands in for it.
+  for (const DType half : {DType::float16, DType::bfloat16}) {
+    std::ranges::stable_sort(entry.choices[static_cast<std::size_t>(half)], std::greater(),
+                             [&](const Choice& choice) {
+                               return std::pair(choice.kernel->priority, choice.working == half);
+                             });
+  }
 }
 
 }  // namespace
 
 void Dispatcher::extend(const Records& records, const std::vector<core::DeviceState*>& devices) {
   Tables next = tables();
+  // Readers may be using the entries, so those that change are replaced by copies.
+  std::map<TenonOpId, OpEntry> changed;
+  const auto rewrite = [&](TenonOpId id) -> OpEntry& {
+    if (id >= next.ops.size()) next.ops.resize(id + 1);
+    const auto [place, is_new] = changed.try_emplace(id);
+    if (is_new && next.ops[id] != nullptr) place->second = *next.ops[id];
+    return place->second;
+  };
   for (const OpRecord& op : records.ops) {
-    OpEntry& entry = rewrite(next, op.id);
+    OpEntry& entry = rewrite(op.id);
     if (entry.op != nullptr) {
       core::fail(ErrorCode::plugin, "the op \"{}\" is registered already, by {}", op.name,
                  entry.op->plugin);
@@ -36,7 +64,11 @@ void Dispatcher::extend(const Records& records, const std::vector<core::DeviceSt
     entry.op = &op;
   }
   for (const KernelRecord& kernel : records.kernels) {
-    insert_by_priority(rewrite(next, kernel.id).kernels, kernel);
+    insert_by_priority(rewrite(kernel.id).kernels, kernel);
+  }
+  for (auto& [id, entry] : changed) {
+    index_kernels(entry);
+    next.ops[id] = std::make_shared<const OpEntry>(std::move(entry));
   }
   for (const CopyRecord& handler : records.copies) insert_by_priority(next.copies, handler);
 

@@ -17,11 +17,23 @@ struct Records {
   std::deque<CopyRecord> copies;
 };
 
+/// A kernel that can serve some dtype, and the dtype in which it then works.
+struct Choice {
+  const KernelRecord* kernel;
+  DType working;
+};
+
 struct OpEntry {
   /// Null while there are only kernels, whose op a later plugin may bring.
   const OpRecord* op = nullptr;
-  /// In the order in which to try them.
+  /// By falling priority.
   std::vector<const KernelRecord*> kernels;
+  /// What to try, in order, for each dtype; and last, for a call that has none.
+  std::array<std::vector<Choice>, all_dtypes.size() + 1> choices;
+
+  [[nodiscard]] const std::vector<Choice>& choices_for(std::optional<DType> dtype) const noexcept {
+    return dtype ? choices[static_cast<std::size_t>(*dtype)] : choices.back();
+  }
 };
 
 /// Never changed once published. Versions share the entries that they have in common.

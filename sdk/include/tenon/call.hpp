@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <span>
 #include <string>
+#include <tenon/detail/light.hpp>
 #include <tenon/value.hpp>
 #include <vector>
 
@@ -14,17 +15,15 @@ namespace tenon {
 class Inputs {
  public:
   Inputs() = default;
-  Inputs(std::initializer_list<Operand> operands) {
-    for (const Operand& operand : operands) values_.push_back(operand.raw());
-  }
-  Inputs(const std::vector<Tensor>& tensors) {
-    for (const Tensor& tensor : tensors) values_.push_back(detail::box(tensor));
-  }
+  Inputs(std::initializer_list<Operand> operands)
+      : values_(operands, [](const Operand& operand) { return operand.raw(); }) {}
+  Inputs(const std::vector<Tensor>& tensors)
+      : values_(tensors, [](const Tensor& tensor) { return detail::box(tensor); }) {}
 
   [[nodiscard]] std::span<const TenonValue> raw() const noexcept { return values_; }
 
  private:
-  std::vector<TenonValue> values_;
+  detail::Array<TenonValue> values_;
 };
 
 /// Where an op writes its result, if not to a new tensor: `add(a, b, {.out = sum})`.
@@ -78,18 +77,15 @@ Tensor invoke(std::initializer_list<TenonValue> inputs,
   return call_one(arguments(nullptr, op_id<name>(), inputs, attributes), out);
 }
 
-inline std::vector<TenonAttribute> box(const Attributes& attributes) {
-  std::vector<TenonAttribute> boxed;
-  boxed.reserve(attributes.size());
-  for (const auto& [name, value] : attributes) boxed.push_back({name.c_str(), value.raw()});
-  return boxed;
+inline Array<TenonAttribute> box(const Attributes& attributes) {
+  return {attributes, [](const Attribute& attribute) {
+            return TenonAttribute{attribute.name.c_str(), attribute.value.raw()};
+          }};
 }
 
 /// The C handles of some tensors, borrowed.
-inline std::vector<TenonTensor*> handles(const std::vector<Tensor>& tensors) {
-  std::vector<TenonTensor*> result(tensors.size());
-  for (std::size_t i = 0; i < tensors.size(); ++i) result[i] = tensors[i].raw();
-  return result;
+inline Array<TenonTensor*> handles(const std::vector<Tensor>& tensors) {
+  return {tensors, [](const Tensor& tensor) { return tensor.raw(); }};
 }
 
 inline std::vector<Tensor> call_by_name(TenonRuntime* runtime, const std::string& op,

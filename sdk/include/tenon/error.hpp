@@ -42,8 +42,7 @@ class Error : public std::runtime_error {
 
 namespace detail {
 
-/// Frees a pointer at the end of a scope. <memory> would add a third to a small host's compile
-/// time.
+/// Frees a pointer at the end of a scope, without the time that <memory> takes to compile.
 template <class T>
 class Owner {
  public:

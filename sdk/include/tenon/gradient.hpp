@@ -46,11 +46,11 @@ void with_pass(const Tensor& output, const BackwardOptions& options, const Body&
 inline std::vector<Tensor> grad(const Tensor& output, const std::vector<Tensor>& inputs,
                                 const BackwardOptions& options = {}) {
   std::vector<Tensor> gradients(inputs.size());
-  std::vector<TenonTensor*> results(inputs.size());
+  const detail::Array<TenonTensor*> results(inputs.size());
   detail::with_pass(output, options, [&](const TenonBackward* pass) {
     return tenon_grad(pass, detail::handles(inputs).data(), inputs.size(), results.data());
   });
-  for (std::size_t i = 0; i < results.size(); ++i) gradients[i] = Tensor::adopt(results[i]);
+  for (std::size_t i = 0; i < results.size(); ++i) gradients[i] = Tensor::adopt(results.data()[i]);
   return gradients;
 }
 

@@ -1,7 +1,6 @@
 // Runtime: the owner of plugins, tables, threads and memory, and the maker of tensors.
 #pragma once
 
-#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -14,15 +13,15 @@ namespace tenon {
 struct RuntimeOptions {
   /// Plugin files to load before those in the plugin folders. A failure is an error.
   std::vector<std::string> plugins{};
-  /// Receives warnings, from any thread. By default they go to standard error.
-  std::function<void(std::string_view)> log{};
+  /// A function that receives each warning's text, from any thread. By default they go to standard error.
+  detail::Callback<const char*> log{};
 };
 
 struct WrapOptions {
   /// In elements. Row-major if left out.
   std::optional<Strides> strides{};
-  /// Runs once no tensor uses the memory. It does not run if `wrap` fails.
-  std::function<void()> deleter{};
+  /// A function that runs once no tensor uses the memory. It does not run if `wrap` fails.
+  detail::Callback<> deleter{};
   /// Where the memory is.
   Device device = Cpu{};
 };
@@ -153,20 +152,16 @@ class Runtime {
   explicit Runtime(Handle handle) noexcept : handle_(std::move(handle)) {}
 
   Runtime(const char* path, const char* text, const RuntimeOptions& options) {
-    using Log = decltype(options.log);
-    std::vector<const char*> plugins(options.plugins.size());
-    for (std::size_t i = 0; i < plugins.size(); ++i) plugins[i] = options.plugins[i].c_str();
+    const detail::Array<const char*> plugins(options.plugins, [](const auto& file) { return file.c_str(); });
     auto raw_options = detail::sized<TenonRuntimeOptions>();
     raw_options.config_path = path;
     raw_options.config_text = text;
     raw_options.plugin_paths = plugins.data();
     raw_options.plugin_count = plugins.size();
-    if (options.log) {
-      raw_options.log = [](void* log, const char* message) {
-        tenon_error_free(guard([&] { (*static_cast<Log*>(log))(message); }));
-      };
-      raw_options.log_state = new Log(options.log);
-      raw_options.log_destroy = detail::destroy<Log>;
+    if (auto log = options.log) {
+      raw_options.log = decltype(log)::call;
+      raw_options.log_destroy = decltype(log)::destroy;
+      raw_options.log_state = log.take();
     }
     handle_ = Handle(detail::result_of<tenon_runtime_new>(&raw_options));
   }
@@ -177,7 +172,7 @@ class Runtime {
 
   Tensor borrow(void* data, DType dtype, const Shape& shape, WrapOptions options,
                 std::uint32_t flags) const {
-    using Deleter = decltype(options.deleter);
+    using Deleter = detail::Callback<>;
     if (options.strides && options.strides->size() != shape.size()) {
       throw Error(ErrorCode::shape, "wrap: the strides " + to_string(*options.strides) +
                                         " do not have one entry for each axis of " +
@@ -188,13 +183,13 @@ class Runtime {
                              options.strides ? options.strides->data() : nullptr};
     TenonLoan loan{sizeof(TenonLoan), data, &options.device.raw(), flags, nullptr, nullptr};
     if (options.deleter) {
-      loan.deleter_state = new Deleter(std::move(options.deleter));
+      loan.deleter_state = options.deleter.take();
       loan.deleter = [](void* deleter) {
-        tenon_error_free(guard(*static_cast<Deleter*>(deleter)));
-        detail::destroy<Deleter>(deleter);
+        Deleter::call(deleter);
+        Deleter::destroy(deleter);
       };
     }
-    detail::Owner<void> deleter(loan.deleter_state, detail::destroy<Deleter>);
+    detail::Owner<void> deleter(loan.deleter_state, Deleter::destroy);
     Tensor result = Tensor::adopt(detail::result_of<tenon_tensor_wrap>(raw(), &layout, &loan));
     deleter.dismiss();
     return result;

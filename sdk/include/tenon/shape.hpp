@@ -45,6 +45,15 @@ class Shape {
     for (const auto value : range) push_back(static_cast<std::int64_t>(value));
   }
 
+  // Copying only the values in use is several times faster than copying the whole array.
+  Shape(const Shape& other) noexcept { *this = other; }
+  Shape& operator=(const Shape& other) noexcept {  // NOLINT(bugprone-unhandled-self-assignment)
+    size_ = other.size_;
+    for (std::size_t axis = 0; axis < size_; ++axis) values_[axis] = other.values_[axis];
+    return *this;
+  }
+  ~Shape() = default;
+
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   [[nodiscard]] const std::int64_t* data() const noexcept { return values_; }

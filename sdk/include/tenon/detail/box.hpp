@@ -87,9 +87,7 @@ inline TenonValue box(const Device& device) noexcept {
 
 /// A tensor that is not defined is boxed as none.
 inline TenonValue box(const Tensor& tensor) noexcept {
-  TenonValue value = box_of_kind(tensor.defined() ? TENON_KIND_TENSOR : TENON_KIND_NONE);
-  value.as.tensor = tensor.raw();
-  return value;
+  return {tensor.defined() ? TENON_KIND_TENSOR : TENON_KIND_NONE, {.tensor = tensor.raw()}};
 }
 
 template <class T>

@@ -11,13 +11,13 @@ namespace detail {
 class BoxedSamples {
  public:
   explicit BoxedSamples(const std::vector<Sample>& samples)
-      : inputs_(samples.size()), attributes_(samples.size()) {
+      : inputs_(samples.size()) {
     for (std::size_t i = 0; i < samples.size(); ++i) {
       for (const Shape& shape : samples[i].shapes) {
         inputs_[i].push_back({sizeof(TenonSampleInput), static_cast<std::int32_t>(shape.size()),
                               shape.data(), samples[i].low, samples[i].high, 0});
       }
-      attributes_[i] = box(samples[i].attributes);
+      attributes_.push_back(box(samples[i].attributes));
       samples_.push_back({sizeof(TenonSample), inputs_[i].data(), inputs_[i].size(),
                           attributes_[i].data(), attributes_[i].size()});
     }
@@ -27,7 +27,7 @@ class BoxedSamples {
 
  private:
   std::vector<std::vector<TenonSampleInput>> inputs_;
-  std::vector<std::vector<TenonAttribute>> attributes_;
+  std::vector<Array<TenonAttribute>> attributes_;
   std::vector<TenonSample> samples_;
 };
 
