@@ -1,0 +1,1 @@
+tenon_add_tests(tenon_files_tests api_test.cpp atomic_test.cpp malformed_test.cpp)

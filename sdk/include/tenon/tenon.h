@@ -16,6 +16,7 @@
 #include <tenon/c/backend.h>
 #include <tenon/c/base.h>
 #include <tenon/c/call.h>
+#include <tenon/c/files.h>
 #include <tenon/c/gradient.h>
 #include <tenon/c/plugin.h>
 #include <tenon/c/runtime.h>

@@ -4,6 +4,7 @@
 #include <tenon/accessor.hpp>
 #include <tenon/call.hpp>
 #include <tenon/cast.hpp>
+#include <tenon/files.hpp>
 #include <tenon/gradient.hpp>
 #include <tenon/ops/comparison.hpp>
 #include <tenon/ops/conversion.hpp>

@@ -1,0 +1,110 @@
+// Moves elements between tensors and the bytes of files.
+#include "io/elements.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <tenon/gradient.hpp>
+#include <tenon/ops/views.hpp>
+
+namespace tenon::io {
+namespace {
+
+/// Small enough to stay in the cache between its two passes, and large enough to share out.
+constexpr std::int64_t piece_bytes = std::int64_t{4} << 20;
+
+/// Visits views of `tensor` that cover it in row-major order, with at most `most` elements each.
+void for_each_piece(const Tensor& tensor, std::int64_t most,
+                    const std::function<void(const Tensor&)>& visit) {
+  if (tensor.size() <= most) {
+    visit(tensor);
+    return;
+  }
+  const std::int64_t rows = tensor.size(0);
+  const std::int64_t step = most / (tensor.size() / rows);
+  if (step == 0) {
+    for (std::int64_t row = 0; row < rows; ++row) for_each_piece(tensor[row], most, visit);
+  } else {
+    for (std::int64_t row = 0; row < rows; row += step) visit(tensor[Slice{row, row + step}]);
+  }
+}
+
+/// Visits each piece of `tensor` with a row-major buffer of its shape in host memory.
+void for_each_buffered(const Tensor& tensor, DType dtype,
+                       const std::function<void(const Tensor&, const Tensor&)>& visit) {
+  // A route between devices may hold a piece in either dtype.
+  const auto width = static_cast<std::int64_t>(std::max(size_of(dtype), size_of(tensor.dtype())));
+  const Runtime runtime = tensor.runtime();
+  for_each_piece(tensor, piece_bytes / width, [&](const Tensor& piece) {
+    visit(piece, runtime.empty(piece.shape(), dtype, Cpu{}));
+  });
+}
+
+bool lies_in_host_memory_as(const Tensor& tensor, DType dtype) {
+  return tensor.device() == Cpu{} && tensor.is_contiguous() && tensor.dtype() == dtype;
+}
+
+/// The bytes of a row-major tensor in host memory.
+template <class Byte>
+std::span<Byte> bytes_of(const Tensor& tensor) {
+  check(tenon_tensor_access(tensor.raw(), std::is_const_v<Byte> ? 0 : 1));
+  return {static_cast<Byte*>(tensor.raw()->data),
+          static_cast<std::size_t>(tensor.size()) * size_of(tensor.dtype())};
+}
+
+template <class Word>
+void swap_bytes(std::span<std::byte> bytes) {
+  for (std::size_t i = 0; i < bytes.size(); i += sizeof(Word)) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, &bytes[i], sizeof(Word));
+    word = __builtin_bswap64(word);
+    std::memcpy(&bytes[i], reinterpret_cast<std::byte*>(&word + 1) - sizeof(Word), sizeof(Word));
+  }
+}
+
+/// Turns a file's bytes into the processor's, or back. Any nonzero bool becomes 1, as C++ needs.
+void recode(std::span<std::byte> bytes, DType dtype, std::endian byte_order) {
+  if (dtype == DType::bool_) {
+    for (std::byte& byte : bytes) byte = std::min(byte, std::byte{1});
+  } else if (byte_order != std::endian::native) {
+    const std::size_t width = size_of(real_dtype(dtype));
+    if (width == 2) swap_bytes<std::uint16_t>(bytes);
+    if (width == 4) swap_bytes<std::uint32_t>(bytes);
+    if (width == 8) swap_bytes<std::uint64_t>(bytes);
+  }
+}
+
+}  // namespace
+
+void read_elements(ExtentReader& source, DType dtype, std::endian byte_order,
+                   const Tensor& target) {
+  const auto fill = [&](const Tensor& buffer) {
+    const auto bytes = bytes_of<std::byte>(buffer);
+    source.read(bytes);
+    recode(bytes, dtype, byte_order);
+  };
+  if (lies_in_host_memory_as(target, dtype)) {
+    fill(target);
+    return;
+  }
+  for_each_buffered(target, dtype, [&](const Tensor& piece, const Tensor& buffer) {
+    fill(buffer);
+    copy(piece, buffer);
+  });
+}
+
+void write_elements(const Tensor& source, DType dtype, Output& target) {
+  if (lies_in_host_memory_as(source, dtype) && dtype != DType::bool_ &&
+      std::endian::native == std::endian::little) {
+    target.append(bytes_of<const std::byte>(source));
+    return;
+  }
+  for_each_buffered(source.detach(), dtype, [&](const Tensor& piece, const Tensor& buffer) {
+    copy(buffer, piece);
+    const auto bytes = bytes_of<std::byte>(buffer);
+    recode(bytes, dtype, std::endian::little);
+    target.append(bytes);
+  });
+}
+
+}  // namespace tenon::io

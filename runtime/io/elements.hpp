@@ -1,0 +1,19 @@
+// Moves elements between tensors and the bytes of files. Whatever has to be converted, reordered or
+// moved between devices goes a few megabytes at a time, so there is never a second full copy.
+#pragma once
+
+#include <bit>
+#include <tenon/tensor.hpp>
+
+#include "io/extent.hpp"
+#include "io/output.hpp"
+
+namespace tenon::io {
+
+/// Fills a tensor of any layout, dtype and device from elements in row-major order.
+void read_elements(ExtentReader& source, DType dtype, std::endian byte_order, const Tensor& target);
+
+/// Appends a tensor's elements as `dtype`, little-endian and in row-major order.
+void write_elements(const Tensor& source, DType dtype, Output& target);
+
+}  // namespace tenon::io

@@ -1,0 +1,47 @@
+// Errors about files. Code states the cause where it finds it, and its callers add the place.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <string_view>
+#include <system_error>
+#include <tenon/error.hpp>
+#include <utility>
+
+#include "io/text.hpp"
+
+namespace tenon::io {
+
+template <class... Arguments>
+[[noreturn]] void fail(ErrorCode code, fmt::format_string<Arguments...> cause,
+                       Arguments&&... arguments) {
+  throw Error(code, fmt::format(cause, std::forward<Arguments>(arguments)...));
+}
+
+/// Reports a system call that failed, such as "cannot write: No space left on device".
+[[noreturn]] inline void fail_system(std::string_view action, int number = errno) {
+  fail(ErrorCode::io, "cannot {}: {}", action, std::generic_category().message(number));
+}
+
+/// Runs `body`, and names the file in any Error that it throws.
+template <class Body>
+decltype(auto) in_file(std::string_view path, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", path, error.what());
+  }
+}
+
+/// Runs `body`, and names the tensor in any Error that it throws.
+template <class Body>
+decltype(auto) in_tensor(std::string_view name, const Body& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    fail(error.code(), "tensor {}: {}", quote(name), error.what());
+  }
+}
+
+}  // namespace tenon::io

@@ -1,0 +1,34 @@
+// Reading each format's headers, which tell what a file holds and where.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <string>
+#include <tenon/files.hpp>
+#include <vector>
+
+#include "io/extent.hpp"
+
+namespace tenon::io {
+
+/// Where and how a tensor's elements lie in a file.
+struct Placement {
+  Extent extent{};
+  std::size_t header_size = 0;  ///< The elements fill the rest of the extent.
+  std::endian byte_order = std::endian::little;
+  bool column_major = false;
+};
+
+/// Every size in it has been checked against the file.
+struct Index {
+  std::vector<FileEntry> entries;
+  std::vector<Placement> placements;  ///< One for each entry.
+  std::vector<MetadataItem> metadata;
+};
+
+/// Adds the .npy array that fills an extent: a whole file, or a member of an archive.
+void index_npy(const InputFile& file, const Extent& extent, std::string name, Index& index);
+Index index_npz(const InputFile& file);
+Index index_safetensors(const InputFile& file);
+
+}  // namespace tenon::io

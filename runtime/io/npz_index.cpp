@@ -1,0 +1,159 @@
+// Reads the directory of a .npz file: a ZIP archive whose members are .npy files.
+#include <algorithm>
+#include <cstring>
+
+#include "io/contents.hpp"
+#include "io/errors.hpp"
+#include "io/index.hpp"
+#include "io/npy.hpp"
+#include "io/zip.hpp"
+
+namespace tenon::io {
+namespace {
+
+/// Deflate spends at least 2 bits on its longest match, of 258 bytes.
+constexpr std::uint64_t max_deflate_ratio = 1032;
+
+void require(bool sound) {
+  if (!sound) fail(ErrorCode::format, "the ZIP archive is cut short or damaged");
+}
+
+/// Removes bytes from the front of `rest`.
+std::string_view take(std::string_view& rest, std::uint64_t size) {
+  require(size <= rest.size());
+  const std::string_view taken = rest.substr(0, size);
+  rest.remove_prefix(size);
+  return taken;
+}
+
+template <Packed Record>
+Record take(std::string_view& rest) {
+  Record record;
+  std::memcpy(&record, take(rest, sizeof(Record)).data(), sizeof(Record));
+  if constexpr (requires { record.signature; }) require(record.signature == Record{}.signature);
+  return record;
+}
+
+bool lies_in(const InputFile& file, std::uint64_t offset, std::uint64_t size) {
+  return offset <= file.size() && size <= file.size() - offset;
+}
+
+std::string read_at(const InputFile& file, std::uint64_t offset, std::uint64_t size) {
+  require(lies_in(file, offset, size));
+  return file.read_text(offset, size);
+}
+
+template <Packed Record>
+Record read_at(const InputFile& file, std::uint64_t offset) {
+  const std::string bytes = read_at(file, offset, sizeof(Record));
+  std::string_view rest = bytes;
+  return take<Record>(rest);
+}
+
+/// Where the directory is, in the wide form whichever the archive has.
+zip::End64 read_end(const InputFile& file) {
+  constexpr std::size_t locator_size = sizeof(zip::End64Locator);
+  const std::uint64_t size = std::min(file.size(), locator_size + sizeof(zip::End) + U16::max);
+  require(size >= sizeof(zip::End));
+  const std::string tail = read_at(file, file.size() - size, size);
+  const std::size_t position = tail.rfind(encode(zip::End{}.signature), size - sizeof(zip::End));
+  require(position != std::string::npos);
+
+  if (position >= locator_size) {
+    std::string_view before = std::string_view(tail).substr(position - locator_size);
+    if (before.starts_with(encode(zip::End64Locator{}.signature))) {
+      return read_at<zip::End64>(file, take<zip::End64Locator>(before).offset);
+    }
+  }
+  std::string_view rest = std::string_view(tail).substr(position);
+  const auto end = take<zip::End>(rest);
+  return {.count = +end.count,
+          .directory_size = +end.directory_size,
+          .directory_offset = +end.directory_offset};
+}
+
+/// A member as the directory lists it.
+struct Listing {
+  std::string_view name;
+  zip::Member member;
+  std::uint64_t size;
+  std::uint64_t stored_size;
+  std::uint64_t header_offset;
+};
+
+Listing take_listing(std::string_view& directory) {
+  const auto entry = take<zip::DirectoryEntry>(directory);
+  Listing listing{take(directory, entry.member.name_size), entry.member, entry.member.size,
+                  entry.member.stored_size, entry.header_offset};
+  std::string_view extras = take(directory, entry.member.extra_size);
+  take(directory, entry.comment_size);
+
+  while (extras.size() >= sizeof(zip::ExtraField)) {
+    const auto field = take<zip::ExtraField>(extras);
+    std::string_view numbers = take(extras, field.size);
+    if (field.id != zip::zip64_extra_id) continue;
+    for (std::uint64_t* number : {&listing.size, &listing.stored_size, &listing.header_offset}) {
+      if (*number == U32::max) *number = take<U64>(numbers);
+    }
+  }
+  return listing;
+}
+
+Extent locate(const InputFile& file, const Listing& listing) {
+  const std::uint64_t method = listing.member.method;
+  if ((listing.member.flags & zip::encrypted_flag) != 0) fail(ErrorCode::format, "it is encrypted");
+  if (method != zip::stored && method != zip::deflated) {
+    fail(ErrorCode::format, "it is compressed by ZIP method {}; save it stored or deflated",
+         method);
+  }
+  // The local header has extra fields of its own. Its name is the only check on the directory's.
+  const zip::Member local = read_at<zip::LocalHeader>(file, listing.header_offset).member;
+  const std::uint64_t name_offset = listing.header_offset + sizeof(zip::LocalHeader);
+  require(read_at(file, name_offset, local.name_size) == listing.name);
+
+  Extent extent{.offset = name_offset + local.name_size + local.extra_size,
+                .size = listing.size,
+                .crc = static_cast<std::uint32_t>(listing.member.crc)};
+  require(lies_in(file, extent.offset, listing.stored_size));
+  if (method == zip::deflated) extent.deflated_size = listing.stored_size;
+  if (method == zip::deflated ? listing.size / max_deflate_ratio > listing.stored_size
+                              : listing.size != listing.stored_size) {
+    fail(ErrorCode::format, "it claims {} bytes, which its {} in the archive cannot hold",
+         listing.size, listing.stored_size);
+  }
+  return extent;
+}
+
+/// What archivers add when a user zips a folder of arrays.
+bool is_clutter(std::string_view name) {
+  return name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store");
+}
+
+}  // namespace
+
+Index index_npz(const InputFile& file) {
+  const zip::End64 end = read_end(file);
+  require_few_enough(end.count, "members");
+  require_small_enough(end.directory_size, "directory");
+  const std::string directory = read_at(file, end.directory_offset, end.directory_size);
+
+  Index index;
+  std::uint64_t count = 0;
+  std::uint64_t stored_bytes = 0;
+  // Some writers let the count stop at 65535, so it is the directory's size that ends it.
+  for (std::string_view rest = directory; !rest.empty();) {
+    require_few_enough(++count, "members");
+    const Listing listing = take_listing(rest);
+    std::string_view name = listing.name;
+    if (is_clutter(name)) continue;
+    if (name.ends_with(npy_suffix)) name.remove_suffix(npy_suffix.size());
+    in_tensor(name, [&] { index_npy(file, locate(file, listing), std::string(name), index); });
+    // Members that share bytes could make a small file fill any memory.
+    stored_bytes += listing.stored_size;
+    if (stored_bytes > file.size()) fail(ErrorCode::format, "the archive's members overlap");
+  }
+  require(count >= end.count);
+  return index;
+}
+
+}  // namespace tenon::io
