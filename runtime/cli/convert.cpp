@@ -1,0 +1,110 @@
+// `tenon convert`: rewrites a file in another format or dtype, one tensor at a time.
+#include <algorithm>
+#include <iostream>
+#include <tenon/files.hpp>
+
+#include "progress.hpp"
+#include "startup.hpp"
+
+namespace tenon::cli {
+namespace {
+
+std::uint64_t byte_count(const Shape& shape, DType dtype) {
+  std::uint64_t bytes = size_of(dtype);
+  for (const std::int64_t size : shape) bytes *= static_cast<std::uint64_t>(size);
+  return bytes;
+}
+
+/// The reader's entries in the dtypes that they are to have.
+std::vector<FileEntry> converted_entries(const FileReader& reader, std::optional<DType> dtype) {
+  std::vector<FileEntry> entries = reader.entries();
+  if (!dtype) return entries;
+  // A checkpoint's integers and bools are indices, counters and masks, which rounding would ruin.
+  const bool spare_exact = reader.format() != FileFormat::npy && dtypes::floating.contains(*dtype);
+  for (FileEntry& entry : entries) {
+    if (spare_exact && !dtypes::inexact.contains(entry.dtype)) continue;
+    if (dtypes::complex.contains(entry.dtype) &&
+        (dtypes::integer | dtypes::floating).contains(*dtype)) {
+      std::cerr << "tenon: warning: tensor \"" << entry.name << "\" loses its imaginary parts\n";
+    }
+    entry.dtype = *dtype;
+  }
+  return entries;
+}
+
+void copy_tensors(const Runtime& runtime, const Device& device, const FileReader& reader,
+                  const std::vector<FileEntry>& targets, FileWriter& writer) {
+  // The reader and the writer both convert as they go, so a tensor is held in its narrower dtype.
+  std::vector<FileEntry> held = reader.entries();
+  std::uint64_t total = 0;
+  std::uint64_t largest = 0;
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    total += byte_count(targets[i].shape, targets[i].dtype);
+    if (size_of(targets[i].dtype) < size_of(held[i].dtype)) held[i].dtype = targets[i].dtype;
+    largest = std::max(largest, byte_count(held[i].shape, held[i].dtype));
+  }
+
+  // Cached memory saves page faults, so it stays for as long as it adds little to the peak.
+  constexpr std::uint64_t slack = std::uint64_t{16} << 20;
+  Progress progress(targets.size(), total);
+  std::uint64_t previous = 0;
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    const auto& [name, dtype, shape] = held[i];
+    const std::uint64_t bytes = byte_count(shape, dtype);
+    const std::uint64_t fresh = bytes == std::exchange(previous, bytes) ? 0 : bytes;
+    if (runtime.memory_statistics(device).cached_bytes + fresh > largest + slack) {
+      runtime.trim_memory(device);
+    }
+    writer.write(name, reader.read(runtime, name, {.dtype = dtype, .device = device}));
+    progress.advance(byte_count(shape, targets[i].dtype));
+  }
+}
+
+class Convert final : public Command {
+ public:
+  Syntax syntax() override {
+    return {"convert",
+            "Convert between .npy, .npz and .safetensors files, and between dtypes",
+            {{.name = "IN", .help = "The file to read", .value = &input_, .required = true},
+             {.name = "OUT",
+              .help = "The file to write, in the format of its extension; it may be IN",
+              .value = &output_,
+              .required = true},
+             {"--dtype",
+              "The dtype to convert to; a floating one spares a checkpoint's integers and bools",
+              &dtype_, "T"}}};
+  }
+
+  void run(const CommonOptions& options) const override {
+    const FileFormat format = parse_argument(file_format, output_);
+    std::optional<DType> dtype;
+    if (dtype_) dtype = parse_argument(parse_dtype, *dtype_);
+    const auto [runtime, device] = start(options);
+
+    const FileReader reader(input_);
+    SaveOptions save_options{.metadata = reader.metadata()};
+    const bool drops_metadata = format != FileFormat::safetensors && !save_options.metadata.empty();
+    if (drops_metadata) save_options.metadata.clear();
+
+    const std::vector<FileEntry> entries = converted_entries(reader, dtype);
+    FileWriter writer(output_, entries, save_options);
+    // Files are in host memory at both ends, so another device serves only if it is asked for.
+    copy_tensors(runtime, device.value_or(Cpu{}), reader, entries, writer);
+    writer.commit();
+    if (drops_metadata) {
+      std::cerr << "tenon: warning: " << output_
+                << " lacks the input's metadata, which only .safetensors files can hold\n";
+    }
+  }
+
+ private:
+  std::string input_;
+  std::string output_;
+  std::optional<std::string> dtype_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_convert() { return std::make_unique<Convert>(); }
+
+}  // namespace tenon::cli

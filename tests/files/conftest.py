@@ -1,0 +1,19 @@
+"""Running `tenon` in a folder of the test's own."""
+
+import pytest
+
+
+@pytest.fixture
+def tenon(tenon_command, tmp_path, monkeypatch):
+    """Runs the command, with tmp_path as the working directory, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0, **options):
+        result = tenon_command(*arguments, **options)
+        assert result.returncode == status, result.stderr
+        if status != 0:
+            assert not result.stdout
+            assert result.stderr.startswith("tenon: ")
+        return result
+
+    return run

@@ -1,0 +1,146 @@
+"""`tenon convert`: dtypes, failures, memory and progress."""
+
+import os
+import pty
+import resource
+import subprocess
+import sys
+from pathlib import Path
+from urllib.request import urlretrieve
+
+import ml_dtypes
+import numpy as np
+import pytest
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+
+@pytest.fixture
+def checkpoint(tmp_path):
+    arrays = {
+        "weight": np.random.default_rng(2).standard_normal((300, 70), np.float32),
+        "half": np.array([0.1, 65504], np.float16),
+        "ids": np.array([257, 2**40 + 1]),
+        "mask": np.array([True, False]),
+    }
+    save_file(arrays, tmp_path / "in.safetensors", {"format": "pt"})
+    return arrays
+
+
+def files():
+    return {path.name: path.read_bytes() for path in Path().iterdir()}
+
+
+def assert_converted(path, originals, dtype):
+    converted = load_file(path)
+    assert sorted(converted) == sorted(originals)
+    for name, array in originals.items():
+        expected = array.astype(dtype) if array.dtype.kind == "f" else array
+        assert (converted[name].dtype, converted[name].shape) == (expected.dtype, expected.shape)
+        assert converted[name].tobytes() == expected.tobytes(), name
+
+
+@pytest.mark.parametrize("output", ["out.safetensors", "in.safetensors"])
+@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, np.float16, np.float64])
+def test_a_floating_dtype_spares_integers_and_bools(tenon, checkpoint, dtype, output):
+    result = tenon("convert", "in.safetensors", output, "--dtype", np.dtype(dtype).name)
+    assert (result.stdout, result.stderr) == ("", "")
+    assert_converted(output, checkpoint, dtype)
+    with safe_open(output, "numpy") as file:
+        assert file.metadata() == {"format": "pt"}
+
+
+def test_an_integer_dtype_converts_every_tensor(tenon, checkpoint):
+    tenon("convert", "in.safetensors", "out.safetensors", "--dtype", "INT")
+    converted = load_file("out.safetensors")
+    for name, array in checkpoint.items():
+        np.testing.assert_array_equal(converted[name], array.astype(np.int32), strict=True)
+
+
+def test_a_single_npy_is_always_converted_and_named_after_its_file(tenon):
+    np.save("ids.npy", np.arange(3))
+    tenon("convert", "ids.npy", "out.safetensors", "--dtype", "half")
+    converted = load_file("out.safetensors")["ids"]
+    np.testing.assert_array_equal(converted, np.arange(3, dtype=np.float16), strict=True)
+
+
+def test_what_a_conversion_loses_is_told(tenon):
+    save_file({"z": np.array([1 + 2j], np.complex64)}, "in.safetensors", {"format": "pt"})
+    message = tenon("convert", "in.safetensors", "out.npy", "--dtype", "float32").stderr
+    assert "metadata" in message
+    assert "imaginary" in message
+    assert np.load("out.npy").tolist() == [1]
+
+
+@pytest.mark.usefixtures("checkpoint")
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        (["absent.npy", "old.npz"], 1, "absent.npy: cannot open: No such file"),
+        (["in.safetensors", "out.npy"], 1, "one tensor, not 4"),
+        (["in.safetensors", "old.npz", "--dtype", "bfloat16"], 1, ".safetensors"),
+        (["in.safetensors", "in.safetensors", "--dtype", "complex128"], 1, ".npz"),
+        (["in.safetensors", "old.npz", "--dtype", "flaot32"], 2, "flaot32"),
+        (["in.safetensors", "old.npz", "--dtype", ""], 2, "dtype"),
+        (["in.safetensors", "out.bin"], 2, ".safetensors"),
+        (["in.safetensors"], 2, "OUT"),
+    ],
+)
+def test_a_failure_changes_no_file(tenon, arguments, status, cause):
+    Path("old.npz").write_text("old")
+    before = files()
+    assert cause in tenon("convert", *arguments, status=status).stderr
+    assert files() == before
+
+
+@pytest.mark.usefixtures("checkpoint")
+def test_running_out_of_room_keeps_a_source_that_is_the_target(tenon):
+    before = files()
+    tenon(
+        *("convert", "in.safetensors", "in.safetensors", "--dtype", "float64"),
+        status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
+    )
+    assert files() == before
+
+
+@pytest.mark.usefixtures("checkpoint")
+def test_a_terminal_shows_progress_and_is_left_clean(tenon):
+    controller, terminal = pty.openpty()
+    tenon("convert", "in.safetensors", "out.safetensors", capture_output=False, stderr=terminal)
+    os.write(terminal, b"end")
+    shown = b""
+    while not shown.endswith(b"end"):
+        shown += os.read(controller, 4096)
+    os.close(terminal)
+    os.close(controller)
+    assert b"100%  4/4 tensors" in shown
+    assert shown.endswith(b"\r\x1b[Kend")
+
+
+def peak_bytes(*command):
+    """A child's peak starts at its parent's, so a small process has to be the parent."""
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return 1024 * int(subprocess.check_output([sys.executable, "-c", script, *command]))
+
+
+def test_peak_memory_stays_near_the_largest_tensor(build_dir, tmp_path):
+    # No two have one size, so none can reuse another's memory.
+    sizes = [megabytes << 20 for megabytes in (48, 8, 38, 12, 30, 17, 23)]
+    file = tmp_path / "x.safetensors"
+    save_file({str(i): np.ones(size // 4, np.float32) for i, size in enumerate(sizes)}, file)
+    peak = peak_bytes(build_dir / "bin" / "tenon", "convert", file, file)
+    file.unlink()
+    assert peak < max(sizes) + (40 << 20)
+
+
+@pytest.mark.download
+def test_minilm_converts_to_bfloat16(tenon):
+    """ml_dtypes rounds to nearest even, so its bits are PyTorch's too."""
+    repository = "https://huggingface.co/sentence-transformers/all-MiniLM-L6-v2"
+    model, _ = urlretrieve(f"{repository}/resolve/main/model.safetensors", "model.safetensors")
+    tenon("convert", model, "out.safetensors", "--dtype", "bfloat16")
+    assert_converted("out.safetensors", load_file(model), ml_dtypes.bfloat16)
