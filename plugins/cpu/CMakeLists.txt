@@ -16,6 +16,7 @@ tenon_add_plugin(tenon_cpu
   backend/pool.cpp
   backend/processors.cpp
   engine/elementwise.cpp
+  engine/leaves.cpp
   engine/plan.cpp
   engine/reduction.cpp
   engine/tiling.cpp

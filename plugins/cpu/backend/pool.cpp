@@ -14,8 +14,12 @@
 namespace tenon::cpu {
 namespace {
 
-/// Enough to even out a thread that starts late or is interrupted.
-constexpr std::int64_t pieces_per_thread = 4;
+/// Several pieces for each thread even out one that starts late or is interrupted. Handing a piece
+/// over takes about a microsecond, so short loops have one for each.
+std::int64_t piece_count(std::int64_t grains, std::int64_t threads) {
+  if (grains <= threads) return grains;
+  return threads * std::clamp<std::int64_t>(grains / threads / 8, 1, 8);
+}
 
 /// A range cut into equal pieces, each of which runs once, however often it is asked for.
 class Job {
@@ -87,9 +91,7 @@ Pool::Arena* Pool::arena() {
 
 TenonError* Pool::parallel_for(std::int64_t count, std::int64_t grain, TenonRangeFunction body,
                                void* state) {
-  std::int64_t pieces =
-      std::min(count / std::max<std::int64_t>(grain, 1), pieces_per_thread * thread_count_);
-  if (pieces > thread_count_) pieces -= pieces % thread_count_;
+  const std::int64_t pieces = piece_count(count / std::max<std::int64_t>(grain, 1), thread_count_);
   Arena* const workers = pieces > 1 ? arena() : nullptr;
   if (workers == nullptr) return body(state, 0, count);
 

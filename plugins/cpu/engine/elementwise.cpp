@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <tenon/error.hpp>
 
 #include "engine/parallel.hpp"
@@ -19,7 +20,7 @@ class Runner {
       : plan_(plan),
         program_(plan.program),
         addresses_(scratch_.make<std::byte*>(plan.values.size())),
-        gathered_(scratch_.make<Gathered>(program_.input_count)) {
+        held_(scratch_.make<std::optional<std::int64_t>>(program_.input_count)) {
     int most_operands = 0;
     for (const TenonStep& step : std::span(program_.steps, program_.step_count)) {
       most_operands = std::max(most_operands, step.operand_count);
@@ -41,9 +42,9 @@ class Runner {
   void run(const Tile& tile) {
     for (std::size_t i = 0; i < addresses_.size(); ++i) {
       if (const int index = plan_.values[i].operand; index >= 0) {
-        addresses_[i] = plan_.operands[index].data + tile.offset(plan_.operands[index].strides);
+        addresses_[i] = plan_.operands[index].data + tile.offset(plan_.operands[index]);
       } else if (i < program_.input_count) {
-        gather(i, tile);
+        load(i, tile);
       }
     }
     for (std::size_t i = 0; i < program_.step_count; ++i) run_step(i, tile.volume());
@@ -51,21 +52,14 @@ class Runner {
   }
 
  private:
-  /// What an input's buffer holds. A broadcast input is often the same in the next tile.
-  struct Gathered {
-    const std::byte* source = nullptr;
-    Shape extents;
-  };
-
-  void gather(std::size_t index, const Tile& tile) {
+  void load(std::size_t index, const Tile& tile) {
+    // A broadcast input is often the same in the next tile, unless one of them is at an edge.
     const Operand& input = plan_.input(index);
-    const std::byte* source = input.data + tile.offset(input.strides);
-    Gathered& held = gathered_[index];
-    if (held.source == source && held.extents == tile.extents()) return;
-    held = {source, tile.extents()};
-    copy_box(block_function(plan_.target, input.element_size), addresses_[index],
-             packed_strides(tile.extents(), input.element_size), source, input.strides,
-             tile.extents());
+    const std::int64_t offset = tile.offset(input);
+    const bool whole = tile.volume() == whole_volume_;
+    if (whole && held_[index] == offset) return;
+    gather(plan_.target, addresses_[index], input, offset, tile.extents());
+    held_[index] = whole ? std::optional(offset) : std::nullopt;
   }
 
   void run_step(std::size_t index, std::size_t count) {
@@ -84,40 +78,41 @@ class Runner {
     const std::int32_t value = program_.output_values[index];
     if (plan_.values[value].operand == static_cast<int>(index)) return;
     const Operand& output = plan_.operands[index];
-    std::byte* target = output.data + tile.offset(output.strides);
     if (plan_.streams) {
-      stream(target, output, addresses_[value], tile.extents(), tile.extents().size());
+      stream(output, tile.offset(output), addresses_[value], tile.extents());
     } else {
-      copy_box(block_function(plan_.target, output.element_size), target, output.strides,
-               addresses_[value], packed_strides(tile.extents(), output.element_size),
-               tile.extents());
+      scatter(plan_.target, output, tile.offset(output), addresses_[value], tile.extents());
     }
   }
 
-  /// Streams the first `rank` axes of a tile, run by run. Returns the end of what it read.
-  const std::byte* stream(std::byte* target, const Operand& output, const std::byte* source,
-                          const Shape& extents, std::size_t rank) const {
+  /// As scatter, one run of the output's memory at a time. Returns the end of what it read.
+  const std::byte* stream(const Operand& output, std::int64_t offset, const std::byte* packed,
+                          std::span<const std::int64_t> extents) const {
     std::int64_t run = output.element_size;
     std::size_t axis = 0;
-    while (axis < rank && (extents[axis] == 1 || output.strides[axis] == run))
-      run *= extents[axis++];
-    if (axis == rank) {
-      stream_(target, source, run);
-      return source + run;
+    for (; axis < extents.size() && (extents[axis] == 1 || output.strides[axis] == run); ++axis) {
+      run *= extents[axis];
     }
-    for (std::int64_t i = 0; i < extents[rank - 1]; ++i) {
-      source = stream(target + i * output.strides[rank - 1], output, source, extents, rank - 1);
+    if (axis == extents.size()) {
+      stream_(output.data + offset, packed, run);
+      return packed + run;
     }
-    return source;
+    const std::size_t outer = extents.size() - 1;
+    for (std::int64_t i = 0; i < extents[outer]; ++i) {
+      packed = stream(output, offset + i * output.strides[outer], packed, extents.first(outer));
+    }
+    return packed;
   }
 
   ThreadScratch scratch_;
   const Plan& plan_;
   const TenonProgram& program_;
-  StreamFunction stream_ = stream_function(plan_.target);
+  std::int64_t whole_volume_ = plan_.tiling.volume();
+  StreamFunction stream_ = plan_.streams ? stream_function(plan_.target) : nullptr;
   /// Where each value of the current tile is.
   std::span<std::byte*> addresses_;
-  std::span<Gathered> gathered_;
+  /// The offset of the whole tile that each input's buffer holds.
+  std::span<std::optional<std::int64_t>> held_;
   std::span<const void*> arguments_;
 };
 
@@ -140,7 +135,7 @@ class Runner {
 
 TenonError* run_program(Target target, const TenonProgram& program) noexcept {
   // Most calls are one kernel on a few contiguous elements: a single tile, with nothing to plan.
-  constexpr std::int64_t most_elements = 8 << 10;
+  constexpr std::int64_t most_elements = 16 << 10;
   std::array<const void*, 4> arguments;
   const TenonStep& step = program.steps[0];
   const TenonTensor& output = *program.outputs[0];

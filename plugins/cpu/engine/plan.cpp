@@ -20,42 +20,47 @@ const std::int64_t streamed_tile_bytes = knob("STILE", 1 << 10);
 /// Operands that disagree on the innermost axis need long runs along two, and the second level.
 const std::int64_t crossed_tile_bytes = knob("XTILE", 64 << 10);
 /// From this length on, a row is worth a tile of its own, which is then used where it lies.
-constexpr std::int64_t long_row = 256;
+const std::int64_t long_row = knob("LONGROW", 256);
 /// The bytes that steps must make before another thread saves more time than it costs.
 const std::int64_t grain_bytes = knob("GRAIN", 64 << 10);
 
-/// The space of the outputs' shape, to which `operands` are broadcast.
-Shape describe(const TenonProgram& program, std::span<Operand> operands) {
+/// Lays out the space of the outputs' shape, to which the inputs are broadcast.
+void describe(Plan& plan) {
+  const TenonProgram& program = plan.program;
   const TenonTensor& first = *program.outputs[0];
-  Shape sizes;
-  for (int axis = first.rank - 1; axis >= 0; --axis) sizes.push_back(first.shape[axis]);
-  for (std::size_t i = 0; i < operands.size(); ++i) {
+  for (std::size_t i = 0; i < plan.operands.size(); ++i) {
     const TenonTensor& tensor =
         *(i < program.output_count ? program.outputs[i] : program.inputs[i - program.output_count]);
-    Operand& operand = operands[i];
-    operand.data = static_cast<std::byte*>(tensor.data);
-    operand.element_size = static_cast<std::int64_t>(size_of(DType{tensor.dtype}));
-    for (int axis = tensor.rank - 1; operand.strides.size() < sizes.size(); --axis) {
-      const bool repeats = axis < 0 || tensor.shape[axis] == 1;
-      operand.strides.push_back(repeats ? 0 : tensor.strides[axis] * operand.element_size);
+    Operand& operand = plan.operands[i];
+    operand.point_at(tensor);
+    std::size_t rank = 0;
+    for (int axis = first.rank - 1, own = tensor.rank - 1; axis >= 0; --axis, --own) {
+      if (first.shape[axis] == 1) continue;
+      const bool repeats = own < 0 || tensor.shape[own] == 1;
+      operand.strides[rank] = repeats ? 0 : tensor.strides[own] * operand.element_size;
+      plan.tiling.sizes[rank++] = first.shape[axis];
     }
+    plan.tiling.rank = rank;
   }
-  simplify(sizes, operands);
-  return sizes;
+  plan.tiling.simplify(plan.operands);
 }
 
-/// Whether another axis than the first is innermost in the operand's memory.
-bool is_crossed(const Operand& operand) {
-  return std::ranges::any_of(operand.strides, [&](std::int64_t stride) {
-    return stride != 0 && std::abs(stride) < std::abs(operand.strides[0]);
-  });
+/// Whether another axis than the first is innermost in some operand's memory.
+bool is_crossed(const Plan& plan) {
+  for (std::size_t axis = 1; axis < plan.tiling.rank; ++axis) {
+    for (const Operand& operand : plan.operands) {
+      const std::int64_t distance = std::abs(operand.strides[axis]);
+      if (distance != 0 && distance < std::abs(operand.strides[0])) return true;
+    }
+  }
+  return false;
 }
 
 /// The axis that lengthens the operand's runs of memory in a tile, if tiles do not span them all.
 std::optional<std::size_t> next_axis(const Tiling& tiling, const Operand& operand) {
   std::optional<std::size_t> best;
-  for (std::size_t axis = 0; axis < tiling.sizes.size(); ++axis) {
-    if (tiling.extents[axis] == tiling.sizes[axis] || operand.strides[axis] == 0) continue;
+  for (std::size_t axis = 0; axis < tiling.rank; ++axis) {
+    if (tiling.spans(axis) || operand.strides[axis] == 0) continue;
     if (!best || std::abs(operand.strides[axis]) < std::abs(operand.strides[*best])) best = axis;
   }
   return best;
@@ -80,16 +85,16 @@ void grow_crossed(Tiling& tiling, std::span<const Operand> operands, std::int64_
 
 void choose_tiles(Plan& plan, std::int64_t widest) {
   Tiling& tiling = plan.tiling;
-  if (plan.program.outputs[0]->count * widest <= streamed_tile_bytes) {
-    tiling.extents = tiling.sizes;
-  } else if (std::ranges::any_of(plan.operands, is_crossed)) {
+  const bool crossed = is_crossed(plan);
+  if (crossed && plan.program.outputs[0]->count > crossed_tile_bytes / widest) {
     grow_crossed(tiling, plan.operands, crossed_tile_bytes / widest);
-  } else {
-    const std::int64_t limit = (plan.streams ? streamed_tile_bytes : tile_bytes) / widest;
-    for (std::size_t axis = 0; axis < tiling.sizes.size(); ++axis) {
-      tiling.grow(axis, limit);
-      if (tiling.sizes[0] >= long_row || tiling.extents[axis] < tiling.sizes[axis]) break;
-    }
+    return;
+  }
+  const std::int64_t bytes = plan.streams ? streamed_tile_bytes : tile_bytes;
+  const std::int64_t limit = (crossed ? crossed_tile_bytes : bytes) / widest;
+  for (std::size_t axis = 0; axis < tiling.rank; ++axis) {
+    tiling.grow(axis, limit);
+    if (!tiling.spans(axis) || (!crossed && tiling.sizes[0] >= long_row)) break;
   }
 }
 
@@ -165,8 +170,8 @@ Plan::Plan(Target chosen, const TenonProgram& source, PlanScratch& scratch)
     : target(chosen),
       program(source),
       operands(scratch.make<Operand>(source.output_count + source.input_count)),
-      values(scratch.make<Value>(source.input_count + source.step_count)),
-      tiling(describe(source, operands)) {
+      values(scratch.make<Value>(source.input_count + source.step_count)) {
+  describe(*this);
   for (std::size_t i = 0; i < program.input_count; ++i) {
     values[i].dtype = DType{program.inputs[i]->dtype};
   }
@@ -188,6 +193,8 @@ Plan::Plan(Target chosen, const TenonProgram& source, PlanScratch& scratch)
   choose_tiles(*this, widest);
   place_outputs(*this);
   assign_buffers(*this, scratch);
+  // With no buffer to keep in cache, a tile is only a unit of work for the threads.
+  if (buffer_count == 0) tiling.grow(0, grain_bytes / 2 / widest);
   buffer_bytes = tiling.volume() * widest;
   grain = 1 + (grain_bytes - 1) / (buffer_bytes * static_cast<std::int64_t>(program.step_count));
 }

@@ -20,6 +20,8 @@ struct Rows {
   std::int64_t row_stride;
   std::int64_t count;
   std::int64_t length;
+  /// The bytes from each element to the one in its place in the next call, for prefetching.
+  std::int64_t ahead = 0;
 };
 
 /// One kind of fold, as functions over arrays of states. A state sums up some of the elements, and

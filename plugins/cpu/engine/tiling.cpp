@@ -1,178 +1,149 @@
 // The index arithmetic that the elementwise engine and reductions share.
 #include "engine/tiling.hpp"
 
-#include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 namespace tenon::cpu {
 namespace {
 
-constexpr std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a - 1) / b + 1; }
-
-/// Leaves the entries at `axes`, in that order.
-void select(Shape& values, const Shape& axes) {
-  const Shape all = values;
-  values = Shape{};
-  for (const std::int64_t axis : axes) values.push_back(all[axis]);
+std::int64_t tiles_along(const Tiling& tiling, std::size_t axis) {
+  return tiling.spans(axis) ? 1 : (tiling.sizes[axis] - 1) / tiling.extents[axis] + 1;
 }
 
-/// One axis of a copy.
-struct Move {
+/// One axis of a box, with its strides in the operand and when packed.
+struct Side {
   std::int64_t extent;
-  std::int64_t target_stride;
-  std::int64_t source_stride;
+  std::int64_t stride;
+  std::int64_t packed;
 };
 
-void copy_matrices(BlockFunction copy, std::byte* target, const std::byte* source,
-                   const Move& columns, const Move& rows, std::span<const Move> others) {
-  if (others.empty()) {
-    copy({target, rows.target_stride, columns.target_stride},
-         {source, rows.source_stride, columns.source_stride}, rows.extent, columns.extent);
-    return;
+/// Calls `copy(offset, packed_offset, rows, columns)` for each matrix in a box.
+template <class Copy>
+void for_each_matrix(const Operand& operand, std::int64_t offset,
+                     std::span<const std::int64_t> extents, const Copy& copy) {
+  // The two longest sides make the matrix, and a loop takes the others.
+  Side columns{1, 0, 0};
+  Side rows{1, 0, 0};
+  std::array<Side, TENON_MAX_RANK> others;
+  std::size_t other_count = 0;
+  std::int64_t matrices = 1;
+  std::int64_t packed = operand.element_size;
+  for (std::size_t axis = 0; axis < extents.size();) {
+    Side side{extents[axis], operand.strides[axis], packed};
+    while (++axis < extents.size() && operand.strides[axis] == side.stride * side.extent) {
+      side.extent *= extents[axis];
+    }
+    packed *= side.extent;
+    if (side.extent > columns.extent) std::swap(side, columns);
+    if (side.extent > rows.extent) std::swap(side, rows);
+    if (side.extent > 1) others[other_count++] = side;
+    matrices *= side.extent;
   }
-  const Move& outer = others.back();
-  for (std::int64_t i = 0; i < outer.extent; ++i) {
-    copy_matrices(copy, target + i * outer.target_stride, source + i * outer.source_stride, columns,
-                  rows, others.first(others.size() - 1));
+  if (rows.extent > 1 && rows.packed < columns.packed) std::swap(rows, columns);
+
+  for (std::int64_t matrix = 0; matrix < matrices; ++matrix) {
+    std::int64_t start = offset;
+    std::int64_t packed_start = 0;
+    std::int64_t rest = matrix;
+    for (const Side& side : std::span(others.data(), other_count)) {
+      start += rest % side.extent * side.stride;
+      packed_start += rest % side.extent * side.packed;
+      rest /= side.extent;
+    }
+    copy(start, packed_start, rows, columns);
   }
 }
 
 }  // namespace
 
-void simplify(Shape& sizes, std::span<Operand> operands) {
-  const Strides& leader = operands.front().strides;
-  Shape order;
-  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (sizes[axis] == 1) continue;
-    order.push_back(static_cast<std::int64_t>(axis));
-    if (leader[axis] >= 0) continue;
-    for (Operand& operand : operands) {
-      operand.data += (sizes[axis] - 1) * operand.strides[axis];
-      operand.strides[axis] *= -1;
-    }
-  }
+void Tiling::simplify(std::span<Operand> operands) {
+  const PerAxis& leader = operands.front().strides;
+  const auto exchange = [&](std::size_t a, std::size_t b) {
+    std::swap(sizes[a], sizes[b]);
+    for (Operand& operand : operands) std::swap(operand.strides[a], operand.strides[b]);
+  };
   // An axis along which the leader repeats goes outermost.
-  std::ranges::sort(order, {}, [&](std::int64_t axis) {
-    return std::pair(leader[axis] == 0 ? INT64_MAX : leader[axis], axis);
-  });
+  const auto distance = [&](std::size_t axis) {
+    return leader[axis] == 0 ? INT64_MAX : leader[axis];
+  };
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (leader[axis] < 0) {
+      for (Operand& operand : operands) {
+        operand.data += (sizes[axis] - 1) * operand.strides[axis];
+        operand.strides[axis] *= -1;
+      }
+    }
+    for (std::size_t i = axis; i > 0 && distance(i) < distance(i - 1); --i) exchange(i, i - 1);
+  }
 
-  Shape kept;
-  for (const std::int64_t axis : order) {
-    const std::int64_t inner = kept.empty() ? 0 : kept[kept.size() - 1];
+  if (rank == 0) {
+    sizes[0] = 1;
+    for (Operand& operand : operands) operand.strides[0] = 0;
+  }
+  std::size_t last = 0;
+  for (std::size_t axis = 1; axis < rank; ++axis) {
     const auto continues = [&](const Operand& operand) {
-      return operand.strides[axis] == operand.strides[inner] * sizes[inner];
+      return operand.strides[axis] == operand.strides[last] * sizes[last];
     };
-    if (!kept.empty() && std::ranges::all_of(operands, continues)) {
-      sizes[inner] *= sizes[axis];
-    } else {
-      kept.push_back(axis);
+    if (std::ranges::all_of(operands, continues)) {
+      sizes[last] *= sizes[axis];
+    } else if (++last != axis) {
+      exchange(last, axis);
     }
   }
-  select(sizes, kept);
-  for (Operand& operand : operands) select(operand.strides, kept);
-  if (kept.empty()) {
-    sizes.push_back(1);
-    for (Operand& operand : operands) operand.strides.push_back(0);
-  }
-}
-
-Tiling::Tiling(const Shape& space) : sizes(space) {
-  while (extents.size() < sizes.size()) extents.push_back(1);
-}
-
-std::int64_t Tiling::volume() const {
-  std::int64_t product = 1;
-  for (const std::int64_t extent : extents) product *= extent;
-  return product;
+  rank = last + 1;
+  std::fill_n(extents.begin(), rank, 1);
 }
 
 std::int64_t Tiling::tile_count() const {
   std::int64_t product = 1;
-  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
-    product *= divide_up(sizes[axis], extents[axis]);
-  }
+  for (std::size_t axis = 0; axis < rank; ++axis) product *= tiles_along(*this, axis);
   return product;
 }
 
 void Tiling::grow(std::size_t axis, std::int64_t limit) {
   // A multiple of this many elements is whole cache lines and whole vectors.
   constexpr std::int64_t unit = 64;
-  std::int64_t extent = limit / (volume() / extents[axis]);
-  if (extent > unit && extent < sizes[axis]) extent -= extent % unit;
-  extents[axis] = std::clamp(extent, extents[axis], sizes[axis]);
-}
-
-std::optional<std::int64_t> Tiling::flat_stride(const Operand& operand) const {
-  std::optional<std::int64_t> stride;
-  std::int64_t next = 0;
-  bool whole = true;
-  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (extents[axis] == 1) continue;
-    if (stride && !(whole && operand.strides[axis] == next)) return {};
-    if (!stride) stride = operand.strides[axis];
-    next = operand.strides[axis] * extents[axis];
-    whole = extents[axis] == sizes[axis];
+  const std::int64_t least = std::exchange(extents[axis], 1);
+  const std::int64_t others = volume();
+  std::int64_t extent = sizes[axis];
+  if (extent * others > limit) {
+    extent = limit / others;
+    if (extent > unit) extent -= extent % unit;
   }
-  return stride.value_or(operand.element_size);
+  extents[axis] = std::max(extent, least);
 }
 
 Tile::Tile(const Tiling& tiling, std::int64_t index) : tiling_(&tiling) {
-  for (std::size_t axis = 0; axis < tiling.sizes.size(); ++axis) {
-    const std::int64_t count = index == 0 ? 1 : divide_up(tiling.sizes[axis], tiling.extents[axis]);
-    origin_.push_back(index % count * tiling.extents[axis]);
-    extents_.push_back(0);
+  for (std::size_t axis = 0; axis < tiling.rank; ++axis) {
+    origin_[axis] = 0;
+    if (index == 0) continue;
+    const std::int64_t count = tiles_along(tiling, axis);
+    origin_[axis] = index % count * tiling.extents[axis];
     index /= count;
   }
   clip();
 }
 
-bool Tile::advance() {
-  std::size_t axis = 0;
-  for (; axis < origin_.size(); ++axis) {
-    origin_[axis] += extents_[axis];
-    if (origin_[axis] < tiling_->sizes[axis]) break;
-    origin_[axis] = 0;
-  }
-  clip();
-  return axis < origin_.size();
+void gather(Target target, std::byte* packed, const Operand& operand, std::int64_t offset,
+            std::span<const std::int64_t> extents) {
+  const BlockFunction copy = block_function(target, operand.element_size);
+  for_each_matrix(operand, offset, extents,
+                  [&](std::int64_t from, std::int64_t to, const Side& rows, const Side& columns) {
+                    copy({packed + to, rows.packed, columns.packed},
+                         {operand.data + from, rows.stride, columns.stride}, rows.extent,
+                         columns.extent);
+                  });
 }
 
-void Tile::clip() {
-  volume_ = 1;
-  for (std::size_t axis = 0; axis < origin_.size(); ++axis) {
-    extents_[axis] = std::min(tiling_->extents[axis], tiling_->sizes[axis] - origin_[axis]);
-    volume_ *= extents_[axis];
-  }
-}
-
-Strides packed_strides(const Shape& extents, std::int64_t step) {
-  Strides strides;
-  for (const std::int64_t extent : extents) strides.push_back(std::exchange(step, step * extent));
-  return strides;
-}
-
-void copy_box(BlockFunction copy, std::byte* target, const Strides& target_strides,
-              const std::byte* source, const Strides& source_strides, const Shape& extents) {
-  // The block function takes the two longest axes, and loops take the others.
-  Move first{1, 0, 0};
-  Move second{1, 0, 0};
-  Move others[max_rank];
-  std::size_t other_count = 0;
-  for (std::size_t axis = 0; axis < extents.size();) {
-    Move move{extents[axis], target_strides[axis], source_strides[axis]};
-    while (++axis < extents.size() && target_strides[axis] == move.target_stride * move.extent &&
-           source_strides[axis] == move.source_stride * move.extent) {
-      move.extent *= extents[axis];
-    }
-    if (move.extent > first.extent) std::swap(move, first);
-    if (move.extent > second.extent) std::swap(move, second);
-    if (move.extent > 1) others[other_count++] = move;
-  }
-  if (second.extent > 1 && std::abs(second.target_stride) < std::abs(first.target_stride)) {
-    std::swap(first, second);
-  }
-  copy_matrices(copy, target, source, first, second, {others, other_count});
+void scatter(Target target, const Operand& operand, std::int64_t offset, const std::byte* packed,
+             std::span<const std::int64_t> extents) {
+  const BlockFunction copy = block_function(target, operand.element_size);
+  for_each_matrix(operand, offset, extents,
+                  [&](std::int64_t to, std::int64_t from, const Side& rows, const Side& columns) {
+                    copy({operand.data + to, rows.stride, columns.stride},
+                         {packed + from, rows.packed, columns.packed}, rows.extent, columns.extent);
+                  });
 }
 
 }  // namespace tenon::cpu

@@ -4,43 +4,70 @@
 
 #include <tenon/tenon.h>
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <tenon/shape.hpp>
 
 #include "copy/moves.hpp"
 
 namespace tenon::cpu {
 
+/// Only the entries up to the rank are set. Planning is most of a small call, so nothing clears or
+/// copies the rest.
+using PerAxis = std::array<std::int64_t, TENON_MAX_RANK>;
+
 /// Where the elements of one tensor lie in an index space.
 struct Operand {
   std::byte* data;
   std::int64_t element_size;
-  Strides strides;
-};
+  PerAxis strides;
 
-/// Reorders, reverses and merges the axes of an index space, which keeps the operands' elements
-/// paired, so that the first operand is walked forwards through memory along as few axes as can be.
-/// At least one axis is left. No size may be 0.
-void simplify(Shape& sizes, std::span<Operand> operands);
+  void point_at(const TenonTensor& tensor) {
+    data = static_cast<std::byte*>(tensor.data);
+    element_size = static_cast<std::int64_t>(size_of(DType{tensor.dtype}));
+  }
+};
 
 /// An index space cut into boxes of `extents`; those at the far edges are smaller.
 struct Tiling {
-  Shape sizes;
-  Shape extents;
+  std::size_t rank = 0;
+  PerAxis sizes;
+  PerAxis extents;
 
-  /// Starts with tiles of one element.
-  explicit Tiling(const Shape& space);
+  /// Given sizes of 2 or more, it reorders, reverses and merges the axes, so that the first operand
+  /// is walked forwards through memory along as few as can be. The operands' elements stay paired.
+  /// At least one axis is left, and tiles have one element.
+  void simplify(std::span<Operand> operands);
 
   /// The elements in a whole tile.
-  [[nodiscard]] std::int64_t volume() const;
+  [[nodiscard]] std::int64_t volume() const {
+    std::int64_t product = 1;
+    for (std::size_t axis = 0; axis < rank; ++axis) product *= extents[axis];
+    return product;
+  }
   [[nodiscard]] std::int64_t tile_count() const;
+  /// Whether tiles span the axis.
+  [[nodiscard]] bool spans(std::size_t axis) const { return extents[axis] == sizes[axis]; }
   /// Lengthens tiles along `axis` as far as a volume of `limit` allows.
   void grow(std::size_t axis, std::int64_t limit);
+
   /// The one stride that leads through the elements of any tile in order, if there is one.
-  [[nodiscard]] std::optional<std::int64_t> flat_stride(const Operand& operand) const;
+  [[nodiscard]] std::optional<std::int64_t> flat_stride(const Operand& operand) const {
+    std::optional<std::size_t> first;
+    for (std::size_t axis = 0, inner = 0; axis < rank; ++axis) {
+      if (extents[axis] == 1) continue;
+      if (first &&
+          !(spans(inner) && operand.strides[axis] == operand.strides[inner] * sizes[inner])) {
+        return {};
+      }
+      first = first.value_or(axis);
+      inner = axis;
+    }
+    return first ? operand.strides[*first] : operand.element_size;
+  }
   /// Whether the elements of any tile are consecutive.
   [[nodiscard]] bool is_dense(const Operand& operand) const {
     return flat_stride(operand) == operand.element_size;
@@ -52,34 +79,53 @@ class Tile {
  public:
   Tile(const Tiling& tiling, std::int64_t index);
 
-  [[nodiscard]] const Shape& extents() const { return extents_; }
+  [[nodiscard]] std::span<const std::int64_t> extents() const {
+    return {extents_.data(), tiling_->rank};
+  }
   [[nodiscard]] std::int64_t volume() const { return volume_; }
 
-  /// The bytes from an operand's first element to this tile's.
-  [[nodiscard]] std::int64_t offset(const Strides& strides) const {
+  /// The bytes from the operand's first element to this tile's.
+  [[nodiscard]] std::int64_t offset(const Operand& operand) const {
     std::int64_t bytes = 0;
-    for (std::size_t axis = 0; axis < origin_.size(); ++axis)
-      bytes += origin_[axis] * strides[axis];
+    for (std::size_t axis = 0; axis < tiling_->rank; ++axis) {
+      bytes += origin_[axis] * operand.strides[axis];
+    }
     return bytes;
   }
 
-  /// Moves to the next tile. After the last, it returns false and is the first again.
-  bool advance();
+  /// Moves to the next tile. After the last comes the first again.
+  void advance() {
+    for (std::size_t axis = 0; axis < tiling_->rank; ++axis) {
+      origin_[axis] += extents_[axis];
+      if (origin_[axis] < tiling_->sizes[axis]) break;
+      origin_[axis] = 0;
+    }
+    clip();
+  }
 
  private:
-  void clip();
+  void clip() {
+    std::int64_t volume = 1;
+    for (std::size_t axis = 0; axis < tiling_->rank; ++axis) {
+      extents_[axis] = std::min(tiling_->extents[axis], tiling_->sizes[axis] - origin_[axis]);
+      volume *= extents_[axis];
+    }
+    volume_ = volume;
+  }
 
   const Tiling* tiling_;
-  Shape origin_;
-  Shape extents_;
-  std::int64_t volume_ = 0;
+  std::int64_t volume_;
+  PerAxis origin_;
+  PerAxis extents_;
 };
 
-/// The strides of a box whose elements are `step` bytes apart.
-Strides packed_strides(const Shape& extents, std::int64_t step);
+/// Copies a cache-sized box of the operand, which starts `offset` bytes in, to consecutive
+/// elements.
+void gather(Target target, std::byte* packed, const Operand& operand, std::int64_t offset,
+            std::span<const std::int64_t> extents);
 
-/// Copies a cache-sized box between two layouts.
-void copy_box(BlockFunction copy, std::byte* target, const Strides& target_strides,
-              const std::byte* source, const Strides& source_strides, const Shape& extents);
+/// The reverse.
+void scatter(Target target, const Operand& operand, std::int64_t offset, const std::byte* packed,
+             std::span<const std::int64_t> extents);
 
 }  // namespace tenon::cpu

@@ -12,6 +12,8 @@
 #endif
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "engine/reduction.hpp"
@@ -30,38 +32,77 @@ class Folds {
   }
 
  private:
+  /// Memory is fastest when a thread reads from several places at once, so rows are taken in fours,
+  /// one from each quarter.
+  using Four = std::array<const Element*, 4>;
+
+  static constexpr std::int64_t per_line = 64 / sizeof(Element);
+  /// Rows are folded by this many elements at a time if they are long, or if they are short.
+  static constexpr std::int64_t wide = 1024 / sizeof(State);
+  static constexpr std::int64_t narrow = 128 / sizeof(State);
+
   static const Element* row(const Rows& rows, std::int64_t index) {
     return reinterpret_cast<const Element*>(rows.data + index * rows.row_stride);
   }
 
-  static State pair(Element a, Element b) { return Fold::combine(Fold::lift(a), Fold::lift(b)); }
+  static Four four(const Rows& rows, std::int64_t index) {
+    const std::int64_t quarter = rows.count / 4;
+    return {row(rows, index), row(rows, index + quarter), row(rows, index + 2 * quarter),
+            row(rows, index + 3 * quarter)};
+  }
 
-  /// Takes four rows at a time, which saves most loads and stores of the states.
-  static HWY_INLINE void add_rows(State* states, const Rows& rows) {
-    std::int64_t i = 0;
-    for (; i + 4 <= rows.count; i += 4) {
-      const Element* a = row(rows, i);
-      const Element* b = row(rows, i + 1);
-      const Element* c = row(rows, i + 2);
-      const Element* d = row(rows, i + 3);
+  /// `count` rows of `length` consecutive elements.
+  static Rows matrix(const Element* elements, std::int64_t count, std::int64_t length,
+                     std::int64_t ahead) {
+    return {reinterpret_cast<const std::byte*>(elements), length * std::int64_t{sizeof(Element)},
+            count, length, ahead};
+  }
+
+  /// The address may lie outside any object.
+  static HWY_INLINE void prefetch(const Element* element, std::int64_t ahead) {
+    const auto address = reinterpret_cast<std::uintptr_t>(element) + ahead;
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+  }
+
+  static State add(State total, Element x) { return Fold::combine(total, Fold::lift(x)); }
+
+  static HWY_INLINE void add_four(State* states, const Four& rows, std::int64_t begin,
+                                  std::int64_t count) {
+    const Element* a = rows[0] + begin;
+    const Element* b = rows[1] + begin;
+    const Element* c = rows[2] + begin;
+    const Element* d = rows[3] + begin;
+    states += begin;
 #pragma omp simd
-      for (std::int64_t j = 0; j < rows.length; ++j) {
-        states[j] = Fold::combine(states[j], Fold::combine(pair(a[j], b[j]), pair(c[j], d[j])));
+    for (std::int64_t j = 0; j < count; ++j) {
+      const State all = Fold::combine(add(Fold::lift(a[j]), b[j]), add(Fold::lift(c[j]), d[j]));
+      states[j] = Fold::combine(states[j], all);
+    }
+  }
+
+  static HWY_INLINE void add_row(State* states, const Element* elements, std::int64_t count) {
+#pragma omp simd
+    for (std::int64_t j = 0; j < count; ++j) states[j] = add(states[j], elements[j]);
+  }
+
+  static HWY_INLINE void fold_columns(State* states, const Rows rows) {
+    std::fill_n(states, rows.length, Fold::identity);
+    for (std::int64_t i = 0; i < rows.count / 4; ++i) {
+      const Four next = four(rows, i);
+      for (std::int64_t j = 0; j < rows.length; j += per_line) {
+#pragma GCC unroll 4
+        for (const Element* elements : next) prefetch(elements + j, rows.ahead);
+        if (j + per_line <= rows.length) {
+          add_four(states, next, j, per_line);
+        } else {
+          add_four(states, next, j, rows.length - j);
+        }
       }
     }
-    for (; i < rows.count; ++i) add_row(states, row(rows, i), rows.length);
-  }
-
-  static HWY_INLINE void add_row(State* states, const Element* elements, std::int64_t length) {
-#pragma omp simd
-    for (std::int64_t j = 0; j < length; ++j) {
-      states[j] = Fold::combine(states[j], Fold::lift(elements[j]));
+    for (std::int64_t i = rows.count / 4 * 4; i < rows.count; ++i) {
+      prefetch(row(rows, i), rows.ahead);
+      add_row(states, row(rows, i), rows.length);
     }
-  }
-
-  static void across(void* states, const Rows& rows) {
-    std::fill_n(static_cast<State*>(states), rows.length, Fold::identity);
-    add_rows(static_cast<State*>(states), rows);
   }
 
   static void merge(void* states, const void* others, std::int64_t count) {
@@ -71,28 +112,63 @@ class Folds {
     for (std::int64_t j = 0; j < count; ++j) left[j] = Fold::combine(left[j], right[j]);
   }
 
-  /// Folds a long row as a matrix with one column for each lane, and then the lanes pairwise.
-  static State fold_row(const Element* elements, std::int64_t length) {
-    constexpr std::int64_t width = 128 / sizeof(State);
+  /// Short rows that follow one another are taken several at a time, as one that fills vectors.
+  static void across(void* result, const Rows& rows) {
+    std::int64_t group = 1;
+    if (rows.row_stride == rows.length * std::int64_t{sizeof(Element)}) {
+      while (group * rows.length < 2 * wide && 8 * group <= rows.count) group *= 2;
+    }
+    State lanes[4 * wide];
+    State* states = group == 1 ? static_cast<State*>(result) : lanes;
+    const std::int64_t groups = rows.count / group;
+    fold_columns(states,
+                 {rows.data, group * rows.row_stride, groups, group * rows.length, rows.ahead});
+    if (group == 1) return;
+    add_row(lanes, row(rows, groups * group), rows.count % group * rows.length);
+    for (std::int64_t half = group / 2; half > 0; half /= 2) {
+      merge(lanes, lanes + half * rows.length, half * rows.length);
+    }
+    std::copy_n(lanes, rows.length, static_cast<State*>(result));
+  }
+
+  static State fold_row(const Element* elements, std::int64_t length, std::int64_t ahead) {
     State total = Fold::identity;
-    const std::int64_t body = length - length % width;
-    if (body > 0) {
-      State lanes[width];
-      std::fill_n(lanes, width, Fold::identity);
-      add_rows(lanes, {reinterpret_cast<const std::byte*>(elements), width * sizeof(Element),
-                       length / width, width});
+    if (length >= 16 * wide) {
+      across(&total, matrix(elements, length, 1, ahead));
+      return total;
+    }
+    if (length >= narrow) {
+      State lanes[narrow];
+      fold_columns(lanes, matrix(elements, length / narrow, narrow, ahead));
 #pragma GCC unroll 8
-      for (std::int64_t half = width / 2; half > 0; half /= 2) merge(lanes, lanes + half, half);
+      for (std::int64_t half = narrow / 2; half > 0; half /= 2) merge(lanes, lanes + half, half);
       total = lanes[0];
     }
-    for (std::int64_t j = body; j < length; ++j)
-      total = Fold::combine(total, Fold::lift(elements[j]));
+    for (std::int64_t j = length / narrow * narrow; j < length; ++j)
+      total = add(total, elements[j]);
     return total;
   }
 
-  static void along(void* states, const Rows& rows) {
-    for (std::int64_t i = 0; i < rows.count; ++i) {
-      static_cast<State*>(states)[i] = fold_row(row(rows, i), rows.length);
+  static void along(void* result, const Rows& given) {
+    const Rows rows = given;
+    auto* states = static_cast<State*>(result);
+    // Rows too short for vectors go in fours, whose additions overlap.
+    const std::int64_t quarter = rows.length < narrow ? rows.count / 4 : 0;
+    for (std::int64_t i = 0; i < quarter; ++i) {
+      const Four next = four(rows, i);
+      std::array totals{Fold::identity, Fold::identity, Fold::identity, Fold::identity};
+      for (std::int64_t j = 0; j < rows.length; ++j) {
+#pragma GCC unroll 4
+        for (std::size_t k = 0; k < 4; ++k) totals[k] = add(totals[k], next[k][j]);
+      }
+#pragma GCC unroll 4
+      for (std::size_t k = 0; k < 4; ++k) {
+        prefetch(next[k], rows.ahead);
+        states[i + k * quarter] = totals[k];
+      }
+    }
+    for (std::int64_t i = 4 * quarter; i < rows.count; ++i) {
+      states[i] = fold_row(row(rows, i), rows.length, rows.ahead);
     }
   }
 };
