@@ -1,10 +1,10 @@
 """Runs the benchmark programs of a build tree, one side after the other."""
 
+import itertools
 import json
 import os
 import re
 import shlex
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,7 +15,8 @@ from pathlib import Path
 
 TENON = "tenon"
 PEER = "libtorch"
-REPEATED = ["--benchmark_repetitions=5", "--benchmark_min_time=0.02"]
+OF_HOSTS = ("start", "compile", "size")  # Workloads that are not in the two programs.
+REPEATED = ["--benchmark_repetitions=3", "--benchmark_min_time=0.01"]
 
 
 class MeasurementError(Exception):
@@ -24,7 +25,7 @@ class MeasurementError(Exception):
 
 @dataclass(frozen=True)
 class Result:
-    """The medians of one workload on one side."""
+    """One workload on one side."""
 
     seconds: float = 0
     bytes_per_second: float = 0
@@ -38,6 +39,13 @@ class Run:
     results: dict[str, dict[str, Result]] = field(default_factory=lambda: defaultdict(dict))
     threads: int = 0
     limit: float = 0  # In bytes per second.
+
+    def record(self, side: str, name: str, result: Result) -> None:
+        """Keeps the fastest, since whatever else the machine does can only slow a run."""
+        if name.startswith("limit/"):
+            self.limit = max(self.limit, result.bytes_per_second)
+        elif result.seconds <= self.results[side].get(name, result).seconds:
+            self.results[side][name] = result
 
 
 class Bench:
@@ -57,65 +65,53 @@ class Bench:
     def workloads(self) -> list[str]:
         listed = output_of([self.programs / f"bench_{TENON}", "--benchmark_list_tests"]).split()
         names = [name.removesuffix("/real_time") for name in listed]
-        return ["start", "compile", "size", *(n for n in names if not n.startswith("limit/"))]
+        return [*OF_HOSTS, *(n for n in names if not n.startswith("limit/"))]
 
-    def run(self, names: list[str]) -> Run:
+    def run(self, names: list[str], rounds: int) -> Run:
+        """The sides take turns, so that a slow spell of the machine is not one side's alone."""
         run = Run()
         chosen = "|".join(re.escape(name) for name in names)
-        for side in self.libraries:
-            print(f"measuring {side}", file=sys.stderr)
-            flags = [*REPEATED, f"--benchmark_filter=^(limit/.*|{chosen})/real_time$"]
-            results = run.results[side]
-            if side == TENON or set(names) - {"start", "compile", "size"}:
-                results |= self._benchmark(run, f"bench_{side}", flags)
+        flags = [*REPEATED, f"--benchmark_filter=^(limit/.*|{chosen})/real_time$"]
+        for turn, side in itertools.product(range(rounds), self.libraries):
+            print(f"round {turn + 1} of {rounds}: {side}", file=sys.stderr)
+            if side == TENON or set(names) - set(OF_HOSTS):
+                self._benchmark(run, side, f"bench_{side}", flags)
             if "start" in names:
                 host = self.programs / f"host_{side}"
-                results |= self._benchmark(run, "bench_launch", [*REPEATED, "start", host])
+                self._benchmark(run, side, "bench_launch", [*REPEATED, "start", host])
             if "compile" in names:
-                results |= self._compile(run, side)
-            if "size" in names:
-                results["size"] = Result(bytes=sum(map(stripped_size, self.libraries[side])))
-        run.limit = max(
-            run.results[TENON].pop(f"limit/{when}").bytes_per_second for when in ("before", "after")
-        )
+                self._benchmark(run, side, "bench_launch", ["compile", *self._compiler(side)])
+            if "size" in names and turn == 0:
+                size = sum(map(stripped_size, self.libraries[side]))
+                run.record(side, "size", Result(bytes=size))
         return run
 
-    def _compile(self, run: Run, side: str) -> dict[str, Result]:
-        """Times the build's own command for the host, which no compiler cache serves."""
+    def _compiler(self, side: str) -> list[str]:
+        """The build's own command for the host."""
         entries = json.loads((self.build / "compile_commands.json").read_text())
         entry = next(e for e in entries if e["file"].endswith(f"benchmarks/hosts/{side}.cpp"))
         command = shlex.split(entry["command"])
         command[command.index("-o") + 1] = os.devnull
-        return self._benchmark(run, "bench_launch", ["compile", *command])
+        return command
 
-    def _benchmark(
-        self, run: Run, program: str, arguments: Iterable[str | Path]
-    ) -> dict[str, Result]:
+    def _benchmark(self, run: Run, side: str, program: str, flags: Iterable[str | Path]) -> None:
         # libtorch gets the thread count that Tenon reported.
         pools = ("OMP_NUM_THREADS", "MKL_NUM_THREADS") if run.threads else ()
         environment = {"CCACHE_DISABLE": "1"} | dict.fromkeys(pools, str(run.threads))
-        command = [self.programs / program, "--benchmark_format=json", *arguments]
+        command = [self.programs / program, "--benchmark_format=json", *flags]
         report = json.loads(output_of(command, environment))
         threads = int(report["context"].get("threads", run.threads))
         if run.threads not in (0, threads):
             raise MeasurementError(f"{program} used {threads} threads, and Tenon {run.threads}")
         run.threads = threads
 
-        repetitions = defaultdict(list)
         for entry in report["benchmarks"]:
             name = entry["run_name"].removesuffix("/real_time")
             if entry.get("error_occurred"):
                 raise MeasurementError(f"{program}: {name}: {entry['error_message']}")
             if entry["run_type"] == "iteration":
-                repetitions[name].append(entry)
-        return {name: median_of(entries) for name, entries in repetitions.items()}
-
-
-def median_of(entries: list[dict[str, float]]) -> Result:
-    def median(key: str) -> float:
-        return statistics.median(entry.get(key, 0) for entry in entries)
-
-    return Result(median("real_time") * 1e-9, median("bytes_per_second"), median("bytes"))
+                speed, size = entry.get("bytes_per_second", 0), entry.get("bytes", 0)
+                run.record(side, name, Result(entry["real_time"] * 1e-9, speed, size))
 
 
 def stripped_size(library: str) -> int:

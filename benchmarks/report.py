@@ -121,7 +121,7 @@ def report(options: argparse.Namespace) -> None:
         groups = ", ".join(dict.fromkeys(name.split("/")[0] for name in known))
         raise MeasurementError(f"no workload matches '{options.filter}'; names start with {groups}")
 
-    run = bench.run(names)
+    run = bench.run(names, options.rounds)
     measured = [(row, cases) for row in ROWS if (cases := cases_of(row, run))]
     lines = [summarise(row, cases) for row, cases in measured]
     details = [case for _, cases in measured for case in cases]
@@ -136,10 +136,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, metavar="BUILD_DIR", help="where the chart goes too")
     parser.add_argument("--cases", action="store_true", help="print every workload's own line")
+    parser.add_argument("--rounds", type=int, default=2, help="turns for each side (default: 2)")
     extent = parser.add_mutually_exclusive_group()
     extent.add_argument("--filter", default="", metavar="REGEX", help="choose workloads by name")
     extent.add_argument("--write-docs", action="store_true", help="update docs/performance.md")
     options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
     try:
         report(options)
     except re.error as error:
