@@ -100,6 +100,7 @@ void add_elementwise() {
 
   const std::pair<std::string, DType> dtypes[] = {{"float32", DType::float32},
                                                   {"float64", DType::float64},
+                                                  {"float16", DType::float16},
                                                   {"bfloat16", DType::bfloat16},
                                                   {"complex64", DType::complex64}};
   for (std::int64_t side = 32; side <= 1024; side *= 2) {

@@ -21,6 +21,11 @@ double ulps(T actual, long double exact, long double scale) {
   return std::isnan(error) ? INFINITY : static_cast<double>(error);
 }
 
+/// An op of one input ignores `b`.
+Tensor result_of(const std::string& op, const Tensor& a, const Tensor& b) {
+  return (op == "exp" || op == "tanh" ? call(op, {a}) : call(op, {a, b})).front();
+}
+
 class Accuracy : public OnEachTarget {
  protected:
   /// A third each from all finite numbers, from where exp is neither 0 nor infinite, and near 0.
@@ -55,8 +60,7 @@ class Accuracy : public OnEachTarget {
     const bool divides = op == "divide";
     const std::vector<T> a = draws<T>(count);
     const std::vector<T> b = draws<T>(divides ? count : 0);
-    const Tensor x = runtime.asarray(a);
-    const Tensor result = divides ? x / runtime.asarray(b) : call(op, {x}).front();
+    const Tensor result = result_of(op, runtime.asarray(a), runtime.asarray(b));
     const std::vector<T> actual = result.to_vector<T>();
     double worst = 0;
     for (std::size_t i = 0; i < count; ++i) {
@@ -94,19 +98,32 @@ TEST_P(Accuracy, AnElementDoesNotDependOnItsPositionOrNeighbours) {
       std::vector<T> values = draws<T>(300);
       std::stable_partition(values.begin(), values.begin() + 290,
                             [](T value) { return std::abs(std::log(std::abs(value))) < 4; });
-      const auto apply = [&](const Tensor& a, const Tensor& b) {
-        return (op == "exp" || op == "tanh" ? call(op, {a}) : call(op, {a, b})).front();
-      };
       const Tensor x = runtime.asarray(values);
       const Tensor y = runtime.asarray(std::vector<T>(values.size(), values[1]));
       std::vector<std::complex<double>> alone;
       for (int i = 0; i < x.size(); ++i) {
-        alone.push_back(apply(x[i], y[i]).template item<std::complex<double>>());
+        alone.push_back(result_of(op, x[i], y[i]).template item<std::complex<double>>());
       }
-      EXPECT_TRUE(holds(apply(x, y), alone)) << op << " " << dtype_of<T>;
-      EXPECT_TRUE(holds(flip(apply(flip(x), y[0])), alone)) << op << " " << dtype_of<T>;
+      EXPECT_TRUE(holds(result_of(op, x, y), alone)) << op << " " << dtype_of<T>;
+      EXPECT_TRUE(holds(flip(result_of(op, flip(x), y[0])), alone)) << op << " " << dtype_of<T>;
     }
   });
+}
+
+TEST_P(Accuracy, HalvesGetTheFloat32ResultRoundedOnce) {
+  std::vector<std::uint16_t> bits(65'536 + 5);
+  std::iota(bits.begin(), bits.end(), 0);
+  const Tensor in_order = runtime.asarray(bits);
+  std::ranges::shuffle(bits, generator);
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    const Tensor a = reinterpret(in_order, dtype);
+    const Tensor b = reinterpret(runtime.asarray(bits), dtype);
+    for (const std::string op : {"add", "subtract", "multiply", "divide", "exp", "tanh"}) {
+      const Tensor wide = result_of(op, astype(a, DType::float32), astype(b, DType::float32));
+      EXPECT_TRUE(holds(result_of(op, a, b), astype(wide, dtype).to_vector<std::complex<double>>()))
+          << op << " " << dtype;
+    }
+  }
 }
 
 TENON_ON_EACH_TARGET(Accuracy);

@@ -116,12 +116,8 @@ bool should_stream(const Plan& plan) {
     if (!has_long_runs || is_also_an_input(plan, i)) return false;
     bytes += program.outputs[i]->count * output.element_size;
   }
-  const std::int64_t written = bytes;
-  for (std::size_t i = 0; i < program.input_count; ++i) {
-    // A broadcast view may count more elements than any memory holds.
-    bytes += std::min(program.inputs[i]->count, written) * plan.input(i).element_size;
-  }
-  return worth_streaming(bytes);
+  // The threshold is that of a copy as large as the outputs.
+  return worth_streaming(2 * bytes);
 }
 
 /// Has steps write straight into the outputs, where that overwrites nothing that is still needed.

@@ -9,6 +9,8 @@
 
 namespace tenon::cpu {
 
+inline constexpr DTypeSet half_dtypes = DType::float16 | DType::bfloat16;
+
 /// A bool as tensors hold it: any byte but zero is true, which C++ does not allow of its own.
 enum class Bool : std::uint8_t {};
 

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <complex>
 #include <concepts>
+#include <cstdint>
 
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
@@ -10,6 +11,7 @@
 #include "vector/each_target.hpp"
 // These are compiled for each target too.
 #include "kernels/exponential.hpp"
+#include "kernels/halves.hpp"
 #include "kernels/tiles.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -54,9 +56,10 @@ struct Multiply {
   bool operator()(Bool a, Bool b) const { return is_true(a) && is_true(b); }
   template <class T>
   T operator()(T a, T b) const {
-    // Left alone, narrow integers would be promoted to int, which may overflow.
-    return static_cast<std::common_type_t<T, unsigned>>(a) * b;
+    return a * b;
   }
+  /// Promoted to int, their product could overflow.
+  std::uint16_t operator()(std::uint16_t a, std::uint16_t b) const { return unsigned{a} * b; }
   template <class T>
   Complex<T> operator()(Complex<T> a, Complex<T> b) const {
     return {product(a.re, b.re) - product(a.im, b.im), product(a.re, b.im) + product(a.im, b.re)};
@@ -118,17 +121,46 @@ struct Conjugate {
   }
 };
 
+/// The C library's complex functions spend as long on special cases as on the result.
 struct ComplexExp {
   template <class T>
   Complex<T> operator()(Complex<T> z) const {
-    return narrow<T>(std::exp(std::complex<double>(z.re, z.im)));
+    const T magnitude = std::exp(z.re);
+    return {magnitude * std::cos(z.im), magnitude * std::sin(z.im)};
+  }
+
+  template <class T>
+  static bool is_ordinary(Complex<T> z) {
+    return std::abs(z.re) < ExpConstants<T>::normal && std::isfinite(z.im);
+  }
+
+  template <class T>
+  static Complex<T> careful(Complex<T> z) {
+    return narrow<T>(std::exp(widen(z)));
   }
 };
 
-/// In its own precision, the C library's is off by more than 4 ULP.
+/// tanh(x + iy) is (h + it) / (1 + iht), with h = tanh x and t = tan y. Both h and 1 - h^2 follow
+/// from e^2|x| - 1 without cancellation.
 struct ComplexTanh {
   template <class T>
   Complex<T> operator()(Complex<T> z) const {
+    const Wider<T> m = std::expm1(2.0 * std::abs(z.re));
+    const Wider<T> t = std::tan(double{z.im});
+    const Wider<T> inverse = 1 / (m + 2);
+    const Wider<T> h = m * inverse;
+    const Wider<T> scale = 1 / (1 + h * h * t * t);
+    return {std::copysign(static_cast<T>(h * (1 + t * t) * scale), z.re),
+            static_cast<T>(t * 4 * (m + 1) * inverse * inverse * scale)};
+  }
+
+  template <class T>
+  static bool is_ordinary(Complex<T> z) {
+    return std::abs(z.re) < 300 && std::isfinite(z.im);
+  }
+
+  template <class T>
+  static Complex<T> careful(Complex<T> z) {
     return narrow<T>(std::tanh(widen(z)));
   }
 };
@@ -142,9 +174,17 @@ void add_elementwise(TenonRegistry* registry) {
   add_tiles<Elements<Negative, Wrapping>, dtypes::numeric>(registry, "negative");
   add_tiles<Elements<Conjugate>, dtypes::complex>(registry, "conj");
   add_tiles<Vectors<Exp>, dtypes::floating>(registry, "exp");
-  add_tiles<Elements<ComplexExp>, dtypes::complex>(registry, "exp");
+  add_tiles<Guarded<ComplexExp>, dtypes::complex>(registry, "exp");
   add_tiles<Vectors<Tanh>, dtypes::floating>(registry, "tanh");
-  add_tiles<Elements<ComplexTanh>, dtypes::complex>(registry, "tanh");
+  add_tiles<Guarded<ComplexTanh>, dtypes::complex>(registry, "tanh");
+
+  // Of two kernels the later goes first, so these come after float32's.
+  add_tiles<Halves<Add>, half_dtypes>(registry, "add");
+  add_tiles<Halves<Subtract>, half_dtypes>(registry, "subtract");
+  add_tiles<Halves<Multiply>, half_dtypes>(registry, "multiply");
+  add_tiles<Halves<Divide>, half_dtypes>(registry, "divide");
+  add_tiles<Halves<Exp>, half_dtypes>(registry, "exp");
+  add_tiles<Halves<Tanh>, half_dtypes>(registry, "tanh");
 }
 
 }  // namespace

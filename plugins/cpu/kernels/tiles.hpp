@@ -35,6 +35,7 @@ struct Elements {
   using Element = View<T>;
   template <class... Inputs>
   static constexpr bool takes = std::invocable<const Op&, Inputs...>;
+  static constexpr TenonDTypeSet served = ~half_dtypes.bits();
 
   template <class... Inputs>
   static void run(const Op op, void* output, std::size_t count, const Inputs*... inputs) {
@@ -44,7 +45,7 @@ struct Elements {
   }
 };
 
-/// For an op whose vectorisable formula holds only where `Op::is_ordinary`. Other elements go to
+/// For an op whose fast formula holds only where `Op::is_ordinary`. Other elements go to
 /// `Op::careful`, and an element's neighbours never decide which it gets.
 template <class Op>
 struct Guarded : Elements<Op> {
@@ -78,6 +79,7 @@ struct Vectors {
   static constexpr bool takes =
       std::invocable<const Op&, hn::ScalableTag<T>, hn::Vec<hn::ScalableTag<T>>,
                      hn::Vec<hn::ScalableTag<Others>>...>;
+  static constexpr TenonDTypeSet served = ~half_dtypes.bits();
 
   template <class T, class... Others>
   static void run(const Op op, void* output, std::size_t count, const T* first,
@@ -111,11 +113,11 @@ TenonError* tile(void* state, const void* const* inputs, void* output, std::size
   return nullptr;
 }
 
-/// Registers the loop for each dtype in `set`. The runtime serves 16-bit floats with float32's.
+/// Registers the loop for the dtypes in `set` that it serves. Where no loop serves the 16-bit
+/// floats, the runtime uses float32's.
 template <class Loop, const DTypeSet& set>
 void add_tiles(TenonRegistry* registry, const char* op) {
-  constexpr TenonDTypeSet compiled = set.bits() & ~(DType::float16 | DType::bfloat16).bits();
-  for_each_type<compiled>([&]<class T>() {
+  for_each_type<(set.bits() & Loop::served)>([&]<class T>() {
     register_tile(registry, op, dtype_of<T>, tile<Loop, typename Loop::template Element<T>, 0>);
   });
 }
