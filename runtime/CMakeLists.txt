@@ -61,6 +61,7 @@ target_include_directories(tenon_sdk
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_sdk PRIVATE
   Boost::headers fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_compile_options(tenon_sdk PRIVATE -fno-plt -fno-semantic-interposition)
 target_precompile_headers(tenon_sdk PRIVATE
   <algorithm> <atomic> <complex> <deque> <functional> <map> <memory> <mutex> <optional> <span>
   <vector> <boost/container/small_vector.hpp> <boost/intrusive/list.hpp> <fmt/core.h>)

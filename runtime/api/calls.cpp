@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "core/floating_point.hpp"
 #include "dispatch/run.hpp"
+#include "dispatch/uniform.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
@@ -21,54 +22,74 @@ void run_and_record(const dispatch::Call& call, Tensors& results) {
          "{} needs a gradient, and writes are not recorded; use the form of {} that returns a new "
          "tensor, or write inside a NoGradScope",
          target_requires_grad ? "the target" : "an input", call.op().name);
-  } else if (call.op().rules().empty() && call.op().is_defined()) {
+  } else if (call.op().derives_gradient()) {
     dispatch::run_definition(call, results);
   } else {
     {
       const Override off(thread_state.grad_enabled, false);
       dispatch::run(call, results);
     }
-    autograd::Operation::record(call, results);
+    autograd::Operation::record(call.op(), call.device(), call.inputs(), call.attributes(),
+                                {results.data(), results.size()});
   }
 }
 
-/// Makes the call, and gives its results to `deliver`.
-template <class Deliver>
-TenonError* call(const TenonArguments* given, TensorSpan targets, const Deliver& deliver) {
+/// Finds the op, and runs `body` in the state in which ops compute.
+template <class Body>
+TenonError* with_op(const TenonArguments* given, TensorSpan targets, const Body& body) {
   return guard([&] {
-    const TenonArguments arguments = read_sized(given, "arguments");
+    TenonArguments padded;
+    const TenonArguments& arguments = view_sized(given, "arguments", padded);
     dispatch::Dispatcher& runtime = dispatch::runtime_of(arguments, targets);
     const dispatch::OpEntry& entry = runtime.entry(arguments.op);
     try {
-      Tensors results;
-      {
-        const FloatingPointScope floating_point;
-        const Override inside(thread_state.inside_op, true);
-        run_and_record(dispatch::Call(runtime, entry, arguments, targets), results);
-      }
-      for (const Tensor& result : results) runtime.check_enabled(result.dtype());
-      deliver(results);
+      const FloatingPointScope floating_point;
+      body(runtime, entry, arguments);
     } catch (const Error& error) {
       rethrow_about(entry.op->name, error);
     }
   });
 }
 
+void call(dispatch::Dispatcher& runtime, const dispatch::OpEntry& entry,
+          const TenonArguments& arguments, TensorSpan targets, Tensors& results) {
+  {
+    const Override inside(thread_state.inside_op, true);
+    run_and_record(dispatch::Call(runtime, entry, arguments, targets), results);
+  }
+  for (const Tensor& result : results) runtime.check_enabled(result.dtype());
+}
+
 }  // namespace
 
 TenonError* tenon_call(const TenonArguments* arguments, TenonTensor** result) {
-  return call(arguments, {}, [&](Tensors& results) {
+  return with_op(arguments, {}, [&](auto& runtime, const auto& entry, const auto& given) {
+    required(result, "result");
+    dispatch::UniformCall uniform(runtime, entry, given);
+    const bool records = uniform.any_input_requires_grad() && thread_state.grad_enabled;
+    if (uniform && !(records && entry.op->derives_gradient())) {
+      Tensor output = uniform.run();
+      if (records) {
+        autograd::Operation::record(*entry.op, uniform.device(), uniform.inputs(), {},
+                                    {&output, 1});
+      }
+      *result = output.take();
+      return;
+    }
+    Tensors results;
+    call(runtime, entry, given, {}, results);
     if (results.size() != 1) {
       fail(ErrorCode::invalid_argument, "it gives {} outputs; use tenon_call_list", results.size());
     }
-    required(result, "result");
     *result = results.front().take();
   });
 }
 
 TenonError* tenon_call_list(const TenonArguments* arguments, TenonTensorList* result) {
-  return call(arguments, {}, [&](Tensors& results) {
+  return with_op(arguments, {}, [&](auto& runtime, const auto& entry, const auto& given) {
     required(result, "result");
+    Tensors results;
+    call(runtime, entry, given, {}, results);
     *result = {new TenonTensor*[results.size()], results.size()};
     std::ranges::transform(results, result->tensors, &Tensor::take);
   });
@@ -79,7 +100,11 @@ TenonError* tenon_call_into(const TenonArguments* arguments, TenonTensor* const*
   if (targets == nullptr || target_count == 0) {
     return tenon_error_new(TENON_ERROR_INVALID_ARGUMENT, "there is no target to write into");
   }
-  return call(arguments, {targets, target_count}, [](const Tensors& /*results*/) {});
+  const TensorSpan places(targets, target_count);
+  return with_op(arguments, places, [&](auto& runtime, const auto& entry, const auto& given) {
+    Tensors results;
+    call(runtime, entry, given, places, results);
+  });
 }
 
 void tenon_list_release(TenonTensorList* list) {

@@ -54,30 +54,33 @@ void Leaf::accumulate(Tensor gradient) {
   }
 }
 
-Operation::Operation(const dispatch::Call& call) : Node(&call.op()), device_(call.device()) {
-  for (TenonTensor* input : call.inputs()) {
-    inputs.emplace_back().origin = input != nullptr ? state(input).origin : Origin{};
+Operation::Operation(const dispatch::OpRecord& op, DeviceState& device, dispatch::TensorSpan given,
+                     std::span<const TenonValue> attributes)
+    : Node(&op), inputs(given.size()), device_(device) {
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (given[i] != nullptr) inputs[i].origin = state(given[i]).origin;
   }
-  attributes_.reserve(call.attributes().size());
-  for (const TenonValue& value : call.attributes()) attributes_.push_back(store_.keep(value));
+  for (const TenonValue& value : attributes) attributes_.push_back(store_.keep(value));
 }
 
-void Operation::record(const dispatch::Call& call, dispatch::Tensors& results) {
+void Operation::record(const dispatch::OpRecord& op, DeviceState& device,
+                       dispatch::TensorSpan given, std::span<const TenonValue> attributes,
+                       std::span<Tensor> results) {
   const auto is_inexact = [](const Tensor& x) { return dtypes::inexact.contains(x.dtype()); };
   if (std::ranges::none_of(results, is_inexact)) return;
-  const Handle handle(new Operation(call));
+  const Handle handle(new Operation(op, device, given, attributes));
   auto& node = static_cast<Operation&>(*handle.get());
 
   const std::uint32_t wanted = node.mask_of([](const Origin& /*origin*/) { return true; });
   TenonGradientRule needs{};
-  for (const TenonGradientRule& rule : call.op().rules()) {
+  for (const TenonGradientRule& rule : op.rules()) {
     if ((rule.inputs & wanted) == 0) continue;
     needs.saved_inputs |= rule.saved_inputs;
     needs.described_inputs |= rule.described_inputs;
     needs.saves_outputs |= rule.saves_outputs;
   }
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    TenonTensor* input = call.inputs()[i];
+    TenonTensor* input = given[i];
     Saved& saved = node.inputs[i];
     if (input != nullptr && (needs.saved_inputs & node.bit_of(i)) != 0) {
       saved = save(Tensor::share(input));

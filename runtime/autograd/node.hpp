@@ -3,7 +3,8 @@
 
 #include <mutex>
 
-#include "dispatch/call.hpp"
+#include "dispatch/frame.hpp"
+#include "dispatch/records.hpp"
 
 namespace tenon::autograd {
 
@@ -62,7 +63,9 @@ class Operation : public Node {
   };
 
   /// Records a finished call, and gives each floating or complex result this history.
-  static void record(const dispatch::Call& call, dispatch::Tensors& results);
+  static void record(const dispatch::OpRecord& op, core::DeviceState& device,
+                     dispatch::TensorSpan given, std::span<const TenonValue> attributes,
+                     std::span<Tensor> results);
 
   /// The declared inputs, as a mask, of which a member satisfies `wanted(origin)`.
   template <class Wanted>
@@ -86,7 +89,8 @@ class Operation : public Node {
   boost::container::small_vector<Input, 2> inputs;
 
  private:
-  explicit Operation(const dispatch::Call& call);
+  Operation(const dispatch::OpRecord& op, core::DeviceState& device, dispatch::TensorSpan given,
+            std::span<const TenonValue> attributes);
 
   [[nodiscard]] Tensor restore(std::size_t output);
   static void check_unchanged(const Saved& saved, const char* name);

@@ -7,14 +7,19 @@
 
 #include "core/error.hpp"
 #include "dispatch/copy.hpp"
+#include "dispatch/numbers.hpp"
 
 namespace tenon::autograd {
 namespace {
 
 using namespace core;
 
-Tensor filled_like(const Tensor& form, int value) {
-  return form.runtime().full(form.shape(), value != 0, form.dtype(), form.device());
+/// Zeros or ones, as a broadcast view.
+Tensor filled_like(const Tensor& form, bool value) {
+  const TensorState& like = state(form);
+  Tensor number = dispatch::number_tensor(*like.runtime, detail::box(value), like.type());
+  if (!like.place->is_host()) number = dispatch::copy_of(state(number), *like.place, like.type());
+  return broadcast(state(number), shape_of(like));
 }
 
 /// Sums a gradient over the axes along which `shape` was broadcast.
@@ -89,8 +94,8 @@ dispatch::Tensors Pass::gradients_of(dispatch::TensorSpan inputs) {
     }
   });
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    results[i] = results[i].defined() ? exclusive(std::move(results[i]))
-                                      : filled_like(Tensor::share(inputs[i]), 0);
+    if (!results[i].defined()) results[i] = filled_like(Tensor::share(inputs[i]), false);
+    results[i] = exclusive(std::move(results[i]));
   }
   return results;
 }
@@ -105,7 +110,7 @@ void Pass::seed() {
              "the output is {} of the shape {}; reduce it to one real number, or give its gradient",
              output.dtype(), output.shape());
       }
-      gradient = filled_like(output, 1);
+      gradient = filled_like(output, true);
     }
     dispatch::check_runtime(checked_tensor(gradient.raw(), "the gradient"), outputs_[i]->runtime);
     if (gradient.shape() != output.shape()) {
@@ -184,7 +189,7 @@ void Pass::propagate(Operation& node, dispatch::Tensors& gradients) {
          node.op()->inputs[std::countr_zero(unserved)].name);
   }
   for (std::size_t i = 0; i < gradients.size(); ++i) {
-    if (!gradients[i].defined()) gradients[i] = filled_like(node.outputs[i].tensor, 0);
+    if (!gradients[i].defined()) gradients[i] = filled_like(node.outputs[i].tensor, false);
   }
   const dispatch::Borrowed given = dispatch::borrow_all(gradients);
 

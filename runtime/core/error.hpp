@@ -92,6 +92,15 @@ Struct read_sized(const Struct* pointer, const char* name) {
   return result;
 }
 
+/// The same without the copy, unless the caller's struct is short: then it is padded in `room`.
+template <class Struct>
+const Struct& view_sized(const Struct* pointer, const char* name, Struct& room) {
+  if (pointer != nullptr && pointer->size >= sizeof(Struct)) [[likely]] {
+    return *pointer;
+  }
+  return room = read_sized(pointer, name);
+}
+
 /// Calls `visit` on each member of an array of such structs, whose stride is their size.
 template <class Struct, class Visit>
 void for_each_sized(const Struct* array, std::size_t count, const char* name, const Visit& visit) {

@@ -12,16 +12,7 @@ namespace tenon::dispatch {
 
 using namespace core;
 
-Dispatcher& runtime_of(const TenonArguments& arguments, TensorSpan targets) {
-  if (arguments.runtime != nullptr) return Dispatcher::of(arguments.runtime);
-  for (const TenonValue& input :
-       required_array(arguments.inputs, arguments.input_count, "inputs")) {
-    if (input.kind == TENON_KIND_TENSOR && input.as.tensor != nullptr) {
-      return Dispatcher::of(input.as.tensor->runtime);
-    }
-  }
-  if (!targets.empty() && targets.front() != nullptr)
-    return Dispatcher::of(targets.front()->runtime);
+void fail_without_runtime(const TenonArguments& arguments) {
   fail(ErrorCode::invalid_argument,
        "{}: no input is a defined tensor; an op that needs none is called through its runtime",
        name_of(arguments.op));

@@ -6,8 +6,20 @@
 
 namespace tenon::dispatch {
 
+[[noreturn]] void fail_without_runtime(const TenonArguments& arguments);
+
 /// The runtime that a call names, or else that of its first tensor.
-Dispatcher& runtime_of(const TenonArguments& arguments, TensorSpan targets);
+inline Dispatcher& runtime_of(const TenonArguments& arguments, TensorSpan targets) {
+  if (arguments.runtime != nullptr) return Dispatcher::of(arguments.runtime);
+  for (std::size_t i = 0; arguments.inputs != nullptr && i < arguments.input_count; ++i) {
+    const TenonValue& input = arguments.inputs[i];
+    if (input.kind == TENON_KIND_TENSOR && input.as.tensor != nullptr) {
+      return Dispatcher::of(input.as.tensor->runtime);
+    }
+  }
+  if (targets.empty() || targets.front() == nullptr) fail_without_runtime(arguments);
+  return Dispatcher::of(targets.front()->runtime);
+}
 
 class Call {
  public:
@@ -25,7 +37,9 @@ class Call {
   [[nodiscard]] core::DeviceState& device() const noexcept { return *device_; }
   /// Null for an absent one. An elementwise op's 0-d inputs may be on the host, not the device.
   [[nodiscard]] TensorSpan inputs() const noexcept { return span_of(inputs_); }
-  [[nodiscard]] const Values& attributes() const noexcept { return attributes_; }
+  [[nodiscard]] std::span<const TenonValue> attributes() const noexcept {
+    return {attributes_.data(), attributes_.size()};
+  }
   [[nodiscard]] TensorSpan targets() const noexcept { return targets_; }
   /// The dtype of the first input, or the promoted one of an elementwise op's; none without inputs.
   [[nodiscard]] std::optional<DType> dtype() const noexcept { return dtype_; }

@@ -30,8 +30,7 @@ class Steps {
     return next_value_++;
   }
 
-  [[nodiscard]] const TenonStep* data() const { return steps_.data(); }
-  [[nodiscard]] std::size_t size() const { return steps_.size(); }
+  [[nodiscard]] std::span<const TenonStep> all() const { return {steps_.data(), steps_.size()}; }
 
  private:
   boost::container::small_vector<TenonStep, 8> steps_;
@@ -88,22 +87,10 @@ void run_tile(const Call& call, const KernelRecord& kernel, DType working, Tenso
     operands.push_back(
         steps.cast(steps.cast(value, state(input).type(), promoted), promoted, working));
   }
-  std::int32_t value =
+  const std::int32_t value =
       steps.add(&kernel, call.attributes().data(), {operands.data(), operands.size()}, computed);
-  value = steps.cast(steps.cast(value, computed, result), result, output.type());
-
-  TenonTensor* const outputs[] = {&output};
-  const TenonProgram program{.size = sizeof(TenonProgram),
-                             .inputs = inputs.data(),
-                             .input_count = inputs.size(),
-                             .steps = steps.data(),
-                             .step_count = steps.size(),
-                             .outputs = outputs,
-                             .output_values = &value,
-                             .output_count = 1,
-                             .stream = enqueue(*output.place, inputs, outputs)};
-  const Backend& backend = output.place->backend();
-  check(backend.run_program(backend.state, &program));
+  steps.cast(steps.cast(value, computed, result), result, output.type());
+  run_program(*output.place, inputs, steps.all(), &output);
 }
 
 }  // namespace tenon::dispatch

@@ -18,11 +18,6 @@ const std::vector<Choice>& choices_for(const Call& call, const Specs* specs) {
   return call.entry().choices_for(by_output ? specs->front().dtype : call.dtype());
 }
 
-bool runs_on(const KernelRecord& kernel, const DeviceState& device) {
-  return same_type(kernel.device.raw(), device.name().raw()) &&
-         (kernel.tile == nullptr || device.backend().run_program != nullptr);
-}
-
 void run_in_engine(const Call& call, const KernelRecord& kernel, DType working, const Work& work,
                    Tensors& results) {
   const bool direct = !work.targets.empty() && std::ranges::none_of(work.inputs, [&](auto* input) {
@@ -81,12 +76,12 @@ bool run_whole(const Call& call, const KernelRecord& kernel, const Work& work, T
 
 bool has_kernel(const Call& call, const DeviceState& device, const Specs* specs) {
   return std::ranges::any_of(choices_for(call, specs),
-                             [&](const Choice& choice) { return runs_on(*choice.kernel, device); });
+                             [&](const Choice& choice) { return choice.kernel->runs_on(device); });
 }
 
 bool run_kernels(const Call& call, const Work& work, Tensors& results) {
   for (const auto& [kernel, working] : choices_for(call, work.specs)) {
-    if (!runs_on(*kernel, work.device)) continue;
+    if (!kernel->runs_on(work.device)) continue;
     if (kernel->tile != nullptr) {
       run_in_engine(call, *kernel, working, work, results);
       return true;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/backend.hpp"
+#include "core/device.hpp"
 #include "core/dtype.hpp"
 #include "core/layout.hpp"
 #include "dispatch/attributes.hpp"
@@ -35,6 +35,8 @@ class OpRecord : public TenonOp {
 
   [[nodiscard]] bool has(std::uint32_t flag) const noexcept { return (flags & flag) != 0; }
   [[nodiscard]] bool is_defined() const noexcept { return definition.function != nullptr; }
+  /// Whether gradients flow through its definition, for want of a rule.
+  [[nodiscard]] bool derives_gradient() const noexcept { return rules_.empty() && is_defined(); }
   [[nodiscard]] std::span<const TenonParameter> declared_inputs() const { return inputs_; }
   [[nodiscard]] std::span<const TenonParameter> declared_attributes() const { return attributes_; }
   [[nodiscard]] std::span<const TenonGradientRule> rules() const { return rules_; }
@@ -76,6 +78,11 @@ class OpRecord : public TenonOp {
 /// Its `op` and `device_type` are null; `id` and `device` stand for them.
 struct KernelRecord : TenonKernel {
   KernelRecord(const TenonKernel& kernel, std::string_view plugin_name);
+
+  [[nodiscard]] bool runs_on(const core::DeviceState& place) const noexcept {
+    return core::same_type(device.raw(), place.name().raw()) &&
+           (tile == nullptr || place.backend().run_program != nullptr);
+  }
 
   TenonOpId id;
   Device device;

@@ -15,8 +15,10 @@ namespace tenon {
 class Inputs {
  public:
   Inputs() = default;
-  Inputs(std::initializer_list<Operand> operands)
-      : values_(operands, [](const Operand& operand) { return operand.raw(); }) {}
+  Inputs(std::initializer_list<Operand> operands) : values_(operands.size()) {
+    TenonValue* next = values_.data();
+    for (const Operand& operand : operands) operand.store(*next++);
+  }
   Inputs(const std::vector<Tensor>& tensors)
       : values_(tensors, [](const Tensor& tensor) { return detail::box(tensor); }) {}
 
@@ -75,6 +77,15 @@ template <Name name>
 Tensor invoke(std::initializer_list<TenonValue> inputs,
               std::initializer_list<TenonAttribute> attributes = {}, const Tensor& out = {}) {
   return call_one(arguments(nullptr, op_id<name>(), inputs, attributes), out);
+}
+
+/// The same for an elementwise op without attributes.
+template <Name name, class... Operands>
+Tensor elementwise(const Into& into, const Operands&... operands) {
+  TenonValue inputs[sizeof...(Operands)];
+  TenonValue* next = inputs;
+  (static_cast<const Operand&>(operands).store(*next++), ...);
+  return call_one(arguments(nullptr, op_id<name>(), inputs, {}), into.out);
 }
 
 inline Array<TenonAttribute> box(const Attributes& attributes) {

@@ -26,15 +26,24 @@ class Scalar {
 /// An input of an op: a tensor, which it borrows, or a number. Use it for parameters only.
 class Operand {
  public:
-  Operand(const Tensor& tensor) noexcept : value_(detail::box(tensor)) {}
-  Operand(const Scalar& number) noexcept : value_(number.raw()) {}
+  Operand(const Tensor& tensor) noexcept : tensor_(tensor.raw()) {}
+  Operand(const Scalar& number) noexcept : number_(number.raw()) {}
   template <Element T>
-  Operand(const T& number) noexcept : value_(detail::box(number)) {}
+  Operand(const T& number) noexcept : number_(detail::box(number)) {}
 
-  [[nodiscard]] const TenonValue& raw() const noexcept { return value_; }
+  /// Writes the C form in place: a box that is copied just after it is filled stalls the processor.
+  void store(TenonValue& box) const noexcept {
+    if (tensor_ == nullptr) {
+      box = number_;
+    } else {
+      box.kind = TENON_KIND_TENSOR;
+      box.as.tensor = tensor_;
+    }
+  }
 
  private:
-  TenonValue value_;
+  TenonTensor* tensor_ = nullptr;
+  TenonValue number_{};
 };
 
 /// The value of an attribute: none, a number, text, a list of numbers, a dtype or a device.

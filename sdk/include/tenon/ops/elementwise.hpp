@@ -7,43 +7,43 @@
 namespace tenon {
 
 /// x1 + x2; for bools, "or".
-inline Tensor add(Operand x1, Operand x2, const Into& into = {}) {
-  return detail::invoke<"add">({x1.raw(), x2.raw()}, {}, into.out);
+inline Tensor add(const Operand& x1, const Operand& x2, const Into& into = {}) {
+  return detail::elementwise<"add">(into, x1, x2);
 }
 
 /// x1 - x2.
-inline Tensor subtract(Operand x1, Operand x2, const Into& into = {}) {
-  return detail::invoke<"subtract">({x1.raw(), x2.raw()}, {}, into.out);
+inline Tensor subtract(const Operand& x1, const Operand& x2, const Into& into = {}) {
+  return detail::elementwise<"subtract">(into, x1, x2);
 }
 
 /// x1 * x2; for bools, "and".
-inline Tensor multiply(Operand x1, Operand x2, const Into& into = {}) {
-  return detail::invoke<"multiply">({x1.raw(), x2.raw()}, {}, into.out);
+inline Tensor multiply(const Operand& x1, const Operand& x2, const Into& into = {}) {
+  return detail::elementwise<"multiply">(into, x1, x2);
 }
 
 /// x1 / x2. Integers give the default floating dtype.
-inline Tensor divide(Operand x1, Operand x2, const Into& into = {}) {
-  return detail::invoke<"divide">({x1.raw(), x2.raw()}, {}, into.out);
+inline Tensor divide(const Operand& x1, const Operand& x2, const Into& into = {}) {
+  return detail::elementwise<"divide">(into, x1, x2);
 }
 
 /// -x.
 inline Tensor negative(const Tensor& x, const Into& into = {}) {
-  return detail::invoke<"negative">({detail::box(x)}, {}, into.out);
+  return detail::elementwise<"negative">(into, x);
 }
 
 /// The complex conjugate, or a copy of a real tensor.
 inline Tensor conj(const Tensor& x, const Into& into = {}) {
-  return detail::invoke<"conj">({detail::box(x)}, {}, into.out);
+  return detail::elementwise<"conj">(into, x);
 }
 
 /// e to the power of x.
 inline Tensor exp(const Tensor& x, const Into& into = {}) {
-  return detail::invoke<"exp">({detail::box(x)}, {}, into.out);
+  return detail::elementwise<"exp">(into, x);
 }
 
 /// The hyperbolic tangent.
 inline Tensor tanh(const Tensor& x, const Into& into = {}) {
-  return detail::invoke<"tanh">({detail::box(x)}, {}, into.out);
+  return detail::elementwise<"tanh">(into, x);
 }
 
 namespace detail {
@@ -82,9 +82,9 @@ Tensor operator/(const A& a, const B& b) {
 inline Tensor operator-(const Tensor& x) { return negative(x); }
 
 // Compound assignments write into the left tensor, which all its handles and views see.
-inline Tensor operator+=(const Tensor& a, Operand b) { return add(a, b, {.out = a}); }
-inline Tensor operator-=(const Tensor& a, Operand b) { return subtract(a, b, {.out = a}); }
-inline Tensor operator*=(const Tensor& a, Operand b) { return multiply(a, b, {.out = a}); }
-inline Tensor operator/=(const Tensor& a, Operand b) { return divide(a, b, {.out = a}); }
+inline Tensor operator+=(const Tensor& a, const Operand& b) { return add(a, b, {.out = a}); }
+inline Tensor operator-=(const Tensor& a, const Operand& b) { return subtract(a, b, {.out = a}); }
+inline Tensor operator*=(const Tensor& a, const Operand& b) { return multiply(a, b, {.out = a}); }
+inline Tensor operator/=(const Tensor& a, const Operand& b) { return divide(a, b, {.out = a}); }
 
 }  // namespace tenon

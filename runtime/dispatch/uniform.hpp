@@ -1,0 +1,85 @@
+// The short way for the commonest call, which leaves nothing to promote, broadcast or choose.
+#pragma once
+
+#include "dispatch/elementwise.hpp"
+#include "dispatch/numbers.hpp"
+
+namespace tenon::dispatch {
+
+/// An elementwise op without attributes, on numbers and on contiguous tensors of one shape, dtype
+/// and device, whose first choice is a tile kernel in that dtype. It runs the program that the
+/// general way would build, at half the cost.
+class UniformCall {
+ public:
+  UniformCall(const TenonRuntime& runtime, const OpEntry& entry,
+              const TenonArguments& arguments) noexcept
+      : values_(arguments.inputs, arguments.input_count) {
+    const OpRecord& op = *entry.op;
+    if ((op.flags & (TENON_OP_ELEMENTWISE | TENON_OP_PREDICATE)) != TENON_OP_ELEMENTWISE ||
+        arguments.attribute_count + op.attribute_count != 0 || values_.data() == nullptr ||
+        values_.size() != op.input_count || values_.size() > most_inputs) {
+      return;
+    }
+    core::Kind least = op.has(TENON_OP_FLOATING) ? core::Kind::floating : core::Kind::boolean;
+    for (const TenonValue& value : values_) {
+      if (core::is_number(value.kind)) {
+        least = std::max(least, core::kind_of(value.kind));
+      } else if (value.kind != TENON_KIND_TENSOR || !admit(value.as.tensor)) {
+        return;
+      }
+    }
+    if (first_ == nullptr || first_->runtime != &runtime || core::kind_of(first_->type()) < least ||
+        !DTypeSet(op.dtypes).contains(first_->type())) {
+      return;
+    }
+    for (const auto& [kernel, working] : entry.choices_for(first_->type())) {
+      if (!kernel->runs_on(device())) continue;
+      if (kernel->tile != nullptr && working == first_->type()) kernel_ = kernel;
+      return;
+    }
+  }
+
+  /// Whether the call is such a one. If not, it may be wrong, which the general way will report.
+  explicit operator bool() const noexcept { return kernel_ != nullptr; }
+  [[nodiscard]] bool any_input_requires_grad() const noexcept { return requires_grad_; }
+  [[nodiscard]] core::DeviceState& device() const noexcept { return *first_->place; }
+  /// Valid after `run`.
+  [[nodiscard]] TensorSpan inputs() const noexcept { return {inputs_, values_.size()}; }
+
+  [[nodiscard]] Tensor run() {
+    static constexpr std::int32_t operands[most_inputs] = {0, 1, 2};
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      const bool is_tensor = values_[i].kind == TENON_KIND_TENSOR;
+      if (!is_tensor) numbers_[i] = number_tensor(*first_->runtime, values_[i], first_->type());
+      inputs_[i] = is_tensor ? values_[i].as.tensor : numbers_[i].raw();
+    }
+    Tensor result =
+        core::allocate(*first_->runtime, device(), first_->type(), core::shape_of(*first_));
+    const TenonStep step{kernel_, nullptr, operands, static_cast<std::int32_t>(values_.size()),
+                         first_->dtype};
+    run_program(device(), inputs(), {&step, 1}, result.raw());
+    return result;
+  }
+
+ private:
+  static constexpr std::size_t most_inputs = 3;
+
+  bool admit(TenonTensor* tensor) noexcept {
+    if (tensor == nullptr) return false;
+    const core::TensorState& x = core::state(tensor);
+    if (!x.is_contiguous() || x.count == 0 || x.storage == nullptr) return false;
+    requires_grad_ = requires_grad_ || x.requires_grad();
+    if (first_ == nullptr) first_ = &x;
+    return first_ == &x || (x.dtype == first_->dtype && x.place == first_->place &&
+                            core::equal(core::shape_of(x), core::shape_of(*first_)));
+  }
+
+  std::span<const TenonValue> values_;
+  const core::TensorState* first_ = nullptr;
+  const KernelRecord* kernel_ = nullptr;
+  bool requires_grad_ = false;
+  TenonTensor* inputs_[most_inputs] = {};
+  Tensor numbers_[most_inputs];
+};
+
+}  // namespace tenon::dispatch
