@@ -1,0 +1,37 @@
+# Tenon's installation and its archive. Every path in it is relative, so that it can be moved.
+include(CMakePackageConfigHelpers)
+
+set(package_dir lib/cmake/Tenon)
+
+set_target_properties(tenon_command PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+set_target_properties(tenon_cpu PROPERTIES INSTALL_RPATH "$ORIGIN/../..")
+install(TARGETS tenon tenon_sdk EXPORT TenonTargets LIBRARY DESTINATION lib)
+install(TARGETS tenon_command RUNTIME DESTINATION bin)
+install(TARGETS tenon_cpu LIBRARY DESTINATION ${TENON_PLUGIN_SUBDIRECTORY})
+install(DIRECTORY sdk/include/ DESTINATION include)
+install(DIRECTORY configs sdk/examples DESTINATION share/tenon)
+
+install(EXPORT TenonTargets NAMESPACE Tenon:: DESTINATION ${package_dir})
+configure_package_config_file(sdk/cmake/TenonConfig.cmake.in package/TenonConfig.cmake
+  INSTALL_DESTINATION ${package_dir} NO_SET_AND_CHECK_MACRO)
+write_basic_package_version_file(package/TenonConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES
+  ${PROJECT_BINARY_DIR}/package/TenonConfig.cmake
+  ${PROJECT_BINARY_DIR}/package/TenonConfigVersion.cmake
+  sdk/cmake/TenonAddPlugin.cmake
+  sdk/cmake/plugin.map
+  DESTINATION ${package_dir})
+
+configure_file(sdk/cmake/tenon.pc.in package/tenon.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/package/tenon.pc DESTINATION lib/pkgconfig)
+
+# CPack's settings belong to the whole build, so a parent project keeps its own.
+if(PROJECT_IS_TOP_LEVEL)
+  string(TOLOWER "tenon-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}"
+    CPACK_PACKAGE_FILE_NAME)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_SOURCE_IGNORE_FILES "^${PROJECT_SOURCE_DIR}/build/" "/[.]git")
+  set(CPACK_VERBATIM_VARIABLES ON)
+  include(CPack)
+endif()
