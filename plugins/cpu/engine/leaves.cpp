@@ -2,20 +2,14 @@
 #include "engine/leaves.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace tenon::cpu {
 namespace {
 
-inline std::int64_t knob(const char* name, std::int64_t value) {
-  const char* text = std::getenv(name);
-  return text ? std::atoll(text) : value;
-}
-
 /// The size of a leaf that is folded where it lies. It and the next fit the second-level cache.
-const std::int64_t direct_bytes = knob("LEAF", 64 << 10);
+constexpr std::int64_t direct_bytes = 64 << 10;
 /// A leaf with many outputs still has this many rows, which makes up for merging its states.
-const std::int64_t fewest_rows = knob("ROWS", 16);
+constexpr std::int64_t fewest_rows = 16;
 
 /// Grows both tilings along the input's axes, in the order in which those lie in memory.
 void grow(Leaves& leaves, std::int64_t limit) {

@@ -8,21 +8,18 @@
 namespace tenon::cpu {
 namespace {
 
-inline std::int64_t knob(const char* name, std::int64_t value) {
-  const char* text = std::getenv(name);
-  return text ? std::atoll(text) : value;
-}
+// A tile's size is the bytes of its widest value.
 
-/// The bytes of one value in a tile. A few of them fit in the first-level cache together.
-const std::int64_t tile_bytes = knob("TILE", 4 << 10);
-/// Short tiles keep reads and streaming stores in flight at the same time.
-const std::int64_t streamed_tile_bytes = knob("STILE", 1 << 10);
-/// Operands that disagree on the innermost axis need long runs along two, and the second level.
-const std::int64_t crossed_tile_bytes = knob("XTILE", 64 << 10);
+/// A few values of this size fit in the first-level cache together.
+constexpr std::int64_t largest_tile = 8 << 10;
+/// Tiles this short keep reads and streaming stores in flight at the same time.
+constexpr std::int64_t smallest_tile = 1 << 10;
+/// Operands that disagree on the innermost axis need long runs along two axes.
+constexpr std::int64_t crossed_tile = 32 << 10;
 /// From this length on, a row is worth a tile of its own, which is then used where it lies.
-const std::int64_t long_row = knob("LONGROW", 256);
+constexpr std::int64_t long_row = 512;
 /// The bytes that steps must make before another thread saves more time than it costs.
-const std::int64_t grain_bytes = knob("GRAIN", 64 << 10);
+constexpr std::int64_t grain_bytes = 64 << 10;
 
 /// Lays out the space of the outputs' shape, to which the inputs are broadcast.
 void describe(Plan& plan) {
@@ -83,18 +80,28 @@ void grow_crossed(Tiling& tiling, std::span<const Operand> operands, std::int64_
   }
 }
 
+/// Grows tiles along the first `rank` axes, in order.
+void grow_in_order(Tiling& tiling, std::size_t rank, std::int64_t limit) {
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    tiling.grow(axis, limit);
+    if (!tiling.spans(axis)) return;
+  }
+}
+
 void choose_tiles(Plan& plan, std::int64_t widest) {
   Tiling& tiling = plan.tiling;
-  const bool crossed = is_crossed(plan);
-  if (crossed && plan.program.outputs[0]->count > crossed_tile_bytes / widest) {
-    grow_crossed(tiling, plan.operands, crossed_tile_bytes / widest);
-    return;
-  }
-  const std::int64_t bytes = plan.streams ? streamed_tile_bytes : tile_bytes;
-  const std::int64_t limit = (crossed ? crossed_tile_bytes : bytes) / widest;
-  for (std::size_t axis = 0; axis < tiling.rank; ++axis) {
-    tiling.grow(axis, limit);
-    if (!tiling.spans(axis) || (!crossed && tiling.sizes[0] >= long_row)) break;
+  const std::int64_t count = plan.program.outputs[0]->count;
+  if (!is_crossed(plan)) {
+    // More steps need more buffers. And a broadcast input fills its buffer once, which for a small
+    // tensor is much of the work unless it has several tiles.
+    const std::int64_t most = plan.program.step_count == 1 ? largest_tile : largest_tile / 2;
+    const std::int64_t bytes =
+        plan.streams ? smallest_tile : std::clamp(count * widest / 4, 2 * smallest_tile, most);
+    grow_in_order(tiling, tiling.sizes[0] < long_row ? tiling.rank : 1, bytes / widest);
+  } else if (count * widest <= crossed_tile) {
+    grow_in_order(tiling, tiling.rank, count);
+  } else {
+    grow_crossed(tiling, plan.operands, crossed_tile / widest);
   }
 }
 
