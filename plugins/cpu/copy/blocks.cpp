@@ -25,7 +25,10 @@ struct Multiples {
   std::int64_t operator[](std::int64_t index) const { return index * stride; }
 };
 
-/// Copies items of at least `width` bytes, in pieces of that width, of which the last overlaps.
+constexpr std::size_t widest_piece = 16;
+
+/// Copies items in pieces of `width` bytes, of which the last overlaps. Below the widest, two
+/// pieces must cover an item.
 template <std::size_t width>
 void copy_items_by(std::byte* target, auto target_offsets, const std::byte* source,
                    auto source_offsets, std::int64_t count, std::size_t bytes) {
@@ -33,13 +36,16 @@ void copy_items_by(std::byte* target, auto target_offsets, const std::byte* sour
   for (std::int64_t item = 0; item < count; ++item) {
     std::byte* const to = target + target_offsets[item];
     const std::byte* const from = source + source_offsets[item];
-    for (std::size_t i = 0; i < last; i += width) std::memcpy(to + i, from + i, width);
+    std::memcpy(to, from, width);
+    if constexpr (width == widest_piece) {
+      for (std::size_t i = width; i < last; i += width) std::memcpy(to + i, from + i, width);
+    }
     std::memcpy(to + last, from + last, width);
   }
 }
 
 /// A call to memcpy for each item would cost more than a short item does.
-template <std::size_t width = 16>
+template <std::size_t width = widest_piece>
 void copy_items(std::byte* target, auto target_offsets, const std::byte* source,
                 auto source_offsets, std::int64_t count, std::size_t bytes) {
   if constexpr (width > 1) {

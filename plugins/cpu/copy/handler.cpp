@@ -9,7 +9,7 @@ namespace {
 /// Up to this many bytes read and written, the order of the work does not matter.
 constexpr std::int64_t small_traffic = 16384;
 /// The bytes from which a row is long enough to be copied by itself.
-constexpr std::int64_t long_row = 1024;
+constexpr std::int64_t long_row = 2048;
 
 bool needs_tiles(const CopyJob& job) {
   const std::span<const CopyAxis> axes = job.layout.axes();

@@ -11,7 +11,7 @@ namespace {
 /// The bytes that one step of a streaming copy reads and writes. In longer steps, reading and
 /// writing would take turns instead of overlapping.
 constexpr std::int64_t streaming_step = 1024;
-constexpr std::int64_t prefetch_distance = 2048;
+constexpr std::int64_t prefetch_distance = 4096;
 
 constexpr auto line_offsets = [] {
   std::array<std::int64_t, Stage::capacity / line_size> offsets{};

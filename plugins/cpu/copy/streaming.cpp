@@ -63,6 +63,13 @@ HWY_INLINE void stream_piece(Seam& seam, std::byte* target, const std::byte* sou
                              std::int64_t bytes, const auto& after_line) {
   const std::int64_t held = offset_in_line(target);
   std::int64_t done = 0;
+  if (held == 0 && bytes % line_size == 0) {
+    for (; done < bytes; done += line_size) {
+      stream_line(target + done, source + done);
+      after_line();
+    }
+    return;
+  }
   if (seam.end == target) {
     join(seam, held, source - held);
     done = line_size - held;

@@ -1,10 +1,44 @@
 // Copies tile by tile. Each band of a tile is transposed into the first-level cache, cast there,
-// and written out while the next tile is fetched.
+// and written out while later ones are fetched.
 #include "copy/streaming.hpp"
 #include "copy/tiling.hpp"
 
 namespace tenon::cpu {
 namespace {
+
+/// Shares out among a tile's bands the lines to fetch: first the rest of its own, then the first of
+/// the next tile.
+class Fetcher {
+ public:
+  Fetcher(const Tiling& plan, std::int64_t bands, std::int64_t tile, std::int64_t next_tile)
+      : share_(static_cast<std::size_t>(divide_up(std::ssize(plan.source_lines), bands))),
+        tile_(tile),
+        next_tile_(next_tile) {
+    if (share_ == 0) return;
+    const std::span<const std::int64_t> all = plan.source_lines;
+    const std::size_t own = (all.size() - std::min(plan.lead, all.size())) / share_ * share_;
+    own_ = all.last(own);
+    next_ = all.first(all.size() - own);
+  }
+
+  Lookahead next(const std::byte* source) {
+    return own_.empty() ? Lookahead{source, next_tile_, take(next_)}
+                        : Lookahead{source, tile_, take(own_)};
+  }
+
+ private:
+  std::span<const std::int64_t> take(std::span<const std::int64_t>& lines) const {
+    const auto result = lines.first(std::min(share_, lines.size()));
+    lines = lines.subspan(result.size());
+    return result;
+  }
+
+  std::size_t share_;
+  std::int64_t tile_;
+  std::int64_t next_tile_;
+  std::span<const std::int64_t> own_;
+  std::span<const std::int64_t> next_;
+};
 
 /// One thread's part of the work.
 class TileCopier {
@@ -36,9 +70,7 @@ class TileCopier {
     const std::int64_t columns = plan_.columns.length(tile);
     const std::int64_t row_bytes = columns * plan_.item * job_.target_size;
     const std::int64_t band_pieces = plan_.band_rows / plan_.piece_rows;
-    std::span<const std::int64_t> lines = plan_.source_lines;
-    const auto band_lines =
-        static_cast<std::size_t>(divide_up(std::ssize(lines), divide_up(rows, plan_.band_rows)));
+    Fetcher fetcher(plan_, divide_up(rows, plan_.band_rows), tile.source(), next_tile);
 
     Gather source{job_.layout.source() + tile.source(), plan_.item * job_.source_size,
                   plan_.row_stride, plan_.column_stride,
@@ -52,9 +84,7 @@ class TileCopier {
         pieces.count = divide_up(band, plan_.piece_rows);
         pieces.bytes = std::min(band, plan_.piece_rows) * row_bytes;
       }
-      const auto ahead = lines.first(std::min(band_lines, lines.size()));
-      lines = lines.subspan(ahead.size());
-      copy_band(pieces, source, band, columns, {job_.layout.source(), next_tile, ahead});
+      copy_band(pieces, source, band, columns, fetcher.next(job_.layout.source()));
       if (band == left) return;
       source.data += band * plan_.row_stride;
       pieces.offsets += band_pieces;

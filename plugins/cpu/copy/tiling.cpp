@@ -10,17 +10,19 @@
 namespace tenon::cpu {
 namespace {
 
-// All in bytes.
-constexpr std::int64_t source_run = 2048;  ///< What a tile should read consecutively.
-constexpr std::int64_t target_run = 128;   ///< The least that it should write consecutively.
-constexpr std::int64_t long_run =
-    2048;  ///< A run in the target whose ragged ends no longer matter.
-constexpr std::int64_t tile_size =
-    32768;  ///< Of the source. Two tiles stay in the second-level cache.
+/// The bytes that a tile should read consecutively, and the fewest that it should write so.
+constexpr std::int64_t source_run = 4096;
+constexpr std::int64_t target_run = 128;
+/// From this many bytes, the ragged ends of a run in the target do not matter.
+constexpr std::int64_t long_run = 1024;
+/// The bytes that a tile reads. It shares the second-level cache with the next one.
+constexpr std::int64_t tile_size = 32768;
+/// The bytes of a band. In larger ones, reading and writing would take turns, not overlap.
 constexpr std::int64_t band_size = 2048;
-constexpr std::int64_t band_height = 32;
-constexpr std::int64_t bias = 100;
-
+/// The bytes of each column that are fetched together.
+constexpr std::int64_t slab_run = 512;
+/// In lines: enough to cover the latency of memory.
+constexpr std::int64_t least_lead = 128;
 /// The most entries that a table of offsets should have.
 constexpr std::int64_t table_size = 512;
 
@@ -35,6 +37,20 @@ std::int64_t part_length(std::int64_t count, std::int64_t wanted, std::int64_t l
   const std::int64_t length = divide_up(count, parts);
   if (parts == 1 || length < granule) return length;
   return std::min(divide_up(length, granule), limit / granule) * granule;
+}
+
+/// Appends an offset within each line of the runs that have `length` bytes from `shift` past the
+/// sorted `starts`. A run that starts within a line reaches into one more, which is left to
+/// whatever continues the run unless `to_the_end`.
+void append_lines(std::vector<std::int64_t>& lines, std::span<const std::int64_t> starts,
+                  std::int64_t shift, std::int64_t length, bool to_the_end) {
+  for (auto run = starts.begin(); run != starts.end();) {
+    const std::int64_t begin = *run;
+    std::int64_t end = begin;
+    for (; run != starts.end() && *run < end + line_size; ++run) end = *run + length;
+    for (std::int64_t at = begin; at < end; at += line_size) lines.push_back(shift + at);
+    if (to_the_end) lines.push_back(shift + end - 1);
+  }
 }
 
 /// Indices into the layout's axes, fastest first.
@@ -127,7 +143,7 @@ class Planner {
              (axes_[row].source < 0 || written * axes_[row].count < target_run);
     }
     if (columns_.empty()) return true;
-    return !rows_.empty() && (written < target_run || written * 100 < read * bias);
+    return !rows_.empty() && (written < target_run || written < read);
   }
 
   /// Gives a side about `wanted` items, at most `limit`, and if it can a multiple of `granule`.
@@ -201,25 +217,19 @@ class Planner {
     return result;
   }
 
+  /// A tall tile is fetched in slabs of rows, shortly before it needs them.
   void list_source_lines() {
-    AxisList apart = columns_;
-    std::int64_t length = source_item_;
-    if (plan_.row_stride > footprint()) {
-      apart.insert(apart.end(), rows_.begin(), rows_.end());
-    } else {
-      length += (height() - 1) * plan_.row_stride;
-    }
-    std::vector<std::int64_t> starts = offsets(apart, &CopyAxis::source);
+    const bool gaps = plan_.row_stride > footprint();
+    std::vector<std::int64_t> starts = offsets(columns_, &CopyAxis::source);
     std::ranges::sort(starts);
-    for (auto run = starts.begin(); run != starts.end();) {
-      const std::int64_t begin = *run;
-      std::int64_t end = begin;
-      for (; run != starts.end() && *run < end + line_size; ++run) end = *run + length;
-      for (std::int64_t offset = begin; offset < end; offset += line_size) {
-        plan_.source_lines.push_back(offset);
-      }
-      // A run that starts within a line may reach into one more.
-      plan_.source_lines.push_back(end - 1);
+    std::int64_t slab = divide_up(slab_run, footprint());
+    if (height() < 2 * slab) slab = height();
+    if (gaps) slab = 1;
+    for (std::int64_t row = 0; row < height(); row += slab) {
+      const std::int64_t rows = std::min(slab, height() - row);
+      append_lines(plan_.source_lines, starts, row * plan_.row_stride,
+                   ((rows - 1) * plan_.row_stride) + source_item_, gaps || row + rows == height());
+      if (row == 0) plan_.lead = std::max<std::size_t>(least_lead, 2 * plan_.source_lines.size());
     }
   }
 
@@ -232,8 +242,8 @@ class Planner {
     return std::clamp(axes_[rows_.front()].source, source_item_, source_item_ + line_size);
   }
 
-  /// Enough rows for the widest transpose.
-  [[nodiscard]] std::int64_t transpose_rows() const { return divide_up(band_height, source_item_); }
+  /// Enough rows to use whole lines of the source, and the widest vectors.
+  [[nodiscard]] std::int64_t transpose_rows() const { return divide_up(line_size, source_item_); }
 
   [[nodiscard]] bool fits_stage(std::int64_t rows) const {
     return rows * width() * staged_item_ <= Stage::capacity;

@@ -41,8 +41,10 @@ struct Tiling {
   /// in the same tile or in the tile before.
   std::size_t seam_count = 1;
 
-  /// If the job streams: the cache lines that a tile reads, in the order of their addresses.
+  /// If the job streams: the cache lines that a tile reads, in the order in which to fetch them.
   std::vector<std::int64_t> source_lines;
+  /// By how many lines fetching should run ahead of reading.
+  std::size_t lead = 0;
 };
 
 /// Also sets the steps of the job's axes, so that their boxes are the tiles.

@@ -19,16 +19,9 @@ using LaneFor =
     std::conditional_t<is_half<T>, float,
                        std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, real_of<T>>>;
 
-/// Whether going through float would round an integer twice. Any that float has to round
-/// overflows a float16.
-template <class To, class From>
-constexpr bool rounds_twice = std::is_same_v<To, bfloat16> && digits<From> > digits<float>;
-
 template <class To, class From>
 constexpr std::size_t cast_lanes =
-    HWY_MAX_BYTES /
-    (rounds_twice<To, LaneFor<From>> ? sizeof(double)
-                                     : std::max(sizeof(LaneFor<To>), sizeof(LaneFor<From>)));
+    HWY_MAX_BYTES / std::max(sizeof(LaneFor<To>), sizeof(LaneFor<From>));
 
 /// The tag of a vector with as many lanes as V, of type T.
 template <class T, class V>
@@ -60,23 +53,21 @@ HWY_INLINE auto resize(V v) {
 /// "to odd" like this can be rounded again, by two bits or more, as if it were still exact.
 template <int count, class V>
 HWY_INLINE V round_to_odd(V v) {
-  const auto bits = bits_as<std::uint64_t>(v);
-  const auto low = hn::Set(tag<std::uint64_t, V>, (std::uint64_t{1} << count) - 1);
+  using Bits = hwy::MakeUnsigned<hn::TFromV<V>>;
+  const auto bits = bits_as<Bits>(v);
+  const auto low = hn::Set(tag<Bits, V>, (Bits{1} << count) - 1);
   return bits_as<hn::TFromV<V>>(hn::AndNot(low, hn::Or(bits, hn::Add(hn::And(bits, low), low))));
 }
 
-/// Doubles that round to any narrower type as the integers would.
+/// From integers to the floating type of their size, rounding to odd what it cannot hold.
 template <class V>
-HWY_INLINE auto to_odd_double(V v) {
+HWY_INLINE auto to_odd_floating(V v) {
   using From = hn::TFromV<V>;
-  if constexpr (sizeof(From) < 8) {
-    return hn::ConvertTo(tag<double, V>, resize<std::int64_t>(v));
-  } else {
-    const V high = hn::ShiftRight<digits<double>>(v);
-    const V sign = std::is_signed_v<From> ? hn::ShiftRight<63>(v) : hn::Zero(tag<From, V>);
-    return hn::ConvertTo(tag<double, V>,
-                         hn::IfThenElse(hn::Eq(high, sign), v, round_to_odd<11>(v)));
-  }
+  using To = hwy::MakeFloat<From>;
+  constexpr int width = 8 * sizeof(From);
+  const V sign = std::is_signed_v<From> ? hn::ShiftRight<width - 1>(v) : hn::Zero(tag<From, V>);
+  const auto fits = hn::Eq(hn::ShiftRight<digits<To>>(v), sign);
+  return hn::ConvertTo(tag<To, V>, hn::IfThenElse(fits, v, round_to_odd<width - digits<To>>(v)));
 }
 
 /// To float or double, rounding once.
@@ -93,9 +84,9 @@ HWY_INLINE auto to_floating(V v) {
   } else if constexpr (sizeof(From) == sizeof(To)) {
     return hn::ConvertTo(d, v);
   } else if constexpr (sizeof(From) == 8) {
-    return hn::DemoteTo(d, to_odd_double(v));
+    return hn::DemoteTo(d, to_odd_floating(v));
   } else if constexpr (std::is_same_v<From, std::uint32_t>) {
-    return to_odd_double(v);
+    return hn::ConvertTo(d, resize<std::int64_t>(v));
   } else if constexpr (std::is_same_v<To, double>) {
     return hn::PromoteTo(d, resize<std::int32_t>(v));
   } else {
@@ -111,38 +102,58 @@ HWY_INLINE auto to_odd_float(V v) {
     // That leaves 13 digits: two more than float16 has, and so few that even a subnormal float
     // holds them, wherever bfloat16 does not round to zero.
     return to_floating<float>(round_to_odd<40>(v));
-  } else if constexpr (rounds_twice<To, From>) {
-    return to_odd_float<To>(to_odd_double(v));
-  } else {
+  } else if constexpr (digits<From> <= digits<float>) {
     return to_floating<float>(v);
+  } else if constexpr (std::is_same_v<To, float16>) {
+    // Whatever gets rounded on the way overflows.
+    using Floating = hwy::MakeFloat<From>;
+    return to_floating<float>(to_floating<Floating>(v));
+  } else {
+    return to_odd_float<To>(to_odd_floating(v));
   }
 }
 
-/// From floats or doubles without NaN, truncating and saturating.
+/// For whole numbers far below 2^digits: bits that end in their two's complement. The sum's last
+/// bit is worth 1.
+template <class V>
+HWY_INLINE auto low_bits_of(V whole) {
+  using From = hn::TFromV<V>;
+  using Bits = hwy::MakeUnsigned<From>;
+  const V offset = hn::Set(tag<From, V>, static_cast<From>(Bits{3} << (digits<From> - 2)));
+  return bits_as<Bits>(hn::Add(whole, offset));
+}
+
+/// Turns NaN into 0, and raises what is less than any To.
+template <class To, class V>
+HWY_INLINE V limit_below(V v) {
+  const V least = hn::Set(hn::DFromV<V>(), std::numeric_limits<To>::min());
+  if constexpr (std::is_signed_v<To>) return hn::Max(hn::IfThenZeroElse(hn::IsNaN(v), v), least);
+  return hn::IfThenElseZero(hn::Gt(v, least), v);
+}
+
+/// From floats or doubles, truncating and saturating.
 template <class To, class V>
 HWY_INLINE auto to_integer(V v) {
   using From = hn::TFromV<V>;
-  using Signed = hwy::MakeSigned<From>;
   constexpr auto d = tag<From, V>;
+  constexpr To most = std::numeric_limits<To>::max();
   if constexpr (sizeof(To) > sizeof(From)) {
     return to_integer<To>(to_floating<double>(v));
   } else if constexpr (sizeof(To) < sizeof(From)) {
-    const V clamped = hn::Min(hn::Max(v, hn::Set(d, std::numeric_limits<To>::min())),
-                              hn::Set(d, std::numeric_limits<To>::max()));
-    if constexpr (std::is_same_v<From, double> && digits<To> < 32) {
-      return resize<To>(hn::DemoteTo(tag<std::int32_t, V>, clamped));
-    } else {
-      return resize<To>(hn::ConvertTo(tag<Signed, V>, clamped));
-    }
-  } else if constexpr (std::is_signed_v<To>) {
-    return hn::ConvertTo(tag<To, V>, v);
+    return resize<To>(low_bits_of(hn::Trunc(hn::Min(limit_below<To>(v), hn::Set(d, most)))));
+  } else if constexpr (std::is_same_v<To, std::int32_t>) {
+    return hn::ConvertTo(tag<To, V>, limit_below<To>(v));
   } else {
-    // The upper half of the range goes through the lower, and gets its top bit back.
-    const V half = hn::Set(d, static_cast<From>(To{1} << digits<Signed>));
-    const auto upper = hn::Ge(v, half);
-    const V lower = hn::IfThenElse(upper, hn::Sub(v, half), hn::Max(v, hn::Zero(d)));
-    const V top_bit = hn::IfThenElseZero(upper, hn::SignBit(d));
-    return hn::Or(bits_as<To>(hn::ConvertTo(tag<Signed, V>, lower)), bits_as<To>(top_bit));
+    // No From holds the largest To, but it does hold each half of it.
+    constexpr int half = 4 * sizeof(To);
+    constexpr To base = To{1} << half;
+    const V whole = hn::Trunc(limit_below<To>(v));
+    const V high =
+        hn::Min(hn::Floor(hn::Mul(whole, hn::Set(d, From{1} / base))), hn::Set(d, most >> half));
+    const V low = hn::Min(hn::NegMulAdd(high, hn::Set(d, base), whole), hn::Set(d, base - 1));
+    const auto low_bits =
+        hn::And(low_bits_of(low), hn::Set(tag<std::make_unsigned_t<To>, V>, base - 1));
+    return bits_as<To>(hn::Or(hn::ShiftLeft<half>(low_bits_of(high)), low_bits));
   }
 }
 
@@ -154,18 +165,21 @@ HWY_INLINE auto to_bool(V v) {
   return resize<std::uint8_t>(hn::IfThenZeroElse(is_zero, hn::Set(d, 1)));
 }
 
-/// Rounds floats to nearest even. With `exact`, there is nothing to round and no NaN.
-template <bool exact, class V>
+/// Rounds floats that came from lanes of type From to nearest even.
+template <class From, class V>
 HWY_INLINE auto to_bfloat16_bits(V v) {
   constexpr auto d = tag<std::uint32_t, V>;
-  auto bits = bits_as<std::uint32_t>(v);
-  if constexpr (!exact) {
+  const auto bits = bits_as<std::uint32_t>(v);
+  auto rounded = bits;
+  if constexpr (digits<From> > 8) {
     const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(d, 1));
-    const auto rounded = hn::Add(hn::Add(bits, hn::Set(d, 0x7FFF)), odd);
-    const auto quiet = hn::Or(bits, hn::Set(d, 0x400000));
-    bits = hn::IfThenElse(hn::RebindMask(d, hn::IsNaN(v)), quiet, rounded);
+    rounded = hn::Add(hn::Add(bits, hn::Set(d, 0x7FFF)), odd);
   }
-  return resize<std::uint16_t>(hn::ShiftRight<16>(bits));
+  if constexpr (std::is_floating_point_v<From>) {
+    const auto quiet = hn::Or(bits, hn::Set(d, 0x400000));
+    rounded = hn::IfThenElse(hn::RebindMask(d, hn::IsNaN(v)), quiet, rounded);
+  }
+  return resize<std::uint16_t>(hn::ShiftRight<16>(rounded));
 }
 
 /// Loads elements, or their real parts, on their way to becoming To.
@@ -218,7 +232,7 @@ HWY_INLINE void cast_vector(To* to, const From* from) {
   } else if constexpr (std::is_floating_point_v<To>) {
     hn::StoreU(to_floating<To>(v), d, to);
   } else if constexpr (std::is_floating_point_v<Lane>) {
-    hn::StoreU(to_integer<To>(hn::IfThenZeroElse(hn::IsNaN(v), v)), d, to);
+    hn::StoreU(to_integer<To>(v), d, to);
   } else {
     hn::StoreU(resize<To>(v), d, to);
   }
