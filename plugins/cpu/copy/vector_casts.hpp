@@ -224,8 +224,7 @@ HWY_INLINE void cast_vector(To* to, const From* from) {
     const auto halves = hn::DemoteTo(tag<hwy::float16_t, V>, to_odd_float<To>(v));
     hn::StoreU(bits_as<std::uint16_t>(halves), tag<std::uint16_t, V>, &to->bits);
   } else if constexpr (std::is_same_v<To, bfloat16>) {
-    hn::StoreU(to_bfloat16_bits < sizeof(From) == 1 > (to_odd_float<To>(v)), tag<std::uint16_t, V>,
-               &to->bits);
+    hn::StoreU(to_bfloat16_bits<Lane>(to_odd_float<To>(v)), tag<std::uint16_t, V>, &to->bits);
   } else if constexpr (is_complex<To>) {
     hn::StoreInterleaved2(to_floating<LaneFor<To>>(v), hn::Zero(d), d,
                           reinterpret_cast<LaneFor<To>*>(to));
