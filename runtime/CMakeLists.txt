@@ -53,7 +53,8 @@ set_target_properties(tenon_sdk PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION 1
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_compile_features(tenon_sdk PUBLIC cxx_std_20)
+# CMake rejects a C++ feature in a parent project that has only C.
+target_compile_features(tenon_sdk INTERFACE $<$<NOT:$<CXX_COMPILER_ID:>>:cxx_std_20>)
 target_compile_definitions(tenon_sdk PRIVATE BOOST_DLL_USE_STD_FS TENON_VERSION="${PROJECT_VERSION}")
 # Only sdk/include is public, so a plugin cannot include the runtime's own headers.
 target_include_directories(tenon_sdk
