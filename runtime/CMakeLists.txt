@@ -63,9 +63,6 @@ target_include_directories(tenon_sdk
 target_link_libraries(tenon_sdk PRIVATE
   Boost::headers fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_compile_options(tenon_sdk PRIVATE -fno-plt -fno-semantic-interposition)
-target_precompile_headers(tenon_sdk PRIVATE
-  <algorithm> <atomic> <complex> <deque> <functional> <map> <memory> <mutex> <optional> <span>
-  <vector> <boost/container/small_vector.hpp> <boost/intrusive/list.hpp> <fmt/core.h>)
 # It is never unmapped, because plugins' threads and its own fork handlers outlive any dlclose.
 target_link_options(tenon_sdk PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
