@@ -1,0 +1,52 @@
+"""Projects outside the checkout use the moved archive."""
+
+import json
+import os
+import shlex
+
+from outsider import assert_c_host, assert_tour, configure, run
+
+
+def test_the_command_runs_on_the_library_beside_it(prefix):
+    assert f"=> {prefix}/" in run("ldd", prefix / "bin" / "tenon")
+    assert (prefix / "share" / "tenon" / "configs" / "schema.json").exists()
+    info = json.loads(run(prefix / "bin" / "tenon", "info", "--json"))
+    assert [(plugin["name"], plugin["status"]) for plugin in info["plugins"]] == [("cpu", "loaded")]
+
+
+def test_no_file_names_the_checkout_or_the_build(prefix, source_dir, build_dir):
+    for path in (path for path in prefix.rglob("*") if path.is_file()):
+        content = path.read_bytes()
+        assert bytes(source_dir / "sdk") not in content, path
+        assert bytes(build_dir) not in content, path
+
+
+def test_the_examples_build_with_find_package(prefix, tmp_path):
+    build = tmp_path / "build"
+    configure(prefix / "share" / "tenon" / "examples", build, CMAKE_PREFIX_PATH=prefix)
+    run("cmake", "--build", build)
+    assert f"=> {prefix}/" in run("ldd", build / "examples" / "tour")
+    assert_tour(run(build / "examples" / "tour"))
+
+
+def test_a_host_builds_with_pkg_config(prefix, tmp_path):
+    environment = os.environ | {"PKG_CONFIG_PATH": str(prefix / "lib" / "pkgconfig")}
+    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "tenon", env=environment))
+    source = prefix / "share" / "tenon" / "examples" / "tour" / "tour.cpp"
+    run("c++", "-std=c++20", source, *flags, "-o", tmp_path / "tour")
+    assert_tour(run(tmp_path / "tour"))
+
+
+def test_a_project_without_cxx_builds_a_host_and_a_plugin(prefix, source_dir, tmp_path):
+    build = tmp_path / "build"
+    configure(
+        source_dir / "tests" / "package" / "c_project",
+        build,
+        CMAKE_PREFIX_PATH=prefix,
+        HOST_SOURCE=source_dir / "sdk" / "examples" / "c_host" / "c_host.c",
+        PLUGIN_SOURCE=source_dir / "tests" / "abi" / "plugin.c",
+    )
+    run("cmake", "--build", build)
+    assert_c_host(run(build / "c_host"))
+    ops = run(prefix / "bin" / "tenon", "ops", "--json", "--plugin", build / "libc_plugin.so")
+    assert "frozen.scale" in [op["name"] for op in json.loads(ops)]
