@@ -1,0 +1,64 @@
+"""The C ABI changes only on purpose, and never so that code built for an older one breaks."""
+
+import re
+
+import numpy as np
+import pytest
+from pin import HERE, INCLUDE, PIN, describe, output_of, parse
+
+each_frozen_version = pytest.mark.parametrize(
+    "frozen", sorted(HERE.glob("v*/")), ids=lambda path: path.name
+)
+
+
+@pytest.fixture(scope="module")
+def abi():
+    return describe(INCLUDE)
+
+
+def exports(library):
+    """The symbols that a library defines for others, but for the names of its versions."""
+    table = output_of("nm", "--dynamic", "--defined-only", "--format=posix", library)
+    return {line.split()[0] for line in table.splitlines() if line.split()[1] != "A"}
+
+
+def test_the_headers_match_the_pin(abi):
+    assert abi == parse(PIN.read_text()), "if this is meant, run: python3 tests/abi/pin.py"
+
+
+@each_frozen_version
+def test_the_headers_only_add_to_a_frozen_version(abi, frozen):
+    old = describe(frozen)
+    del old["constant TENON_ABI_VERSION"]
+    for name, fact in old.items():
+        if old.get(f"member {name.removeprefix('struct ')}.size") == "at 0, size_t":
+            assert int(abi[name].split()[0]) >= int(fact.split()[0]), name
+        else:
+            assert abi.get(name) == fact, name
+
+
+def test_libtenon_exports_its_versioned_functions_and_nothing_else(abi, build_dir):
+    declared = {name.removeprefix("function ") for name in abi if name.startswith("function ")}
+    symbols = exports(build_dir / "lib" / "libtenon.so.1")
+    assert all(re.fullmatch(r"\w+@@TENON_\d+", symbol) for symbol in symbols), symbols
+    assert {symbol.split("@")[0] for symbol in symbols} == declared - {"tenon_plugin"}
+
+
+def test_each_shipped_plugin_exports_its_entry_point_alone(build_dir):
+    plugins = {path.name: exports(path) for path in (build_dir / "lib/tenon/plugins").glob("*.so")}
+    assert "libtenon_cpu.so" in plugins
+    assert plugins == {name: {"tenon_plugin"} for name in plugins}
+
+
+@each_frozen_version
+def test_a_plugin_built_against_a_frozen_version_runs(frozen, build_dir, tenon_command, tmp_path):
+    plugin, x, y = tmp_path / "libfrozen.so", tmp_path / "x.npy", tmp_path / "y.npy"
+    flags = ["-std=c11", "-shared", "-fPIC", f"-I{frozen}", f"-L{build_dir / 'lib'}"]
+    output_of("cc", *flags, HERE / "plugin.c", "-ltenon", "-o", plugin)
+    np.save(x, np.asfortranarray([[1, 2, 3], [4, 5, 6]], dtype=np.float32))
+
+    result = tenon_command(
+        "op", "frozen.scale", x, "--set", "factor=0.5", "-o", y, "--plugin", plugin
+    )
+    assert result.returncode == 0, result.stderr
+    assert np.load(y).tolist() == [[0.5, 1, 1.5], [2, 2.5, 3]]

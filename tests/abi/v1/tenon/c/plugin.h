@@ -1,0 +1,197 @@
+/* The C ABI for plugins: the entry point, options, op records and kernels. */
+#ifndef TENON_C_PLUGIN_H
+#define TENON_C_PLUGIN_H
+
+#include <tenon/c/base.h>
+#include <tenon/c/call.h>
+
+/** Collects one plugin's registrations, which take effect all together or not at all. It lives
+ *  until `initialize` returns, and copies what it is given. */
+typedef struct TenonRegistry TenonRegistry;
+
+typedef struct TenonPlugin {
+  size_t size;
+  uint32_t abi_version; /**< TENON_ABI_VERSION */
+  const char* name;     /**< Its key under "plugins" in the config. */
+  const char* version;
+  /** Runs once per runtime. TENON_ERROR_UNAVAILABLE says that the machine lacks something. */
+  TenonError* (*initialize)(void* state, TenonRegistry* registry);
+  void* state;
+} TenonPlugin;
+
+/** The one symbol that a plugin defines and exports. The result must be static. */
+TENON_API const TenonPlugin* tenon_plugin(void);
+
+/** Registers a plugin that is part of the host, with no shared object. */
+TENON_API TenonError* tenon_runtime_add_plugin(TenonRuntime* runtime, const TenonPlugin* plugin);
+
+/** The runtime being extended. It outlives the plugin's state, which must not retain it. */
+TENON_API TenonRuntime* tenon_registry_runtime(TenonRegistry* registry);
+
+/** Hands `state` over, even on failure. It is destroyed when the runtime ends or the plugin is
+ *  rejected, the last one first. */
+TENON_API TenonError* tenon_registry_own(TenonRegistry* registry, void* state,
+                                         void (*destroy)(void* state));
+
+/** A key under the plugin's name in the config. A key that no plugin asks for is an error. */
+typedef struct TenonOption {
+  size_t size;
+  const char* name;
+  TenonKind kind;             /**< Bool, integer, real or text. */
+  int64_t minimum;            /**< For an integer. */
+  const char* const* choices; /**< For text: a list that ends in NULL, or NULL for any text. */
+} TenonOption;
+
+/** Gives none if the config lacks the key. Text lives as long as the runtime. */
+TENON_API TenonError* tenon_registry_option(TenonRegistry* registry, const TenonOption* option,
+                                            TenonValue* result);
+
+/* What an op's functions see */
+
+/** One checked call. All that it points to is borrowed. */
+typedef struct TenonCall {
+  size_t size;
+  TenonRuntime* runtime;
+  const struct TenonOp* op;   /**< Its name, flags, dtypes, inputs and attributes. */
+  TenonTensor* const* inputs; /**< NULL stands for an absent one. */
+  size_t input_count;
+  const TenonValue* attributes; /**< All of them, in declared order and of the declared kinds. */
+  size_t attribute_count;
+  /** For a kernel, the tensors to fill, which overlap no input. For a gradient rule, the
+   *  results. */
+  TenonTensor* const* outputs;
+  size_t output_count;
+  TenonTensor* const* output_gradients; /**< For a gradient rule: one for each output. */
+  TenonDevice device;
+  void* stream; /**< For a kernel: the native stream on which to queue its work. */
+} TenonCall;
+
+typedef struct TenonCallback {
+  TenonError* (*function)(void* state, TenonCall* call);
+  void* state;
+} TenonCallback;
+
+/** From a shape rule: describes the next output. */
+TENON_API TenonError* tenon_call_declare(TenonCall* call, TenonDType dtype, int32_t rank,
+                                         const int64_t* shape);
+/** From a definition, a gradient rule, or a kernel of an op without a shape rule: gives the next
+ *  result, which is retained. A gradient rule may give NULL for zeros. */
+TENON_API TenonError* tenon_call_return(TenonCall* call, TenonTensor* tensor);
+/** From a kernel: memory on its device that lasts until the work that it queued is done. */
+TENON_API TenonError* tenon_call_scratch(TenonCall* call, size_t bytes, void** result);
+
+/* Op records */
+
+enum {
+  /** May be left out, and is then NULL, or an attribute's default. */
+  TENON_PARAMETER_OPTIONAL = 1,
+  /** An input that stands for one or more tensors. An op has at most one, and then no optional
+   *  input. */
+  TENON_PARAMETER_LIST = 2
+};
+
+/** An input or an attribute. */
+typedef struct TenonParameter {
+  size_t size;
+  const char* name;
+  uint32_t flags;
+  TenonKind kind;           /**< For an attribute. */
+  TenonValue default_value; /**< For an optional attribute; may be none. */
+} TenonParameter;
+
+/** Gives the gradients of some inputs, in their order, with tenon_call_return. The runtime sums
+ *  each over broadcast axes, and brings it to its input's dtype and device. In the masks, bit `i`
+ *  is the i-th declared input. The call has NULL for the tensors that the rule did not ask for. */
+typedef struct TenonGradientRule {
+  size_t size;
+  uint32_t inputs;           /**< Those whose gradients it gives. */
+  uint32_t saved_inputs;     /**< Those whose elements it reads. */
+  uint32_t described_inputs; /**< Those of which it reads only the shape, dtype and device. */
+  int32_t saves_outputs;
+  TenonCallback callback;
+} TenonGradientRule;
+
+/** One input of a sample, to be filled with numbers from `low` to `high`. */
+typedef struct TenonSampleInput {
+  size_t size;
+  int32_t rank;
+  const int64_t* shape;
+  double low;
+  double high;
+  TenonDTypeSet dtypes; /**< Zero for the dtype under test; else its lowest member is used. */
+} TenonSampleInput;
+
+/** A valid call, on which `tenon check` tries the op. */
+typedef struct TenonSample {
+  size_t size;
+  const TenonSampleInput* inputs;
+  size_t input_count;
+  const TenonAttribute* attributes;
+  size_t attribute_count;
+} TenonSample;
+
+enum {
+  /** One output, each element of which depends on the same element of the broadcast inputs. The
+   *  inputs are promoted to one dtype, which is the output's too, so it has no shape rule. */
+  TENON_OP_ELEMENTWISE = 1,
+  TENON_OP_FLOATING = 2,  /**< Elementwise: integers and bools become the default floating dtype. */
+  TENON_OP_PREDICATE = 4, /**< Elementwise: the output is bool. */
+  TENON_OP_EFFECTS = 8    /**< Two equal calls are not interchangeable, as with random draws. */
+};
+
+typedef struct TenonOp {
+  size_t size;
+  const char* name; /**< "vendor.name" */
+  const char* doc;  /**< One line. */
+  uint32_t flags;
+  TenonDTypeSet dtypes; /**< Those of the first input, or of the promoted inputs if elementwise. */
+  const TenonParameter* inputs; /**< At most 32. */
+  size_t input_count;
+  const TenonParameter* attributes;
+  size_t attribute_count;
+  /** Checks the call and declares the outputs. Without one, kernels make their own outputs,
+   *  whose size may then depend on the data. */
+  TenonCallback shape_rule;
+  /** Computes the op from other ops, wherever no kernel does. */
+  TenonCallback definition;
+  /** Without any, gradients flow through the definition. */
+  const TenonGradientRule* gradients;
+  size_t gradient_count;
+  const TenonSample* samples;
+  size_t sample_count;
+} TenonOp;
+
+TENON_API TenonError* tenon_register_op(TenonRegistry* registry, const TenonOp* op);
+
+/* Kernels */
+
+/** An elementwise op on `count` consecutive elements in host memory, from any thread. The inputs
+ *  have the kernel's dtype. `output` may be the same address as an input. */
+typedef TenonError* (*TenonTileFunction)(void* state, const void* const* inputs, void* output,
+                                         size_t count, const TenonValue* attributes);
+
+enum {
+  /** The kernel takes only contiguous tensors. The runtime copies others in and out. */
+  TENON_KERNEL_CONTIGUOUS = 1
+};
+
+/** Has one of `run` and `tile`. */
+typedef struct TenonKernel {
+  size_t size;
+  const char* op; /**< It may be another plugin's, and be registered later. */
+  const char* device_type;
+  TenonDTypeSet dtypes; /**< As TenonOp.dtypes; without inputs, those of the first output. */
+  int32_t priority;     /**< The highest goes first; of equals, the latest. Shipped ones have 0. */
+  uint32_t flags;
+  void* state;
+  /** Carries out a whole call, or returns TENON_ERROR_DECLINED before it writes anything. The
+   *  inputs of an elementwise op arrive promoted and broadcast. */
+  TenonError* (*run)(void* state, TenonCall* call);
+  /** A step for the backend's elementwise engine, which sees to layouts, casts and threads.
+   *  float16 and bfloat16 use the float32 step unless they have their own. */
+  TenonTileFunction tile;
+} TenonKernel;
+
+TENON_API TenonError* tenon_register_kernel(TenonRegistry* registry, const TenonKernel* kernel);
+
+#endif
