@@ -15,6 +15,8 @@ GUARD = 64
 
 dtypes = st.sampled_from(DTYPES)
 seeds = st.integers(0, 2**16)
+# Left to its own draws, hypothesis makes most arrays tiny and contiguous.
+generators = st.randoms(use_true_random=True)
 
 
 def dtypes_from(lowest_kind):
@@ -24,13 +26,13 @@ def dtypes_from(lowest_kind):
 @st.composite
 def shapes(draw, min_rank=0):
     """Mostly short axes, with up to two that are long enough for vectors, tiles and their tails."""
-    shape = draw(
-        st.lists(st.sampled_from([1, 2, 3, 4, 5] * 3 + [0]), min_size=min_rank, max_size=5)
-    )
-    for _ in range(draw(st.integers(0, 2)) if shape else 0):
-        size = draw(st.sampled_from([7, 8, 15, 16, 17, 31, 32, 33, 48, 64, 65, 100, 129, 1030]))
+    rng = draw(generators)
+    rank = max(min_rank, rng.choice([0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6]))
+    shape = rng.choices([0, 1, 2, 3, 4, 5], weights=[1, 6, 8, 8, 6, 4], k=rank)
+    for _ in range(rng.choice([0, 1, 2, 2]) if shape else 0):
+        size = rng.choice([7, 8, 15, 16, 17, 31, 32, 33, 48, 64, 65, 100, 129, 1030])
         if math.prod(filter(None, shape)) * size <= 30_000:
-            shape[draw(st.integers(0, len(shape) - 1))] = size
+            shape[rng.randrange(rank)] = size
     return tuple(shape)
 
 
@@ -74,14 +76,17 @@ class Layout:
 @st.composite
 def layouts(draw, shape, *, writable=False):
     """Row-major, permuted, or also reversed, stepped, padded and (unless `writable`) broadcast."""
-    style = draw(st.sampled_from(["row-major", "permuted", "any"]))
-    order = range(len(shape)) if style == "row-major" else draw(st.permutations(range(len(shape))))
-    strides, offset, extent = [0] * len(shape), GUARD + draw(st.integers(0, 3)), 1
+    rng = draw(generators)
+    style = rng.choice(["row-major", "permuted", "permuted", "any", "any"])
+    order = list(range(len(shape)))
+    if style != "row-major":
+        rng.shuffle(order)
+    strides, offset, extent = [0] * len(shape), GUARD + rng.randrange(4), 1
     for axis in reversed(order):
         step, padding = 1, 0
         if style == "any":
-            step = draw(st.sampled_from([1, 1, -1, 2, -3] + [0] * (not writable)))
-            padding = draw(st.integers(0, 1))
+            step = rng.choice([1, 1, 1, -1, -1, 2, -3] + [0] * (not writable))
+            padding = rng.randrange(2)
         size = max(shape[axis], 1)
         strides[axis] = step * extent
         offset -= min(strides[axis], 0) * (size - 1)
