@@ -39,6 +39,20 @@ TEST_P(Engine, TakesAnyMixOfLayoutsAndDtypes) {
   }
 }
 
+TEST_P(Engine, BroadcastsEitherInputAlongRowsOrColumns) {
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    for (const Shape& sizes : {Shape{3, 5, 33}, Shape{2, 301, 130}, Shape{2, 2, 20'001}}) {
+      const Tensor wider = clone(tensor(runtime, {sizes[0], sizes[1], sizes[2] + 1}, dtype));
+      const Tensor a = slice(wider, 2, {.start = 1});
+      for (const Shape& part : {Shape{}, Shape{sizes[2]}, Shape{sizes[1], 1}, sizes}) {
+        const Tensor b = clone(tensor(runtime, part, dtype));
+        EXPECT_TRUE((a - b).to_vector<int>() == differences(a, b, sizes)) << sizes << part;
+        EXPECT_TRUE((b - a).to_vector<int>() == differences(b, a, sizes)) << sizes << part;
+      }
+    }
+  }
+}
+
 TEST_P(Engine, WorksInPlace) {
   for (int trial = 0; trial < 60; ++trial) {
     const Shape sizes = shape(20'000);

@@ -116,18 +116,37 @@ class Runner {
   std::span<const void*> arguments_;
 };
 
+template <class Byte>
+Block<Byte> block_of(const Operand& operand, const Tile& tile) {
+  const std::int64_t row_stride = tile.extents().size() > 1 ? operand.strides[1] : 0;
+  return {operand.data + tile.offset(operand), row_stride, operand.strides[0]};
+}
+
+void run_plane(const Plan& plan, const Tile& tile) {
+  const std::int32_t* operands = plan.program.steps[0].operands;
+  plan.plane(block_of<std::byte>(plan.operands[0], tile),
+             block_of<const std::byte>(plan.input(operands[0]), tile),
+             block_of<const std::byte>(plan.input(operands[1]), tile),
+             plan.tiling.rank > 1 ? tile.extents()[1] : 1, tile.extents()[0]);
+}
+
+void run_tiles(const Plan& plan, std::int64_t begin, std::int64_t end) {
+  Tile tile(plan.tiling, begin);
+  if (plan.plane != nullptr) {
+    for (; begin < end; ++begin, tile.advance()) run_plane(plan, tile);
+    return;
+  }
+  Runner runner(plan);
+  for (; begin < end; ++begin, tile.advance()) runner.run(tile);
+}
+
 // Inlined, its stack frame would weigh on the calls that need no plan.
 [[gnu::noinline]] TenonError* run_planned(Target target, const TenonProgram& program) noexcept {
   return guard([&] {
     PlanScratch scratch;
     const Plan plan(target, program, scratch);
     share_out(program.outputs[0]->runtime, plan.tiling.tile_count(), plan.grain,
-              [&](std::int64_t begin, std::int64_t end) {
-                Runner runner(plan);
-                for (Tile tile(plan.tiling, begin); begin < end; ++begin, tile.advance()) {
-                  runner.run(tile);
-                }
-              });
+              [&](std::int64_t begin, std::int64_t end) { run_tiles(plan, begin, end); });
   });
 }
 

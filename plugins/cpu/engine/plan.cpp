@@ -16,6 +16,8 @@ constexpr std::int64_t largest_tile = 8 << 10;
 constexpr std::int64_t smallest_tile = 1 << 10;
 /// Operands that disagree on the innermost axis need long runs along two axes.
 constexpr std::int64_t crossed_tile = 32 << 10;
+/// Rows shorter than this are better gathered into long ones than taken one by one.
+constexpr std::int64_t short_row = 32;
 /// From this length on, a row is worth a tile of its own, which is then used where it lies.
 constexpr std::int64_t long_row = 512;
 /// The bytes that steps must make before another thread saves more time than it costs.
@@ -127,6 +129,44 @@ bool should_stream(const Plan& plan) {
   return worth_streaming(2 * bytes);
 }
 
+PlaneFunction choose_plane(const Plan& plan) {
+  const TenonProgram& program = plan.program;
+  const TenonStep& step = program.steps[0];
+  if (program.step_count != 1 || program.output_count != 1 || step.operand_count != 2 ||
+      plan.streams || plan.tiling.sizes[0] < short_row) {
+    return nullptr;
+  }
+  const auto& output = plan.operands[0];
+  const auto [smaller, larger] =
+      std::minmax(plan.input(step.operands[0]).strides[0], plan.input(step.operands[1]).strides[0]);
+  const std::int64_t size = output.element_size;
+  const bool fits =
+      output.strides[0] == size && larger == size && (smaller == size || smaller == 0);
+  return fits ? plane_function(plan.target, step.kernel->tile) : nullptr;
+}
+
+/// Finds each value's dtype and last use. Returns the size of the widest.
+std::int64_t trace_values(Plan& plan, PlanScratch& scratch) {
+  const TenonProgram& program = plan.program;
+  const std::span values = scratch.make<Plan::Value>(program.input_count + program.step_count);
+  for (std::size_t i = 0; i < program.input_count; ++i) {
+    values[i].dtype = DType{program.inputs[i]->dtype};
+  }
+  for (std::size_t i = 0; i < program.step_count; ++i) {
+    const TenonStep& step = program.steps[i];
+    Plan::Value& value = values[program.input_count + i];
+    value.dtype = DType{step.dtype};
+    for (int j = 0; j < step.operand_count; ++j) values[step.operands[j]].last_use = i;
+    if (step.kernel == nullptr) {
+      value.cast = cast_function(plan.target, value.dtype, values[step.operands[0]].dtype);
+    }
+  }
+  plan.values = values;
+  std::size_t widest = 1;
+  for (const Plan::Value& value : values) widest = std::max(widest, size_of(value.dtype));
+  return static_cast<std::int64_t>(widest);
+}
+
 /// Has steps write straight into the outputs, where that overwrites nothing that is still needed.
 void place_outputs(Plan& plan) {
   const TenonProgram& program = plan.program;
@@ -172,32 +212,21 @@ void assign_buffers(Plan& plan, PlanScratch& scratch) {
 Plan::Plan(Target chosen, const TenonProgram& source, PlanScratch& scratch)
     : target(chosen),
       program(source),
-      operands(scratch.make<Operand>(source.output_count + source.input_count)),
-      values(scratch.make<Value>(source.input_count + source.step_count)) {
+      operands(scratch.make<Operand>(source.output_count + source.input_count)) {
   describe(*this);
-  for (std::size_t i = 0; i < program.input_count; ++i) {
-    values[i].dtype = DType{program.inputs[i]->dtype};
-  }
-  for (std::size_t i = 0; i < program.step_count; ++i) {
-    const TenonStep& step = program.steps[i];
-    Value& value = values[program.input_count + i];
-    value.dtype = DType{step.dtype};
-    for (int j = 0; j < step.operand_count; ++j) values[step.operands[j]].last_use = i;
-    if (step.kernel == nullptr) {
-      value.cast = cast_function(target, value.dtype, values[step.operands[0]].dtype);
-    }
-  }
-  std::int64_t widest = 1;
-  for (const Value& value : values) {
-    widest = std::max(widest, static_cast<std::int64_t>(size_of(value.dtype)));
-  }
-
   streams = should_stream(*this);
-  choose_tiles(*this, widest);
-  place_outputs(*this);
-  assign_buffers(*this, scratch);
+  plane = choose_plane(*this);
+  std::int64_t widest = operands[0].element_size;
+  if (plane == nullptr) {
+    widest = trace_values(*this, scratch);
+    choose_tiles(*this, widest);
+    place_outputs(*this);
+    assign_buffers(*this, scratch);
+  }
   // With no buffer to keep in cache, a tile is only a unit of work for the threads.
-  if (buffer_count == 0) tiling.grow(0, grain_bytes / 2 / widest);
+  if (buffer_count == 0) {
+    grow_in_order(tiling, plane != nullptr && tiling.rank > 1 ? 2 : 1, grain_bytes / 2 / widest);
+  }
   buffer_bytes = tiling.volume() * widest;
   grain = 1 + (grain_bytes - 1) / (buffer_bytes * static_cast<std::int64_t>(program.step_count));
 }

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "copy/moves.hpp"
+#include "engine/planes.hpp"
 #include "engine/scratch.hpp"
 #include "engine/tiling.hpp"
 
@@ -41,6 +42,8 @@ struct Plan {
   Tiling tiling;
   /// Whether outputs bypass the cache.
   bool streams = false;
+  /// If set, it runs the one step on each tile where that lies, and `values` is not used.
+  PlaneFunction plane = nullptr;
   int buffer_count = 0;
   std::int64_t buffer_bytes = 0;
   /// The fewest tiles that are worth another thread.

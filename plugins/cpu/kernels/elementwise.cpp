@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 
+#include "engine/planes.hpp"
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
 
@@ -165,13 +166,17 @@ struct ComplexTanh {
   }
 };
 
+PlaneFunction plane_for(TenonTileFunction tile) {
+  return find_plane<Add, Subtract, Multiply, Divide>(tile);
+}
+
 void add_elementwise(TenonRegistry* registry) {
-  add_tiles<Elements<Add, Wrapping>, dtypes::all>(registry, "add");
-  add_tiles<Elements<Subtract, Wrapping>, dtypes::numeric>(registry, "subtract");
-  add_tiles<Elements<Multiply, Wrapping>, dtypes::all>(registry, "multiply");
+  add_tiles<Elements<Add>, dtypes::all, Wrapping>(registry, "add");
+  add_tiles<Elements<Subtract>, dtypes::numeric, Wrapping>(registry, "subtract");
+  add_tiles<Elements<Multiply>, dtypes::all, Wrapping>(registry, "multiply");
   add_tiles<Elements<Divide>, dtypes::floating>(registry, "divide");
   add_tiles<Guarded<ComplexDivide>, dtypes::complex>(registry, "divide");
-  add_tiles<Elements<Negative, Wrapping>, dtypes::numeric>(registry, "negative");
+  add_tiles<Elements<Negative>, dtypes::numeric, Wrapping>(registry, "negative");
   add_tiles<Elements<Conjugate>, dtypes::complex>(registry, "conj");
   add_tiles<Vectors<Exp>, dtypes::floating>(registry, "exp");
   add_tiles<Guarded<ComplexExp>, dtypes::complex>(registry, "exp");
@@ -192,7 +197,15 @@ void add_elementwise(TenonRegistry* registry) {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-void tenon::cpu::register_elementwise(TenonRegistry* registry, Target target) {
+namespace tenon::cpu {
+
+void register_elementwise(TenonRegistry* registry, Target target) {
   TENON_FOR_TARGET(target, add_elementwise)(registry);
 }
+
+PlaneFunction plane_function(Target target, TenonTileFunction tile) {
+  return TENON_FOR_TARGET(target, plane_for)(tile);
+}
+
+}  // namespace tenon::cpu
 #endif

@@ -28,8 +28,6 @@ class Halves {
 
  public:
   using Function = Op;
-  template <class T>
-  using Element = T;
   template <class... Inputs>
   static constexpr bool takes = std::invocable<const Op&, Vector<Inputs>...> ||
                                 std::invocable<const Op&, Floats, Vector<Inputs>...>;

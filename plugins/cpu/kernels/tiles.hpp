@@ -18,8 +18,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
+#include "engine/planes.hpp"
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
 
@@ -28,18 +30,17 @@ namespace tenon::cpu::HWY_NAMESPACE {
 
 /// `Op` takes single elements, and the compiler vectorises the loop where it can. The plugin is
 /// built without contraction, so the vector body and the tail give the same bits.
-template <class Op, template <class> class View = Stored>
+template <class Op>
 struct Elements {
   using Function = Op;
-  template <class T>
-  using Element = View<T>;
   template <class... Inputs>
   static constexpr bool takes = std::invocable<const Op&, Inputs...>;
   static constexpr TenonDTypeSet served = ~half_dtypes.bits();
 
+  /// An input is a pointer, or anything else with a subscript.
   template <class... Inputs>
-  static void run(const Op op, void* output, std::size_t count, const Inputs*... inputs) {
-    auto* results = static_cast<std::invoke_result_t<const Op&, Inputs...>*>(output);
+  static void run(const Op op, void* output, std::size_t count, const Inputs... inputs) {
+    auto* results = static_cast<decltype(op(inputs[0]...))*>(output);
 #pragma omp simd
     for (std::size_t i = 0; i < count; ++i) results[i] = op(inputs[i]...);
   }
@@ -73,8 +74,6 @@ struct Guarded : Elements<Op> {
 template <class Op>
 struct Vectors {
   using Function = Op;
-  template <class T>
-  using Element = T;
   template <class T, class... Others>
   static constexpr bool takes =
       std::invocable<const Op&, hn::ScalableTag<T>, hn::Vec<hn::ScalableTag<T>>,
@@ -113,13 +112,46 @@ TenonError* tile(void* state, const void* const* inputs, void* output, std::size
   return nullptr;
 }
 
+/// The PlaneFunction of an op on two elements.
+template <class Op, class T>
+void plane(Block<std::byte> output, Block<const std::byte> first, Block<const std::byte> second,
+           std::int64_t rows, std::int64_t columns) {
+  struct Repeated {
+    T value;
+    T operator[](std::size_t /*index*/) const { return value; }
+  };
+  for (std::int64_t row = 0; row < rows; ++row) {
+    std::byte* results = output.data + row * output.row_stride;
+    const auto* a = reinterpret_cast<const T*>(first.data + row * first.row_stride);
+    const auto* b = reinterpret_cast<const T*>(second.data + row * second.row_stride);
+    if (first.column_stride == 0) {
+      Elements<Op>::run(Op{}, results, columns, Repeated{*a}, b);
+    } else if (second.column_stride == 0) {
+      Elements<Op>::run(Op{}, results, columns, a, Repeated{*b});
+    } else {
+      Elements<Op>::run(Op{}, results, columns, a, b);
+    }
+  }
+}
+
+/// The plane function for `wanted`, if that is the float or double tile of one of `Ops`.
+template <class... Ops>
+PlaneFunction find_plane(TenonTileFunction wanted) {
+  static constexpr std::pair<TenonTileFunction, PlaneFunction> table[] = {
+      {tile<Elements<Ops>, float, 0>, plane<Ops, float>}...,
+      {tile<Elements<Ops>, double, 0>, plane<Ops, double>}...};
+  for (const auto& [known, function] : table) {
+    if (known == wanted) return function;
+  }
+  return nullptr;
+}
+
 /// Registers the loop for the dtypes in `set` that it serves. Where no loop serves the 16-bit
 /// floats, the runtime uses float32's.
-template <class Loop, const DTypeSet& set>
+template <class Loop, const DTypeSet& set, template <class> class View = Stored>
 void add_tiles(TenonRegistry* registry, const char* op) {
-  for_each_type<(set.bits() & Loop::served)>([&]<class T>() {
-    register_tile(registry, op, dtype_of<T>, tile<Loop, typename Loop::template Element<T>, 0>);
-  });
+  for_each_type<(set.bits() & Loop::served)>(
+      [&]<class T>() { register_tile(registry, op, dtype_of<T>, tile<Loop, View<T>, 0>); });
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
