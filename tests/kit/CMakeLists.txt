@@ -1,0 +1,1 @@
+tenon_add_tests(tenon_kit_tests check_gradient_test.cpp)
