@@ -20,3 +20,7 @@ endfunction()
 add_host(tour tour/tour.cpp)
 add_host(shared_arrays shared_arrays/shared_arrays.cpp)
 add_host(c_host c_host/c_host.c)
+
+tenon_add_plugin(acme softplus/softplus.cpp)
+tenon_add_plugin(moments moments/moments.cpp)
+tenon_add_plugin(toy toy_backend/toy_backend.c)

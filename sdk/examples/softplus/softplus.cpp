@@ -1,0 +1,21 @@
+// An op plugin: one function of an element gives a threaded CPU kernel for every layout.
+#include <tenon/plugin.hpp>
+
+using tenon::Tensor;
+
+TENON_PLUGIN("acme", "1.0.0", registry) {
+  registry.op("acme.softplus", "A smooth max(x, 0): log(1 + exp(beta * x)) / beta.")
+      .input("x")
+      .attribute("beta", 1.0)
+      .floating()
+      .dtypes(tenon::dtypes::floating)
+      .scalar<float, double>([](auto x, double beta) {
+        // In this form, exp cannot overflow.
+        return (beta * x > 0 ? x : 0) + (std::log1p(std::exp(-std::abs(beta * x))) / beta);
+      })
+      .gradient([](Tensor grad, Tensor x, double beta) {
+        return grad * (1 + tenon::tanh(x * (beta / 2))) / 2;  // grad * sigmoid(beta * x)
+      })
+      .sample({.shapes = {{3, 5}}})
+      .sample({.shapes = {{7}}, .attributes = {{"beta", 2.5}}, .low = -20, .high = 20});
+}
