@@ -8,6 +8,8 @@ namespace {
 
 /// Up to this many bytes read and written, the order of the work does not matter.
 constexpr std::int64_t small_traffic = 16384;
+/// Up to this many, planning tiles for just two axes costs more than it saves.
+constexpr std::int64_t small_matrix_traffic = 262144;
 /// The bytes from which a row is long enough to be copied by itself.
 constexpr std::int64_t long_row = 2048;
 
@@ -17,6 +19,7 @@ bool needs_tiles(const CopyJob& job) {
   if (job.traffic <= small_traffic || axes.size() == 1 || first.target != job.target_size) {
     return false;
   }
+  if (axes.size() == 2 && job.traffic <= small_matrix_traffic) return false;
   if (first.count * std::max(job.target_size, job.source_size) < long_row) return true;
   return first.source != 0 && std::ranges::any_of(axes, [&](const CopyAxis& axis) {
            return source_distance(axis) < source_distance(first);
