@@ -2,6 +2,7 @@
 #pragma once
 
 #include "workloads/calls.hpp"
+#include "workloads/copies.hpp"
 #include "workloads/elementwise.hpp"
 #include "workloads/reductions.hpp"
 
@@ -10,6 +11,7 @@ namespace tenon::bench {
 template <class Library>
 void add_workloads() {
   add_calls<Library>();
+  add_copies<Library>();
   add_elementwise<Library>();
   add_reductions<Library>();
 }
