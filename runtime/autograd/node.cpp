@@ -90,9 +90,7 @@ void Operation::record(const dispatch::OpRecord& op, DeviceState& device,
   }
   for (Tensor& result : results) {
     // A definition may have returned a tensor that others hold, such as its input.
-    if (!state(result).references.unique() || !state(result).keeps_runtime) {
-      result = alias(state(result));
-    }
+    if (!state(result).references.unique()) result = alias(state(result));
     node.outputs.push_back(needs.saves_outputs != 0 ? save(alias(state(result)))
                                                     : Saved{describe(state(result))});
     if (is_inexact(result)) state(result).origin = {handle, node.outputs.size() - 1};

@@ -34,7 +34,9 @@ TenonError* tenon_call_return(TenonCall* call, TenonTensor* tensor) {
     if (tensor != nullptr || call->output_gradients == nullptr) {
       dispatch::check_runtime(checked_tensor(tensor, "a returned tensor"), call->runtime);
     }
-    returned->push_back(Tensor::share(tensor));
+    // What a plugin keeps does not hold the runtime, but what reaches the host must.
+    const bool is_kept = tensor != nullptr && !state(tensor).keeps_runtime;
+    returned->push_back(is_kept ? alias(state(tensor)) : Tensor::share(tensor));
   });
 }
 
