@@ -45,6 +45,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(TENON_PLUGIN_SUBDIRECTORY lib/tenon/plugins)
+# A generator with several configurations puts libtenon in a folder for each.
+set(TENON_PLUGIN_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:tenon_sdk>/tenon/plugins)
 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)

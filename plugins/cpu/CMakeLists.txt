@@ -23,7 +23,7 @@ tenon_add_plugin(tenon_cpu
   kernels/kernels.cpp
   ${kernels})
 set_target_properties(tenon_cpu PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${TENON_PLUGIN_SUBDIRECTORY})
+  LIBRARY_OUTPUT_DIRECTORY ${TENON_PLUGIN_OUTPUT_DIRECTORY})
 target_include_directories(tenon_cpu PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_cpu PRIVATE TBB::tbb Threads::Threads)
 

@@ -10,9 +10,9 @@ def run(*command, **options):
     return result.stdout
 
 
-def configure(source, build, **variables):
+def configure(source, build, generator="Ninja", **variables):
     options = [f"-D{name}={value}" for name, value in variables.items()]
-    run("cmake", "-G", "Ninja", "-S", source, "-B", build, *options)
+    run("cmake", "-G", generator, "-S", source, "-B", build, *options)
 
 
 def assert_tour(output):

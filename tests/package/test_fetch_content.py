@@ -54,6 +54,13 @@ def test_the_parent_keeps_its_own_settings(plain_build, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
+def test_each_configuration_has_the_plugin_beside_its_library(project, fetch, tmp_path):
+    configure(project, tmp_path, "Ninja Multi-Config", **fetch)
+    commands = run("ninja", "-C", tmp_path, "-f", "build-Release.ninja", "-t", "commands", "c_host")
+    assert "/lib/Release/libtenon.so" in commands
+    assert "/lib/Release/tenon/plugins/libtenon_cpu.so" in commands
+
+
 @pytest.mark.usefixtures("plain_build")
 def test_linking_a_host_builds_all_that_it_needs_to_run(project, fetch, build_dir):
     # With the flags of the build under test, and at the same depth in the fetched sources, ccache
