@@ -1,0 +1,120 @@
+"""The ready configs, and the agreement of their JSON Schema with the runtime."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+from binding import DTYPES, Code, Runtime
+from reference import fails
+
+CONFIGS = Path(__file__).resolve().parents[2] / "configs"
+READY = sorted(set(CONFIGS.glob("*.json")) - {CONFIGS / "schema.json"})
+
+
+def cpu(**options):
+    return {"plugins": {"cpu": options}}
+
+
+GOOD = [
+    {},
+    {"$schema": "schema.json", "version": 1},
+    {"version": 1.0},
+    {"plugin_dirs": []},
+    {"plugin_dirs": ["."]},
+    {"plugins": {}},
+    {"plugins": {"rocm": {"enabled": False}}},
+    {"plugins": {"acme": {"its_own_key": "any"}}},
+    cpu(threads=1, required=True, enabled=True),
+    cpu(threads=2.0),
+    cpu(vector_target="baseline", huge_pages=False),
+    cpu(vector_target="auto"),
+    *(cpu(memory_limit=size) for size in (0, 4096, "4096", "8GiB", "1.5 gb", "512MiB", "64B")),
+    cpu(cache_limit="1KiB"),
+    {"devices": ["cpu"]},
+    {"devices": ["cuda:0", "rocm:1", "cpu:0"]},
+    {"dtypes": {"floating": "bfloat16", "integer": "int32", "complex": "complex128"}},
+    {"dtypes": {"floating": "Double", "integer": "long", "complex": "COMPLEX_DOUBLE"}},
+    {"dtypes": {"disabled": ["complex128", "half", "Byte"]}},
+    *({"fallback": choice} for choice in ("allow", "warn", "error")),
+]
+BAD = [
+    [],
+    None,
+    {"$schema": 1},
+    *({"version": version} for version in (0, 2, "1", True)),
+    {"fallbak": "warn"},
+    *({"fallback": choice} for choice in ("never", "Warn", True)),
+    *({"plugin_dirs": folders} for folders in ("plugins", [""], [1])),
+    {"plugins": ["cpu"]},
+    {"plugins": {"cpu": True}},
+    cpu(thread=2),
+    *(cpu(threads=count) for count in (0, -1, 1.5, "4", None)),
+    cpu(enabled="yes"),
+    cpu(required=1),
+    cpu(huge_pages="on"),
+    cpu(required=True, enabled=False),
+    cpu(vector_target="sse9"),
+    *(cpu(memory_limit=size) for size in (-1, 0.5, "", "GiB", "8 gigs", "-1GiB", "1e3", True)),
+    cpu(cache_limit="lots"),
+    *({"devices": devices} for devices in ("cpu", [0], [""], ["cuda:"], ["cuda:-1"], ["cuda:x"])),
+    {"dtypes": "float32"},
+    {"dtypes": {"float": "float32"}},
+    *({"dtypes": {"floating": name}} for name in ("flaot32", "int32", "complex64", 32)),
+    *({"dtypes": {"integer": name}} for name in ("float32", "uint8", "bool")),
+    {"dtypes": {"complex": "float64"}},
+    *({"dtypes": {"disabled": names}} for names in ("float64", ["float8"])),
+]
+
+
+@pytest.fixture(scope="module")
+def validator():
+    schema = json.loads((CONFIGS / "schema.json").read_text())
+    validator_type = jsonschema.validators.validator_for(schema)
+    validator_type.check_schema(schema)
+    return validator_type(schema)
+
+
+@pytest.fixture
+def load(library, tmp_path):
+    def from_file(config):
+        (tmp_path / "config.json").write_text(json.dumps(config))
+        return Runtime(library, path=tmp_path / "config.json")
+
+    return from_file
+
+
+def test_there_are_ready_configs():
+    assert READY
+
+
+@pytest.mark.parametrize("path", READY, ids=lambda path: path.name)
+def test_a_ready_config_is_valid_and_loads(library, validator, path):
+    validator.validate(json.loads(path.read_text()))
+    plugins = Runtime(library, path=path).info()["plugins"]
+    assert ("cpu", "loaded") in [(plugin["name"], plugin["status"]) for plugin in plugins]
+
+
+@pytest.mark.parametrize("config", GOOD, ids=json.dumps)
+def test_both_accept(validator, load, config):
+    validator.validate(config)
+    load(config)
+
+
+@pytest.mark.parametrize("config", BAD, ids=json.dumps)
+def test_both_refuse(validator, load, config):
+    assert not validator.is_valid(config)
+    with fails(Code.CONFIG):
+        load(config)
+
+
+@pytest.mark.parametrize("key", ["floating", "integer", "complex"])
+def test_both_allow_the_same_dtypes_as_a_default(validator, load, key):
+    aliases = ["double", "float", "half", "long", "int", "short", "char", "byte", "complex"]
+    for name in [*map(str, DTYPES), *aliases, "complex_double"]:
+        config = {"dtypes": {key: name}}
+        if validator.is_valid(config):
+            load(config)
+        else:
+            with fails(Code.CONFIG):
+                load(config)
