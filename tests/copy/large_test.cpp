@@ -21,6 +21,30 @@ TEST_P(LargeCopies, RowsAreRightAtAnyAlignment) {
                            {DType::int64, {1000, 1}}));
 }
 
+TEST_P(LargeCopies, CastsAreRightAtAnyAlignment) {
+  const std::pair<DType, DType> pairs[] = {{DType::bfloat16, DType::float64},
+                                           {DType::int8, DType::float64},
+                                           {DType::float64, DType::float16},
+                                           {DType::complex128, DType::float32},
+                                           {DType::complex64, DType::float64}};
+  for (const auto& [to, from] : pairs) {
+    const std::int64_t count = large / static_cast<int>(size_of(to) + size_of(from)) / 3;
+    EXPECT_TRUE(copies_right(runtime, {3, count}, {to, {count + 5, 1}, 3}, {from, {count, 1}}));
+  }
+}
+
+TEST_P(LargeCopies, AComplexTargetNeedsOnlyTheAlignmentOfItsParts) {
+  constexpr std::int64_t count = large / 12;
+  std::vector<float> parts(2 * count + 2, 5);
+  const Tensor source = runtime.full({count}, 3.0, DType::float32);
+  copy(runtime.wrap(&parts[1], DType::complex64, {count}), source);
+  EXPECT_EQ(parts.front(), 5);
+  EXPECT_EQ(parts.back(), 5);
+  EXPECT_EQ(parts[2 * count - 1], 3);
+  EXPECT_EQ(std::ranges::count(parts, 3), count);
+  EXPECT_EQ(std::ranges::count(parts, 0), count);
+}
+
 TEST_P(LargeCopies, PermutationsAreRightAtAnyAlignment) {
   struct Case {
     Shape shape;

@@ -1,11 +1,12 @@
 // Casts of consecutive elements, for every pair of dtypes.
+#include <algorithm>
 #include <array>
-#include <cstring>
 #include <limits>
 #include <tenon/cast.hpp>
 
 #include "copy/moves.hpp"
 #include "copy/scalar_casts.hpp"
+#include "copy/streaming.hpp"
 
 #define HWY_TARGET_INCLUDE "copy/casts.cpp"
 #include "vector/each_target.hpp"
@@ -19,17 +20,23 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class To, class From>
+template <class To, class From, bool streaming = false>
 void cast_elements(void* target, const void* source, std::size_t count) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  constexpr std::size_t lanes = cast_lanes<To, From>;
-  if (count >= lanes) {
+  constexpr std::size_t step = per_vector<To>;
+  if (count >= step) {
     auto* const to = static_cast<To*>(target);
     const auto* const from = static_cast<const From*>(source);
-    // The last vector overlaps the one before it.
-    const std::size_t last = count - lanes;
-    for (std::size_t i = 0; i < last; i += lanes) cast_vector(to + i, from + i);
-    cast_vector(to + last, from + last);
+    for (std::size_t next = 0; next < count; next += step) {
+      // The last vector overlaps the one before it, unless the target consists of whole lines.
+      const std::size_t i = streaming ? next : std::min(next, count - step);
+      if constexpr (streaming) {
+        for (std::int64_t read = 0; read < std::int64_t{step * sizeof(From)}; read += line_size) {
+          prefetch(from + i, prefetch_distance + read);
+        }
+      }
+      cast_vector<streaming>(to + i, from + i);
+    }
     return;
   }
 #endif
@@ -41,32 +48,41 @@ void cast_parts(void* target, const void* source, std::size_t count) {
   cast_elements<real_of<To>, real_of<From>>(target, source, 2 * count);
 }
 
+struct Casts {
+  CastFunction cached;
+  CastFunction streaming = nullptr;
+};
+
 /// Pairs that do the same to the bits share one function.
 template <DType to, DType from>
-constexpr CastFunction choose_cast() {
+constexpr Casts choose_casts() {
   using To = type_of<to>;
   using From = type_of<from>;
   constexpr bool integers = dtypes::integer.contains(to) && dtypes::integer.contains(from);
   if constexpr (to == from || (integers && sizeof(To) == sizeof(From))) {
-    return copy_elements<sizeof(To)>;
+    return {copy_elements<sizeof(To)>};
   } else if constexpr (dtypes::complex.contains(to) && dtypes::complex.contains(from)) {
-    return cast_parts<To, From>;
+    return {cast_parts<To, From>};
   } else if constexpr (dtypes::signed_integer.contains(to) && std::is_integral_v<From>) {
-    return choose_cast<dtype_of<std::make_unsigned_t<To>>, from>();
+    return choose_casts<dtype_of<std::make_unsigned_t<To>>, from>();
   } else if constexpr (dtypes::signed_integer.contains(from) && std::is_integral_v<To> &&
                        sizeof(To) <= sizeof(From)) {
-    return choose_cast<to, dtype_of<std::make_unsigned_t<From>>>();
+    return choose_casts<to, dtype_of<std::make_unsigned_t<From>>>();
+  } else if constexpr (dtypes::floating.contains(to) || dtypes::floating.contains(from)) {
+    return {cast_elements<To, From>, cast_elements<To, From, true>};
   } else {
-    return cast_elements<To, From>;
+    return {cast_elements<To, From>};
   }
 }
 
-CastFunction find_cast(DType to, DType from) {
+CastFunction find_cast(DType to, DType from, bool streaming) {
   constexpr std::size_t count = all_dtypes.size();
   static constexpr auto table = []<std::size_t... pair>(std::index_sequence<pair...>) {
-    return std::array{choose_cast<all_dtypes[pair / count], all_dtypes[pair % count]>()...};
+    return std::array{choose_casts<all_dtypes[pair / count], all_dtypes[pair % count]>()...};
   }(std::make_index_sequence<count * count>{});
-  return table[(static_cast<std::size_t>(to) * count) + static_cast<std::size_t>(from)];
+  const Casts& casts =
+      table[(static_cast<std::size_t>(to) * count) + static_cast<std::size_t>(from)];
+  return streaming ? casts.streaming : casts.cached;
 }
 
 }  // namespace
@@ -77,7 +93,11 @@ HWY_AFTER_NAMESPACE();
 namespace tenon::cpu {
 
 CastFunction cast_function(Target target, DType to, DType from) {
-  return TENON_FOR_TARGET(target, find_cast)(to, from);
+  return TENON_FOR_TARGET(target, find_cast)(to, from, false);
+}
+
+CastFunction streaming_cast_function(Target target, DType to, DType from) {
+  return TENON_FOR_TARGET(target, find_cast)(to, from, true);
 }
 
 }  // namespace tenon::cpu

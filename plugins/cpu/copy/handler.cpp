@@ -2,6 +2,7 @@
 #include "copy/handler.hpp"
 
 #include "copy/job.hpp"
+#include "copy/streaming.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -44,6 +45,7 @@ void copy(Target vector_target, const TenonTensor& target, const TenonTensor& so
               .source_size = source_size,
               .traffic = traffic,
               .cast = cast,
+              .streaming_cast = streaming_cast_function(vector_target, to, from),
               .converts = to != from,
               // Most baselines have no streaming stores.
               .streaming = vector_target != Target::baseline && worth_streaming(traffic),

@@ -14,6 +14,7 @@ struct CopyJob {
   std::int64_t source_size;
   std::int64_t traffic;  ///< The bytes read and written in all.
   CastFunction cast;
+  CastFunction streaming_cast;  ///< May be null.
   bool converts;
   bool streaming;
   Target vector_target;

@@ -11,7 +11,8 @@ namespace {
 /// The bytes that one step of a streaming copy reads and writes. In longer steps, reading and
 /// writing would take turns instead of overlapping.
 constexpr std::int64_t streaming_step = 1024;
-constexpr std::int64_t prefetch_distance = 4096;
+/// The elements that one step takes, if it casts straight into the target.
+constexpr std::int64_t direct_step = 65536;
 
 constexpr auto line_offsets = [] {
   std::array<std::int64_t, Stage::capacity / line_size> offsets{};
@@ -97,6 +98,28 @@ void stream_rows(const CopyJob& job, std::int64_t begin, std::int64_t end) {
   finish_streaming();
 }
 
+/// Without a Stage between them, the cast's arithmetic overlaps the stores.
+void stream_directly(const CopyJob& job, std::int64_t begin, std::int64_t end) {
+  const std::int64_t per_line = line_size / job.target_size;
+  BoxWalk walk(job.layout.axes(), begin);
+  for (std::int64_t box = begin; box < end; ++box, walk.advance()) {
+    std::byte* const target = job.layout.target() + walk.target();
+    const std::byte* const source = job.layout.source() + walk.source();
+    const auto run = [&](CastFunction cast, std::int64_t first, std::int64_t last) {
+      cast(target + (first * job.target_size), source + (first * job.source_size),
+           static_cast<std::size_t>(last - first));
+    };
+    const std::int64_t count = walk.extent(0);
+    const std::int64_t head =
+        std::min(count, (line_size - offset_in_line(target)) % line_size / job.target_size);
+    const std::int64_t tail = count - ((count - head) % per_line);
+    run(job.cast, 0, head);
+    run(job.streaming_cast, head, tail);
+    run(job.cast, tail, count);
+  }
+  finish_streaming();
+}
+
 void copy_blocks(const CopyJob& job, std::int64_t begin, std::int64_t end) {
   const CopyLayout& layout = job.layout;
   const bool flat = layout.axes().size() == 1;
@@ -136,17 +159,23 @@ void shape_blocks(std::span<CopyAxis> axes, std::int64_t capacity) {
 void copy_by_rows(CopyJob& job) {
   const std::span<CopyAxis> axes = job.layout.axes();
   CopyAxis& columns = axes.front();
-  const bool streaming = job.streaming && columns.target == job.target_size;
-  if (streaming) {
-    const auto step =
-        static_cast<std::uint64_t>(streaming_step / (job.target_size + job.source_size));
-    columns.step = static_cast<std::int64_t>(std::bit_ceil(step));
-  } else {
+  // A complex number may lie across two lines, since it is aligned only as its parts are.
+  const bool direct = job.streaming_cast != nullptr && columns.source == job.source_size &&
+                      columns.count >= direct_step &&
+                      offset_in_line(job.layout.target()) % job.target_size == 0;
+  auto* copy = copy_blocks;
+  if (!job.streaming || columns.target != job.target_size) {
     shape_blocks(axes, Stage::capacity / std::max(job.target_size, job.source_size));
+  } else if (direct) {
+    copy = stream_directly;
+    columns.step = direct_step;
+  } else {
+    copy = stream_rows;
+    const std::int64_t step = streaming_step / (job.target_size + job.source_size);
+    columns.step = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(step)));
   }
-  job.share_out(BoxWalk::box_count(axes), [&](std::int64_t begin, std::int64_t end) {
-    (streaming ? stream_rows : copy_blocks)(job, begin, end);
-  });
+  job.share_out(BoxWalk::box_count(axes),
+                [&](std::int64_t begin, std::int64_t end) { copy(job, begin, end); });
 }
 
 }  // namespace tenon::cpu

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <span>
 
-#include "vector/target.hpp"
+#include "copy/moves.hpp"
 
 namespace tenon::cpu {
 
@@ -46,8 +46,11 @@ class Stage {
   alignas(line_size) std::array<std::byte, capacity + (2 * line_size)> bytes_;
 };
 
+/// How many bytes ahead to fetch a source that is read in order.
+inline constexpr std::int64_t prefetch_distance = 4096;
+
 /// The address may lie outside any object.
-inline void prefetch(const std::byte* base, std::int64_t offset) {
+inline void prefetch(const void* base, std::int64_t offset) {
   const std::uintptr_t address =
       reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(offset);
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
@@ -72,5 +75,9 @@ using StreamPiecesFunction = void (*)(const Pieces& pieces, Stage& stage, Seams&
                                       const Lookahead& lookahead);
 
 StreamPiecesFunction stream_pieces_function(Target target);
+
+/// A cast straight into streaming stores, for a target that consists of whole lines. Null if
+/// neither dtype is floating: such casts do so little arithmetic that a Stage costs them nothing.
+CastFunction streaming_cast_function(Target target, DType to, DType from);
 
 }  // namespace tenon::cpu

@@ -20,7 +20,7 @@ constexpr std::int64_t tile_size = 32768;
 /// The bytes of a band. In larger ones, reading and writing would take turns, not overlap.
 constexpr std::int64_t band_size = 2048;
 /// The bytes of each column that are fetched together.
-constexpr std::int64_t slab_run = 512;
+constexpr std::int64_t slab_run = 256;
 /// In lines: enough to cover the latency of memory.
 constexpr std::int64_t least_lead = 128;
 /// The most entries that a table of offsets should have.

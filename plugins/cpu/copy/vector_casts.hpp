@@ -1,7 +1,7 @@
 // tenon::cast on vectors, bit for bit. casts.cpp includes it once for each target that has F16C.
 //
-// A cast loads its source as integers, floats or doubles, converts those, and stores them. All its
-// vectors have one number of lanes, so the widest type on the way fills a register.
+// A cast loads its source as integers, floats or doubles, converts those, and stores them. It takes
+// as many at once as fill a register in the wider type, and joins narrower results into a full one.
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -18,10 +18,6 @@ template <class T>
 using LaneFor =
     std::conditional_t<is_half<T>, float,
                        std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, real_of<T>>>;
-
-template <class To, class From>
-constexpr std::size_t cast_lanes =
-    HWY_MAX_BYTES / std::max(sizeof(LaneFor<To>), sizeof(LaneFor<From>));
 
 /// The tag of a vector with as many lanes as V, of type T.
 template <class T, class V>
@@ -165,9 +161,9 @@ HWY_INLINE auto to_bool(V v) {
   return resize<std::uint8_t>(hn::IfThenZeroElse(is_zero, hn::Set(d, 1)));
 }
 
-/// Rounds floats that came from lanes of type From to nearest even.
+/// Rounds floats that came from lanes of type From to nearest even, in their upper 16 bits.
 template <class From, class V>
-HWY_INLINE auto to_bfloat16_bits(V v) {
+HWY_INLINE auto round_to_bfloat16(V v) {
   constexpr auto d = tag<std::uint32_t, V>;
   const auto bits = bits_as<std::uint32_t>(v);
   auto rounded = bits;
@@ -179,7 +175,7 @@ HWY_INLINE auto to_bfloat16_bits(V v) {
     const auto quiet = hn::Or(bits, hn::Set(d, 0x400000));
     rounded = hn::IfThenElse(hn::RebindMask(d, hn::IsNaN(v)), quiet, rounded);
   }
-  return resize<std::uint16_t>(hn::ShiftRight<16>(rounded));
+  return rounded;
 }
 
 /// Loads elements, or their real parts, on their way to becoming To.
@@ -211,29 +207,72 @@ HWY_INLINE auto load_as_lanes(D d, const From* from) {
   }
 }
 
-/// Casts `cast_lanes` elements. They are not complex on both sides.
-template <class To, class From>
-HWY_INLINE void cast_vector(To* to, const From* from) {
+/// Casts `count` elements to the lanes of To. For a 16-bit float, the last rounding is yet to come.
+template <class To, std::size_t count, class From>
+HWY_INLINE auto cast_lanes(const From* from) {
   using Lane = LaneFor<From>;
-  const auto v = load_as_lanes<To>(hn::FixedTag<Lane, cast_lanes<To, From>>(), from);
-  using V = std::remove_const_t<decltype(v)>;
-  constexpr auto d = tag<LaneFor<To>, V>;
-  if constexpr (std::is_same_v<To, bool>) {
-    hn::StoreU(to_bool(v), d, reinterpret_cast<std::uint8_t*>(to));
-  } else if constexpr (std::is_same_v<To, float16>) {
-    const auto halves = hn::DemoteTo(tag<hwy::float16_t, V>, to_odd_float<To>(v));
-    hn::StoreU(bits_as<std::uint16_t>(halves), tag<std::uint16_t, V>, &to->bits);
-  } else if constexpr (std::is_same_v<To, bfloat16>) {
-    hn::StoreU(to_bfloat16_bits<Lane>(to_odd_float<To>(v)), tag<std::uint16_t, V>, &to->bits);
-  } else if constexpr (is_complex<To>) {
-    hn::StoreInterleaved2(to_floating<LaneFor<To>>(v), hn::Zero(d), d,
-                          reinterpret_cast<LaneFor<To>*>(to));
-  } else if constexpr (std::is_floating_point_v<To>) {
-    hn::StoreU(to_floating<To>(v), d, to);
-  } else if constexpr (std::is_floating_point_v<Lane>) {
-    hn::StoreU(to_integer<To>(v), d, to);
+  if constexpr (count * sizeof(Lane) > HWY_MAX_BYTES) {
+    return hn::Combine(hn::FixedTag<LaneFor<To>, count>(),
+                       cast_lanes<To, count / 2>(from + (count / 2)),
+                       cast_lanes<To, count / 2>(from));
   } else {
-    hn::StoreU(resize<To>(v), d, to);
+    const auto v = load_as_lanes<To>(hn::FixedTag<Lane, count>(), from);
+    if constexpr (std::is_same_v<To, bool>) {
+      return to_bool(v);
+    } else if constexpr (is_half<To>) {
+      return to_odd_float<To>(v);
+    } else if constexpr (std::is_floating_point_v<LaneFor<To>>) {
+      return to_floating<LaneFor<To>>(v);
+    } else if constexpr (std::is_floating_point_v<Lane>) {
+      return to_integer<To>(v);
+    } else {
+      return resize<To>(v);
+    }
+  }
+}
+
+/// How many elements, or parts of them, fill a register.
+template <class T>
+constexpr std::size_t per_vector = HWY_MAX_BYTES / sizeof(real_of<T>);
+
+/// With `streaming`, the address must be aligned.
+template <bool streaming, class V>
+HWY_INLINE void store_vector(V v, void* target) {
+  const hn::ScalableTag<std::uint8_t> bytes;
+  if constexpr (streaming) {
+    hn::Stream(hn::BitCast(bytes, v), bytes, static_cast<std::uint8_t*>(target));
+  } else {
+    hn::StoreU(hn::BitCast(bytes, v), bytes, static_cast<std::uint8_t*>(target));
+  }
+}
+
+/// Casts `per_vector<To>` elements. They are not complex on both sides.
+template <bool streaming, class To, class From>
+HWY_INLINE void cast_vector(To* to, const From* from) {
+  constexpr std::size_t count = per_vector<To>;
+  if constexpr (is_half<To>) {
+    const auto low = cast_lanes<To, count / 2>(from);
+    const auto high = cast_lanes<To, count / 2>(from + (count / 2));
+    const hn::ScalableTag<std::uint16_t> d;
+    if constexpr (std::is_same_v<To, float16>) {
+      const hn::FixedTag<hwy::float16_t, count / 2> halves;
+      store_vector<streaming>(hn::Combine(d, bits_as<std::uint16_t>(hn::DemoteTo(halves, high)),
+                                          bits_as<std::uint16_t>(hn::DemoteTo(halves, low))),
+                              to);
+    } else {
+      store_vector<streaming>(
+          hn::ConcatOdd(d, hn::BitCast(d, round_to_bfloat16<LaneFor<From>>(high)),
+                        hn::BitCast(d, round_to_bfloat16<LaneFor<From>>(low))),
+          to);
+    }
+  } else if constexpr (is_complex<To>) {
+    const hn::ScalableTag<LaneFor<To>> d;
+    HWY_ALIGN LaneFor<To> parts[2 * count];
+    hn::StoreInterleaved2(cast_lanes<To, count>(from), hn::Zero(d), d, parts);
+    store_vector<streaming>(hn::Load(d, parts), to);
+    store_vector<streaming>(hn::Load(d, parts + count), to + (count / 2));
+  } else {
+    store_vector<streaming>(cast_lanes<To, count>(from), to);
   }
 }
 
