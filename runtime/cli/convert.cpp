@@ -22,14 +22,16 @@ std::vector<FileEntry> converted_entries(const FileReader& reader, std::optional
   // A checkpoint's integers and bools are indices, counters and masks, which rounding would ruin.
   const bool spare_exact = reader.format() != FileFormat::npy && dtypes::floating.contains(*dtype);
   for (FileEntry& entry : entries) {
-    if (spare_exact && !dtypes::inexact.contains(entry.dtype)) continue;
-    if (dtypes::complex.contains(entry.dtype) &&
-        (dtypes::integer | dtypes::floating).contains(*dtype)) {
-      std::cerr << "tenon: warning: tensor \"" << entry.name << "\" loses its imaginary parts\n";
-    }
-    entry.dtype = *dtype;
+    if (!spare_exact || dtypes::inexact.contains(entry.dtype)) entry.dtype = *dtype;
   }
   return entries;
+}
+
+bool drops_imaginary_parts(const FileReader& reader, DType dtype) {
+  return (dtypes::integer | dtypes::floating).contains(dtype) &&
+         std::ranges::any_of(reader.entries(), [](const FileEntry& entry) {
+           return dtypes::complex.contains(entry.dtype);
+         });
 }
 
 void copy_tensors(const Runtime& runtime, const Device& device, const FileReader& reader,
@@ -91,10 +93,12 @@ class Convert final : public Command {
     // Files are in host memory at both ends, so another device serves only if it is asked for.
     copy_tensors(runtime, device.value_or(Cpu{}), reader, entries, writer);
     writer.commit();
-    if (drops_metadata) {
-      std::cerr << "tenon: warning: " << output_
-                << " lacks the input's metadata, which only .safetensors files can hold\n";
-    }
+
+    const auto warn = [&](const char* loss) {
+      std::cerr << "tenon: warning: " << output_ << " lacks the input's " << loss << '\n';
+    };
+    if (drops_metadata) warn("metadata, which only .safetensors files can hold");
+    if (dtype && drops_imaginary_parts(reader, *dtype)) warn("imaginary parts");
   }
 
  private:

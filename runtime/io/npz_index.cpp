@@ -1,6 +1,5 @@
 // Reads the directory of a .npz file: a ZIP archive whose members are .npy files.
 #include <algorithm>
-#include <cstring>
 
 #include "io/contents.hpp"
 #include "io/errors.hpp"
@@ -29,7 +28,7 @@ std::string_view take(std::string_view& rest, std::uint64_t size) {
 template <Packed Record>
 Record take(std::string_view& rest) {
   Record record;
-  std::memcpy(&record, take(rest, sizeof(Record)).data(), sizeof(Record));
+  take(rest, sizeof(Record)).copy(reinterpret_cast<char*>(&record), sizeof(Record));
   if constexpr (requires { record.signature; }) require(record.signature == Record{}.signature);
   return record;
 }

@@ -12,6 +12,14 @@
 namespace tenon::io {
 namespace {
 
+/// JSON follows the header's size. Space before its brace tells less, so the size must fit as well.
+bool starts_safetensors(std::string_view start) {
+  constexpr std::size_t header_start = sizeof(safetensors::HeaderSize);
+  if (start.size() <= header_start) return false;
+  const bool spaced = start.find_first_of(" \t\r\n", header_start) == header_start;
+  return start[header_start] == '{' || (spaced && start.substr(4, 4) == encode(U32{0}));
+}
+
 /// Goes by the content, as caches and downloads often have no extension, or a wrong one.
 FileFormat recognise(const InputFile& file) {
   constexpr std::string_view lfs_pointer = "version https://git-lfs";
@@ -19,8 +27,7 @@ FileFormat recognise(const InputFile& file) {
       file.read_text(0, std::min<std::uint64_t>(file.size(), lfs_pointer.size()));
   if (start.starts_with(npy_magic)) return FileFormat::npy;
   // This precedes the test for ZIP, whose signatures are also possible sizes of a header.
-  constexpr std::size_t header_start = sizeof(safetensors::HeaderSize);
-  if (start.size() > header_start && start[header_start] == '{') return FileFormat::safetensors;
+  if (starts_safetensors(start)) return FileFormat::safetensors;
   if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return FileFormat::npz;
 
   if (start.empty()) fail(ErrorCode::format, "the file is empty");

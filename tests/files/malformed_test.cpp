@@ -101,7 +101,7 @@ TEST_F(Reading, UnalignedSafetensorsWithUnknownFieldsLoad) {
                              "}";
   for (const char* padding : {"", " "}) {
     const Checkpoint loaded =
-        load_all(runtime, put("x", safetensors(header + padding, "\7\1\1")), {.map = true});
+        load_all(runtime, put("x", safetensors(padding + header, "\7\1\1")), {.map = true});
     EXPECT_EQ(numbers(loaded.at("a")), Numbers{7});
     EXPECT_EQ(numbers(loaded.at("b")), Numbers{257});
     EXPECT_EQ(loaded.at("none").shape(), (Shape{0, 4}));

@@ -121,6 +121,15 @@ def test_op_gives_what_numpy_does(tenon, call, expected):
     np.testing.assert_array_equal(np.load("out.npy"), expected, strict=True)
 
 
+def test_op_puts_all_of_its_results_in_place_or_none(tenon):
+    call = ["op", "split", "x.npy", "--set", "sizes=[1,3]", "--set", "axis=2", "-o", "a.npy", "-o"]
+    assert "absent/b.npy" in tenon(*call, "absent/b.npy", status=1).stderr
+    assert not Path("a.npy").exists()
+    tenon(*call, "b.npy")
+    np.testing.assert_array_equal(np.load("a.npy"), X[..., :1], strict=True)
+    np.testing.assert_array_equal(np.load("b.npy"), X[..., 1:], strict=True)
+
+
 def test_op_may_write_over_its_input(tenon):
     tenon("op", "-o", "x.npy", "multiply", "x.npy", "x.npy")
     np.testing.assert_array_equal(np.load("x.npy"), X * X, strict=True)
