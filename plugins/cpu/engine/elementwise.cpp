@@ -154,7 +154,6 @@ void run_tiles(const Plan& plan, std::int64_t begin, std::int64_t end) {
 
 TenonError* run_program(Target target, const TenonProgram& program) noexcept {
   // Most calls are one kernel on a few contiguous elements: a single tile, with nothing to plan.
-  constexpr std::int64_t most_elements = 16 << 10;
   std::array<const void*, 4> arguments;
   const TenonStep& step = program.steps[0];
   const TenonTensor& output = *program.outputs[0];
@@ -162,8 +161,8 @@ TenonError* run_program(Target target, const TenonProgram& program) noexcept {
     return tensor.count == output.count && (tensor.flags & TENON_TENSOR_CONTIGUOUS) != 0;
   };
   if (program.step_count != 1 || program.output_count != 1 || step.kernel == nullptr ||
-      step.operand_count > std::ssize(arguments) || output.count > most_elements ||
-      !is_tile(output)) {
+      step.operand_count > std::ssize(arguments) ||
+      output.count * size_of(DType{output.dtype}) >= 2 * grain_bytes || !is_tile(output)) {
     return run_planned(target, program);
   }
   for (int i = 0; i < step.operand_count; ++i) {

@@ -20,8 +20,6 @@ constexpr std::int64_t crossed_tile = 32 << 10;
 constexpr std::int64_t short_row = 32;
 /// From this length on, a row is worth a tile of its own, which is then used where it lies.
 constexpr std::int64_t long_row = 512;
-/// The bytes that steps must make before another thread saves more time than it costs.
-constexpr std::int64_t grain_bytes = 64 << 10;
 
 /// Lays out the space of the outputs' shape, to which the inputs are broadcast.
 void describe(Plan& plan) {
