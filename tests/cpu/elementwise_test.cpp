@@ -88,6 +88,18 @@ TEST_P(Engine, StreamsLargeOutputsAtAnyAlignment) {
   }
 }
 
+TEST_P(Engine, StreamsFunctionsWithTheSameBits) {
+  const Tensor row = tensor(runtime, {1301}, DType::float32) / 7;
+  const Tensor x = clone(broadcast_to(row, {2500, 1301}));
+  const Tensor line = runtime.zeros({x.size() + 2});
+  const Tensor out = reshape(line[{.start = 1, .stop = -1}], x.shape());
+  for (const auto function : {tenon::exp, tenon::tanh}) {
+    function(x, {.out = out});
+    EXPECT_TRUE(allclose(out, function(row, {}), {.rtol = 0, .atol = 0}));
+    EXPECT_TRUE(holds(line[{.step = x.size() + 1}], {0, 0}));
+  }
+}
+
 TEST_P(Engine, RunsAnOutsidersFunctionAndReportsItsError) {
   add_plugin(runtime, "acme", [](Registry& registry) {
     auto& op = registry.op("acme.blend", "A sum of five, which refuses a negative first.");

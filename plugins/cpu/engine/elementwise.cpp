@@ -69,8 +69,8 @@ class Runner {
     if (step.kernel == nullptr) {
       plan_.values[value].cast(addresses_[value], arguments_[0], count);
     } else {
-      check(step.kernel->tile(step.kernel->state, arguments_.data(), addresses_[value], count,
-                              step.attributes));
+      check(plan_.values[value].tile(step.kernel->state, arguments_.data(), addresses_[value],
+                                     count, step.attributes));
     }
   }
 

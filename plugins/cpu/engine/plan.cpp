@@ -140,7 +140,7 @@ PlaneFunction choose_plane(const Plan& plan) {
   const std::int64_t size = output.element_size;
   const bool fits =
       output.strides[0] == size && larger == size && (smaller == size || smaller == 0);
-  return fits ? plane_function(plan.target, step.kernel->tile) : nullptr;
+  return fits ? plane_variant(plan.target, step.kernel->tile) : nullptr;
 }
 
 /// Finds each value's dtype and last use. Returns the size of the widest.
@@ -157,6 +157,8 @@ std::int64_t trace_values(Plan& plan, PlanScratch& scratch) {
     for (int j = 0; j < step.operand_count; ++j) values[step.operands[j]].last_use = i;
     if (step.kernel == nullptr) {
       value.cast = cast_function(plan.target, value.dtype, values[step.operands[0]].dtype);
+    } else {
+      value.tile = step.kernel->tile;
     }
   }
   plan.values = values;
@@ -172,10 +174,15 @@ void place_outputs(Plan& plan) {
     const auto index = static_cast<std::size_t>(program.output_values[i]);
     Plan::Value& value = plan.values[index];
     value.last_use = program.step_count;
-    const bool may_overwrite = index + 1 == plan.values.size() && value.cast == nullptr;
-    if (!plan.streams && plan.tiling.is_dense(plan.operands[i]) &&
-        (may_overwrite || !is_also_an_input(plan, i))) {
-      value.operand = static_cast<int>(i);
+    if (!plan.tiling.is_dense(plan.operands[i])) continue;
+    const bool is_last_kernel = index + 1 == plan.values.size() && value.tile != nullptr;
+    if (!plan.streams) {
+      if (is_last_kernel || !is_also_an_input(plan, i)) value.operand = static_cast<int>(i);
+    } else if (is_last_kernel && program.output_count == 1) {
+      if (const TenonTileFunction variant = streaming_variant(plan.target, value.tile)) {
+        value.tile = variant;
+        value.operand = static_cast<int>(i);
+      }
     }
   }
 }

@@ -9,9 +9,9 @@
 #include <span>
 
 #include "copy/moves.hpp"
-#include "engine/planes.hpp"
 #include "engine/scratch.hpp"
 #include "engine/tiling.hpp"
+#include "engine/variants.hpp"
 
 namespace tenon::cpu {
 
@@ -27,7 +27,8 @@ struct Plan {
     int operand = -1;
     /// The last step that reads it. Outputs are read after all steps.
     std::size_t last_use = 0;
-    /// For a step without a kernel.
+    /// A step has one of these.
+    TenonTileFunction tile = nullptr;
     CastFunction cast = nullptr;
   };
 

@@ -4,7 +4,7 @@
 #include <concepts>
 #include <cstdint>
 
-#include "engine/planes.hpp"
+#include "engine/variants.hpp"
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
 
@@ -170,6 +170,8 @@ PlaneFunction plane_for(TenonTileFunction tile) {
   return find_plane<Add, Subtract, Multiply, Divide>(tile);
 }
 
+TenonTileFunction streaming_for(TenonTileFunction tile) { return find_streaming<Exp, Tanh>(tile); }
+
 void add_elementwise(TenonRegistry* registry) {
   add_tiles<Elements<Add>, dtypes::all, Wrapping>(registry, "add");
   add_tiles<Elements<Subtract>, dtypes::numeric, Wrapping>(registry, "subtract");
@@ -203,8 +205,12 @@ void register_elementwise(TenonRegistry* registry, Target target) {
   TENON_FOR_TARGET(target, add_elementwise)(registry);
 }
 
-PlaneFunction plane_function(Target target, TenonTileFunction tile) {
+PlaneFunction plane_variant(Target target, TenonTileFunction tile) {
   return TENON_FOR_TARGET(target, plane_for)(tile);
+}
+
+TenonTileFunction streaming_variant(Target target, TenonTileFunction tile) {
+  return TENON_FOR_TARGET(target, streaming_for)(tile);
 }
 
 }  // namespace tenon::cpu

@@ -19,8 +19,9 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
 /// `ln2_high` is short enough that its product with any n is exact. `series` interpolates
-/// (e^r - 1 - r) / r^2 at Chebyshev nodes, from the constant term up. Below `normal`, 2^n is a
-/// normal number; from `saturated` on, e^x is infinite and e^-x is 0; from `flat` on, tanh is 1.
+/// (e^r - 1 - r) / r^2 at Chebyshev nodes, from the constant term up. Within `normal`, even the
+/// last place of 2^n is a normal number; from `saturated` on, e^x is infinite and e^-x is 0; from
+/// `flat` on, tanh is 1.
 template <class T>
 struct ExpConstants;
 
@@ -30,7 +31,7 @@ struct ExpConstants<float> {
   static constexpr float ln2_low = 0x1.7f7d1cp-20F;
   static constexpr std::array series{0x1p-1F, 0x1.5554dcp-3F, 0x1.55551ap-5F, 0x1.120bb6p-7F,
                                      0x1.6d115p-10F};
-  static constexpr float normal = 87;
+  static constexpr float normal = 69;
   static constexpr float saturated = 105;
   static constexpr float flat = 10;
 };
@@ -43,7 +44,7 @@ struct ExpConstants<double> {
       0x1.0000000000001p-1,  0x1.5555555555556p-3,  0x1.5555555553d48p-5,  0x1.11111111109abp-7,
       0x1.6c16c17896742p-10, 0x1.a01a01a7caa3bp-13, 0x1.a019b8e3fdb17p-16, 0x1.71de0d950eaadp-19,
       0x1.2891b6514ff7cp-22, 0x1.af38e5e7b1a55p-26};
-  static constexpr double normal = 708;
+  static constexpr double normal = 670;
   static constexpr double saturated = 746;
   static constexpr double flat = 20;
 };
@@ -84,6 +85,11 @@ struct Exponential {
     fraction = MulAdd(MulAdd(terms<1>(square), r, terms<0>(square)), square, r);
   }
 
+  /// 2^k e^r, given k + shift.
+  [[nodiscard]] HWY_INLINE V scaled(V by) const {
+    return MulAdd(fraction, power_of_two(by), power_of_two(by));
+  }
+
   /// n + shift, n, and e^r - 1.
   V shifted;
   V n;
@@ -96,15 +102,15 @@ struct Exp {
     using E = Exponential<D>;
     if (HWY_LIKELY(AllTrue(d, Abs(x) < E::all(E::Constants::normal)))) {
       const E e(x);
-      return (e.fraction + E::all(1)) * E::power_of_two(e.shifted);
+      return e.scaled(e.shifted);
     }
-    // 2^n may be out of range, so it is applied in halves. The first product is exact, which gives
-    // the ordinary lanes the same bits as above.
+    // 2^n may be out of range, so it is applied in halves. The second product is exact for the
+    // ordinary lanes, which gives them the same bits as above.
     const auto limit = E::all(E::Constants::saturated);
     const E e(IfThenElse(Abs(x) > limit, CopySign(limit, x), x));
     const auto half = MulAdd(e.n, E::all(0.5), E::all(E::shift));
     const auto rest = e.shifted - (half - E::all(E::shift));
-    return (e.fraction + E::all(1)) * E::power_of_two(half) * E::power_of_two(rest);
+    return e.scaled(half) * E::power_of_two(rest);
   }
 };
 

@@ -149,9 +149,43 @@ class Folds {
     return total;
   }
 
+  /// Rows of a known short length that follow one another, with a lane for each. Returns how many
+  /// it took.
+  template <std::int64_t length>
+  static std::int64_t fold_tuples(State* states, const Rows rows) {
+    if (rows.length != length || rows.row_stride != length * sizeof(Element)) return 0;
+    const std::int64_t quarter = rows.count / (4 * per_line) * per_line;
+    for (std::int64_t i = 0; i < quarter; i += per_line) {
+      for (std::int64_t first = i; first < 4 * quarter; first += quarter) {
+        const Element* elements = row(rows, first);
+#pragma GCC unroll 4
+        for (std::int64_t j = 0; j < length; ++j) prefetch(elements + j * per_line, rows.ahead);
+#pragma omp simd
+        for (std::int64_t k = 0; k < per_line; ++k) {
+          states[first + k] = fold_tuple<length>(elements + k * length);
+        }
+      }
+    }
+    return 4 * quarter;
+  }
+
+  template <std::int64_t length>
+  static HWY_INLINE State fold_tuple(const Element* elements) {
+    if constexpr (length == 0) {
+      return Fold::identity;
+    } else {
+      return add(fold_tuple<length - 1>(elements), elements[length - 1]);
+    }
+  }
+
   static void along(void* result, const Rows& given) {
-    const Rows rows = given;
+    Rows rows = given;
     auto* states = static_cast<State*>(result);
+    const std::int64_t done =
+        fold_tuples<2>(states, rows) + fold_tuples<3>(states, rows) + fold_tuples<4>(states, rows);
+    states += done;
+    rows.data += done * rows.row_stride;
+    rows.count -= done;
     // Rows too short for vectors go in fours, whose additions overlap.
     const std::int64_t quarter = rows.length < narrow ? rows.count / 4 : 0;
     for (std::int64_t i = 0; i < quarter; ++i) {

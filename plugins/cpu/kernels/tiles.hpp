@@ -21,7 +21,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "engine/planes.hpp"
+#include "engine/variants.hpp"
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
 
@@ -70,8 +70,9 @@ struct Guarded : Elements<Op> {
   }
 };
 
-/// `Op` takes Highway's tag and vectors. The tail goes through the same function, lane by lane.
-template <class Op>
+/// `Op` takes Highway's tag and vectors. The tail goes through the same function, lane by lane,
+/// as do the elements before the first address to which a vector can be streamed.
+template <class Op, bool streams = false>
 struct Vectors {
   using Function = Op;
   template <class T, class... Others>
@@ -86,11 +87,18 @@ struct Vectors {
     auto* results = static_cast<T*>(output);
     const hn::ScalableTag<T> whole;
     const hn::CappedTag<T, 1> lane;
-    std::size_t i = 0;
-    for (; i + Lanes(whole) <= count; i += Lanes(whole)) {
-      StoreU(op(whole, LoadU(whole, first + i), LoadU(whole, others + i)...), whole, results + i);
-    }
-    for (; i < count; ++i) {
+    for (std::size_t i = 0; i < count; ++i) {
+      if (!streams || reinterpret_cast<std::uintptr_t>(results + i) % sizeof(Zero(whole)) == 0) {
+        for (; i + Lanes(whole) <= count; i += Lanes(whole)) {
+          const auto result = op(whole, LoadU(whole, first + i), LoadU(whole, others + i)...);
+          if constexpr (streams) {
+            Stream(result, whole, results + i);
+          } else {
+            StoreU(result, whole, results + i);
+          }
+        }
+        if (i == count) return;
+      }
       StoreU(op(lane, LoadU(lane, first + i), LoadU(lane, others + i)...), lane, results + i);
     }
   }
@@ -134,16 +142,30 @@ void plane(Block<std::byte> output, Block<const std::byte> first, Block<const st
   }
 }
 
-/// The plane function for `wanted`, if that is the float or double tile of one of `Ops`.
+template <class Variant, std::size_t count>
+Variant look_up(const std::pair<TenonTileFunction, Variant> (&table)[count],
+                TenonTileFunction key) {
+  for (const auto& [known, variant] : table) {
+    if (known == key) return variant;
+  }
+  return nullptr;
+}
+
+/// The variant of `key`, if that is the float or double tile of one of `Ops`.
 template <class... Ops>
-PlaneFunction find_plane(TenonTileFunction wanted) {
+PlaneFunction find_plane(TenonTileFunction key) {
   static constexpr std::pair<TenonTileFunction, PlaneFunction> table[] = {
       {tile<Elements<Ops>, float, 0>, plane<Ops, float>}...,
       {tile<Elements<Ops>, double, 0>, plane<Ops, double>}...};
-  for (const auto& [known, function] : table) {
-    if (known == wanted) return function;
-  }
-  return nullptr;
+  return look_up(table, key);
+}
+
+template <class... Ops>
+TenonTileFunction find_streaming(TenonTileFunction key) {
+  static constexpr std::pair<TenonTileFunction, TenonTileFunction> table[] = {
+      {tile<Vectors<Ops>, float, 0>, tile<Vectors<Ops, true>, float, 0>}...,
+      {tile<Vectors<Ops>, double, 0>, tile<Vectors<Ops, true>, double, 0>}...};
+  return look_up(table, key);
 }
 
 /// Registers the loop for the dtypes in `set` that it serves. Where no loop serves the 16-bit
