@@ -131,21 +131,29 @@ class Folds {
     std::copy_n(lanes, rows.length, static_cast<State*>(result));
   }
 
-  static State fold_row(const Element* elements, std::int64_t length, std::int64_t ahead) {
+  static HWY_INLINE State fold_row(const Element* elements, std::int64_t length,
+                                   std::int64_t ahead) {
     State total = Fold::identity;
-    if (length >= 16 * wide) {
+    if (length >= 8 * wide) {
       across(&total, matrix(elements, length, 1, ahead));
       return total;
     }
+    std::int64_t j = 0;
     if (length >= narrow) {
       State lanes[narrow];
-      fold_columns(lanes, matrix(elements, length / narrow, narrow, ahead));
+#pragma omp simd
+      for (std::int64_t k = 0; k < narrow; ++k) lanes[k] = Fold::lift(elements[k]);
+      for (j = narrow; j + narrow <= length; j += narrow) {
+        for (std::int64_t k = 0; k < narrow; k += per_line) prefetch(elements + j + k, ahead);
+#pragma omp simd
+        for (std::int64_t k = 0; k < narrow; ++k) lanes[k] = add(lanes[k], elements[j + k]);
+      }
 #pragma GCC unroll 8
       for (std::int64_t half = narrow / 2; half > 0; half /= 2) merge(lanes, lanes + half, half);
       total = lanes[0];
     }
-    for (std::int64_t j = length / narrow * narrow; j < length; ++j)
-      total = add(total, elements[j]);
+    prefetch(elements, ahead);
+    for (; j < length; ++j) total = add(total, elements[j]);
     return total;
   }
 
@@ -201,8 +209,11 @@ class Folds {
         states[i + k * quarter] = totals[k];
       }
     }
+    // The others go one by one, but still from each quarter in turn.
+    const std::int64_t spread = rows.count / 4;
     for (std::int64_t i = 4 * quarter; i < rows.count; ++i) {
-      states[i] = fold_row(row(rows, i), rows.length, rows.ahead);
+      const std::int64_t index = i < 4 * spread ? i % 4 * spread + i / 4 : i;
+      states[index] = fold_row(row(rows, index), rows.length, rows.ahead);
     }
   }
 };
