@@ -168,7 +168,8 @@ class Folds {
         const Element* elements = row(rows, first);
 #pragma GCC unroll 4
         for (std::int64_t j = 0; j < length; ++j) prefetch(elements + j * per_line, rows.ahead);
-#pragma omp simd
+        // In vectors of 16 bytes, where shuffles are cheap.
+#pragma omp simd simdlen(16 / sizeof(Element))
         for (std::int64_t k = 0; k < per_line; ++k) {
           states[first + k] = fold_tuple<length>(elements + k * length);
         }
