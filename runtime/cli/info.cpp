@@ -27,7 +27,7 @@ void print_plugins(const Json& info) {
 void print_devices(const Json& info) {
   fmt::print("\nDevices\n");
   for (const Json& device : info.at("devices")) {
-    fmt::print("  {}: {}{}\n", text_of(device, "name"), text_of(device, "description"),
+    fmt::print("  {:<9} {}{}\n", text_of(device, "name"), text_of(device, "description"),
                device.at("usable").get<bool>() ? "" : " (not usable)");
   }
   if (info.at("devices").empty()) fmt::print("  none\n");

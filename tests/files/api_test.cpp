@@ -1,9 +1,8 @@
 // Saving and loading through the C++ API and the C ABI.
-#include <tenon/gradient.hpp>
-#include <tenon/ops/conversion.hpp>
 #include <thread>
 
 #include "fixture.hpp"
+#include "support/mock_backend.hpp"
 
 namespace tenon::test {
 namespace {
@@ -57,6 +56,24 @@ TEST_F(Files, ALargeStridedTensorIsSavedWithoutASecondCopy) {
   EXPECT_TRUE(same_bytes(load(fresh, path("x.npy")), x));
 }
 
+TEST_F(Files, ADeviceTensorIsLoadedAndSavedWithoutAFullCopyOnTheHost) {
+  const Tensor x = counting({1200, 1000}, DType::float64);
+  save(path("x.npy"), x);
+  for (const bool converts : {false, true}) {
+    const Runtime fresh;
+    add_mock_backend(fresh, {.converts = converts});
+    const Tensor loaded = load(fresh, path("x.npy"), {.device = "mock", .map = true});
+    EXPECT_EQ(loaded.device(), Device("mock"));
+    // A backend that only moves bytes cannot gather the pieces of a transposed tensor.
+    const auto view = [&](const Tensor& whole) {
+      return converts ? transposed(whole) : flip(whole);
+    };
+    save(path("y.npy"), view(loaded));
+    EXPECT_LT(fresh.memory_statistics().peak_bytes, x.size() * sizeof(double));
+    EXPECT_TRUE(same_bytes(load(runtime, path("y.npy")), view(x)));
+  }
+}
+
 TEST_F(Files, ConvertingWhileLoadingNeedsNoSecondCopy) {
   const Tensor x = counting({1500, 1000}, DType::int64);
   save(path("x.npz"), x);
@@ -76,7 +93,7 @@ TEST_F(Files, NamesMetadataAndTheirOrderAreKept) {
   ASSERT_EQ(loaded.tensors.size(), 3U);
   EXPECT_EQ((Names{loaded.tensors[0].name, loaded.tensors[1].name, loaded.tensors[2].name}),
             (Names{"z", odd, ""}));
-  EXPECT_EQ(numbers(loaded.at(odd)), (Numbers{0, 1}));
+  EXPECT_EQ(values(loaded.at(odd)), (Numbers{0, 1}));
   ASSERT_EQ(loaded.metadata.size(), 2U);
   EXPECT_EQ(loaded.metadata[0].value, odd);
   EXPECT_EQ(loaded.metadata[1].key, odd);
@@ -128,8 +145,8 @@ TEST_F(Files, AMappedTensorIsReadOnlyAndOutlivesItsFile) {
   EXPECT_TRUE(mapped.is_read_only());
   EXPECT_FALSE(load_all(runtime, path("x.safetensors")).at("b").is_read_only());
   save(path("x.safetensors"), flip(mapped));
-  EXPECT_EQ(numbers(mapped), (Numbers{0, 1}));
-  EXPECT_EQ(numbers(load(runtime, path("x.safetensors"))), (Numbers{1, 0}));
+  EXPECT_EQ(values(mapped), (Numbers{0, 1}));
+  EXPECT_EQ(values(load(runtime, path("x.safetensors"))), (Numbers{1, 0}));
 }
 
 TEST_F(Files, EveryMemberOfASavedArchiveCanBeMapped) {
@@ -139,13 +156,13 @@ TEST_F(Files, EveryMemberOfASavedArchiveCanBeMapped) {
   save_all(path("x.npz"), tensors);
   for (const auto& [name, tensor] : load_all(runtime, path("x.npz"), {.map = true}).tensors) {
     EXPECT_TRUE(tensor.is_read_only()) << name;
-    EXPECT_EQ(numbers(tensor), (Numbers{0, 1, 2}));
+    EXPECT_EQ(values(tensor), (Numbers{0, 1, 2}));
   }
 }
 
 TEST_F(Files, WhatCannotBeMappedIsRead) {
   save(path("x.npz"), counting({3}, DType::uint8), {.compress = true});
-  EXPECT_EQ(numbers(load(runtime, path("x.npz"), {.map = true})), (Numbers{0, 1, 2}));
+  EXPECT_EQ(values(load(runtime, path("x.npz"), {.map = true})), (Numbers{0, 1, 2}));
   save(path("x.npy"), counting({3}));
   EXPECT_EQ(load(runtime, path("x.npy"), {.dtype = DType::int8, .map = true}).dtype(), DType::int8);
 }
@@ -159,7 +176,7 @@ TEST_F(Files, ATensorThatNeedsAGradientCanBeSaved) {
   const Tensor x = clone(counting({2, 2}, DType::float32));
   x.set_requires_grad(true);
   save(path("x.npy"), permute_dims(x, {1, 0}));
-  EXPECT_EQ(numbers(load(runtime, path("x.npy"))), (Numbers{0, 2, 1, 3}));
+  EXPECT_EQ(values(load(runtime, path("x.npy"))), (Numbers{0, 2, 1, 3}));
 }
 
 TEST_F(Files, LoadingADisabledDTypeNamesTheKey) {
@@ -213,7 +230,7 @@ TEST_F(Files, TheCFunctionsTakeNullOptionsAndRefuseOtherNulls) {
   TenonTensor* tensor = nullptr;
   check(tenon_file_save(file, counting({2}).raw(), nullptr));
   check(tenon_file_load(runtime.raw(), file, nullptr, &tensor));
-  EXPECT_EQ(numbers(Tensor::adopt(tensor)), (Numbers{0, 1}));
+  EXPECT_EQ(values(Tensor::adopt(tensor)), (Numbers{0, 1}));
 
   TenonFileReader* reader = nullptr;
   TenonFileWriter* writer = nullptr;

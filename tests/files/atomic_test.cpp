@@ -102,7 +102,7 @@ TEST_F(Saving, AReaderKeepsItsFileWhenThePathIsReplaced) {
   save(path("x.npz"), counting({2}));
   const FileReader reader(path("x.npz"));
   save(path("x.npz"), counting({5}));
-  EXPECT_EQ(numbers(reader.read(runtime, "x")), (Numbers{0, 1}));
+  EXPECT_EQ(values(reader.read(runtime, "x")), (Numbers{0, 1}));
 }
 
 TEST_F(Saving, AnOldFileKeepsItsPermissionsAndANewOneObeysTheMask) {
@@ -153,7 +153,7 @@ TEST_F(Saving, ARelativePathStaysPutWhenTheWorkingDirectoryChanges) {
 TEST_F(Saving, TheLongestFileNameCanBeReplaced) {
   const std::string file = put(std::string(251, 'x') + ".npy", "old");
   save(file, counting({2}));
-  EXPECT_EQ(numbers(load(runtime, file)), (Numbers{0, 1}));
+  EXPECT_EQ(values(load(runtime, file)), (Numbers{0, 1}));
 }
 
 TEST_F(Saving, WhatIsNotARegularFileIsRefused) {

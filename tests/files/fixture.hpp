@@ -4,35 +4,29 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <numeric>
 #include <string>
-#include <tenon/files.hpp>
-#include <tenon/ops/views.hpp>
 #include <vector>
 
 #include "support/errors.hpp"
+#include "support/scratch_folder.hpp"
+#include "support/tensors.hpp"
 
 namespace tenon::test {
 
 using Names = std::vector<std::string>;
-using Numbers = std::vector<std::int64_t>;
 
 inline constexpr std::array extensions{".npy", ".npz", ".safetensors"};
 
 class FileTest : public testing::Test {
  protected:
-  void SetUp() override { ASSERT_NE(::mkdtemp(folder.data()), nullptr); }
-  void TearDown() override { std::filesystem::remove_all(folder); }
-
-  [[nodiscard]] std::string path(const std::string& name) const { return folder + "/" + name; }
+  [[nodiscard]] std::string path(const std::string& name) const { return folder / name; }
 
   /// Makes a file with these bytes, and returns its path.
   [[nodiscard]] std::string put(const std::string& name, const std::string& bytes) const {
-    std::ofstream(path(name), std::ios::binary) << bytes;
-    return path(name);
+    std::filesystem::remove(path(name));  // ext4 waits for the disk if a file is overwritten
+    return scratch.write(name, bytes);
   }
 
   static std::string bytes_of(const std::string& file) {
@@ -51,17 +45,13 @@ class FileTest : public testing::Test {
     return names;
   }
 
-  /// 0, 1, 2 and so on, in row-major order.
   [[nodiscard]] Tensor counting(const Shape& shape, DType dtype = DType::int32) const {
-    Numbers numbers(std::accumulate(shape.begin(), shape.end(), 1UL, std::multiplies{}));
-    std::iota(numbers.begin(), numbers.end(), 0);
-    return reshape(runtime.asarray(numbers, dtype), shape);
+    return test::counting(runtime, shape, dtype);
   }
 
-  static Numbers numbers(const Tensor& tensor) { return tensor.to_vector<std::int64_t>(); }
-
   Runtime runtime;
-  std::string folder = testing::TempDir() + "tenon-files-XXXXXX";
+  ScratchFolder scratch;
+  std::filesystem::path folder = scratch.path();
 };
 
 }  // namespace tenon::test

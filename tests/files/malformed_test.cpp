@@ -78,7 +78,7 @@ TEST_F(Reading, NpyHeadersOfOtherWritersLoad) {
                3),
        }) {
     for (const bool map : {false, true}) {
-      EXPECT_EQ(numbers(load(runtime, put("x", bytes), {.map = map})), (Numbers{1, 2})) << bytes;
+      EXPECT_EQ(values(load(runtime, put("x", bytes), {.map = map})), (Numbers{1, 2})) << bytes;
     }
   }
 }
@@ -89,7 +89,7 @@ TEST_F(Reading, FortranOrderIsReadOrMappedInLogicalOrder) {
   for (const bool map : {false, true}) {
     const Tensor x = load(runtime, file, {.map = map});
     EXPECT_EQ(x.shape(), (Shape{2, 3}));
-    EXPECT_EQ(numbers(x), (Numbers{0, 1, 2, 3, 4, 5}));
+    EXPECT_EQ(values(x), (Numbers{0, 1, 2, 3, 4, 5}));
     EXPECT_EQ(x.is_read_only(), map);
   }
 }
@@ -102,8 +102,8 @@ TEST_F(Reading, UnalignedSafetensorsWithUnknownFieldsLoad) {
   for (const char* padding : {"", " "}) {
     const Checkpoint loaded =
         load_all(runtime, put("x", safetensors(padding + header, "\7\1\1")), {.map = true});
-    EXPECT_EQ(numbers(loaded.at("a")), Numbers{7});
-    EXPECT_EQ(numbers(loaded.at("b")), Numbers{257});
+    EXPECT_EQ(values(loaded.at("a")), Numbers{7});
+    EXPECT_EQ(values(loaded.at("b")), Numbers{257});
     EXPECT_EQ(loaded.at("none").shape(), (Shape{0, 4}));
   }
 }
