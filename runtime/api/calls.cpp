@@ -17,6 +17,9 @@ void run_and_record(const dispatch::Call& call, Tensors& results) {
       call.targets(), [](TenonTensor* target) { return state(target).requires_grad(); });
   if (!(call.any_input_requires_grad() || target_requires_grad) || !thread_state.grad_enabled) {
     dispatch::run(call, results);
+  } else if (call.has(TENON_CALL_SHAPES_ONLY) && call.targets().empty()) {
+    const Override off(thread_state.grad_enabled, false);
+    dispatch::run(call, results);
   } else if (!call.targets().empty()) {
     fail(ErrorCode::gradient,
          "{} needs a gradient, and writes are not recorded; use the form of {} that returns a new "

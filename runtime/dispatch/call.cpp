@@ -20,7 +20,10 @@ void fail_without_runtime(const TenonArguments& arguments) {
 
 Call::Call(Dispatcher& runtime, const OpEntry& entry, const TenonArguments& arguments,
            TensorSpan targets)
-    : runtime_(runtime), entry_(entry), targets_(targets) {
+    : runtime_(runtime), entry_(entry), targets_(targets), flags_(arguments.flags) {
+  if (has(TENON_CALL_BY_DEFINITION) && !op().is_defined()) {
+    fail(ErrorCode::unsupported, "it has no definition in other ops");
+  }
   const auto values = required_array(arguments.inputs, arguments.input_count, "inputs");
   read_inputs(values);
   for (TenonTensor* target : targets) {

@@ -44,6 +44,8 @@ class Call {
   /// The dtype of the first input, or the promoted one of an elementwise op's; none without inputs.
   [[nodiscard]] std::optional<DType> dtype() const noexcept { return dtype_; }
   [[nodiscard]] bool any_input_requires_grad() const noexcept { return requires_grad_; }
+  /// Whether the caller gave this TENON_CALL flag.
+  [[nodiscard]] bool has(std::uint32_t flag) const noexcept { return (flags_ & flag) != 0; }
 
  private:
   void read_inputs(std::span<const TenonValue> values);
@@ -54,6 +56,7 @@ class Call {
   Dispatcher& runtime_;
   const OpEntry& entry_;
   TensorSpan targets_;
+  std::uint32_t flags_;
   core::DeviceState* device_ = nullptr;
   std::optional<DType> dtype_;
   std::optional<core::Kind> number_kind_;  // The highest among the inputs.

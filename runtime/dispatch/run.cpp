@@ -152,7 +152,13 @@ void run(const Call& call, Tensors& results) {
   const Work work{call.device(), call.inputs(), infer(call, specs), call.targets()};
   const bool has_targets = !work.targets.empty();
   if (has_targets && work.specs != nullptr) check_targets(work.targets, specs);
-  if (!run_kernels(call, work, results)) {
+  if (call.has(TENON_CALL_SHAPES_ONLY) && work.specs != nullptr) {
+    for (const auto& [shape, dtype] : specs) {
+      results.push_back(allocate(call.runtime(), work.device, dtype, extents(shape)));
+    }
+    return;
+  }
+  if (call.has(TENON_CALL_BY_DEFINITION) || !run_kernels(call, work, results)) {
     if (call.op().is_defined()) {
       define(call, work, results);
     } else {

@@ -16,8 +16,9 @@ class UniformCall {
       : values_(arguments.inputs, arguments.input_count) {
     const OpRecord& op = *entry.op;
     if ((op.flags & (TENON_OP_ELEMENTWISE | TENON_OP_PREDICATE)) != TENON_OP_ELEMENTWISE ||
-        arguments.attribute_count + op.attribute_count != 0 || values_.data() == nullptr ||
-        values_.size() != op.input_count || values_.size() > most_inputs) {
+        arguments.flags != 0 || arguments.attribute_count + op.attribute_count != 0 ||
+        values_.data() == nullptr || values_.size() != op.input_count ||
+        values_.size() > most_inputs) {
       return;
     }
     core::Kind least = op.has(TENON_OP_FLOATING) ? core::Kind::floating : core::Kind::boolean;

@@ -68,6 +68,7 @@ Arguments = struct(
     input_count=c.c_size_t,
     attributes=c.POINTER(Attribute),
     attribute_count=c.c_size_t,
+    flags=c.c_uint32,
 )
 TensorList = struct(tensors=c.POINTER(Handle), count=c.c_size_t)
 Layout = struct(size=c.c_size_t, dtype=c.c_int32, rank=c.c_int32, shape=Int64s, strides=Int64s)

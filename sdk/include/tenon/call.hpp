@@ -53,8 +53,8 @@ TenonOpId op_id() {
 inline TenonArguments arguments(TenonRuntime* runtime, TenonOpId op,
                                 std::span<const TenonValue> inputs,
                                 std::span<const TenonAttribute> attributes) noexcept {
-  return {sizeof(TenonArguments), runtime,          op, inputs.data(), inputs.size(),
-          attributes.data(),      attributes.size()};
+  return {sizeof(TenonArguments), runtime,           op, inputs.data(), inputs.size(),
+          attributes.data(),      attributes.size(), 0};
 }
 
 inline Tensor call_one(const TenonArguments& call, const Tensor& out = {}) {

@@ -15,6 +15,15 @@ typedef struct TenonAttribute {
   TenonValue value;
 } TenonAttribute;
 
+enum {
+  /** Computes the op from its definition in other ops, whatever kernels it has. An op without a
+   *  definition is then TENON_ERROR_UNSUPPORTED. */
+  TENON_CALL_BY_DEFINITION = 1,
+  /** Only the outputs' shapes and dtypes are wanted. Where a shape rule gives them, nothing is
+   *  computed and their elements are not initialised. No gradient is recorded. */
+  TENON_CALL_SHAPES_ONLY = 2
+};
+
 typedef struct TenonArguments {
   size_t size;
   TenonRuntime* runtime; /**< May be NULL if an input is a tensor. */
@@ -25,6 +34,7 @@ typedef struct TenonArguments {
   /** In any order. Those that have a default may be left out. */
   const TenonAttribute* attributes;
   size_t attribute_count;
+  uint32_t flags;
 } TenonArguments;
 
 typedef struct TenonTensorList {
