@@ -125,7 +125,9 @@ Json info_json(loader::Instance& runtime) {
                                  {"version", report.version},
                                  {"path", report.path},
                                  {"status", loader::to_string(report.status)},
-                                 {"reason", report.reason}});
+                                 {"reason", report.reason},
+                                 {"devices", report.devices},
+                                 {"copies", report.copies}});
   }
   const core::DeviceTable& devices = runtime.devices();
   for (const core::DeviceState* device : devices.all) {

@@ -165,6 +165,12 @@ void Instance::activate(Candidate& candidate, bool is_builtin) {
     lock.unlock();
     registry->initialize(candidate.plugin);
     Report report = candidate;
+    for (const core::DeviceState* device : registry->devices()) {
+      report.devices.push_back(to_string(device->name()));
+    }
+    for (const dispatch::CopyRecord& handler : registry->records().copies) {
+      report.copies.emplace(handler.source.type(), handler.target.type());
+    }
     lock.lock();
     check_unique();
     plugins_.reserve(plugins_.size() + 1);

@@ -24,6 +24,9 @@ struct Report {
   std::string path{};  // Empty for a plugin that has no file.
   Status status = Status::loaded;
   std::string reason{};
+  /// What a loaded plugin has registered: devices, and copies by source and target device type.
+  std::vector<std::string> devices{};
+  std::set<std::pair<std::string, std::string>> copies{};
 };
 
 class Instance final : public dispatch::Dispatcher {
