@@ -8,3 +8,5 @@ target_link_libraries(tenon_command PRIVATE
 # The time goes in libtenon. Optimising the parser and the JSON code would only slow the build.
 set_source_files_properties(info.cpp main.cpp op.cpp ops.cpp setting.cpp PROPERTIES
   COMPILE_OPTIONS -O0)
+
+add_subdirectory(check)

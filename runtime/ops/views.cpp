@@ -272,7 +272,8 @@ void register_views(Registry& registry) {
         }
         return reinterpret(clone(grad), x.dtype);
       })
-      .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::uint8}}});
+      .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::uint8}}})
+      .sample({.shapes = {{2, 16}}, .attributes = {{"dtype", DType::complex128}}});
 }
 
 }  // namespace tenon::ops

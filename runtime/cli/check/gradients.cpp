@@ -1,0 +1,75 @@
+// Checks an op's gradient on its samples: real and complex, at first and second order.
+#include <algorithm>
+#include <tenon/check_gradient.hpp>
+
+#include "cases.hpp"
+#include "checks.hpp"
+
+namespace tenon::cli {
+namespace {
+
+/// The CPU if it can compute the op in this dtype, or else another device that can.
+std::optional<Device> device_for(const Subject& subject, const Op& op, DType dtype) {
+  if (subject.enabled(dtype).empty() || !op.dtypes.contains(dtype)) return {};
+  std::optional<Device> found;
+  for (const OpKernel& kernel : op.kernels) {
+    const std::vector<Device> devices = subject.devices_of(kernel.device_type);
+    if (kernel.dtypes.contains(dtype) && !devices.empty() && found != Cpu{})
+      found = devices.front();
+  }
+  return op.defined ? Cpu{} : found;
+}
+
+/// Returns false if a definition turns out not to take the dtype.
+bool check_case(const Place& place, const Op& op, const Case& call) {
+  std::vector<Tensor> inputs;
+  inputs.reserve(call.inputs.size());
+  for (const Values& values : call.inputs) {
+    inputs.push_back(Guarded(place, values, Layout::contiguous).tensor());
+  }
+  const auto function = [&](const std::vector<Tensor>& x) {
+    return place.runtime.call(op.name, x, call.attributes);
+  };
+  try {
+    function(inputs);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::dtype || error.code() == ErrorCode::unsupported) return false;
+    throw;
+  }
+  check_gradient(function, inputs, {.order = 2});
+  return true;
+}
+
+const char* reason_to_skip(const Op& op) {
+  if (op.name == "detach") return "it passes none on, by design";
+  if (!op.has_gradient) return "it has no rule";
+  if (op.effects) return "equal calls of it may differ";
+  return nullptr;
+}
+
+}  // namespace
+
+void check_gradients(Row& row, const Subject& subject, const Op& op) {
+  if (const char* reason = reason_to_skip(op)) {
+    row.skipped = reason;
+    return;
+  }
+  row.skipped = "no sample has a floating or complex input";
+  // Differences need precision, so single precision only stands in where there is no double.
+  for (const auto& [wide, narrow] : {std::pair(DType::float64, DType::float32),
+                                     std::pair(DType::complex128, DType::complex64)}) {
+    const DType dtype = device_for(subject, op, wide) ? wide : narrow;
+    const std::optional<Device> device = device_for(subject, op, dtype);
+    for (std::size_t sample = 0; device && sample < op.samples.size(); ++sample) {
+      const Case call = declared_case(op, sample, dtype);
+      const auto varies = [](const Values& x) { return dtypes::inexact.contains(x.dtype); };
+      if (std::ranges::none_of(call.inputs, varies)) continue;
+      row.group(op.name + ", " + to_string(dtype) + ": " + call.text(), [&] {
+        ++row.cases;
+        if (!check_case({subject.runtime, *device}, op, call)) --row.cases;
+      });
+    }
+  }
+}
+
+}  // namespace tenon::cli

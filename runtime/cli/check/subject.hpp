@@ -1,0 +1,71 @@
+// The plugin under test: what it has registered, as the runtime's reports tell.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <tenon/runtime.hpp>
+#include <vector>
+
+#include "../command.hpp"
+
+namespace tenon::cli {
+
+struct OpSample {
+  struct Input {
+    Shape shape;
+    double low;
+    double high;
+    /// None for the dtype under test.
+    std::optional<DType> dtype;
+  };
+
+  std::vector<Input> inputs;
+  Attributes attributes;
+};
+
+struct OpKernel {
+  std::string device_type;
+  DTypeSet dtypes;
+  bool is_own;  ///< Whether the plugin under test registered it.
+};
+
+struct Op {
+  std::string name;
+  bool is_own = false;
+  bool elementwise = false;
+  bool effects = false;
+  bool defined = false;
+  bool has_gradient = false;
+  DTypeSet dtypes{};
+  /// For an op without inputs: the attributes that choose its output's dtype and device, if any.
+  std::string dtype_attribute{};
+  std::string device_attribute{};
+  std::vector<OpKernel> kernels{};
+  std::vector<OpSample> samples{};
+};
+
+struct Subject {
+  /// The usable devices of one type, or of those only the one that --device names.
+  [[nodiscard]] std::vector<Device> devices_of(const std::string& type) const;
+  /// The members of a set that the config has not disabled.
+  [[nodiscard]] std::vector<DType> enabled(DTypeSet set) const;
+
+  Runtime runtime;
+  std::string name{};
+  /// The same without the plugin, if that leaves a CPU.
+  std::optional<Runtime> reference{};
+  std::vector<Device> usable_devices{};
+  DTypeSet disabled_dtypes{};
+
+  /// Those of the usable devices that it supplies.
+  std::vector<Device> own_devices{};
+  /// The types of device, source first, between which it has copy handlers.
+  std::vector<std::pair<std::string, std::string>> copies{};
+  /// Its own, and those for which it has kernels.
+  std::vector<Op> ops{};
+};
+
+/// `plugin` is a file if it has a slash or ends in ".so", and else the name of one that is found.
+Subject find_subject(const std::string& plugin, CommonOptions options);
+
+}  // namespace tenon::cli

@@ -1,0 +1,44 @@
+// The table that `tenon check` prints, and the faults that its rows collect.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace tenon::cli {
+
+/// The plugin broke a rule. Any other exception from a check counts as a fault too.
+class Fault : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Runs `body`, and makes what it throws a Fault that starts with `context`.
+void within(const std::string& context, const std::function<void()>& body);
+
+struct Row {
+  /// Runs cases that share a cause if they fail, so that the first fault ends them.
+  void group(const std::string& context, const std::function<void()>& body);
+
+  std::size_t cases = 0;
+  std::vector<std::string> faults;
+  /// Why there may be no cases. Without a reason, having none is a fault.
+  std::string skipped;
+};
+
+class Table {
+ public:
+  /// Runs and prints one row, and returns whether it is free of faults.
+  bool add(const char* check, const std::string& subject, const std::function<void(Row&)>& body);
+  /// Prints the totals. It throws if there was a fault, or nothing to check.
+  void finish(const std::string& plugin) const;
+
+ private:
+  std::size_t rows_ = 0;
+  std::size_t cases_ = 0;
+  std::size_t faults_ = 0;
+};
+
+}  // namespace tenon::cli

@@ -1,0 +1,160 @@
+"""`tenon check` passes what is sound, and names each planted fault."""
+
+import json
+import re
+
+import pytest
+
+ROW = re.compile(r"^(\w+) +(\S.*?) +(\d+)  (ok|FAILED|skipped)", re.MULTILINE)
+
+
+def rows(result, outcome):
+    """The check and the subject of each row of the table that has this outcome."""
+    return {(row[1], row[2]) for row in ROW.finditer(result.stdout) if row[4] == outcome}
+
+
+def assert_passes(result, *expected):
+    assert (result.returncode, result.stderr) == (0, ""), result.stdout
+    assert rows(result, "ok") >= set(expected)
+
+
+def device_rows(device):
+    routes = {f"cpu to {device}", f"{device} to cpu", f"{device} to {device}"}
+    own = {(check, device) for check in ("allocation", "memory", "streams")}
+    return own | {("copies", route) for route in routes}
+
+
+@pytest.fixture(scope="module")
+def ops(tenon_command):
+    return json.loads(tenon_command("ops", "--json").stdout)
+
+
+@pytest.fixture
+def check_faulty(tenon_command, build_dir, tmp_path):
+    def run(config=None, **options):
+        path = tmp_path / "config.json"
+        path.write_text(json.dumps({"plugins": {"faulty": options}} | (config or {})))
+        return tenon_command("check", build_dir / "tests/kit/libfaulty.so", "--config", path)
+
+    return run
+
+
+def test_the_cpu_plugin_passes(tenon_command, ops):
+    kernels = [("kernel", f"{op['name']} on cpu") for op in ops if op["kernels"]]
+    assert_passes(tenon_command("check", "cpu"), *device_rows("cpu"), *kernels)
+
+
+def test_the_built_in_ops_pass(tenon_command, ops):
+    definitions = [("definition", op["name"]) for op in ops if op["defined"]]
+    gradients = [("gradient", op["name"]) for op in ops if op["gradient"] == "rule"]
+    assert_passes(tenon_command("check", "tenon"), *definitions, *gradients)
+
+
+@pytest.mark.parametrize(
+    ("plugin", "expected"),
+    [
+        ("acme", {("kernel", "acme.softplus on cpu"), ("gradient", "acme.softplus")}),
+        ("moments", {("kernel", "acme.moments on cpu"), ("gradient", "acme.moments")}),
+        ("toy", device_rows("toy:0") | {("kernel", "add on toy:0")}),
+    ],
+)
+def test_the_examples_pass(plugin, expected, tenon_command, build_dir):
+    folder = build_dir / "examples" / "plugins"
+    assert_passes(tenon_command("check", f"lib{plugin}.so", cwd=folder), *expected)
+
+
+def test_a_plugin_in_a_configs_folder_is_checked_by_name(tenon_command, build_dir, tmp_path):
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps({"plugin_dirs": [str(build_dir / "examples" / "plugins")]}))
+    result = tenon_command("check", "acme", "--config", config)
+    assert_passes(result)
+    assert rows(result, "ok") == {("kernel", "acme.softplus on cpu"), ("gradient", "acme.softplus")}
+
+
+def test_the_faulty_plugin_passes_without_a_fault(check_faulty):
+    square = [("definition", "faulty.square"), ("gradient", "faulty.square")]
+    assert_passes(check_faulty(), *square, ("kernel", "subtract on cpu"))
+    lazy = check_faulty(backend=True)
+    assert_passes(lazy, *device_rows("lazy:0"), ("kernel", "negative on lazy:0"))
+
+
+def test_disabled_dtypes_are_left_out(check_faulty):
+    config = {"dtypes": {"disabled": ["complex128"]}}
+    assert_passes(check_faulty(config, fault="gradient_lacks_conj"), ("gradient", "faulty.square"))
+
+
+SQUARE = ("kernel", "faulty.square on cpu")
+GRADIENT = ("gradient", "faulty.square")
+SUBTRACT = ("kernel", "subtract on cpu")
+NEGATIVE = ("kernel", "negative on lazy:0")
+UPLOAD = ("copies", "cpu to lazy:0")
+OP_FAULTS = [
+    (
+        "ignores_input_strides",
+        SQUARE,
+        "float32: .*reversed inputs.* is .*the contiguous call gives",
+    ),
+    ("ignores_target_strides", SQUARE, "reversed targets: a write outside output 0"),
+    ("overruns", SQUARE, r"contiguous targets: a write outside output 0.* at \+20 "),
+    ("writes_input", SQUARE, "input 0 has changed"),
+    ("imprecise_float32", SQUARE, "float32: .*but float64 gives"),
+    ("wrong_when_long", SQUARE, r"\(8209,\).*element \(4999,\).*but the definition gives"),
+    ("shape_too_long", SQUARE, r"shape rule gives .* \(6,\), but its element \(5,\) is never"),
+    ("shape_too_short", SQUARE, r"a write outside output 0, of the shape \(4,\)"),
+    ("definition_differs", SQUARE, "but the definition gives"),
+    ("definition_has_another_shape", ("definition", "faulty.square"), "its shape rule says"),
+    ("wrong_gradient", GRADIENT, "float64: .*but central differences give"),
+    ("gradient_lacks_conj", GRADIENT, "complex128: .*imaginary part"),
+    ("gradient_detaches", GRADIENT, "the gradient of output 0 by input 0"),
+    ("no_samples", ("samples", "faulty.square"), "declares no samples"),
+    ("override_differs", SUBTRACT, r"int64: .*edge values.*\(from .*CPU without the plugin gives"),
+    ("fails_in_place", SUBTRACT, "in place: element"),
+]
+BACKEND_FAULTS = [
+    ("misaligned", ("allocation", "lazy:0"), "aligned to 64"),
+    ("short_blocks", ("allocation", "lazy:0"), "overlap"),
+    ("wrong_error", ("allocation", "lazy:0"), "not TENON_ERROR_OUT_OF_MEMORY"),
+    ("copy_overruns", UPLOAD, "int8 to int8: .*contiguous to contiguous: a write outside"),
+    ("copy_stops_short", UPLOAD, "complex128 to complex128: .*converts to"),
+    ("copy_rounds_twice", ("copies", "cpu to cpu"), r"float64 to bfloat16: .* converts to 1\.0078"),
+    ("no_wait", ("streams", "lazy:0"), "one stream waiting for another"),
+    ("device_kernel_differs", NEGATIVE, r"is 0 \(from 0\), but the CPU gives -0"),
+    ("device_kernel_overruns", NEGATIVE, "a write outside output 0"),
+]
+
+
+@pytest.mark.parametrize(
+    ("backend", "fault", "row", "message"),
+    [
+        pytest.param(case in BACKEND_FAULTS, *case, id=case[0])
+        for case in OP_FAULTS + BACKEND_FAULTS
+    ],
+)
+def test_a_planted_fault_is_found_and_named(backend, fault, row, message, check_faulty):
+    result = check_faulty(fault=fault, backend=backend)
+    assert result.returncode == 1, result.stdout
+    assert re.fullmatch(r"tenon: faulty has \d+ faults?\n", result.stderr)
+    assert row in rows(result, "FAILED"), result.stdout
+    assert re.search(message, result.stdout), result.stdout
+
+
+def test_a_plugin_of_which_nothing_can_run_does_not_pass(check_faulty):
+    result = check_faulty({"devices": ["cpu"]}, backend=True)
+    assert result.returncode == 1
+    assert rows(result, "skipped") == {("kernel", "negative on lazy")}
+    assert "nothing that can be checked" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("plugin", "reason"),
+    [("gpu", "one of the plugins tenon, cpu"), ("./missing.so", "missing.so"), ("text.so", "text")],
+)
+def test_a_plugin_that_cannot_be_loaded_is_an_error(plugin, reason, tenon_command, tmp_path):
+    (tmp_path / "text.so").write_text("not a library")
+    result = tenon_command("check", plugin, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert reason in result.stderr
+
+
+def test_the_plugin_must_be_named(tenon_command):
+    assert tenon_command("check").returncode == 2
