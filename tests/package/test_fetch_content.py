@@ -55,7 +55,7 @@ def test_the_parent_keeps_its_own_settings(plain_build, tmp_path):
 
 
 def test_each_configuration_has_the_plugin_beside_its_library(project, fetch, tmp_path):
-    configure(project, tmp_path, "Ninja Multi-Config", **fetch)
+    configure(project, tmp_path, "Ninja Multi-Config", TENON_URL=fetch["TENON_URL"])
     commands = run("ninja", "-C", tmp_path, "-f", "build-Release.ninja", "-t", "commands", "c_host")
     assert "/lib/Release/libtenon.so" in commands
     assert "/lib/Release/tenon/plugins/libtenon_cpu.so" in commands
