@@ -1,6 +1,7 @@
 """Every C and C++ block of the README and the docs is compiled, in one of three ways.
 
-- An excerpt of a file under sdk/examples, but for its indentation, is built with that example.
+- An excerpt of a source of the examples, the plugins or the runtime is built with that source. Its
+  indentation may differ, and a line `// ...` stands for any that it leaves out.
 - A whole program is built and run, and a whole plugin is built and loaded.
 - A page's other C++ blocks are statements. They run in order as one program, in which each sees
   `runtime` and the names of those before it.
@@ -16,6 +17,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+BUILT = ["sdk/examples", "plugins", "runtime"]
+SUFFIXES = {".c", ".cpp", ".hpp"}
 BLOCK = re.compile(r"^ *```(c|cpp|c\+\+)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PLUGIN = re.compile(r"\bTENON_PLUGIN\(|\btenon_plugin\(")
 PROGRAM = re.compile(r"\bint main\(")
@@ -32,14 +35,19 @@ def without_indentation(code):
     return "\n" + "".join(line.strip() + "\n" for line in code.splitlines())
 
 
+def is_excerpt(code, source):
+    return all(piece + "\n" in source for piece in without_indentation(code)[:-1].split("\n// ..."))
+
+
 def sources():
     """The translation units that the pages hold."""
-    examples = [without_indentation(path.read_text()) for path in ROOT.glob("sdk/examples/*/*.c*")]
+    files = [path for folder in BUILT for path in (ROOT / folder).rglob("*")]
+    built = [without_indentation(path.read_text()) for path in files if path.suffix in SUFFIXES]
     for page in sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")]):
         text = page.read_text()
         statements = []
         for block in BLOCK.finditer(text):
-            if any(without_indentation(block[2]) in example for example in examples):
+            if any(is_excerpt(block[2], source) for source in built):
                 continue
             line = text.count("\n", 0, block.start(2)) + 1
             code = f'#line {line} "{page.relative_to(ROOT)}"\n{textwrap.dedent(block[2])}'
