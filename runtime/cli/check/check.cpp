@@ -21,7 +21,7 @@ std::vector<std::pair<Device, Device>> routes_of(const Subject& subject) {
     }
   }
   // The others may be composed of those to and from the host, which therefore go first.
-  std::ranges::stable_partition(
+  std::ranges::partition(
       routes, [](const auto& route) { return route.first == Cpu{} || route.second == Cpu{}; });
   return routes;
 }

@@ -213,8 +213,7 @@ class GradientChecker {
     for (std::size_t axis = index.size(); axis-- > 0;) {
       rest /= std::exchange(index[axis], rest % index[axis]);
     }
-    const std::string element =
-        index.empty() ? name : "element " + to_string(index) + " of " + name;
+    std::string element = index.empty() ? name : "element " + to_string(index) + " of " + name;
     if (!is_complex(x)) return element;
     return (part % 2 == 0 ? "the real part of " : "the imaginary part of ") + element;
   }
