@@ -54,7 +54,7 @@ void check_gradients(Row& row, const Subject& subject, const Op& op) {
     row.skipped = reason;
     return;
   }
-  row.skipped = "no sample has a floating or complex input";
+  row.skipped = "no sample runs on a floating or complex input";
   // Differences need precision, so single precision only stands in where there is no double.
   for (const auto& [wide, narrow] : {std::pair(DType::float64, DType::float32),
                                      std::pair(DType::complex128, DType::complex64)}) {
