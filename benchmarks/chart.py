@@ -33,7 +33,9 @@ def draw(bars: list[tuple[str, float]]) -> str:
     for index, (title, ratio) in enumerate(bars):
         top = MARGIN + ROW * index
         colour = "#2f6f9f" if ratio >= 1 else "#c0563b"
-        parts.append(f'<path d="M{x(1)} {top + 11}H{x(ratio)}" stroke="{colour}" stroke-width="15"/>')
+        parts.append(
+            f'<path d="M{x(1)} {top + 11}H{x(ratio)}" stroke="{colour}" stroke-width="15"/>'
+        )
         parts.append(text(LABELS - 8, top + 15, "end", title.replace("`", "")))
         parts.append(text(x(max(ratio, 1)) + 6, top + 15, "start", times(ratio)))
     return "\n".join([*parts, "</svg>", ""])

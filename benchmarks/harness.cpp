@@ -7,7 +7,6 @@
 #include <numeric>
 #include <random>
 #include <tenon/cast.hpp>
-#include <utility>
 
 namespace tenon::bench {
 namespace {
@@ -45,8 +44,8 @@ void with_type(DType dtype, const Body& body) {
 
 }  // namespace
 
-void add_workload(const std::string& name, std::function<Work()> prepare) {
-  benchmark::RegisterBenchmark(name.c_str(), measure, name, std::move(prepare))->UseRealTime();
+void add_workload(const std::string& name, const std::function<Work()>& prepare) {
+  benchmark::RegisterBenchmark(name.c_str(), measure, name, prepare)->UseRealTime();
 }
 
 int run_workloads(int argc, char** argv, int thread_count) {

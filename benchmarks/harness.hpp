@@ -27,7 +27,7 @@ struct Work {
 };
 
 /// `prepare` runs only if the name is selected. Its data is freed before the next one's is made.
-void add_workload(const std::string& name, std::function<Work()> prepare);
+void add_workload(const std::string& name, const std::function<Work()>& prepare);
 
 /// Runs the workloads as Google Benchmark's flags say. Returns the exit status.
 int run_workloads(int argc, char** argv, int thread_count);

@@ -96,13 +96,13 @@ TEST_P(Accuracy, AnElementDoesNotDependOnItsPositionOrNeighbours) {
     for (const std::string op : {"multiply", "divide", "exp", "tanh"}) {
       // Moderate numbers take the fast paths together; among extreme ones, they do not.
       std::vector<T> values = draws<T>(300);
-      std::stable_partition(values.begin(), values.begin() + 290,
-                            [](T value) { return std::abs(std::log(std::abs(value))) < 4; });
+      std::ranges::partition(values.begin(), values.begin() + 290,
+                             [](T value) { return std::abs(std::log(std::abs(value))) < 4; });
       const Tensor x = runtime.asarray(values);
       const Tensor y = runtime.asarray(std::vector<T>(values.size(), values[1]));
-      std::vector<std::complex<double>> alone;
+      std::vector<std::complex<double>> alone(values.size());
       for (int i = 0; i < x.size(); ++i) {
-        alone.push_back(result_of(op, x[i], y[i]).template item<std::complex<double>>());
+        alone[i] = result_of(op, x[i], y[i]).template item<std::complex<double>>();
       }
       EXPECT_TRUE(holds(result_of(op, x, y), alone)) << op << " " << dtype_of<T>;
       EXPECT_TRUE(holds(flip(result_of(op, flip(x), y[0])), alone)) << op << " " << dtype_of<T>;

@@ -87,6 +87,11 @@ TEST_P(Reductions, EmptyInputsGiveTheIdentity) {
   EXPECT_EQ(sum(x, 0).shape(), Shape(0, 2));
 }
 
+TEST_P(Reductions, SumsStartFromPositiveZeroAtAnyLength) {
+  for (const int count : {1, 3, 32, 5000})
+    EXPECT_TRUE(holds(sum(runtime.full({count}, -0.0)), {0}));
+}
+
 TEST_P(Reductions, ElementsAreCastBeforeTheyAreAdded) {
   EXPECT_TRUE(holds(sum(of({0.6, 0.6, 1.9}), {}, {.dtype = DType::int32}), {1}));
   EXPECT_TRUE(holds(sum(of({300.0, -200.0}), {}, {.dtype = DType::int8}), {-1}));

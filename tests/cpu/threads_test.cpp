@@ -110,7 +110,7 @@ TEST(CpuThreadsDeathTest, ThatCannotStartLeaveTheWorkToTheCaller) {
     const auto run = [&] {
       const Runtime runtime = cpu_runtime(R"("threads": 2)");
       thread_allowance = allowance;
-      return covers_once(runtime, 1000, 1) && covers_once(runtime, 1000, 1) ? 0 : 1;
+      return covers_once(runtime, 1000, 1) && covers_once(runtime, 777, 1) ? 0 : 1;
     };
     EXPECT_EXIT(std::exit(run()), testing::ExitedWithCode(0), "^$");
   }

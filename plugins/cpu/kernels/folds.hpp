@@ -142,7 +142,7 @@ class Folds {
     if (length >= narrow) {
       State lanes[narrow];
 #pragma omp simd
-      for (std::int64_t k = 0; k < narrow; ++k) lanes[k] = Fold::lift(elements[k]);
+      for (std::int64_t k = 0; k < narrow; ++k) lanes[k] = add(Fold::identity, elements[k]);
       for (j = narrow; j + narrow <= length; j += narrow) {
         for (std::int64_t k = 0; k < narrow; k += per_line) prefetch(elements + j + k, ahead);
 #pragma omp simd
