@@ -32,15 +32,18 @@ Work copy_work(const Permutation& permutation, DType from, DType to) {
   auto out = Library::empty(shape, to);
   const std::int64_t count = product(shape);
   const auto expected = [=](std::int64_t index) {
-    auto value = element_at(Library::data(stored), from, source_index(permutation, index));
+    const auto value = element_at(Library::data(stored), from, source_index(permutation, index));
     // Tenon saturates here, and libtorch wraps.
     if (dtypes::unsigned_integer.contains(to) && value.real() <= -1) {
       return element_at(Library::data(out), to, index);
     }
+    // Through memory, because GCC 12 drops a complex number's round trip through float.
+    std::complex<double> result;
     for_each_type([&]<class T>() {
-      if (to == dtype_of<T>) value = cast<std::complex<double>>(cast<T>(value));
+      const T element = cast<T>(value);
+      if (to == dtype_of<T>) result = element_at(&element, to, 0);
     });
-    return value;
+    return result;
   };
   // libtorch rounds twice on the way to 16 bits.
   const double tolerance = to != from && size_of(to) == 2 ? 5e-3 : 0;
