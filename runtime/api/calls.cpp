@@ -56,8 +56,14 @@ TenonError* with_op(const TenonArguments* given, TensorSpan targets, const Body&
 
 void call(dispatch::Dispatcher& runtime, const dispatch::OpEntry& entry,
           const TenonArguments& arguments, TensorSpan targets, Tensors& results) {
+  // Reported while even a small stack has room.
+  constexpr int deepest = 32;
+  if (thread_state.op_depth == deepest) {
+    fail(ErrorCode::plugin, "ops are nested {} deep; does a kernel or definition call its own op?",
+         deepest);
+  }
   {
-    const Override inside(thread_state.inside_op, true);
+    const auto inside = enter_op();
     run_and_record(dispatch::Call(runtime, entry, arguments, targets), results);
   }
   for (const Tensor& result : results) runtime.check_enabled(result.dtype());

@@ -28,7 +28,7 @@ TenonError* run_pass(const char* subject, const TenonBackward* request, const Bo
       const FloatingPointScope floating_point;
       const Override recording(thread_state.grad_enabled,
                                (terms.flags & TENON_BACKWARD_CREATE_GRAPH) != 0);
-      const Override inside(thread_state.inside_op, true);
+      const auto inside = enter_op();
       autograd::Pass pass(terms);
       body(pass);
     });

@@ -23,7 +23,9 @@ constexpr std::string_view gap = "...";
 
 std::string real_text(double value, DType dtype) {
   if (std::isnan(value)) return "nan";
-  const int digits = size_of(real_dtype(dtype)) == 2 ? 4 : size_of(real_dtype(dtype)) == 4 ? 7 : 12;
+  int digits = 4;
+  if (real_dtype(dtype) == DType::float32) digits = 7;
+  if (real_dtype(dtype) == DType::float64) digits = 12;
   return fmt::format("{:.{}g}", value, digits);
 }
 
@@ -113,7 +115,7 @@ class Printer {
 std::string tensor_text(const Tensor& tensor) {
   const core::FloatingPointScope floating_point;
   const core::Override off(core::thread_state.grad_enabled, false);
-  const core::Override inside(core::thread_state.inside_op, true);
+  const auto inside = core::enter_op();
   const bool in_full = tensor.size() <= most_in_full;
   std::string text(opening);
   text += tensor.size() == 0 ? "[]" : Printer(in_full ? tensor.to(Cpu{}) : tensor).take();

@@ -144,9 +144,9 @@ void Pass::find_paths_to(dispatch::TensorSpan inputs) {
     reached.push_back(frontier.extract(frontier.begin()).mapped());
     for (const Operation::Input& input : reached.back()->inputs) reach(input.origin);
   }
-  for (auto node = reached.rbegin(); node != reached.rend(); ++node) {
-    if ((*node)->mask_of([&](const Origin& origin) { return wants(origin); }) != 0) {
-      paths.insert(*node);
+  for (; !reached.empty(); reached.pop_back()) {
+    if (reached.back()->mask_of([&](const Origin& origin) { return wants(origin); }) != 0) {
+      paths.insert(reached.back());
     }
   }
 }

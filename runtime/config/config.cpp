@@ -95,9 +95,9 @@ void read_dtypes(const Place& place, core::Settings& settings) {
   }
   for (const auto& [key, member] : members) {
     if (key == "disabled") continue;
-    const DTypeSet allowed = key == "floating"  ? dtypes::floating
-                             : key == "integer" ? dtypes::signed_integer
-                                                : dtypes::complex;
+    DTypeSet allowed = dtypes::floating;
+    if (key == "integer") allowed = dtypes::signed_integer;
+    if (key == "complex") allowed = dtypes::complex;
     const DType dtype = read_name(member, core::dtype_named);
     if (!allowed.contains(dtype))
       member.expected("one of " + core::join(core::dtype_names(allowed)));

@@ -74,7 +74,7 @@ void TenonRuntime::end() noexcept {
 }
 
 void TenonRuntime::fail_disabled(DType dtype) const {
-  if (thread_state.inside_op) return;
+  if (thread_state.op_depth > 0) return;
   fail(ErrorCode::dtype, "{} is disabled by the config's /dtypes/disabled", dtype);
 }
 

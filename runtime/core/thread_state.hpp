@@ -11,8 +11,8 @@ struct EnteredStream;
 /// It has no destructor, so it also serves a host's globals at exit.
 struct ThreadState {
   bool grad_enabled = true;
-  /// Whether the thread is in an op's own code, where disabled dtypes are allowed.
-  bool inside_op = false;
+  /// How many ops' code the thread is inside. There, disabled dtypes are allowed.
+  int op_depth = 0;
   EnteredStream* entered_stream = nullptr;
   /// Histories that wait for the one being destroyed; see `release`.
   History* dying = nullptr;
@@ -31,11 +31,14 @@ class Override {
   Override& operator=(const Override&) = delete;
   ~Override() { variable_ = before_; }
 
-  [[nodiscard]] T before() const noexcept { return before_; }
-
  private:
   T& variable_;
   T before_;
 };
+
+/// Counts the thread as inside one more op until the scope ends.
+inline Override<int> enter_op() noexcept {
+  return {thread_state.op_depth, thread_state.op_depth + 1};
+}
 
 }  // namespace tenon::core

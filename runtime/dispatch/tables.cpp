@@ -27,19 +27,16 @@ void index_kernels(OpEntry& entry) {
       auto& choices = entry.choices[static_cast<std::size_t>(dtype)];
       const bool is_half = dtype == DType::float16 || dtype == DType::bfloat16;
       if (offered.contains(dtype)) {
-        choices.push_back({kernel, dtype});
+        // Of equal priorities, a dtype's own kernel goes before one that stands in for it.
+        const auto stand_in = std::ranges::find_if(choices, [&](const Choice& other) {
+          return other.working != dtype && other.kernel->priority == kernel->priority;
+        });
+        choices.insert(stand_in, {kernel, dtype});
       } else if (is_half && kernel->tile != nullptr && offered.contains(DType::float32)) {
         choices.push_back({kernel, DType::float32});
       }
     }
     entry.choices.back().push_back({kernel, DType::bool_});
-  }
-  // Of equal priorities, a half dtype's own kernel goes before one that stands in for it.
-  for (const DType half : {DType::float16, DType::bfloat16}) {
-    std::ranges::stable_sort(entry.choices[static_cast<std::size_t>(half)], std::greater(),
-                             [&](const Choice& choice) {
-                               return std::pair(choice.kernel->priority, choice.working == half);
-                             });
   }
 }
 

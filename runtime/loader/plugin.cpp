@@ -13,7 +13,7 @@ using namespace tenon::core;
 void TenonRegistry::initialize(const TenonPlugin& plugin) {
   {
     const FloatingPointScope floating_point;
-    const Override inside(thread_state.inside_op, true);
+    const auto inside = enter_op();
     check(plugin.initialize(plugin.state, this));
   }
   check(failure_.release());

@@ -42,6 +42,16 @@ TEST(Wrap, SharesTheHostsMemoryInAnyLayout) {
   EXPECT_EQ(values(x.storage()), (Numbers{10, 11, 12, 13, 14, 15}));
 }
 
+TEST(Wrap, ChecksTheLengthOfAContainer) {
+  const Runtime runtime;
+  std::vector<float> numbers(6);
+  runtime.wrap(numbers, {2, 3}) += 1;
+  EXPECT_EQ(numbers.back(), 1);
+  EXPECT_TRUE(runtime.wrap(std::as_const(numbers), {5}).is_read_only());
+  EXPECT_ERROR(runtime.wrap(numbers, {7}), out_of_range, "(7,)", "6 elements");
+  EXPECT_ERROR(runtime.wrap(numbers, {2}, {.strides = Strides{-1}}), out_of_range, "(-1,)");
+}
+
 TEST(Wrap, RunsTheDeleterAfterTheLastView) {
   const Runtime runtime;
   float numbers[4] = {};

@@ -155,6 +155,13 @@ TEST(Kernels, MayComeBeforeTheirOpAndGiveWayToItsDefinition) {
   EXPECT_EQ(call("later.op", {runtime.ones({}, DType::int8)})[0].item<int>(), 3);
 }
 
+TEST(Kernels, ThatCallTheirOwnOpFailWithoutExhaustingTheStack) {
+  const Runtime runtime = with_ops([](Registry& registry) {
+    registry.kernel("exp", "cpu", [](Tensor x, Tensor out) { exp(x, {.out = out}); });
+  });
+  EXPECT_ERROR(exp(runtime.ones({2})), plugin, "exp", "call its own op");
+}
+
 TEST(Inputs, MayBeListsOrLeftOut) {
   const Runtime runtime = with_ops([](Registry& registry) {
     registry.op("acme.between", "")

@@ -46,7 +46,13 @@ struct Name {
 
 template <Name name>
 TenonOpId op_id() {
-  static const TenonOpId id = result_of<tenon_op_id>(name.text);
+  // Interning twice does no harm, whereas a fork could inherit a static's guard locked.
+  static constinit TenonOpId known = 0;
+  TenonOpId id = __atomic_load_n(&known, __ATOMIC_RELAXED);
+  if (id == 0) [[unlikely]] {
+    id = result_of<tenon_op_id>(name.text);
+    __atomic_store_n(&known, id, __ATOMIC_RELAXED);
+  }
   return id;
 }
 

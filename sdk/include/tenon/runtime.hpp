@@ -13,7 +13,8 @@ namespace tenon {
 struct RuntimeOptions {
   /// Plugin files to load before those in the plugin folders. A failure is an error.
   std::vector<std::string> plugins{};
-  /// A function that receives each warning's text, from any thread. By default they go to standard error.
+  /// A function that receives each warning's text, from any thread. By default they go to standard
+  /// error.
   detail::Callback<const char*> log{};
 };
 
@@ -133,6 +134,22 @@ class Runtime {
   [[nodiscard]] Tensor wrap(T* data, const Shape& shape, WrapOptions options = {}) const {
     return wrap(data, dtype_of<T>, shape, std::move(options));
   }
+  /// The same for a std::vector, std::array or std::span, in which all elements must lie.
+  template <class Range>
+    requires Element<typename std::remove_cvref_t<Range>::value_type>
+  [[nodiscard]] Tensor wrap(Range& elements, const Shape& shape, WrapOptions options = {}) const {
+    // Tried first without the deleter, which must not run after a failure.
+    const Tensor trial = wrap(std::data(elements), shape, {options.strides, {}, options.device});
+    const Tensor reach = trial.storage();
+    if (reach.raw()->data != trial.raw()->data ||
+        std::cmp_greater(reach.size(), std::size(elements))) {
+      throw Error(ErrorCode::out_of_range,
+                  "wrap: the shape " + to_string(shape) + " with the strides " +
+                      to_string(trial.strides()) + " leaves the " +
+                      std::to_string(std::size(elements)) + " elements given");
+    }
+    return wrap(std::data(elements), shape, std::move(options));
+  }
   /// The same for a dtype that is known only at run time.
   [[nodiscard]] Tensor wrap(void* data, DType dtype, const Shape& shape,
                             WrapOptions options = {}) const {
@@ -152,7 +169,8 @@ class Runtime {
   explicit Runtime(Handle handle) noexcept : handle_(std::move(handle)) {}
 
   Runtime(const char* path, const char* text, const RuntimeOptions& options) {
-    const detail::Array<const char*> plugins(options.plugins, [](const auto& file) { return file.c_str(); });
+    const detail::Array<const char*> plugins(options.plugins,
+                                             [](const auto& file) { return file.c_str(); });
     auto raw_options = detail::sized<TenonRuntimeOptions>();
     raw_options.config_path = path;
     raw_options.config_text = text;
