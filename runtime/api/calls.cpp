@@ -12,6 +12,11 @@ using dispatch::TensorSpan;
 
 namespace {
 
+void record(const dispatch::Call& call, Tensors& results) {
+  autograd::Operation::record(call.op(), call.device(), call.inputs(), call.attributes(),
+                              {results.data(), results.size()});
+}
+
 void run_and_record(const dispatch::Call& call, Tensors& results) {
   const bool target_requires_grad = std::ranges::any_of(
       call.targets(), [](TenonTensor* target) { return state(target).requires_grad(); });
@@ -26,14 +31,18 @@ void run_and_record(const dispatch::Call& call, Tensors& results) {
          "tensor, or write inside a NoGradScope",
          target_requires_grad ? "the target" : "an input", call.op().name);
   } else if (call.op().derives_gradient()) {
+    const Override watch(thread_state.bypassed_recording, false);
     dispatch::run_definition(call, results);
+    // If it computed behind the graph's back, it lacks a rule, and a pass must say so.
+    if (thread_state.bypassed_recording && std::ranges::none_of(results, &Tensor::requires_grad)) {
+      record(call, results);
+    }
   } else {
     {
       const Override off(thread_state.grad_enabled, false);
       dispatch::run(call, results);
     }
-    autograd::Operation::record(call.op(), call.device(), call.inputs(), call.attributes(),
-                                {results.data(), results.size()});
+    record(call, results);
   }
 }
 

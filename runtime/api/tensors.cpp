@@ -1,4 +1,5 @@
 // Making, viewing and copying tensors in the C ABI.
+#include "autograd/node.hpp"
 #include "core/error.hpp"
 #include "core/floating_point.hpp"
 #include "core/tensor.hpp"
@@ -18,6 +19,13 @@ TenonError* deliver(const char* subject, TenonTensor** result, const Make& make)
       *result = make().take();
     });
   });
+}
+
+/// A tensor whose elements the caller is about to reach without an op.
+TensorState& unrecorded(TenonTensor* tensor, const char* name) {
+  TensorState& checked = checked_tensor(tensor, name);
+  if (checked.requires_grad() && thread_state.grad_enabled) thread_state.bypassed_recording = true;
+  return checked;
 }
 
 DType enabled_dtype(const TenonRuntime& runtime, TenonDType dtype) {
@@ -95,7 +103,7 @@ TenonError* tenon_tensor_wrap(TenonRuntime* runtime, const TenonLayout* layout,
 TenonError* tenon_tensor_view(TenonTensor* base, const TenonLayout* layout, int64_t byte_offset,
                               TenonTensor** result) {
   return deliver("view", result, [&] {
-    const TensorState& tensor = checked_tensor(base, "the base");
+    const TensorState& tensor = unrecorded(base, "the base");
     const TenonLayout form = read_sized(layout, "layout");
     const DType dtype = enabled_dtype(*tensor.runtime, form.dtype);
     check_inside_storage(tensor, form, byte_offset);
@@ -105,7 +113,7 @@ TenonError* tenon_tensor_view(TenonTensor* base, const TenonLayout* layout, int6
 
 TenonError* tenon_tensor_storage(TenonTensor* tensor, TenonTensor** result) {
   return deliver("storage", result, [&] {
-    const TensorState& base = checked_tensor(tensor, "the tensor");
+    const TensorState& base = unrecorded(tensor, "the tensor");
     // A reinterpreted view may lie off the buffer's own grid; the result keeps the view's.
     const auto size = static_cast<std::int64_t>(size_of(base.type()));
     const std::int64_t before = static_cast<std::byte*>(base.data) - base.storage->data;
@@ -126,11 +134,18 @@ TenonError* tenon_tensor_for_plugin(TenonTensor* tensor, TenonTensor** result) {
 
 TenonError* tenon_tensor_access(TenonTensor* tensor, int32_t writing) {
   return guard([&] {
-    const TensorState& accessed = checked_tensor(tensor, "the tensor");
+    const TensorState& accessed = unrecorded(tensor, "the tensor");
     accessed.place->check_usable();
     if (writing != 0) {
       if ((accessed.flags & TENON_TENSOR_READ_ONLY) != 0) {
         fail(ErrorCode::invalid_argument, "the tensor is read-only; access its elements as const");
+      }
+      // A leaf may change between passes, but the gradient of a changed result would be wrong.
+      if (accessed.requires_grad() && thread_state.grad_enabled &&
+          autograd::Node::of(accessed.origin).op() != nullptr) {
+        fail(ErrorCode::gradient,
+             "the tensor is a recorded result, and writes are not recorded; access its elements as "
+             "const, use slice_update, or detach it");
       }
       accessed.storage->note_write();
     }
@@ -150,7 +165,7 @@ TenonError* tenon_copy(TenonTensor* target, TenonTensor* source) {
 
 TenonError* tenon_tensor_read(TenonTensor* tensor, TenonDType dtype, void* elements) {
   return guard([&] {
-    TensorState& source = checked_tensor(tensor, "the tensor");
+    TensorState& source = unrecorded(tensor, "the tensor");
     const FloatingPointScope scope;
     dispatch::copy(state(host_elements(source, dtype, elements)), source);
   });

@@ -13,6 +13,9 @@ using namespace core;
 
 constinit std::atomic<std::uint64_t> next_sequence = 0;
 
+/// Guards every leaf's handle to its gradient. Never destroyed, as a host's globals may need it.
+ForkSafeMutex* const leaf_mutex = new ForkSafeMutex;
+
 Node::Saved save(Tensor tensor) {
   const std::uint64_t version = state(tensor).storage->version.load(std::memory_order_relaxed);
   return {std::move(tensor), version};
@@ -33,24 +36,25 @@ Node::Node(const dispatch::OpRecord* op) noexcept
 Leaf::Leaf(const TensorState& tensor) : Node(nullptr) { outputs.push_back({describe(tensor)}); }
 
 Tensor Leaf::gradient() const {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(*leaf_mutex);
   return gradient_;
 }
 
 void Leaf::set_gradient(Tensor gradient) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(*leaf_mutex);
   std::swap(gradient_, gradient);
 }
 
 void Leaf::accumulate(Tensor gradient) {
-  const std::scoped_lock lock(mutex_);
-  if (!gradient_.defined()) {
-    gradient_ = exclusive(std::move(gradient));
-  } else if (is_exclusive(gradient_)) {
-    gradient_ += gradient;
-  } else {
-    // The host holds the sum so far, and must not see it change.
-    gradient_ = exclusive(gradient_ + gradient);
+  // The sum is made outside the lock, and again if another thread was quicker.
+  for (;;) {
+    const Tensor before = this->gradient();
+    if (!before.defined()) gradient = exclusive(std::move(gradient));
+    Tensor after = before.defined() ? exclusive(before + gradient) : gradient;
+    const std::scoped_lock lock(*leaf_mutex);
+    if (gradient_.raw() != before.raw()) continue;
+    std::swap(gradient_, after);
+    return;
   }
 }
 
@@ -104,12 +108,19 @@ void Operation::run_rule(const TenonGradientRule& rule, dispatch::TensorSpan out
          "its saved values were freed by an earlier backward pass; give that one retain_graph");
   }
   dispatch::Borrowed given(inputs.size());
+  dispatch::Tensors promoted;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if ((rule.saved_inputs & bit_of(i)) != 0) {
       check_unchanged(inputs[i], op()->inputs[op()->declared_index(i, inputs.size())].name);
     }
     if (((rule.saved_inputs | rule.described_inputs) & bit_of(i)) != 0) {
       given[i] = inputs[i].tensor.raw();
+    }
+    // Like its kernels, an elementwise op's rule sees promoted inputs.
+    if (const Tensor& output = outputs.front().tensor; op()->has(TENON_OP_ELEMENTWISE) &&
+                                                       (rule.saved_inputs & bit_of(i)) != 0 &&
+                                                       inputs[i].tensor.dtype() != output.dtype()) {
+      given[i] = promoted.emplace_back(astype(inputs[i].tensor, output.dtype())).raw();
     }
   }
   dispatch::Tensors restored(outputs.size());

@@ -1,8 +1,6 @@
 // The graph that gradients flow through: leaves, and recorded calls.
 #pragma once
 
-#include <mutex>
-
 #include "dispatch/frame.hpp"
 #include "dispatch/records.hpp"
 
@@ -51,7 +49,6 @@ class Leaf : public Node {
   void accumulate(Tensor gradient);
 
  private:
-  mutable std::mutex mutex_;
   Tensor gradient_;
 };
 

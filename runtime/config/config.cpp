@@ -175,7 +175,7 @@ Config Config::from_file(const std::string& path) {
   std::string text(most_bytes + 1, '\0');
   if (file != nullptr) text.resize(std::fread(text.data(), 1, text.size(), file.get()));
   if (file == nullptr || std::ferror(file.get()) != 0) {
-    core::fail(ErrorCode::config, "{}: cannot read the config: {}", path,
+    core::fail(ErrorCode::config, "cannot read the config \"{}\": {}", path,
                std::generic_category().message(errno));
   }
   return read_config(text, path);

@@ -13,6 +13,8 @@ struct ThreadState {
   bool grad_enabled = true;
   /// How many ops' code the thread is inside. There, disabled dtypes are allowed.
   int op_depth = 0;
+  /// Set when elements that need a gradient are reached in a way that is not recorded.
+  bool bypassed_recording = false;
   EnteredStream* entered_stream = nullptr;
   /// Histories that wait for the one being destroyed; see `release`.
   History* dying = nullptr;

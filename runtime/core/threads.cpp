@@ -2,6 +2,7 @@
 #include "core/error.hpp"
 #include "core/floating_point.hpp"
 #include "core/runtime.hpp"
+#include "core/thread_state.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
@@ -19,10 +20,17 @@ const Backend* pool_of(const TenonRuntime* runtime) {
 struct Loop {
   TenonRangeFunction body;
   void* state;
+  /// The body must behave the same on whichever thread it runs.
+  ThreadState caller = thread_state;
 
-  static TenonError* run(void* loop, std::int64_t begin, std::int64_t end) {
+  static TenonError* run(void* self, std::int64_t begin, std::int64_t end) {
+    const Loop& loop = *static_cast<Loop*>(self);
+    ThreadState& own = thread_state;
     const FloatingPointScope scope;
-    return static_cast<Loop*>(loop)->body(static_cast<Loop*>(loop)->state, begin, end);
+    const Override recording(own.grad_enabled, loop.caller.grad_enabled);
+    const Override depth(own.op_depth, loop.caller.op_depth);
+    const Override streams(own.entered_stream, loop.caller.entered_stream);
+    return loop.body(loop.state, begin, end);
   }
 };
 
@@ -41,5 +49,5 @@ TenonError* tenon_parallel_for(TenonRuntime* runtime, int64_t count, int64_t gra
 
 int32_t tenon_thread_count(TenonRuntime* runtime) {
   const Backend* pool = pool_of(runtime);
-  return pool != nullptr ? pool->thread_count : 1;
+  return pool != nullptr ? static_cast<std::int32_t>(pool->thread_count) : 1;
 }

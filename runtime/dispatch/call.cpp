@@ -59,6 +59,7 @@ void Call::read_inputs(std::span<const TenonValue> values) {
   }
   const bool elementwise = op().has(TENON_OP_ELEMENTWISE);
   bool has_host_scalar = false;
+  bool is_mixed = false;
   for (const TenonValue& value : values) {
     const TenonParameter& declared =
         op().inputs[op().declared_index(inputs_.size(), values.size())];
@@ -68,7 +69,10 @@ void Call::read_inputs(std::span<const TenonValue> values) {
       inputs_.back() = &tensor;
       requires_grad_ = requires_grad_ || tensor.requires_grad();
       if (!dtype_) dtype_ = tensor.type();
-      if (elementwise && *dtype_ != tensor.type()) dtype_ = promote(*dtype_, tensor.type());
+      if (elementwise && *dtype_ != tensor.type()) {
+        is_mixed = true;
+        dtype_ = std::max(*dtype_, tensor.type());
+      }
       if (elementwise && tensor.rank == 0 && tensor.place->is_host()) {
         // Like a number, it goes with tensors of any device.
         check_runtime(tensor, &runtime_);
@@ -85,8 +89,16 @@ void Call::read_inputs(std::span<const TenonValue> values) {
       fail(ErrorCode::invalid_argument, "the input \"{}\" is not defined", declared.name);
     }
   }
+  if (is_mixed) promote_inputs();
   while (inputs_.size() < op().input_count) inputs_.push_back(nullptr);
   if (device_ == nullptr && has_host_scalar && targets_.empty()) device_ = &runtime_.host();
+}
+
+// Starting from the highest dtype makes the result independent of the inputs' order.
+void Call::promote_inputs() {
+  for (TenonTensor* input : inputs_) {
+    if (input != nullptr) dtype_ = promote(*dtype_, state(input).type());
+  }
 }
 
 void Call::admit(TensorState& tensor) {

@@ -49,6 +49,7 @@ class Call {
 
  private:
   void read_inputs(std::span<const TenonValue> values);
+  void promote_inputs();
   void admit(core::TensorState& tensor);
   void choose_device();
   void convert_numbers(std::span<const TenonValue> values);
@@ -56,7 +57,7 @@ class Call {
   Dispatcher& runtime_;
   const OpEntry& entry_;
   TensorSpan targets_;
-  std::uint32_t flags_;
+  std::uint64_t flags_;
   core::DeviceState* device_ = nullptr;
   std::optional<DType> dtype_;
   std::optional<core::Kind> number_kind_;  // The highest among the inputs.

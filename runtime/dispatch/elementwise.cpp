@@ -19,13 +19,14 @@ class Steps {
   }
 
   std::int32_t cast(std::int32_t value, DType from, DType to) {
-    return from == to ? value : add(nullptr, nullptr, {&value, 1}, to);
+    return from == to ? value : add(nullptr, nullptr, nullptr, {&value, 1}, to);
   }
 
-  std::int32_t add(const TenonKernel* kernel, const TenonValue* attributes,
+  std::int32_t add(const TenonOp* op, const TenonKernel* kernel, const TenonValue* attributes,
                    std::span<const std::int32_t> operands, DType dtype) {
     steps_.push_back({kernel, attributes, operands_.data() + operands_.size(),
-                      static_cast<std::int32_t>(operands.size()), static_cast<TenonDType>(dtype)});
+                      static_cast<std::int32_t>(operands.size()), static_cast<TenonDType>(dtype),
+                      op});
     for (const std::int32_t operand : operands) operands_.push_back(operand);
     return next_value_++;
   }
@@ -87,8 +88,8 @@ void run_tile(const Call& call, const KernelRecord& kernel, DType working, Tenso
     operands.push_back(
         steps.cast(steps.cast(value, state(input).type(), promoted), promoted, working));
   }
-  const std::int32_t value =
-      steps.add(&kernel, call.attributes().data(), {operands.data(), operands.size()}, computed);
+  const std::int32_t value = steps.add(&call.op(), &kernel, call.attributes().data(),
+                                       {operands.data(), operands.size()}, computed);
   steps.cast(steps.cast(value, computed, result), result, output.type());
   run_program(*output.place, inputs, steps.all(), &output);
 }

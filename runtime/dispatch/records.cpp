@@ -159,6 +159,7 @@ std::string OpRecord::signature() const {
 KernelRecord::KernelRecord(const TenonKernel& kernel, std::string_view plugin_name)
     : TenonKernel(kernel),
       id(intern(core::required_text(kernel.op, "a kernel's op"))),
+      op_name(kernel.op),
       device(core::device_of_type(kernel.device_type)),
       plugin(plugin_name) {
   check_flags(flags, TENON_KERNEL_CONTIGUOUS);
@@ -167,8 +168,8 @@ KernelRecord::KernelRecord(const TenonKernel& kernel, std::string_view plugin_na
   }
   size = sizeof(TenonKernel);
   dtypes = core::dtype_set(dtypes).bits();
-  op = nullptr;
-  device_type = nullptr;
+  op = op_name.c_str();
+  device_type = device.raw().type;
 }
 
 CopyRecord::CopyRecord(const TenonCopyHandler& handler)

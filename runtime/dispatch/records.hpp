@@ -75,9 +75,12 @@ class OpRecord : public TenonOp {
   std::size_t required_inputs_ = 0;
 };
 
-/// Its `op` and `device_type` are null; `id` and `device` stand for them.
 struct KernelRecord : TenonKernel {
   KernelRecord(const TenonKernel& kernel, std::string_view plugin_name);
+  // Its `op` and `device_type` point into it.
+  KernelRecord(const KernelRecord&) = delete;
+  KernelRecord& operator=(const KernelRecord&) = delete;
+  ~KernelRecord() = default;
 
   [[nodiscard]] bool runs_on(const core::DeviceState& place) const noexcept {
     return core::same_type(device.raw(), place.name().raw()) &&
@@ -85,6 +88,7 @@ struct KernelRecord : TenonKernel {
   }
 
   TenonOpId id;
+  std::string op_name;
   Device device;
   std::string_view plugin;
 };

@@ -13,7 +13,7 @@ class UniformCall {
  public:
   UniformCall(const TenonRuntime& runtime, const OpEntry& entry,
               const TenonArguments& arguments) noexcept
-      : values_(arguments.inputs, arguments.input_count) {
+      : op_(entry.op), values_(arguments.inputs, arguments.input_count) {
     const OpRecord& op = *entry.op;
     if ((op.flags & (TENON_OP_ELEMENTWISE | TENON_OP_PREDICATE)) != TENON_OP_ELEMENTWISE ||
         arguments.flags != 0 || arguments.attribute_count + op.attribute_count != 0 ||
@@ -56,8 +56,8 @@ class UniformCall {
     }
     Tensor result =
         core::allocate(*first_->runtime, device(), first_->type(), core::shape_of(*first_));
-    const TenonStep step{kernel_, nullptr, operands, static_cast<std::int32_t>(values_.size()),
-                         first_->dtype};
+    const TenonStep step{
+        kernel_, nullptr, operands, static_cast<std::int32_t>(values_.size()), first_->dtype, op_};
     run_program(device(), inputs(), {&step, 1}, result.raw());
     return result;
   }
@@ -75,6 +75,7 @@ class UniformCall {
                             core::equal(core::shape_of(x), core::shape_of(*first_)));
   }
 
+  const OpRecord* op_;
   std::span<const TenonValue> values_;
   const core::TensorState* first_ = nullptr;
   const KernelRecord* kernel_ = nullptr;

@@ -164,7 +164,7 @@ void Instance::activate(Candidate& candidate, bool is_builtin) {
     check_unique();
     lock.unlock();
     registry->initialize(candidate.plugin);
-    Report report = candidate;
+    Report report = static_cast<const Report&>(candidate);
     for (const core::DeviceState* device : registry->devices()) {
       report.devices.push_back(to_string(device->name()));
     }

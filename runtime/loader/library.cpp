@@ -106,7 +106,7 @@ std::string shipped_folder() {
 }
 
 std::string name_from_path(const std::string& path) {
-  const std::string stem = fs::path(path).stem();
+  std::string stem = fs::path(path).stem();
   for (const std::string_view prefix : {shipped_prefix, std::string_view("lib")}) {
     if (stem.starts_with(prefix)) return stem.substr(prefix.size());
   }

@@ -33,6 +33,7 @@ void TenonRegistry::destroy_state() noexcept {
 
 std::vector<DeviceState*> TenonRegistry::devices() {
   std::vector<DeviceState*> result;
+  result.reserve(devices_.size());
   for (DeviceState& device : devices_) result.push_back(&device);
   return result;
 }
@@ -85,6 +86,8 @@ void TenonRegistry::add(const TenonBackend& backend) {
   auto made = std::make_unique<Backend>(backend);
   state.dismiss();
   made->validate();
+  const auto handed_over = std::ranges::find(owned_, backend.state, &Owned::get);
+  if (handed_over != owned_.end()) backend_states_.push_back(std::move(*handed_over));
   Backend& added = *backends_.emplace_back(std::move(made));
   for (std::int32_t index = 0; index < added.device_count; ++index) {
     devices_.emplace_back(added, index, config_.plugin(name_).limits);

@@ -52,6 +52,7 @@ struct TenonRegistry {
   std::unique_ptr<TenonError, void (*)(TenonError*)> failure_{nullptr, tenon_error_free};
   tenon::dispatch::Records records_;
   // Destroyed from the bottom up.
+  std::vector<Owned> backend_states_;
   std::vector<std::unique_ptr<tenon::core::Backend>> backends_;
   std::deque<tenon::core::DeviceState> devices_;
   std::vector<Owned> owned_;

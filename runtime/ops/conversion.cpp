@@ -35,7 +35,10 @@ void register_conversion(Registry& registry) {
 
   registry.op("detach", "A view through which no gradient flows.")
       .input("x")
-      .define([](const Tensor& x) { return strided_view(x, {x.shape(), x.dtype()}, x.strides()); })
+      .define([](const Tensor& x) {
+        const NoGradScope on_purpose;
+        return strided_view(x, {x.shape(), x.dtype()}, x.strides());
+      })
       .sample({.shapes = {{3, 4}}});
 }
 

@@ -9,7 +9,10 @@ using Sizes = std::vector<std::int64_t>;
 TensorSpec concat_spec(const std::vector<TensorSpec>& arrays, std::int64_t axis) {
   TensorSpec result = arrays.front();
   const std::size_t along = normalize_axis(axis, result.shape.size());
-  for (const auto& [shape, dtype] : std::span(arrays).subspan(1)) {
+  result.shape[along] = 0;
+  // Starting from the highest dtype makes the result independent of the inputs' order.
+  result.dtype = std::ranges::max(arrays, {}, &TensorSpec::dtype).dtype;
+  for (const auto& [shape, dtype] : arrays) {
     Shape expected = result.shape;
     if (shape.size() == expected.size()) expected[along] = shape[along];
     if (shape != expected) {
@@ -26,13 +29,13 @@ TensorSpec concat_spec(const std::vector<TensorSpec>& arrays, std::int64_t axis)
 
 Sizes sizes_along(const std::vector<TensorSpec>& arrays, std::int64_t axis) {
   Sizes sizes;
-  for (const auto& [shape, dtype] : arrays)
-    sizes.push_back(shape[normalize_axis(axis, shape.size())]);
+  sizes.reserve(arrays.size());
+  for (const auto& [shape, dtype] : arrays) sizes.push_back(shape[axis]);
   return sizes;
 }
 
 std::vector<Tensor> split_views(const Tensor& x, const Sizes& sizes, std::int64_t axis) {
-  const std::int64_t length = x.shape()[normalize_axis(axis, x.shape().size())];
+  const std::int64_t length = x.size(axis);
   std::vector<Tensor> parts;
   std::int64_t start = 0;
   for (const std::int64_t size : sizes) {
@@ -55,6 +58,7 @@ void register_manipulation(Registry& registry) {
       .attribute("axis", 0)
       .define([](const std::vector<Tensor>& arrays, std::int64_t axis) {
         std::vector<TensorSpec> specs;
+        specs.reserve(arrays.size());
         for (const Tensor& x : arrays) specs.push_back({x.shape(), x.dtype()});
         const auto [shape, dtype] = concat_spec(specs, axis);
         Tensor result = arrays.front().runtime().empty(shape, dtype, arrays.front().device());

@@ -41,8 +41,8 @@ Tensor slice_view(const Tensor& x, std::int64_t axis, Bound start, Bound stop, s
   };
   const std::int64_t first = clip(start, step > 0 ? low : high);
   const std::int64_t span = clip(stop, step > 0 ? high : low) - first;
-  const std::int64_t count =
-      (step > 0 ? span > 0 : span < 0) ? ((span + (step > 0 ? -1 : 1)) / step) + 1 : 0;
+  const std::int64_t direction = step > 0 ? 1 : -1;
+  const std::int64_t count = span * direction > 0 ? ((span - direction) / step) + 1 : 0;
   view.spec.shape[along] = count;
   if (count > 0) view.start_at(along, first);
   if (count > 1) view.strides[along] *= step;
@@ -258,7 +258,12 @@ void register_views(Registry& registry) {
       .input("x")
       .dtypes(dtypes::complex)
       .define([](const Tensor& x) { return part_view(x, 1); })
-      .gradient([](const Tensor& grad) { return grad * std::complex(0.0, 1.0); })
+      .gradient([](const Tensor& grad, const TensorSpec& x) {
+        // Multiplying by i would turn an infinite gradient's real part into NaN.
+        const Tensor pairs =
+            unslice(reshape(grad, {grad.size(), 1}), {grad.size(), 2}, 1, {.start = 1});
+        return reshape(reinterpret(pairs, x.dtype), x.shape);
+      })
       .sample({.shapes = {{3, 4}}});
 
   registry.op("reinterpret", "The same bytes as another dtype.")

@@ -1,6 +1,7 @@
 """The C ABI changes only on purpose, and never so that code built for an older one breaks."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -62,3 +63,10 @@ def test_a_plugin_built_against_a_frozen_version_runs(frozen, build_dir, tenon_c
     )
     assert result.returncode == 0, result.stderr
     assert np.load(y).tolist() == [[0.5, 1, 1.5], [2, 2.5, 3]]
+
+
+def test_no_struct_ends_in_padding_that_a_later_member_could_hide_in():
+    command = ["cc", "-fsyntax-only", "-Wpadded", f"-I{INCLUDE}", "-xc", INCLUDE / "tenon/tenon.h"]
+    warnings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "padding struct" in warnings
+    assert "padding struct size" not in warnings

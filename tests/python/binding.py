@@ -44,7 +44,7 @@ RawTensor = struct(
     dtype=c.c_int32,
     device=struct(type=c.c_char * 12, index=c.c_int32),
     runtime=c.c_void_p,
-    flags=c.c_uint32,
+    flags=c.c_uint64,
 )
 Handle = c.POINTER(RawTensor)
 Integers = struct(data=Int64s, count=c.c_size_t)
@@ -68,7 +68,7 @@ Arguments = struct(
     input_count=c.c_size_t,
     attributes=c.POINTER(Attribute),
     attribute_count=c.c_size_t,
-    flags=c.c_uint32,
+    flags=c.c_uint64,
 )
 TensorList = struct(tensors=c.POINTER(Handle), count=c.c_size_t)
 Layout = struct(size=c.c_size_t, dtype=c.c_int32, rank=c.c_int32, shape=Int64s, strides=Int64s)

@@ -16,6 +16,13 @@ namespace {
 
 constexpr std::int64_t threaded = 1 << 20;
 
+// A child can inherit AddressSanitizer's own allocator locked, if the parent has busy threads.
+#if defined(__SANITIZE_ADDRESS__)
+constexpr bool is_sanitized = true;
+#else
+constexpr bool is_sanitized = false;
+#endif
+
 /// Runs `body` in a forked child, and returns whether it was true there and the child ended well.
 template <class Body>
 bool holds_in_child(const Body& body) {
@@ -94,9 +101,7 @@ TEST(Host, MayShareARuntimeAmongThreads) {
 }
 
 TEST(Fork, LeavesAChildThatComputesSeriallyWhileItsParentWasBusy) {
-#if defined(__SANITIZE_ADDRESS__)
-  GTEST_SKIP() << "AddressSanitizer's own allocator can be inherited locked";
-#endif
+  if (is_sanitized) GTEST_SKIP();
   const Runtime runtime;
   const Tensor x = runtime.ones({threaded});
   const std::jthread large([&](const std::stop_token& stop) {
@@ -113,6 +118,18 @@ TEST(Fork, LeavesAChildThatComputesSeriallyWhileItsParentWasBusy) {
              sum(Runtime().ones({threaded})).item<int>() == threaded;
     }));
   }
+}
+
+TEST(Fork, LeavesGradientsUsableWhileTheParentAccumulates) {
+  if (is_sanitized) GTEST_SKIP();
+  const Tensor w = Runtime().ones({threaded / 4});
+  w.set_requires_grad(true);
+  sum(w).backward();
+  const std::jthread busy([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) w.backward({.gradient = w.detach()});
+  });
+  for (int round = 0; round < 10; ++round)
+    ASSERT_TRUE(holds_in_child([&] { return w.grad().defined(); }));
 }
 
 TEST(Fork, MakesOtherDevicesAnError) {

@@ -35,7 +35,7 @@ TEST(Creation, ChecksItsArithmetic) {
 TEST(Wrap, SharesTheHostsMemoryInAnyLayout) {
   const Runtime runtime;
   float numbers[] = {0, 1, 2, 3, 4, 5};
-  const Tensor x = runtime.wrap(numbers + 4, {2, 3}, {.strides = Strides{1, -2}});
+  const Tensor x = runtime.wrap(numbers + 4, {2, 3}, {.strides = {1, -2}});
   EXPECT_EQ(values(x), (Numbers{4, 2, 0, 5, 3, 1}));
   x += 10;
   EXPECT_EQ(numbers[0], 10);
@@ -121,6 +121,24 @@ TEST(Tensors, AreAnErrorToUseUndefinedOrWithAnotherRuntime) {
   EXPECT_ERROR(x + other, invalid_argument, "different runtimes");
   EXPECT_ERROR(x + other[0], invalid_argument, "different runtimes");
   EXPECT_ERROR(copy(x, other), invalid_argument, "different runtimes");
+}
+
+static_assert(!std::is_assignable_v<Tensor, Tensor> && std::is_assignable_v<Tensor&, Tensor>);
+
+TEST(Tensors, TakeTheSpellingsThatHostsExpect) {
+  const Runtime runtime;
+  std::uint8_t bytes[] = {0, 2};
+  const Tensor flags =
+      runtime.wrap(bytes, DType::bool_, {2}, {.deleter = [owned = std::make_unique<int>()] {}});
+  EXPECT_EQ(static_cast<int>(flags[1].item<bool>()), 1);
+  const Tensor x = runtime.asarray(bytes);
+  copy(x[0], 7);
+  EXPECT_EQ(values(x), (Numbers{7, 2}));
+  const Attributes attributes{{"axis", Axes(-1)}, {"dtype", std::optional<DType>()}};
+  EXPECT_EQ(call("sum", {x}, attributes)[0].item<int>(), 9);
+  EXPECT_EQ(call("sum", {x}, {{"axis", std::vector{0}}})[0].item<int>(), 9);
+  EXPECT_EQ(Shape(5, 7, 9)[-1], 9);
+  EXPECT_ERROR(x.shape()[1], out_of_range, "axis 1", "rank 1");
 }
 
 TEST(Printing, AlignsColumns) {

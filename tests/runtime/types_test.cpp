@@ -91,6 +91,8 @@ TEST(DTypes, Promote) {
     EXPECT_EQ(promote_types(b, a), result);
   }
   EXPECT_ERROR(promote_types(uint64, int8), dtype, "uint64", "int8");
+  const auto one = [runtime = Runtime()](DType dtype) { return runtime.ones({1}, dtype); };
+  EXPECT_EQ(concat({one(int64), one(uint64), one(float32)}).dtype(), float32);
 }
 
 TEST(Numbers, NeverWidenATensorOfTheirKind) {

@@ -68,6 +68,7 @@ TEST(Gradients, OfComplexNumbersAreByRealPlusImaginaryPart) {
   EXPECT_NEAR(of(real(exp(z))).real(), 0.5403, 1e-4);
   EXPECT_NEAR(of(real(exp(z))).imag(), -0.8415, 1e-4);
   EXPECT_EQ(of(imag(z)), Complex(0, 1));
+  EXPECT_EQ(of(imag(z) * INFINITY), Complex(0, INFINITY));
   EXPECT_EQ(of(real(z * conj(z))), Complex(0, 2));
   EXPECT_EQ(of(reinterpret(z, DType::float64)[1]), Complex(0, 1));
 
@@ -120,6 +121,7 @@ TEST(Writes, ThatInvolveGradientsNameTheFunctionalForm) {
   EXPECT_ERROR(copy(w, plain), gradient, "target", "slice_update");
   EXPECT_ERROR(w += 1, gradient, "the form of add that returns");
   EXPECT_ERROR(exp(w, {.out = plain}), gradient, "the form of exp that returns");
+  EXPECT_ERROR((w * 2).data<double>(), gradient, "recorded result", "slice_update");
   const NoGradScope scope;
   w -= 0.5;
   EXPECT_EQ(w.item<double>(), 0.5);
@@ -206,6 +208,34 @@ TEST(Rules, AreDerivedFromADefinitionOrMissedByName) {
   EXPECT_EQ(values(grad(loss, {other}, {.retain_graph = true})[0]), Numbers{8});
   EXPECT_ERROR(loss.backward(), gradient, "acme.opaque", R"(no gradient for its input "x")");
   EXPECT_ERROR(call("acme.wrong", {w})[0].backward(), plugin, "acme.wrong", "2 gradients for 1");
+}
+
+TEST(Rules, SeePromotedInputsAndAreMissedIfADefinitionBypassesTheGraph) {
+  const Runtime runtime;
+  add_plugin(runtime, "acme", [](Registry& registry) {
+    registry.op("acme.scale", "")
+        .input("x")
+        .input("k")
+        .floating()
+        .define([](Tensor& x, Tensor& k) { return x * (k * k); })
+        .gradient("x", [](Tensor grad, Unused, Tensor k) { return grad * (k * k); });
+    registry.op("acme.raw", "").input("x").define([](Tensor x) {
+      return x.runtime().asarray(x.to_vector<double>());
+    });
+  });
+  const Tensor w = variable(runtime, {1});
+  const Tensor k = runtime.full({}, 20, DType::uint8);
+  EXPECT_EQ(values(grad(call("acme.scale", {w, k})[0], {w})[0]), Numbers{400});
+  EXPECT_ERROR((w + call("acme.raw", {w})[0]).backward(), gradient, "acme.raw", "no gradient");
+}
+
+TEST(Recording, IsAsOnTheCallingThreadInsideAParallelFor) {
+  const Runtime runtime;
+  const Tensor w = variable(runtime, {1});
+  const NoGradScope scope;
+  detail::parallel_for(runtime.raw(), 20000, 1, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) ASSERT_FALSE((w * w).requires_grad());
+  });
 }
 
 TEST(Backward, MayRunOnManyThreadsThatShareALeaf) {

@@ -33,6 +33,8 @@ TEST(Registration, ReportsAFunctionThatDoesNotFitItsOpByName) {
        R"(a list for the single input "x")"},
       {[](OpBuilder& op) { op.input("y").scalar([](float x) { return x; }); },
        "2 parameters of type float32"},
+      {[](OpBuilder& op) { op.predicate().scalar([](double x) { return x > 0 ? 1 : 0; }); },
+       "must return bool for float64"},
       {[](OpBuilder& op) { op.gradient("z", same); }, R"(a gradient rule for "z")"},
       {[](OpBuilder& op) { op.gradient(same).gradient("x", same); }, "two gradient rules"},
       {[](OpBuilder& op) { op.attribute("x", 1); }, R"(two parameters named "x")"},
@@ -112,6 +114,31 @@ TEST(PluginState, MayKeepTensorsWithoutKeepingTheRuntimeAlive) {
   result = {};
   EXPECT_TRUE(counts->destroyed);
   EXPECT_EQ(counts->bytes_held, 0);
+}
+
+TEST(PluginState, OutlivesTheBackendWhoseStateItIs) {
+  const auto state = std::make_shared<long>();
+  {
+    const Runtime runtime;
+    add_plugin(runtime, "acme", [&](Registry& registry) {
+      auto backend = detail::sized<TenonBackend>();
+      backend.device_type = "acme";
+      backend.device_count = 1;
+      backend.state = &registry.own<std::shared_ptr<long>>(state);
+      backend.allocate = [](void* own, std::int32_t, std::size_t, void** result) -> TenonError* {
+        *result = own;
+        return nullptr;
+      };
+      backend.deallocate = [](void* own, std::int32_t, void*, std::size_t) {
+        const auto& shared = *static_cast<std::shared_ptr<long>*>(own);
+        *shared = shared.use_count();
+      };
+      check(tenon_register_backend(registry.raw(), &backend));
+    });
+    std::ignore = runtime.empty({1}, {}, "acme");
+  }
+  EXPECT_EQ(*state, 2);
+  EXPECT_EQ(state.use_count(), 1);
 }
 
 TEST(PluginOptions, ComeFromTheConfig) {

@@ -11,8 +11,8 @@ namespace {
 // Strides describe the host's layout, whatever it is. Here each record is a position and a speed.
 void advance_particles(const tenon::Runtime& runtime) {
   std::vector<double> records = {0, 10, 1, 20, 2, 30};
-  const Tensor positions = runtime.wrap(records.data(), {3}, {.strides = {{2}}});
-  const Tensor speeds = runtime.wrap(records.data() + 1, {3}, {.strides = {{2}}});
+  const Tensor positions = runtime.wrap(records.data(), {3}, {.strides = {2}});
+  const Tensor speeds = runtime.wrap(records.data() + 1, {3}, {.strides = {2}});
 
   positions += speeds * 0.5;
   std::cout << "The host's last particle moved to " << records[4] << ".\n";

@@ -10,8 +10,15 @@
 
 namespace tenon {
 
+namespace detail {
+
+template <class Range>
+using ElementOf = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
+
+}  // namespace detail
+
 struct RuntimeOptions {
-  /// Plugin files to load before those in the plugin folders. A failure is an error.
+  /// Plugin files that take precedence over those in the plugin folders. A failure is an error.
   std::vector<std::string> plugins{};
   /// A function that receives each warning's text, from any thread. By default they go to standard
   /// error.
@@ -20,7 +27,7 @@ struct RuntimeOptions {
 
 struct WrapOptions {
   /// In elements. Row-major if left out.
-  std::optional<Strides> strides{};
+  Strides strides{};
   /// A function that runs once no tensor uses the memory. It does not run if `wrap` fails.
   detail::Callback<> deleter{};
   /// Where the memory is.
@@ -120,10 +127,10 @@ class Runtime {
     return asarray<std::initializer_list<T>>(values, dtype, device);
   }
   template <class Range>
-    requires Element<typename Range::value_type> && requires(Range range) { std::data(range); }
+    requires Element<detail::ElementOf<const Range>>
   [[nodiscard]] Tensor asarray(const Range& values, std::optional<DType> dtype = {},
                                const std::optional<Device>& device = {}) const {
-    const auto source = static_cast<TenonDType>(dtype_of<typename Range::value_type>);
+    const auto source = static_cast<TenonDType>(dtype_of<detail::ElementOf<const Range>>);
     Tensor result = empty({std::size(values)}, dtype.value_or(DType{source}), device);
     check(tenon_tensor_write(result.raw(), source, std::data(values)));
     return result;
@@ -136,7 +143,7 @@ class Runtime {
   }
   /// The same for a std::vector, std::array or std::span, in which all elements must lie.
   template <class Range>
-    requires Element<typename std::remove_cvref_t<Range>::value_type>
+    requires std::is_class_v<Range> && Element<detail::ElementOf<Range>>
   [[nodiscard]] Tensor wrap(Range& elements, const Shape& shape, WrapOptions options = {}) const {
     // Tried first without the deleter, which must not run after a failure.
     const Tensor trial = wrap(std::data(elements), shape, {options.strides, {}, options.device});
@@ -191,14 +198,14 @@ class Runtime {
   Tensor borrow(void* data, DType dtype, const Shape& shape, WrapOptions options,
                 std::uint32_t flags) const {
     using Deleter = detail::Callback<>;
-    if (options.strides && options.strides->size() != shape.size()) {
-      throw Error(ErrorCode::shape, "wrap: the strides " + to_string(*options.strides) +
+    if (!options.strides.empty() && options.strides.size() != shape.size()) {
+      throw Error(ErrorCode::shape, "wrap: the strides " + to_string(options.strides) +
                                         " do not have one entry for each axis of " +
                                         to_string(shape));
     }
     const TenonLayout layout{sizeof(TenonLayout), static_cast<TenonDType>(dtype),
                              static_cast<std::int32_t>(shape.size()), shape.data(),
-                             options.strides ? options.strides->data() : nullptr};
+                             options.strides.empty() ? nullptr : options.strides.data()};
     TenonLoan loan{sizeof(TenonLoan), data, &options.device.raw(), flags, nullptr, nullptr};
     if (options.deleter) {
       loan.deleter_state = options.deleter.take();
@@ -217,5 +224,11 @@ class Runtime {
 };
 
 inline Runtime Tensor::runtime() const { return Runtime::share(get().runtime); }
+
+/// Writes one number into every element of `target`.
+template <Element T>
+void copy(const Tensor& target, const T& number) {
+  copy(target, target.runtime().full({}, number, target.dtype(), Cpu{}));
+}
 
 }  // namespace tenon

@@ -24,6 +24,12 @@ concept IndexRange = !std::convertible_to<T, std::string_view> && requires(const
   { +*std::begin(range) } -> std::integral;
 };
 
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_axis(std::int64_t axis, std::size_t rank) {
+  throw Error(ErrorCode::out_of_range, "axis " + std::to_string(axis) +
+                                           " is out of range for a tensor of rank " +
+                                           std::to_string(rank));
+}
+
 }  // namespace detail
 
 /// Up to `max_rank` integers, held in place. It converts from braces, such as `{rows, 3}`, and from
@@ -61,8 +67,15 @@ class Shape {
   [[nodiscard]] const_iterator end() const noexcept { return values_ + size_; }
   iterator begin() noexcept { return values_; }
   iterator end() noexcept { return values_ + size_; }
-  std::int64_t operator[](std::size_t axis) const noexcept { return values_[axis]; }
-  std::int64_t& operator[](std::size_t axis) noexcept { return values_[axis]; }
+  /// A negative axis counts from the end, and one out of range is an error.
+  template <std::integral Axis>
+  std::int64_t operator[](Axis axis) const {
+    return values_[checked(static_cast<std::int64_t>(axis))];
+  }
+  template <std::integral Axis>
+  std::int64_t& operator[](Axis axis) {
+    return values_[checked(static_cast<std::int64_t>(axis))];
+  }
 
   void push_back(std::int64_t value) {
     if (size_ == max_rank) throw Error(ErrorCode::shape, "a tensor has at most 32 axes");
@@ -76,6 +89,12 @@ class Shape {
   }
 
  private:
+  [[nodiscard]] std::size_t checked(std::int64_t axis) const {
+    const std::size_t index = static_cast<std::size_t>(axis) + (axis < 0 ? size_ : 0);
+    if (index >= size_) detail::fail_axis(axis, size_);
+    return index;
+  }
+
   std::size_t size_ = 0;
   std::int64_t values_[max_rank];
 };

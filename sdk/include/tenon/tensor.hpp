@@ -32,6 +32,13 @@ class Tensor {
   /// No tensor. Using it is an error.
   Tensor() = default;
 
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) = default;
+  /// Assignment changes the handle, so `x[0] = y` would do nothing and is refused: use `copy`.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & = default;
+  ~Tensor() = default;
+
   /// Takes over a reference from the C ABI.
   static Tensor adopt(TenonTensor* tensor) noexcept { return Tensor(Handle(tensor)); }
   /// Adds a reference to a tensor from the C ABI.
@@ -52,20 +59,13 @@ class Tensor {
   /// The number of elements.
   [[nodiscard]] std::int64_t size() const { return get().count; }
   /// The size of one axis. A negative one counts from the end.
-  [[nodiscard]] std::int64_t size(std::int64_t axis) const {
-    const int rank = ndim();
-    if (axis < -rank || axis >= rank) {
-      throw Error(ErrorCode::out_of_range, "size: axis " + std::to_string(axis) +
-                                               " is out of range for shape " + to_string(shape()));
-    }
-    return get().shape[axis < 0 ? axis + rank : axis];
-  }
+  [[nodiscard]] std::int64_t size(std::int64_t axis) const { return shape()[axis]; }
   /// Whether the elements are in row-major order without gaps.
   [[nodiscard]] bool is_contiguous() const { return (get().flags & TENON_TENSOR_CONTIGUOUS) != 0; }
   [[nodiscard]] bool is_read_only() const { return (get().flags & TENON_TENSOR_READ_ONLY) != 0; }
   [[nodiscard]] Runtime runtime() const;
 
-  /// A 1-d tensor over the whole buffer behind this one.
+  /// A 1-d tensor over the whole buffer behind this one. No gradient flows through it.
   [[nodiscard]] Tensor storage() const {
     return adopt(detail::result_of<tenon_tensor_storage>(raw()));
   }
@@ -115,17 +115,15 @@ class Tensor {
       throw Error(ErrorCode::shape,
                   "item: needs a tensor of one element, not one of shape " + to_string(shape()));
     }
-    T value{};
+    Stored<T> value{};
     check(tenon_tensor_read(raw(), static_cast<TenonDType>(dtype_of<T>), &value));
-    return value;
+    return static_cast<T>(value);
   }
 
   /// The elements in row-major order, converted to T, from any device.
   template <Element T>
   [[nodiscard]] std::vector<T> to_vector() const {
-    // std::vector<bool> packs its bits, so it is filled from bytes.
-    using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
-    std::vector<Stored> values(static_cast<std::size_t>(size()));
+    std::vector<Stored<T>> values(static_cast<std::size_t>(size()));
     check(tenon_tensor_read(raw(), static_cast<TenonDType>(dtype_of<T>), values.data()));
     if constexpr (std::is_same_v<T, bool>) {
       return {values.begin(), values.end()};
@@ -154,6 +152,10 @@ class Tensor {
 
  private:
   using Handle = detail::Handle<TenonTensor, tenon_tensor_retain, tenon_tensor_release>;
+
+  /// Any nonzero byte is a true bool, which C++ does not allow of its own.
+  template <class T>
+  using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 
   explicit Tensor(Handle handle) noexcept : handle_(std::move(handle)) {}
 

@@ -57,12 +57,19 @@ class Value {
   Value(DType dtype) : value_(detail::box(dtype)) {}
   Value(const Device& device) : value_(detail::box(device)) {}
   Value(const char* text) : Value(std::string(text)) {}
+  Value(std::string_view text) : Value(std::string(text)) {}
   Value(std::string text) : value_(detail::box_of_kind(TENON_KIND_TEXT)), text_(std::move(text)) {}
   Value(std::vector<std::int64_t> integers)
       : value_(detail::box_of_kind(TENON_KIND_INTEGERS)), integers_(std::move(integers)) {}
   Value(std::vector<double> reals)
       : value_(detail::box_of_kind(TENON_KIND_REALS)), reals_(std::move(reals)) {}
-  Value(const Shape& shape) : Value(std::vector<std::int64_t>(shape.begin(), shape.end())) {}
+  template <detail::IndexRange Range>
+  Value(const Range& range)
+      : Value(std::vector<std::int64_t>(std::begin(range), std::end(range))) {}
+  template <std::same_as<Axes> Chosen>
+  Value(const Chosen& axes) : Value(axes.all() ? Value() : Value(axes.list())) {}
+  template <class T>
+  Value(const std::optional<T>& optional) : Value(optional ? Value(*optional) : Value()) {}
   /// A list in braces, such as `{0, 2}`.
   template <class First, class Second, class... Rest>
     requires std::is_arithmetic_v<std::common_type_t<First, Second, Rest...>>

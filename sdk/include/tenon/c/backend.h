@@ -12,7 +12,8 @@ typedef struct TenonStep {
   const TenonValue* attributes;
   const int32_t* operands;
   int32_t operand_count;
-  TenonDType dtype; /**< Of the value that it makes. */
+  TenonDType dtype;  /**< Of the value that it makes. */
+  const TenonOp* op; /**< The kernel's, which names and describes the attributes. */
 } TenonStep;
 
 /** Elementwise work. Its values are numbered: first the inputs, then one for each step.
@@ -49,7 +50,9 @@ typedef struct TenonBackend {
   /** No queued work uses the memory any more. `bytes` is what was asked for. */
   void (*deallocate)(void* state, int32_t device, void* memory, size_t bytes);
 
-  /* A backend that queues its work has all eight of these, and a synchronous one has none. */
+  /* A backend that queues its work has all eight of these, and a synchronous one has none.
+   * The runtime also waits where it cannot report an error, as when it frees memory. So a fault in
+   * queued work must be reported by every later wait for that stream or its later events. */
   TenonError* (*stream_new)(void* state, int32_t device, void** result);
   void (*stream_destroy)(void* state, int32_t device, void* stream);
   TenonError* (*stream_synchronize)(void* state, int32_t device, void* stream);
@@ -66,7 +69,7 @@ typedef struct TenonBackend {
   /** For "cpu": the thread pool behind tenon_parallel_for. A forked child never calls it. */
   TenonError* (*parallel_for)(void* state, int64_t count, int64_t grain, TenonRangeFunction body,
                               void* body_state);
-  int32_t thread_count;
+  int64_t thread_count;
 } TenonBackend;
 
 /** Takes over `backend->state`, even on failure. */

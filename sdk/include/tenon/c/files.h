@@ -35,14 +35,14 @@ typedef struct TenonLoadOptions {
   const TenonDevice* device; /**< NULL is the default device. */
   /** If not zero, a tensor whose bytes the CPU can use as they lie is a read-only view of the
    *  mapped file, and any other is read. Nobody may shorten the file while such a view lives. */
-  int32_t map;
+  int64_t map;
 } TenonLoadOptions;
 
 typedef struct TenonSaveOptions {
   size_t size;
   const TenonMetadataItem* metadata; /**< Only safetensors has metadata. */
   size_t metadata_count;
-  int32_t compress; /**< If not zero, deflates the tensors. Only .npz can. */
+  int64_t compress; /**< If not zero, deflates the tensors. Only .npz can. */
 } TenonSaveOptions;
 
 /* One tensor. Here and below, `options` may be NULL. */

@@ -29,7 +29,7 @@ TENON_API TenonError* tenon_runtime_add_plugin(TenonRuntime* runtime, const Teno
 TENON_API TenonRuntime* tenon_registry_runtime(TenonRegistry* registry);
 
 /** Hands `state` over, even on failure. It is destroyed when the runtime ends or the plugin is
- *  rejected, the last one first. */
+ *  rejected, the last one first. If it is a backend's `state`, it outlives that backend. */
 TENON_API TenonError* tenon_registry_own(TenonRegistry* registry, void* state,
                                          void (*destroy)(void* state));
 

@@ -8,7 +8,7 @@ typedef struct TenonRuntimeOptions {
   size_t size;
   const char* config_path; /**< A JSON config file, or */
   const char* config_text; /**< its text, or neither for the defaults. */
-  /** Plugin files to load before those in the plugin folders. A failure is an error. */
+  /** Plugin files that take precedence over those in the plugin folders. A failure is an error. */
   const char* const* plugin_paths;
   size_t plugin_count;
   /** Receives warnings, from any thread. By default they go to standard error. */

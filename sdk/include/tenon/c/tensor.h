@@ -21,7 +21,7 @@ struct TenonTensor {
   TenonDType dtype;
   TenonDevice device;
   TenonRuntime* runtime;
-  uint32_t flags;
+  uint64_t flags;
 };
 
 /** How elements lie in memory. */
@@ -65,7 +65,8 @@ TENON_API void tenon_tensor_retain(TenonTensor* tensor);
 TENON_API void tenon_tensor_release(TenonTensor* tensor);
 
 /** Announces direct use of `tensor->data`. The device's current stream waits for earlier work on
- *  it. With `writing`, it fails for a read-only tensor, and counts as one write. */
+ *  it. With `writing`, it counts as one write, and fails for a read-only tensor or a recorded
+ * result. */
 TENON_API TenonError* tenon_tensor_access(TenonTensor* tensor, int32_t writing);
 
 /** Writes `source`, broadcast, into `target`: any dtypes, layouts and devices. */

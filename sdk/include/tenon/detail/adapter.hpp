@@ -135,8 +135,8 @@ class Adapter {
     // Braces evaluate from left to right, as a call's parentheses need not.
     std::tuple<Types...> arguments{reader.next<Types>()...};
     const auto invoke = [&] {
-      return std::apply(
-          [&](Types&... values) { return call_as<T>(function_, std::move(values)...); }, arguments);
+      return std::apply([&](Types&... values) { return call_as<T>(function_, values...); },
+                        arguments);
     };
     if constexpr (std::same_as<Result, bool>) {
       return invoke();

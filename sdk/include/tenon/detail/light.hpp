@@ -34,7 +34,7 @@ class Array {
   std::size_t size_;
 };
 
-/// Any copyable function of `Arguments`, or none, in the form of a C callback and its state. What
+/// Any function of `Arguments`, or none, in the form of a C callback and its state. What
 /// the function throws is dropped, as nobody is there to hear of it.
 template <class... Arguments>
 class Callback {
@@ -42,8 +42,7 @@ class Callback {
   Callback() = default;
   template <class Function>
     requires std::is_invocable_v<Function&, Arguments...>
-  Callback(Function function)
-      : state_(new Held<Function>(std::move(function))) {}
+  Callback(Function function) : state_(new Held<Function>(std::move(function))) {}
   Callback(const Callback& other) : state_(other ? other.state_->clone() : nullptr) {}
   Callback(Callback&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
   Callback& operator=(Callback other) noexcept {
@@ -72,7 +71,13 @@ class Callback {
   struct Held final : State {
     explicit Held(Function held) : function(std::move(held)) {}
     void call(Arguments... arguments) override { function(arguments...); }
-    [[nodiscard]] State* clone() const override { return new Held(function); }
+    [[nodiscard]] State* clone() const override {
+      if constexpr (std::is_copy_constructible_v<Function>) {
+        return new Held(function);
+      } else {
+        throw Error(ErrorCode::invalid_argument, "the callback cannot be copied; move its options");
+      }
+    }
 
     Function function;
   };

@@ -25,6 +25,12 @@ class ScalarKernel {
   /// so each split that they allow is compiled, and the record chooses.
   template <std::size_t inputs = 1>
   static TenonTileFunction tile_for(const TenonOp& op) {
+    if (!std::same_as<T, bool> && is_predicate != ((op.flags & TENON_OP_PREDICATE) != 0)) {
+      throw Error(ErrorCode::plugin,
+                  std::string(op.name) +
+                      ": it gives bools, so its scalar function must return bool for " +
+                      to_string(dtype_of<T>));
+    }
     if constexpr (inputs <= arity) {
       if constexpr (std::same_as<Argument<inputs - 1>, T>) {
         if (op.input_count != inputs) return tile_for<inputs + 1>(op);

@@ -65,6 +65,10 @@ auto signature_of() {
     return decltype(deduce(Function{})){};
   } else if constexpr (requires { &Function::operator(); }) {
     return decltype(deduce(&Function::operator())){};
+  } else if constexpr (std::is_void_v<T>) {
+    static_assert(!std::is_void_v<T>,
+                  "name the types of the function's parameters; only a kernel or a scalar function "
+                  "with listed types can be generic");
   } else if constexpr (InstantiatesWith<Function, T>) {
     return decltype(deduce(&Function::template operator()<T>)) {};
   } else if constexpr (InstantiatesWith<Function, T, T>) {

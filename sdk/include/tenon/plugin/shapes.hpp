@@ -18,11 +18,7 @@ struct TensorSpec {
 /// An axis counted from the start, given one that may count from the end.
 inline std::size_t normalize_axis(std::int64_t axis, std::size_t rank) {
   const auto count = static_cast<std::int64_t>(rank);
-  if (axis < -count || axis >= count) {
-    throw Error(ErrorCode::out_of_range, "axis " + std::to_string(axis) +
-                                             " is out of range for a tensor of rank " +
-                                             std::to_string(rank));
-  }
+  if (axis < -count || axis >= count) detail::fail_axis(axis, rank);
   return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
 }
 

@@ -34,7 +34,7 @@ typedef struct TenonArguments {
   /** In any order. Those that have a default may be left out. */
   const TenonAttribute* attributes;
   size_t attribute_count;
-  uint32_t flags;
+  uint64_t flags;
 } TenonArguments;
 
 typedef struct TenonTensorList {

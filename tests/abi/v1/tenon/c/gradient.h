@@ -29,7 +29,7 @@ typedef struct TenonBackward {
    *  needs a real output of one element. */
   TenonTensor* const* output_gradients;
   size_t output_count;
-  uint32_t flags;
+  uint64_t flags;
 } TenonBackward;
 
 /** Adds to the gradient of every leaf that the outputs were computed from. */
