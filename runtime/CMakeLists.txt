@@ -63,6 +63,11 @@ target_include_directories(tenon_sdk
 target_link_libraries(tenon_sdk PRIVATE
   Boost::headers fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_compile_options(tenon_sdk PRIVATE -fno-plt -fno-semantic-interposition)
+# A small call spends its time in these, where deeper inlining pays.
+set_source_files_properties(
+  api/calls.cpp autograd/node.cpp autograd/pass.cpp core/allocator.cpp core/tensor.cpp
+  ops/elementwise.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 # It is never unmapped, because plugins' threads and its own fork handlers outlive any dlclose.
 target_link_options(tenon_sdk PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map

@@ -155,27 +155,35 @@ bool Pass::wants(const Origin& origin) const {
   return origin.history.get() != nullptr && (!paths_ || paths_->contains(&Node::of(origin)));
 }
 
+Pass::Pending& Pass::pending_for(Node& node) {
+  auto place = pending_.lower_bound(node.sequence());
+  if (place != pending_.end() && place->first == node.sequence()) return place->second;
+  if (spare_) spare_.key() = node.sequence();
+  place = spare_ ? pending_.insert(place, std::move(spare_))
+                 : pending_.try_emplace(place, node.sequence());
+  place->second.node = &node;
+  place->second.gradients.resize(node.outputs.size());
+  return place->second;
+}
+
 void Pass::send(const Origin& origin, Tensor gradient) {
   Node& node = Node::of(origin);
   gradient = conform(std::move(gradient), state(node.outputs[origin.output].tensor));
-  Pending& pending = pending_[node.sequence()];
-  if (pending.node == nullptr) {
-    pending.node = &node;
-    pending.gradients.resize(node.outputs.size());
-  }
-  Tensor& sum = pending.gradients[origin.output];
+  Tensor& sum = pending_for(node).gradients[origin.output];
   sum = sum.defined() ? sum + gradient : std::move(gradient);
 }
 
 template <class Arrive>
 void Pass::drain(const Arrive& arrive) {
   while (!pending_.empty()) {
-    const auto entry = pending_.extract(pending_.begin());
+    auto entry = pending_.extract(pending_.begin());
     Pending& pending = entry.mapped();
     Node* node = pending.node;
     arrive(pending);
     if (node->op() == nullptr) continue;
     about(node->op()->name, [&] { propagate(static_cast<Operation&>(*node), pending.gradients); });
+    pending.gradients.clear();
+    spare_ = std::move(entry);
   }
 }
 
@@ -201,8 +209,8 @@ void Pass::propagate(Operation& node, dispatch::Tensors& gradients) {
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       if ((rule.inputs & node.bit_of(i)) == 0 || count++ >= results.size()) continue;
       const Origin& origin = node.inputs[i].origin;
-      if (results[count - 1].defined() && wants(origin))
-        send(origin, std::move(results[count - 1]));
+      Tensor& gradient = results[count - 1];
+      if (gradient.defined() && wants(origin)) send(origin, std::move(gradient));
     }
     if (count != results.size()) {
       fail(ErrorCode::plugin, "its gradient rule gives {} gradients for {} inputs", results.size(),

@@ -28,6 +28,7 @@ class Pass {
   void seed();
   void find_paths_to(dispatch::TensorSpan inputs);
   [[nodiscard]] bool wants(const core::Origin& origin) const;
+  Pending& pending_for(Node& node);
   void send(const core::Origin& origin, Tensor gradient);
   template <class Arrive>
   void drain(const Arrive& arrive);
@@ -38,6 +39,8 @@ class Pass {
   bool retains_;
   /// The latest node comes first: by then, all that was computed from it has sent its share.
   std::map<std::uint64_t, Pending, std::greater<>> pending_;
+  /// The entry that was served last, kept to spare the next one an allocation.
+  decltype(pending_)::node_type spare_;
   /// If set, the only nodes to which gradients are sent.
   std::optional<std::unordered_set<const Node*>> paths_;
 };

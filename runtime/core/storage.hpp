@@ -32,6 +32,9 @@ struct Storage {
   void (*deleter)(void*) = nullptr;
   void* deleter_state = nullptr;
 
+  /// Houses the tensor that the storage is allocated for, which so needs no allocation of its own.
+  alignas(std::max_align_t) std::byte room[192];
+
   void note_write() noexcept {
     // Concurrent writers may lose a count between them, but the version changes all the same.
     version.store(version.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);

@@ -6,12 +6,15 @@
 namespace tenon::core {
 namespace {
 
-/// A tensor that has its layout and its runtime, but no memory yet.
-Tensor make(TenonRuntime& runtime, DeviceState& device, DType dtype, Extents shape,
-            const std::int64_t* strides, bool keeps_runtime = true) {
-  const std::int64_t count = checked_count(shape, size_of(dtype));
+constexpr std::size_t bytes_for(std::size_t rank) {
+  return sizeof(TensorState) + (2 * rank * sizeof(std::int64_t));
+}
+static_assert(bytes_for(4) <= sizeof(Storage::room));
+
+/// A tensor that has its layout and its runtime, but no elements yet.
+Tensor make_at(void* memory, TenonRuntime& runtime, DeviceState& device, DType dtype, Extents shape,
+               std::int64_t count, const std::int64_t* strides, bool keeps_runtime) noexcept {
   const std::size_t rank = shape.size();
-  void* memory = ::operator new(sizeof(TensorState) + (2 * rank * sizeof(std::int64_t)));
   auto* tensor = new (memory) TensorState;
   auto* own_shape = reinterpret_cast<std::int64_t*>(tensor + 1);
   std::int64_t* own_strides = own_shape + rank;
@@ -39,6 +42,13 @@ Tensor make(TenonRuntime& runtime, DeviceState& device, DType dtype, Extents sha
   return Tensor::adopt(tensor);
 }
 
+Tensor make(TenonRuntime& runtime, DeviceState& device, DType dtype, Extents shape,
+            const std::int64_t* strides, bool keeps_runtime = true) {
+  const std::int64_t count = checked_count(shape, size_of(dtype));
+  return make_at(::operator new(bytes_for(shape.size())), runtime, device, dtype, shape, count,
+                 strides, keeps_runtime);
+}
+
 }  // namespace
 
 TensorState& checked_tensor(TenonTensor* tensor, const char* name) {
@@ -52,10 +62,15 @@ TensorState& checked_tensor(TenonTensor* tensor, const char* name) {
 
 Tensor allocate(TenonRuntime& runtime, DeviceState& device, DType dtype, Extents shape,
                 const std::int64_t* strides) {
-  Tensor result = make(runtime, device, dtype, shape, strides);
-  TensorState& tensor = state(result);
-  tensor.storage = device.allocate(static_cast<std::size_t>(tensor.count) * size_of(dtype));
-  tensor.data = tensor.storage->data;
+  const std::int64_t count = checked_count(shape, size_of(dtype));
+  Storage* storage = device.allocate(static_cast<std::size_t>(count) * size_of(dtype));
+  detail::Owner owner(storage, release);
+  const std::size_t bytes = bytes_for(shape.size());
+  void* memory = bytes <= sizeof(storage->room) ? storage->room : ::operator new(bytes);
+  owner.dismiss();
+  Tensor result = make_at(memory, runtime, device, dtype, shape, count, strides, true);
+  state(result).storage = storage;
+  state(result).data = storage->data;
   return result;
 }
 
@@ -127,8 +142,10 @@ void tenon_tensor_release(TenonTensor* tensor) {
   if (!state.references.drop()) return;
   // The runtime goes last: the history and the storage need it.
   TenonRuntime* runtime = state.keeps_runtime ? state.runtime : nullptr;
-  if (state.storage != nullptr) release(state.storage);
+  tenon::core::Storage* storage = state.storage;
+  void* memory = &state;
   state.~TensorState();
-  ::operator delete(&state);
+  if (storage == nullptr || memory != storage->room) ::operator delete(memory);
+  if (storage != nullptr) release(storage);
   if (runtime != nullptr) runtime->release();
 }

@@ -13,7 +13,7 @@ using Bound = std::optional<std::int64_t>;
 
 /// The gradient rule of an op that passes its input on. The runtime undoes any broadcast, cast or
 /// move between devices.
-inline Tensor pass_on(Tensor grad) { return grad; }
+inline Tensor pass_on(const Tensor& grad) { return grad; }
 
 inline bool is_complex(DType dtype) { return dtypes::complex.contains(dtype); }
 

@@ -29,7 +29,8 @@ class Program : public testing::Test, protected Draws {
 
   void add_step(const TenonKernel* function, DType dtype, int a, int b) {
     const auto& pair = operands.emplace_back(std::array{a, b});
-    steps.push_back({function, nullptr, pair.data(), function ? 2 : 1, static_cast<int>(dtype), nullptr});
+    steps.push_back(
+        {function, nullptr, pair.data(), function ? 2 : 1, static_cast<int>(dtype), nullptr});
     std::vector<int> values = expected[a];
     if (function) std::ranges::transform(values, expected[b], values.begin(), mix);
     expected.push_back(values);

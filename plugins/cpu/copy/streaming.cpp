@@ -137,7 +137,7 @@ StreamPiecesFunction stream_pieces_function(Target target) {
 
 void finish_streaming() { hwy::FlushStream(); }
 
-constexpr std::int64_t stream_from = 24 << 20;
+constexpr std::int64_t stream_from = 32 << 20;
 bool worth_streaming(std::int64_t bytes) {
   // Less than this may stay in a last-level cache, where the next op would like to find it.
   return bytes >= stream_from;

@@ -10,8 +10,7 @@ namespace detail {
 /// Samples in their C form, which points into the C++ ones.
 class BoxedSamples {
  public:
-  explicit BoxedSamples(const std::vector<Sample>& samples)
-      : inputs_(samples.size()) {
+  explicit BoxedSamples(const std::vector<Sample>& samples) : inputs_(samples.size()) {
     for (std::size_t i = 0; i < samples.size(); ++i) {
       for (const Shape& shape : samples[i].shapes) {
         inputs_[i].push_back({sizeof(TenonSampleInput), static_cast<std::int32_t>(shape.size()),
