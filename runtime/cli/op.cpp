@@ -28,14 +28,26 @@ Attributes parse_settings(const std::vector<std::string>& settings) {
   return attributes;
 }
 
+/// The file that a save would write, which need not exist. The save reports a path that is wrong.
+std::filesystem::path destination(std::filesystem::path path) {
+  constexpr int most_links = 40;
+  std::error_code error;
+  for (int links = 0; links < most_links && std::filesystem::is_symlink(path, error); ++links) {
+    path = path.parent_path() / std::filesystem::read_symlink(path, error);
+  }
+  auto resolved = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
+  return error ? path : resolved;
+}
+
 /// Finds a wrong output before the work is done.
 void check_outputs(const std::vector<std::string>& paths) {
   std::vector<std::filesystem::path> seen;
   for (const std::string& path : paths) {
     parse_argument(file_format, path);
-    auto file = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-    if (std::ranges::find(seen, file) != seen.end())
+    auto file = destination(path);
+    if (std::ranges::find(seen, file) != seen.end()) {
       throw UsageError("-o gives " + path + " twice");
+    }
     seen.push_back(std::move(file));
   }
 }

@@ -121,7 +121,9 @@ void bind_attributes(std::span<const TenonParameter> declared,
     }
   }
   for (std::size_t i = 0; i < declared.size(); ++i) {
-    if (found[i] != nullptr && found[i]->kind != TENON_KIND_NONE) {
+    // None is only accepted where it is the default, lest it be taken for another one.
+    if (found[i] != nullptr &&
+        (found[i]->kind != TENON_KIND_NONE || declared[i].default_value.kind != TENON_KIND_NONE)) {
       bound.push_back(convert(*found[i], declared[i], store));
     } else if ((declared[i].flags & TENON_PARAMETER_OPTIONAL) != 0) {
       bound.push_back(declared[i].default_value);

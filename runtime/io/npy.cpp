@@ -42,7 +42,7 @@ DType parse_type_code(std::string_view code) {
             "use a .safetensors file, or save as float32");
   refuse_if("SU", "strings", "encode them as uint8, or use the metadata of a .safetensors file");
   refuse_if("Mm", "dates and times", "save them as int64");
-  refuse_if("fc", "numbers of this precision", "save them as float64 or complex128");
+  refuse_if("fc", "numbers of this precision", "save them as float32, float64 or complex128");
   fail(ErrorCode::format, "the header names the unknown dtype {}", quote(code));
 }
 

@@ -125,7 +125,8 @@ Extent locate(const InputFile& file, const Listing& listing) {
 
 /// What archivers add when a user zips a folder of arrays.
 bool is_clutter(std::string_view name) {
-  return name.ends_with('/') || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store");
+  return name.ends_with('/') || name.ends_with(".DS_Store") ||
+         (name.starts_with("__MACOSX/") && name.substr(name.rfind('/')).starts_with("/._"));
 }
 
 }  // namespace
@@ -145,6 +146,10 @@ Index index_npz(const InputFile& file) {
     const Listing listing = take_listing(rest);
     std::string_view name = listing.name;
     if (is_clutter(name)) continue;
+    if (name.ends_with("/data.pkl")) {
+      fail(ErrorCode::format,
+           "it is a PyTorch checkpoint, which is a pickle; save it as safetensors");
+    }
     if (name.ends_with(npy_suffix)) name.remove_suffix(npy_suffix.size());
     in_tensor(name, [&] { index_npy(file, locate(file, listing), std::string(name), index); });
     // Members that share bytes could make a small file fill any memory.

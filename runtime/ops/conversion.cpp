@@ -21,6 +21,7 @@ void register_conversion(Registry& registry) {
         return always_copy || dtype != x.dtype() ? converted(x, dtype, x.device()) : x;
       })
       .gradient(pass_on)
+      .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::int32}}})
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::float64}}})
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::complex128}}});
 

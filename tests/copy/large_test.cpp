@@ -7,7 +7,7 @@ namespace tenon::test {
 namespace {
 
 /// A little more than copies stream from.
-constexpr std::int64_t large = 25 << 20;
+constexpr std::int64_t large = 33 << 20;
 
 using LargeCopies = RandomCopies;
 TENON_ON_EACH_TARGET(LargeCopies);

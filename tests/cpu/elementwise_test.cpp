@@ -72,19 +72,19 @@ TEST_P(Engine, ReadsWindowsThatOverlapEachOther) {
 }
 
 TEST_P(Engine, StreamsLargeOutputsAtAnyAlignment) {
-  const Tensor rows = tensor(runtime, {1251, 1}, DType::float64);
+  const Tensor rows = tensor(runtime, {1651, 1}, DType::float64);
   const Tensor columns = tensor(runtime, {1303}, DType::float64);
-  const Tensor a = clone(broadcast_to(rows, {1251, 1303}));
+  const Tensor a = clone(broadcast_to(rows, {1651, 1303}));
   const Tensor b = clone(broadcast_to(columns, a.shape()));
   const Tensor crossed = permute_dims(clone(permute_dims(b, {1, 0})), {1, 0});
   const Tensor expected = clone(a);
   expected -= b;
   for (const Tensor& second : {b, crossed}) {
-    const Tensor padded = runtime.zeros({1251, 1305}, DType::float64);
+    const Tensor padded = runtime.zeros({1651, 1305}, DType::float64);
     const Tensor out = subtract(a, second, {.out = slice(padded, 1, {.start = 1, .stop = -1})});
     EXPECT_TRUE(out.to_vector<double>() == expected.to_vector<double>());
     EXPECT_TRUE((a - second).to_vector<double>() == expected.to_vector<double>());
-    EXPECT_EQ(slice(padded, 1, {.step = 1304}).to_vector<int>(), std::vector<int>(2 * 1251));
+    EXPECT_EQ(slice(padded, 1, {.step = 1304}).to_vector<int>(), std::vector<int>(2 * 1651));
   }
 }
 

@@ -156,3 +156,11 @@ def test_op_may_write_over_its_input(tenon):
 def test_op_writes_nothing_if_anything_fails(tenon, call, status, cause):
     assert cause in tenon("op", *call.split(), "-o", "out.npy", status=status).stderr
     assert [path.name for path in Path().iterdir()] == ["x.npy"]
+
+
+def test_two_outputs_may_not_meet_through_a_link_to_a_new_file(tenon, tmp_path):
+    np.save("x.npy", np.arange(4))
+    (tmp_path / "link.npy").symlink_to("y.npy")
+    outputs = ["-o", "link.npy", "-o", "y.npy"]
+    result = tenon("op", "split", "x.npy", "--set", "sizes=[1,3]", *outputs, status=2)
+    assert "twice" in result.stderr

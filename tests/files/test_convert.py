@@ -5,6 +5,7 @@ import pty
 import resource
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 from urllib.request import urlretrieve
 
@@ -144,3 +145,21 @@ def test_minilm_converts_to_bfloat16(tenon):
     model, _ = urlretrieve(f"{repository}/resolve/main/model.safetensors", "model.safetensors")
     tenon("convert", model, "out.safetensors", "--dtype", "bfloat16")
     assert_converted("out.safetensors", load_file(model), ml_dtypes.bfloat16)
+
+
+def test_a_warning_never_lands_in_the_output_when_the_standard_streams_are_closed(tenon):
+    np.save("z.npy", np.array([1 + 2j]))
+    tenon("convert", "z.npy", "z.npy", "--dtype", "float32", preexec_fn=lambda: os.closerange(0, 3))
+    assert np.load("z.npy").tolist() == [1]
+
+
+def test_an_array_in_a_folder_that_archivers_also_use_is_kept(tenon):
+    np.savez("in.npz", **{"__MACOSX/a": np.arange(2)})
+    tenon("convert", "in.npz", "in.npz")
+    assert np.load("in.npz")["__MACOSX/a"].tolist() == [0, 1]
+
+
+def test_a_pytorch_checkpoint_is_named_as_one(tenon):
+    with zipfile.ZipFile("model.bin", "w") as archive:
+        archive.writestr("archive/data.pkl", b"")
+    assert "PyTorch" in tenon("convert", "model.bin", "out.npz", status=1).stderr

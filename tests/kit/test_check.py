@@ -158,3 +158,9 @@ def test_a_plugin_that_cannot_be_loaded_is_an_error(plugin, reason, tenon_comman
 
 def test_the_plugin_must_be_named(tenon_command):
     assert tenon_command("check").returncode == 2
+
+
+def test_the_built_in_ops_pass_in_single_precision(tenon_command, tmp_path):
+    path = tmp_path / "config.json"
+    path.write_text(json.dumps({"dtypes": {"disabled": ["float64", "complex128"]}}))
+    assert_passes(tenon_command("check", "tenon", "--config", path), ("gradient", "tanh"))

@@ -220,6 +220,7 @@ TEST(Attributes, ArriveTypedAndAreCheckedByName) {
   EXPECT_ERROR(show({}), invalid_argument, "acme.show", R"("count" (an integer) is missing)");
   EXPECT_ERROR(show({{"count", 1.5}}), invalid_argument,
                R"("count" must be an integer, not a real)");
+  EXPECT_ERROR(show({{"count", 1}, {"mode", std::nullopt}}), invalid_argument, "text, not none");
   EXPECT_ERROR(show({{"count", 300}}), out_of_range, R"("count" is 300)", "int8");
   EXPECT_ERROR(show({{"cuont", 1}}), invalid_argument, R"(did you mean "count"?)");
   EXPECT_ERROR(show({{"count", 1}, {"count", 1}}), invalid_argument, "twice");

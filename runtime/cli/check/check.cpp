@@ -89,6 +89,8 @@ class Check final : public Command {
 
   void run(const CommonOptions& options) const override {
     const Subject subject = find_subject(plugin_, options);
+    // Every check needs host memory, so its absence is reported once.
+    std::ignore = subject.runtime.memory_statistics(Cpu{});
     Table table;
     if (check_devices(table, subject)) {
       for (const Op& op : subject.ops) check_op(table, subject, op);

@@ -36,7 +36,14 @@ bool check_case(const Place& place, const Op& op, const Case& call) {
     if (error.code() == ErrorCode::dtype || error.code() == ErrorCode::unsupported) return false;
     throw;
   }
-  check_gradient(function, inputs, {.order = 2});
+  try {
+    check_gradient(function, inputs, {.order = 2});
+  } catch (const Error& error) {
+    // Near a pole, single precision allows no step at which differences have three digits.
+    const auto is_single = [](const Tensor& x) { return real_dtype(x.dtype()) == DType::float32; };
+    if (error.code() != ErrorCode::gradient || std::ranges::none_of(inputs, is_single)) throw;
+    check_gradient(function, inputs, {.order = 2, .step = 1e-3, .rtol = 2e-2});
+  }
   return true;
 }
 

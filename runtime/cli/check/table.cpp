@@ -70,7 +70,8 @@ void Table::finish(const std::string& plugin) const {
   if (faults_ != 0) throw Fault(plugin + " has " + counted(faults_, "fault"));
   throw Fault(plugin +
               " has nothing that can be checked here; if its kernels are for the ops or devices of "
-              "another plugin, load that one with --plugin");
+              "another plugin, load that one with --plugin; a device must also be in the config's "
+              "/devices");
 }
 
 }  // namespace tenon::cli
