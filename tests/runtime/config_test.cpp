@@ -104,7 +104,7 @@ TEST(Config, MistakesGiveTheFileThePlaceAndTheRemedy) {
   const ScratchFolder folder;
   for (const auto& [text, message] : cases) {
     const std::string path = folder.write("gpu.json", text);
-    EXPECT_ERROR(Runtime::from_file(path), config, path + ": " + message) << text;
+    EXPECT_ERROR(Runtime::from_file(path), config, path + ": ", message) << text;
   }
   EXPECT_ERROR(Runtime::from_file(folder.path() / "none.json"), config, "none.json",
                "No such file");

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "support/errors.hpp"
 #include "support/scratch_folder.hpp"
@@ -153,6 +154,7 @@ TEST_F(Loader, NeverSearchesTheWorkingDirectory) {
 TEST_F(Loader, LoadsWhileOtherThreadsCompute) {
   const Runtime runtime;
   std::vector<std::jthread> threads;
+  threads.reserve(4);
   for (int i = 0; i < 4; ++i) {
     threads.emplace_back([&] {
       for (int round = 0; round < 200; ++round) {

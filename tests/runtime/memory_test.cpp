@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <thread>
 
 #include "support/errors.hpp"
 #include "support/mock_backend.hpp"

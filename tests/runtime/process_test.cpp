@@ -6,6 +6,7 @@
 #include <cfenv>
 #include <clocale>
 #include <csignal>
+#include <thread>
 
 #include "support/errors.hpp"
 #include "support/mock_backend.hpp"

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <tenon/plugin.hpp>
+#include <thread>
 
 #include "support/errors.hpp"
 #include "support/mock_backend.hpp"
@@ -242,6 +243,7 @@ TEST(Backward, MayRunOnManyThreadsThatShareALeaf) {
   const Tensor w = variable(Runtime(), {3});
   {
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (int i = 0; i < 4; ++i) {
       threads.emplace_back([&] {
         for (int round = 0; round < 250; ++round) (w * w).backward();

@@ -43,7 +43,7 @@ template <class T, class Function>
 std::span<const Parameter> add_kernel(TenonRegistry* registry, const std::string& op,
                                       const std::string& device_type, const Function& function,
                                       KernelOptions options) {
-  using Kernel = Adapter<Role::kernel, Function, T>;
+  using Kernel = Adapter<Role::kernel, std::decay_t<Function>, T>;
   if constexpr (!std::is_void_v<T>) options.dtypes = dtype_of<T>;
   auto kernel = sized<TenonKernel>();
   kernel.op = op.c_str();
@@ -153,7 +153,7 @@ class OpBuilder {
   /// outputs to fill; it may return false to decline a call. If the op has no shape rule, it makes
   /// and returns the outputs itself. A lambda `[]<class T>(...)` is compiled for each of `Types`.
   template <class... Types, class Function>
-  OpBuilder& kernel(const std::string& device_type, Function function,
+  OpBuilder& kernel(const std::string& device_type, const Function& function,
                     const KernelOptions& options = {}) {
     functions_.push_back(
         {detail::Role::kernel,

@@ -49,7 +49,7 @@ class Registry {
 
   /// Adds a kernel to an op of any plugin. See OpBuilder::kernel.
   template <class... Types, class Function>
-  void kernel(const std::string& op, const std::string& device_type, Function function,
+  void kernel(const std::string& op, const std::string& device_type, const Function& function,
               const KernelOptions& options = {}) {
     detail::add_kernels<Types...>(raw_, op, device_type, function, options);
   }
