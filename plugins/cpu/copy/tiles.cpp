@@ -10,7 +10,7 @@ namespace {
 /// the next tile.
 class Fetcher {
  public:
-  Fetcher(const Tiling& plan, std::int64_t bands, std::int64_t tile, std::int64_t next_tile)
+  Fetcher(const TilePlan& plan, std::int64_t bands, std::int64_t tile, std::int64_t next_tile)
       : share_(static_cast<std::size_t>(divide_up(std::ssize(plan.source_lines), bands))),
         tile_(tile),
         next_tile_(next_tile) {
@@ -43,7 +43,7 @@ class Fetcher {
 /// One thread's part of the work.
 class TileCopier {
  public:
-  TileCopier(const CopyJob& job, const Tiling& plan)
+  TileCopier(const CopyJob& job, const TilePlan& plan)
       : job_(job),
         plan_(plan),
         gather_(gather_function(job.vector_target,
@@ -110,7 +110,7 @@ class TileCopier {
   }
 
   const CopyJob& job_;
-  const Tiling& plan_;
+  const TilePlan& plan_;
   GatherFunction gather_;
   ScatterFunction scatter_;
   StreamPiecesFunction stream_;
@@ -123,7 +123,7 @@ class TileCopier {
 }  // namespace
 
 void copy_by_tiles(CopyJob& job) {
-  const Tiling plan = plan_tiles(job);
+  const TilePlan plan = plan_tiles(job);
   job.share_out(BoxWalk::box_count(job.layout.axes()), [&](std::int64_t begin, std::int64_t end) {
     TileCopier(job, plan).copy(begin, end);
   });

@@ -68,7 +68,7 @@ class Planner {
     staged_item_ = std::max(source_item_, target_item_);
   }
 
-  Tiling plan() && {
+  TilePlan plan() && {
     assign_axes();
     choose_size();
     choose_bands();
@@ -263,11 +263,11 @@ class Planner {
   std::int64_t source_item_;
   std::int64_t target_item_;
   std::int64_t staged_item_;
-  Tiling plan_;
+  TilePlan plan_;
 };
 
 }  // namespace
 
-Tiling plan_tiles(CopyJob& job) { return Planner(job).plan(); }
+TilePlan plan_tiles(CopyJob& job) { return Planner(job).plan(); }
 
 }  // namespace tenon::cpu

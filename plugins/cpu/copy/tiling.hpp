@@ -23,7 +23,7 @@ struct TileSide {
   }
 };
 
-struct Tiling {
+struct TilePlan {
   std::int64_t item = 1;  ///< In elements.
   TileSide rows;
   TileSide columns;
@@ -48,6 +48,6 @@ struct Tiling {
 };
 
 /// Also sets the steps of the job's axes, so that their boxes are the tiles.
-Tiling plan_tiles(CopyJob& job);
+TilePlan plan_tiles(CopyJob& job);
 
 }  // namespace tenon::cpu

@@ -154,14 +154,15 @@ void run_tiles(const Plan& plan, std::int64_t begin, std::int64_t end) {
 
 TenonError* run_program(Target target, const TenonProgram& program) noexcept {
   // Most calls are one kernel on a few contiguous elements: a single tile, with nothing to plan.
-  std::array<const void*, 4> arguments;
+  constexpr int most_operands = 4;
+  std::array<const void*, most_operands> arguments;
   const TenonStep& step = program.steps[0];
   const TenonTensor& output = *program.outputs[0];
   const auto is_tile = [&](const TenonTensor& tensor) {
     return tensor.count == output.count && (tensor.flags & TENON_TENSOR_CONTIGUOUS) != 0;
   };
   if (program.step_count != 1 || program.output_count != 1 || step.kernel == nullptr ||
-      step.operand_count > std::ssize(arguments) ||
+      step.operand_count > most_operands ||
       output.count * size_of(DType{output.dtype}) >= 2 * grain_bytes || !is_tile(output)) {
     return run_planned(target, program);
   }
