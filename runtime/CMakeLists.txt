@@ -38,13 +38,15 @@ add_library(tenon_sdk SHARED
   loader/instance.cpp
   loader/library.cpp
   loader/plugin.cpp
+  ops/arithmetic.cpp
   ops/builtins.cpp
   ops/comparison.cpp
   ops/conversion.cpp
   ops/creation.cpp
-  ops/elementwise.cpp
+  ops/exponential.cpp
   ops/manipulation.cpp
   ops/reductions.cpp
+  ops/support.cpp
   ops/views.cpp)
 add_library(Tenon::sdk ALIAS tenon_sdk)
 set_target_properties(tenon_sdk PROPERTIES
@@ -66,7 +68,7 @@ target_compile_options(tenon_sdk PRIVATE -fno-plt -fno-semantic-interposition)
 # A small call spends its time in these, where deeper inlining pays.
 set_source_files_properties(
   api/calls.cpp autograd/node.cpp autograd/pass.cpp core/allocator.cpp core/tensor.cpp
-  ops/elementwise.cpp
+  ops/arithmetic.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 # It is never unmapped, because plugins' threads and its own fork handlers outlive any dlclose.
 target_link_options(tenon_sdk PRIVATE

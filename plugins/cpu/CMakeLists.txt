@@ -2,7 +2,12 @@ find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 find_package(hwy 1.0 REQUIRED)
 
-set(kernels kernels/comparison.cpp kernels/elementwise.cpp kernels/reductions.cpp)
+set(kernels
+  kernels/arithmetic.cpp
+  kernels/comparison.cpp
+  kernels/exponential.cpp
+  kernels/reductions.cpp
+)
 # Loops marked `omp simd` are vectorised, with no OpenMP library. Contraction is off because the
 # compiler may fuse a loop's body and not its tail, and an element's bits must not depend on that.
 set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS

@@ -40,8 +40,9 @@ void initialize(Registry& registry) {
                                .target = choose_target(registry)};
   register_backend(registry.raw(), options);
   register_copy_handler(registry.raw(), options.target);
-  register_elementwise(registry.raw(), options.target);
+  register_arithmetic(registry.raw(), options.target);
   register_comparison(registry.raw(), options.target);
+  register_exponential(registry.raw(), options.target);
   register_reductions(registry.raw(), options.target);
 }
 

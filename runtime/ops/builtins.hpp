@@ -11,12 +11,23 @@ namespace tenon::ops {
 
 const TenonPlugin& builtins();
 
+void register_arithmetic(Registry& registry);
+void register_bitwise(Registry& registry);
 void register_comparison(Registry& registry);
 void register_conversion(Registry& registry);
 void register_creation(Registry& registry);
-void register_elementwise(Registry& registry);
+void register_exponential(Registry& registry);
+void register_indexing(Registry& registry);
 void register_manipulation(Registry& registry);
+void register_products(Registry& registry);
+void register_random(Registry& registry);
 void register_reductions(Registry& registry);
+void register_rounding(Registry& registry);
+void register_scans(Registry& registry);
+void register_sets(Registry& registry);
+void register_sorting(Registry& registry);
+void register_statistics(Registry& registry);
+void register_trigonometric(Registry& registry);
 void register_views(Registry& registry);
 
 }  // namespace tenon::ops

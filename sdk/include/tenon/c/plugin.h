@@ -57,8 +57,8 @@ typedef struct TenonCall {
   size_t input_count;
   const TenonValue* attributes; /**< All of them, in declared order and of the declared kinds. */
   size_t attribute_count;
-  /** For a kernel, the tensors to fill, which overlap no input. For a gradient rule, the
-   *  results. */
+  /** For a kernel, the tensors to fill, which overlap no input but as `in_place_inputs` allows.
+   *  For a gradient rule, the results. */
   TenonTensor* const* outputs;
   size_t output_count;
   TenonTensor* const* output_gradients; /**< For a gradient rule: one for each output. */
@@ -190,6 +190,8 @@ typedef struct TenonKernel {
   /** A step for the backend's elementwise engine, which sees to layouts, casts and threads.
    *  float16 and bfloat16 use the float32 step unless they have their own. */
   TenonTileFunction tile;
+  /** For `run`: bit `i` lets an output lie exactly on the i-th declared input. */
+  uint64_t in_place_inputs;
 } TenonKernel;
 
 TENON_API TenonError* tenon_register_kernel(TenonRegistry* registry, const TenonKernel* kernel);

@@ -4,19 +4,11 @@
 #include <string>
 #include <tenon/detail/adapter.hpp>
 #include <tenon/detail/scalar_kernel.hpp>
+#include <tenon/plugin/kernel_options.hpp>
 #include <utility>
 #include <vector>
 
 namespace tenon {
-
-struct KernelOptions {
-  /// The dtypes of the first input that it takes, unless they are given as template arguments.
-  DTypeSet dtypes = dtypes::all;
-  /// The highest goes first, and of equals the latest. Shipped kernels have 0.
-  std::int32_t priority = 0;
-  /// Has the runtime copy tensors in and out as needed, so that the kernel can ignore strides.
-  bool contiguous = false;
-};
 
 /// A valid call, on which `tenon check` tries the op.
 struct Sample {
@@ -45,12 +37,7 @@ std::span<const Parameter> add_kernel(TenonRegistry* registry, const std::string
                                       KernelOptions options) {
   using Kernel = Adapter<Role::kernel, std::decay_t<Function>, T>;
   if constexpr (!std::is_void_v<T>) options.dtypes = dtype_of<T>;
-  auto kernel = sized<TenonKernel>();
-  kernel.op = op.c_str();
-  kernel.device_type = device_type.c_str();
-  kernel.dtypes = options.dtypes.bits();
-  kernel.priority = options.priority;
-  if (options.contiguous) kernel.flags = TENON_KERNEL_CONTIGUOUS;
+  auto kernel = kernel_record(op.c_str(), device_type.c_str(), options);
   kernel.state = &own<Kernel>(registry, function);
   kernel.run = Kernel::run;
   check(tenon_register_kernel(registry, &kernel));

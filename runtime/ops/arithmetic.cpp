@@ -1,29 +1,9 @@
-// The records of the elementwise ops. A holomorphic f has the gradient grad * conj(f').
+// The records of arithmetic.
 #include "ops/support.hpp"
 
 namespace tenon::ops {
-namespace {
 
-/// `conj`, without its copy of a real tensor.
-Tensor conjugate(const Tensor& x) { return is_complex(x.dtype()) ? conj(x) : x; }
-
-OpBuilder& unary(Registry& registry, const char* name, const char* doc) {
-  return registry.op(name, doc).input("x").elementwise().sample({.shapes = {{3, 5}}});
-}
-
-/// The samples stay clear of zero, where division has its pole.
-OpBuilder& binary(Registry& registry, const char* name, const char* doc) {
-  return registry.op(name, doc)
-      .input("x1")
-      .input("x2")
-      .elementwise()
-      .sample({.shapes = {{3, 5}, {3, 5}}, .low = 1, .high = 4})
-      .sample({.shapes = {{2, 1, 3}, {4, 1}}, .low = 1, .high = 4});
-}
-
-}  // namespace
-
-void register_elementwise(Registry& registry) {
+void register_arithmetic(Registry& registry) {
   binary(registry, "add", "x1 + x2; for bools, \"or\".")
       .gradient("x1", pass_on)
       .gradient("x2", pass_on);
@@ -59,16 +39,6 @@ void register_elementwise(Registry& registry) {
         return result;
       })
       .gradient([](const Tensor& grad) { return conjugate(grad); });
-
-  unary(registry, "exp", "e to the power of x.")
-      .floating()
-      .gradient([](const Tensor& grad, Unused, const Tensor& y) { return grad * conjugate(y); });
-
-  unary(registry, "tanh", "The hyperbolic tangent.")
-      .floating()
-      .gradient([](const Tensor& grad, Unused, const Tensor& y) {
-        return grad * conjugate(1 - (y * y));
-      });
 }
 
 }  // namespace tenon::ops

@@ -1,4 +1,4 @@
-// Arithmetic and mathematical functions, as tile kernels.
+// Arithmetic, as tile kernels.
 #include <cmath>
 #include <complex>
 #include <concepts>
@@ -8,10 +8,9 @@
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
 
-#define HWY_TARGET_INCLUDE "kernels/elementwise.cpp"
+#define HWY_TARGET_INCLUDE "kernels/arithmetic.cpp"
 #include "vector/each_target.hpp"
 // These are compiled for each target too.
-#include "kernels/exponential.hpp"
 #include "kernels/halves.hpp"
 #include "kernels/tiles.hpp"
 
@@ -122,57 +121,11 @@ struct Conjugate {
   }
 };
 
-/// The C library's complex functions spend as long on special cases as on the result.
-struct ComplexExp {
-  template <class T>
-  Complex<T> operator()(Complex<T> z) const {
-    const T magnitude = std::exp(z.re);
-    return {magnitude * std::cos(z.im), magnitude * std::sin(z.im)};
-  }
-
-  template <class T>
-  static bool is_ordinary(Complex<T> z) {
-    return std::abs(z.re) < ExpConstants<T>::normal && std::isfinite(z.im);
-  }
-
-  template <class T>
-  static Complex<T> careful(Complex<T> z) {
-    return narrow<T>(std::exp(widen(z)));
-  }
-};
-
-/// tanh(x + iy) is (h + it) / (1 + iht), with h = tanh x and t = tan y. Both h and 1 - h^2 follow
-/// from e^2|x| - 1 without cancellation.
-struct ComplexTanh {
-  template <class T>
-  Complex<T> operator()(Complex<T> z) const {
-    const Wider<T> m = std::expm1(2.0 * std::abs(z.re));
-    const Wider<T> t = std::tan(double{z.im});
-    const Wider<T> inverse = 1 / (m + 2);
-    const Wider<T> h = m * inverse;
-    const Wider<T> scale = 1 / (1 + h * h * t * t);
-    return {std::copysign(static_cast<T>(h * (1 + t * t) * scale), z.re),
-            static_cast<T>(t * 4 * (m + 1) * inverse * inverse * scale)};
-  }
-
-  template <class T>
-  static bool is_ordinary(Complex<T> z) {
-    return std::abs(z.re) < 300 && std::isfinite(z.im);
-  }
-
-  template <class T>
-  static Complex<T> careful(Complex<T> z) {
-    return narrow<T>(std::tanh(widen(z)));
-  }
-};
-
 PlaneFunction plane_for(TenonTileFunction tile) {
   return find_plane<Add, Subtract, Multiply, Divide>(tile);
 }
 
-TenonTileFunction streaming_for(TenonTileFunction tile) { return find_streaming<Exp, Tanh>(tile); }
-
-void add_elementwise(TenonRegistry* registry) {
+void add_arithmetic(TenonRegistry* registry) {
   add_tiles<Elements<Add>, dtypes::all, Wrapping>(registry, "add");
   add_tiles<Elements<Subtract>, dtypes::numeric, Wrapping>(registry, "subtract");
   add_tiles<Elements<Multiply>, dtypes::all, Wrapping>(registry, "multiply");
@@ -180,18 +133,12 @@ void add_elementwise(TenonRegistry* registry) {
   add_tiles<Guarded<ComplexDivide>, dtypes::complex>(registry, "divide");
   add_tiles<Elements<Negative>, dtypes::numeric, Wrapping>(registry, "negative");
   add_tiles<Elements<Conjugate>, dtypes::complex>(registry, "conj");
-  add_tiles<Vectors<Exp>, dtypes::floating>(registry, "exp");
-  add_tiles<Guarded<ComplexExp>, dtypes::complex>(registry, "exp");
-  add_tiles<Vectors<Tanh>, dtypes::floating>(registry, "tanh");
-  add_tiles<Guarded<ComplexTanh>, dtypes::complex>(registry, "tanh");
 
   // Of two kernels the later goes first, so these come after float32's.
   add_tiles<Halves<Add>, half_dtypes>(registry, "add");
   add_tiles<Halves<Subtract>, half_dtypes>(registry, "subtract");
   add_tiles<Halves<Multiply>, half_dtypes>(registry, "multiply");
   add_tiles<Halves<Divide>, half_dtypes>(registry, "divide");
-  add_tiles<Halves<Exp>, half_dtypes>(registry, "exp");
-  add_tiles<Halves<Tanh>, half_dtypes>(registry, "tanh");
 }
 
 }  // namespace
@@ -201,16 +148,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-void register_elementwise(TenonRegistry* registry, Target target) {
-  TENON_FOR_TARGET(target, add_elementwise)(registry);
+void register_arithmetic(TenonRegistry* registry, Target target) {
+  TENON_FOR_TARGET(target, add_arithmetic)(registry);
 }
 
 PlaneFunction plane_variant(Target target, TenonTileFunction tile) {
   return TENON_FOR_TARGET(target, plane_for)(tile);
-}
-
-TenonTileFunction streaming_variant(Target target, TenonTileFunction tile) {
-  return TENON_FOR_TARGET(target, streaming_for)(tile);
 }
 
 }  // namespace tenon::cpu

@@ -1,0 +1,37 @@
+// Which calls a kernel takes, and in what form.
+#pragma once
+
+#include <cstdint>
+#include <tenon/dtype.hpp>
+
+namespace tenon {
+
+struct KernelOptions {
+  /// The dtypes of the first input that it takes, unless they are given as template arguments.
+  DTypeSet dtypes = dtypes::all;
+  /// The highest goes first, and of equals the latest. Shipped kernels have 0.
+  std::int32_t priority = 0;
+  /// Has the runtime copy tensors in and out as needed, so that the kernel can ignore strides.
+  bool contiguous = false;
+  /// Bit `i` lets an output lie exactly on the i-th declared input, which saves a copy when a caller
+  /// updates that input. No other input overlaps an output.
+  std::uint32_t in_place_inputs = 0;
+};
+
+namespace detail {
+
+/// A kernel's C record, but for its function and state. It borrows the names.
+inline TenonKernel kernel_record(const char* op, const char* device_type,
+                                 const KernelOptions& options) noexcept {
+  auto kernel = sized<TenonKernel>();
+  kernel.op = op;
+  kernel.device_type = device_type;
+  kernel.dtypes = options.dtypes.bits();
+  kernel.priority = options.priority;
+  if (options.contiguous) kernel.flags = TENON_KERNEL_CONTIGUOUS;
+  kernel.in_place_inputs = options.in_place_inputs;
+  return kernel;
+}
+
+}  // namespace detail
+}  // namespace tenon
