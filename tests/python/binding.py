@@ -16,6 +16,7 @@ DTYPES = [
     *map(np.dtype, ["f4", "f8", "c8", "c16"]),
 ]
 CONTIGUOUS, READ_ONLY = 1, 2
+BY_DEFINITION = 1
 
 Code = enum.IntEnum(
     "Code",
@@ -229,6 +230,13 @@ class Runtime:
         inputs = [*map(self.wrap, inputs)]
         handle = self.library.result(Handle, "call", self._arguments(op, inputs, attributes))
         return Tensor(self.library, handle, inputs)
+
+    def call_by_definition(self, op, *inputs, **attributes):
+        """As `call`, through the op's definition in other ops and not its kernel."""
+        inputs = [*map(self.wrap, inputs)]
+        arguments = self._arguments(op, inputs, attributes)
+        arguments.contents.flags = BY_DEFINITION
+        return Tensor(self.library, self.library.result(Handle, "call", arguments), inputs)
 
     def call_list(self, op, *inputs, **attributes):
         inputs = [*map(self.wrap, inputs)]
