@@ -20,6 +20,7 @@ add_library(tenon_sdk SHARED
   core/layout.cpp
   core/names.cpp
   core/queue.cpp
+  core/random_sequence.cpp
   core/runtime.cpp
   core/streams.cpp
   core/tensor.cpp

@@ -125,6 +125,14 @@ TenonError* tenon_call_into(const TenonArguments* arguments, TenonTensor* const*
   });
 }
 
+TenonError* tenon_result_type(const TenonValue* values, size_t count, TenonDType* result) {
+  return guard([&] {
+    required(result, "result") = static_cast<TenonDType>(about("result_type", [&] {
+      return dispatch::result_type(required_array(values, count, "values"));
+    }));
+  });
+}
+
 void tenon_list_release(TenonTensorList* list) {
   if (list == nullptr) return;
   std::for_each_n(list->tensors, list->count, tenon_tensor_release);

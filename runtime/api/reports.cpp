@@ -62,9 +62,11 @@ Json op_json(const dispatch::OpEntry& entry) {
               {"kernels", Json::array()},
               {"samples", Json::array()}};
   for (const TenonParameter& input : op.declared_inputs()) {
-    result["inputs"].push_back({{"name", input.name},
-                                {"optional", (input.flags & TENON_PARAMETER_OPTIONAL) != 0},
-                                {"list", (input.flags & TENON_PARAMETER_LIST) != 0}});
+    result["inputs"].push_back(
+        {{"name", input.name},
+         {"optional", (input.flags & TENON_PARAMETER_OPTIONAL) != 0},
+         {"list", (input.flags & TENON_PARAMETER_LIST) != 0},
+         {"dtypes", core::dtype_names(DTypeSet(static_cast<TenonDTypeSet>(input.dtypes)))}});
   }
   for (const TenonParameter& attribute : op.declared_attributes()) {
     result["attributes"].push_back({{"name", attribute.name},
@@ -103,20 +105,23 @@ Json info_json(loader::Instance& runtime) {
   using core::Kind;
   const core::Settings& settings = runtime.settings();
   const std::string& path = runtime.config().path;
-  Json result{{"version", tenon_version()},
-              {"abi_version", tenon_abi_version()},
-              {"config", path.empty() ? Json() : Json(path)},
-              {"plugin_dirs", Json::array()},
-              {"plugins", Json::array()},
-              {"devices", Json::array()},
-              {"default_device", to_string(Device(tenon_runtime_default_device(&runtime)))},
-              {"dtypes",
-               {{"floating", to_string(settings.default_dtype(Kind::floating))},
-                {"integer", to_string(settings.default_dtype(Kind::integer))},
-                {"complex", to_string(settings.default_dtype(Kind::complex))},
-                {"disabled", core::dtype_names(settings.disabled_dtypes)}}},
-              {"fallback", core::fallback_names[static_cast<std::size_t>(settings.fallback)]},
-              {"threads", tenon_thread_count(&runtime)}};
+  Json result{
+      {"version", tenon_version()},
+      {"abi_version", tenon_abi_version()},
+      {"config", path.empty() ? Json() : Json(path)},
+      {"plugin_dirs", Json::array()},
+      {"plugins", Json::array()},
+      {"devices", Json::array()},
+      {"default_device", to_string(Device(tenon_runtime_default_device(&runtime)))},
+      {"dtypes",
+       {{"floating", to_string(settings.default_dtype(Kind::floating))},
+        {"integer", to_string(settings.default_dtype(Kind::integer))},
+        {"complex", to_string(settings.default_dtype(Kind::complex))},
+        {"disabled", core::dtype_names(settings.disabled_dtypes)}}},
+      {"capabilities",
+       {{"boolean indexing", true}, {"data-dependent shapes", true}, {"max dimensions", max_rank}}},
+      {"fallback", core::fallback_names[static_cast<std::size_t>(settings.fallback)]},
+      {"threads", tenon_thread_count(&runtime)}};
   for (const loader::Folder& folder : runtime.folders()) {
     result["plugin_dirs"].push_back({{"path", folder.path}, {"exists", folder.exists}});
   }

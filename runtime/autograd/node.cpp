@@ -2,7 +2,7 @@
 #include "autograd/node.hpp"
 
 #include <tenon/ops/conversion.hpp>
-#include <tenon/ops/elementwise.hpp>
+#include <tenon/ops/operators.hpp>
 
 #include "core/error.hpp"
 
@@ -75,6 +75,14 @@ void Operation::record(const dispatch::OpRecord& op, DeviceState& device,
   const Handle handle(new Operation(op, device, given, attributes));
   auto& node = static_cast<Operation&>(*handle.get());
 
+  node.promoted_ = results.front().dtype();
+  const auto is_complex = [](const TenonTensor* x) {
+    return dtypes::complex.contains(DType{x->dtype});
+  };
+  if (op.has(TENON_OP_REAL_VALUED) && std::ranges::any_of(given, is_complex)) {
+    node.promoted_ = promote(node.promoted_, DType::complex64);
+  }
+
   const std::uint32_t wanted = node.mask_of([](const Origin& /*origin*/) { return true; });
   TenonGradientRule needs{};
   for (const TenonGradientRule& rule : op.rules()) {
@@ -117,10 +125,9 @@ void Operation::run_rule(const TenonGradientRule& rule, dispatch::TensorSpan out
       given[i] = inputs[i].tensor.raw();
     }
     // Like its kernels, an elementwise op's rule sees promoted inputs.
-    if (const Tensor& output = outputs.front().tensor; op()->has(TENON_OP_ELEMENTWISE) &&
-                                                       (rule.saved_inputs & bit_of(i)) != 0 &&
-                                                       inputs[i].tensor.dtype() != output.dtype()) {
-      given[i] = promoted.emplace_back(astype(inputs[i].tensor, output.dtype())).raw();
+    if (op()->has(TENON_OP_ELEMENTWISE) && (rule.saved_inputs & bit_of(i)) != 0 &&
+        inputs[i].tensor.dtype() != promoted_ && !op()->is_condition(i, inputs.size())) {
+      given[i] = promoted.emplace_back(astype(inputs[i].tensor, promoted_)).raw();
     }
   }
   dispatch::Tensors restored(outputs.size());

@@ -95,6 +95,7 @@ class Operation : public Node {
   core::DeviceState& device_;
   std::vector<TenonValue> attributes_;
   dispatch::ValueStore store_;
+  DType promoted_{};  // Of an elementwise op's inputs.
   bool forgotten_ = false;
 };
 

@@ -6,6 +6,7 @@
 
 #include "core/counted.hpp"
 #include "core/device.hpp"
+#include "core/random_sequence.hpp"
 #include "core/settings.hpp"
 
 namespace tenon::core {
@@ -57,6 +58,7 @@ struct TenonRuntime {
   [[nodiscard]] const tenon::core::Settings& settings() const noexcept { return settings_; }
   [[nodiscard]] const tenon::core::Log& log() const noexcept { return log_; }
   [[nodiscard]] const tenon::core::DeviceTable& devices() const noexcept { return *devices_; }
+  [[nodiscard]] tenon::core::RandomSequence& random() noexcept { return random_; }
 
   /// A usable device, or for null the default one.
   [[nodiscard]] tenon::core::DeviceState& device(const TenonDevice* name) const;
@@ -89,5 +91,6 @@ struct TenonRuntime {
   tenon::core::Settings settings_;
   tenon::core::Log log_;
   tenon::core::Published<tenon::core::DeviceTable> devices_;
+  tenon::core::RandomSequence random_;
   unsigned generation_ = tenon::core::fork_generation();
 };

@@ -121,9 +121,12 @@ void bind_attributes(std::span<const TenonParameter> declared,
     }
   }
   for (std::size_t i = 0; i < declared.size(); ++i) {
-    // None is only accepted where it is the default, lest it be taken for another one.
-    if (found[i] != nullptr &&
-        (found[i]->kind != TENON_KIND_NONE || declared[i].default_value.kind != TENON_KIND_NONE)) {
+    // None is only accepted where the op says so, lest it be taken for another default.
+    const bool none_by_default = declared[i].default_value.kind == TENON_KIND_NONE;
+    const bool is_none = found[i] != nullptr && found[i]->kind == TENON_KIND_NONE;
+    if (is_none && (declared[i].flags & TENON_PARAMETER_NULLABLE) != 0) {
+      bound.push_back({});
+    } else if (found[i] != nullptr && !(is_none && none_by_default)) {
       bound.push_back(convert(*found[i], declared[i], store));
     } else if ((declared[i].flags & TENON_PARAMETER_OPTIONAL) != 0) {
       bound.push_back(declared[i].default_value);

@@ -12,6 +12,18 @@ namespace tenon::dispatch {
 
 using namespace core;
 
+namespace {
+
+void check_own_dtypes(const TenonParameter& declared, DType dtype) {
+  const DTypeSet own(static_cast<TenonDTypeSet>(declared.dtypes));
+  if (declared.dtypes != 0 && !own.contains(dtype)) {
+    fail(ErrorCode::dtype, "the input \"{}\" cannot be {}, only {}", declared.name, dtype,
+         join(dtype_names(own)));
+  }
+}
+
+}  // namespace
+
 void fail_without_runtime(const TenonArguments& arguments) {
   fail(ErrorCode::invalid_argument,
        "{}: no input is a defined tensor; an op that needs none is called through its runtime",
@@ -46,6 +58,7 @@ Call::Call(Dispatcher& runtime, const OpEntry& entry, const TenonArguments& argu
     dtype_ = common;
   }
   if (number_kind_) convert_numbers(values);
+  if (op().has(TENON_OP_ELEMENTWISE)) replace_absent_inputs();
   if (dtype_ && !DTypeSet(op().dtypes).contains(*dtype_)) {
     fail(ErrorCode::dtype, "does not take {}, only {}", *dtype_,
          join(dtype_names(DTypeSet(op().dtypes))));
@@ -68,6 +81,7 @@ void Call::read_inputs(std::span<const TenonValue> values) {
       TensorState& tensor = checked_tensor(value.as.tensor, declared.name);
       inputs_.back() = &tensor;
       requires_grad_ = requires_grad_ || tensor.requires_grad();
+      check_own_dtypes(declared, tensor.type());
       if (!dtype_) dtype_ = tensor.type();
       if (elementwise && *dtype_ != tensor.type()) {
         is_mixed = true;
@@ -121,11 +135,23 @@ void Call::convert_numbers(std::span<const TenonValue> values) {
   const DType base = dtype_.value_or(DType::bool_);
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (!is_number(values[i].kind)) continue;
-    const DType dtype = promote_with_number(runtime_.settings(), base, kind_of(values[i].kind));
+    const TenonParameter& declared = op().inputs[op().declared_index(i, values.size())];
+    const DType dtype = promote_with_number(
+        runtime_.settings(), declared.dtypes != 0 ? DType::bool_ : base, kind_of(values[i].kind));
+    check_own_dtypes(declared, dtype);
     Tensor& number = numbers_.emplace_back(number_tensor(runtime_, values[i], dtype));
     if (!elementwise && !device_->is_host()) number = copy_of(state(number), *device_, dtype);
     inputs_[i] = number.raw();
     if (i == 0 && !elementwise) dtype_ = dtype;
+  }
+}
+
+void Call::replace_absent_inputs() {
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i] != nullptr) continue;
+    const TenonValue& number = op().inputs[i].default_value;
+    inputs_[i] =
+        numbers_.emplace_back(number_tensor(runtime_, number, dtype_.value_or(DType::bool_))).raw();
   }
 }
 

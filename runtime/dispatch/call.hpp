@@ -53,6 +53,7 @@ class Call {
   void admit(core::TensorState& tensor);
   void choose_device();
   void convert_numbers(std::span<const TenonValue> values);
+  void replace_absent_inputs();
 
   Dispatcher& runtime_;
   const OpEntry& entry_;

@@ -7,7 +7,7 @@ namespace {
 using namespace core;
 
 DType result_dtype(const Call& call) {
-  return call.op().has(TENON_OP_PREDICATE) ? DType::bool_ : call.dtype().value_or(DType::bool_);
+  return call.op().result_dtype(call.dtype().value_or(DType::bool_));
 }
 
 /// The steps of one op, with up to two casts for each input and two for the result.
@@ -79,14 +79,16 @@ void run_tile(const Call& call, const KernelRecord& kernel, DType working, Tenso
               TensorState& output) {
   const DType promoted = call.dtype().value_or(working);
   const DType result = result_dtype(call);
-  const DType computed = call.op().has(TENON_OP_PREDICATE) ? DType::bool_ : working;
+  const DType computed = call.op().result_dtype(working);
 
   Steps steps(inputs.size());
   boost::container::small_vector<std::int32_t, 4> operands;
   for (TenonTensor* input : inputs) {
     const auto value = static_cast<std::int32_t>(operands.size());
     operands.push_back(
-        steps.cast(steps.cast(value, state(input).type(), promoted), promoted, working));
+        call.op().is_condition(operands.size(), inputs.size())
+            ? value
+            : steps.cast(steps.cast(value, state(input).type(), promoted), promoted, working));
   }
   const std::int32_t value = steps.add(&call.op(), &kernel, call.attributes().data(),
                                        {operands.data(), operands.size()}, computed);

@@ -29,15 +29,29 @@ void run_in_engine(const Call& call, const KernelRecord& kernel, DType working, 
   if (output.count != 0) run_tile(call, kernel, working, work.inputs, output);
 }
 
+/// Whether a kernel could overwrite an input that it has yet to read.
+bool endangers_inputs(const Call& call, const KernelRecord& kernel, TensorSpan inputs,
+                      const TenonTensor& target) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] == nullptr || !may_overlap(*inputs[i], target)) continue;
+    const bool may_coincide =
+        ((kernel.in_place_inputs >> call.op().declared_index(i, inputs.size())) & 1) != 0;
+    if (!may_coincide || inputs[i]->dtype != target.dtype ||
+        !equal(shape_of(*inputs[i]), shape_of(target)) || !coincide(*inputs[i], target))
+      return true;
+  }
+  return false;
+}
+
 /// The targets that a kernel can fill as they are, and new tensors for the rest.
-void prepare_outputs(const Call& call, const Work& work, bool contiguous, Tensors& outputs) {
+void prepare_outputs(const Call& call, const KernelRecord& kernel, const Work& work,
+                     Tensors& outputs) {
+  const bool contiguous = (kernel.flags & TENON_KERNEL_CONTIGUOUS) != 0;
   for (const TensorSpec& spec : *work.specs) {
     TenonTensor* target = work.targets.empty() ? nullptr : work.targets[outputs.size()];
     const bool direct = target != nullptr && state(target).type() == spec.dtype &&
                         (!contiguous || state(target).is_contiguous()) &&
-                        std::ranges::none_of(work.inputs, [&](const TenonTensor* input) {
-                          return input != nullptr && may_overlap(*input, *target);
-                        });
+                        !endangers_inputs(call, kernel, work.inputs, *target);
     outputs.push_back(direct
                           ? Tensor::share(target)
                           : allocate(call.runtime(), work.device, spec.dtype, extents(spec.shape)));
@@ -57,7 +71,7 @@ bool run_whole(const Call& call, const KernelRecord& kernel, const Work& work, T
 
   Frame frame(call.runtime(), call.op(), work.device, span_of(inputs), call.attributes().data());
   if (work.specs != nullptr) {
-    prepare_outputs(call, work, contiguous, results);
+    prepare_outputs(call, kernel, work, results);
     const auto is_empty = [](const Tensor& output) { return output.size() == 0; };
     if (!call.op().has(TENON_OP_EFFECTS) && std::ranges::all_of(results, is_empty)) return true;
   } else {
@@ -95,8 +109,10 @@ Tensors conform_inputs(const Call& call, const Work& work) {
   const Shape& shape = work.specs->front().shape;
   Tensors inputs;
   for (TenonTensor* input : work.inputs) {
+    const bool is_condition = call.op().is_condition(inputs.size(), work.inputs.size());
     Tensor& tensor = inputs.emplace_back(Tensor::share(input).to(work.device.name()));
-    if (const DType dtype = call.dtype().value_or(tensor.dtype()); dtype != tensor.dtype()) {
+    if (const DType dtype = call.dtype().value_or(tensor.dtype());
+        !is_condition && dtype != tensor.dtype()) {
       tensor = astype(tensor, dtype);
     }
     if (!equal(shape_of(*input), extents(shape))) tensor = broadcast_to(tensor, shape);

@@ -1,7 +1,9 @@
 // C++ numbers as operands: how they promote, and how they become 0-d tensors.
 #include "dispatch/numbers.hpp"
 
+#include <numeric>
 #include <tenon/cast.hpp>
+#include <tenon/detail/unbox.hpp>
 
 #include "core/error.hpp"
 
@@ -39,6 +41,32 @@ DType promote_with_number(const core::Settings& settings, DType dtype, Kind numb
   // A complex number keeps a floating tensor's precision.
   if (kind == Kind::floating) return core::promote(dtype, DType::complex64);
   return settings.default_dtype(number);
+}
+
+DType result_type(std::span<const TenonValue> values) {
+  const core::Settings defaults;
+  const core::Settings* settings = &defaults;
+  std::vector<DType> given;
+  Kind number = Kind::boolean;
+  for (const TenonValue& value : values) {
+    if (core::is_number(value.kind)) {
+      number = std::max(number, core::kind_of(value.kind));
+    } else if (value.kind == TENON_KIND_DTYPE) {
+      given.push_back(core::checked_dtype(value.as.dtype));
+    } else if (value.kind == TENON_KIND_TENSOR) {
+      const core::TensorState& tensor = core::checked_tensor(value.as.tensor, "a tensor");
+      given.push_back(tensor.type());
+      settings = &tensor.runtime->settings();
+    } else {
+      core::fail(ErrorCode::invalid_argument, "it takes dtypes, tensors and numbers, not {}",
+                 detail::describe_kind(value.kind));
+    }
+  }
+  if (given.empty()) core::fail(ErrorCode::invalid_argument, "it needs a dtype or a tensor");
+  // Starting from the highest dtype makes the result independent of their order.
+  const DType promoted =
+      std::accumulate(given.begin(), given.end(), std::ranges::max(given), core::promote);
+  return promote_with_number(*settings, promoted, number);
 }
 
 Tensor number_tensor(TenonRuntime& runtime, const TenonValue& number, DType dtype) {

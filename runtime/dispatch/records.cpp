@@ -27,6 +27,12 @@ void check_flags(std::uint32_t flags, std::uint32_t known) {
   if ((flags & ~known) != 0) fail(ErrorCode::plugin, "unknown flags {}", flags & ~known);
 }
 
+std::optional<DType> sample_dtype(DTypeSet choices) {
+  if (choices.bits() == 0) return {};
+  if (choices.contains(DType::int64)) return DType::int64;
+  return core::checked_dtype(std::countr_zero(choices.bits()));
+}
+
 template <class T>
 std::string list_text(const T* data, std::size_t count) {
   core::Names members;
@@ -43,18 +49,34 @@ OpRecord::OpRecord(const TenonOp& op, std::string_view plugin_name)
   doc = store_.keep(op.doc != nullptr ? op.doc : "");
   dtypes = core::dtype_set(op.dtypes).bits();
   core::about(name, [&] {
-    check_flags(flags,
-                TENON_OP_ELEMENTWISE | TENON_OP_FLOATING | TENON_OP_PREDICATE | TENON_OP_EFFECTS);
+    check_flags(flags, TENON_OP_ELEMENTWISE | TENON_OP_FLOATING | TENON_OP_PREDICATE |
+                           TENON_OP_EFFECTS | TENON_OP_REAL_VALUED);
     read_inputs();
     read_attributes();
     read_rules();
     read_samples();
-    if (has(TENON_OP_FLOATING | TENON_OP_PREDICATE)) flags |= TENON_OP_ELEMENTWISE;
-    if (has(TENON_OP_ELEMENTWISE) &&
-        (shape_rule.function != nullptr || input_count == 0 || required_inputs_ != input_count)) {
-      fail(ErrorCode::plugin, "an elementwise op has inputs, none optional, and no shape rule");
-    }
+    if (has(TENON_OP_FLOATING | TENON_OP_PREDICATE | TENON_OP_REAL_VALUED))
+      flags |= TENON_OP_ELEMENTWISE;
+    if (has(TENON_OP_ELEMENTWISE)) check_elementwise();
   });
+}
+
+void OpRecord::check_elementwise() const {
+  if (shape_rule.function != nullptr || required_inputs_ == 0) {
+    fail(ErrorCode::plugin, "an elementwise op has a required input, and no shape rule");
+  }
+  for (const TenonParameter& input : inputs_) {
+    if (is_optional(input) && !core::is_number(input.default_value.kind)) {
+      fail(ErrorCode::plugin,
+           "it is elementwise, so its optional input \"{}\" needs a number to stand in for it",
+           input.name);
+    }
+    if (input.dtypes != 0 &&
+        (input.dtypes != DTypeSet(DType::bool_).bits() || is_optional(input))) {
+      fail(ErrorCode::plugin,
+           "it is elementwise, so its input \"{}\" is promoted, or a required bool", input.name);
+    }
+  }
 }
 
 TenonParameter OpRecord::read_parameter(TenonParameter parameter) {
@@ -66,7 +88,9 @@ TenonParameter OpRecord::read_parameter(TenonParameter parameter) {
   if (std::ranges::any_of(inputs_, same_name) || std::ranges::any_of(attributes_, same_name)) {
     fail(ErrorCode::plugin, "it has two parameters named \"{}\"", own);
   }
-  check_flags(parameter.flags, TENON_PARAMETER_OPTIONAL | TENON_PARAMETER_LIST);
+  check_flags(parameter.flags,
+              TENON_PARAMETER_OPTIONAL | TENON_PARAMETER_LIST | TENON_PARAMETER_NULLABLE);
+  parameter.dtypes &= dtypes::all.bits();
   parameter.size = sizeof(TenonParameter);
   parameter.name = store_.keep(parameter.name);
   return parameter;
@@ -127,11 +151,10 @@ void OpRecord::read_samples() {
     }
     core::for_each_sized(
         given.inputs, given.input_count, "a sample's input", [&](const auto& input) {
-          sample.inputs.push_back(
-              {core::checked_shape(input.shape, input.rank), input.low, input.high, {}});
-          if (input.dtypes != 0) {
-            sample.inputs.back().dtype = core::checked_dtype(std::countr_zero(input.dtypes));
-          }
+          const DTypeSet own = own_dtypes(sample.inputs.size(), given.input_count);
+          sample.inputs.push_back({core::checked_shape(input.shape, input.rank), input.low,
+                                   input.high,
+                                   sample_dtype(input.dtypes != 0 ? DTypeSet(input.dtypes) : own)});
         });
     bind_attributes(attributes_,
                     core::required_array(given.attributes, given.attribute_count, "attributes"),

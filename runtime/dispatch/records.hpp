@@ -48,6 +48,19 @@ class OpRecord : public TenonOp {
     const std::size_t extra = count - input_count;
     return position <= *list_ + extra ? *list_ : position - extra;
   }
+  /// The dtypes to which the input at `position` is limited. Most inputs have none of their own.
+  [[nodiscard]] DTypeSet own_dtypes(std::size_t position, std::size_t count) const noexcept {
+    return DTypeSet(static_cast<TenonDTypeSet>(inputs[declared_index(position, count)].dtypes));
+  }
+  /// Whether an elementwise op's input stays bool while the others are promoted.
+  [[nodiscard]] bool is_condition(std::size_t position, std::size_t count) const noexcept {
+    return own_dtypes(position, count).bits() != 0;
+  }
+  /// What an elementwise op gives for inputs of this dtype.
+  [[nodiscard]] DType result_dtype(DType promoted) const noexcept {
+    if (has(TENON_OP_PREDICATE)) return DType::bool_;
+    return has(TENON_OP_REAL_VALUED) ? real_dtype(promoted) : promoted;
+  }
   [[nodiscard]] bool accepts_count(std::size_t count) const noexcept {
     return count >= required_inputs_ && (list_ || count <= input_count);
   }
@@ -60,6 +73,7 @@ class OpRecord : public TenonOp {
   mutable std::atomic<bool> warned = false;
 
  private:
+  void check_elementwise() const;
   TenonParameter read_parameter(TenonParameter parameter);
   void read_inputs();
   void read_attributes();

@@ -15,12 +15,14 @@ class UniformCall {
               const TenonArguments& arguments) noexcept
       : op_(entry.op), values_(arguments.inputs, arguments.input_count) {
     const OpRecord& op = *entry.op;
-    if ((op.flags & (TENON_OP_ELEMENTWISE | TENON_OP_PREDICATE)) != TENON_OP_ELEMENTWISE ||
+    if ((op.flags & (TENON_OP_ELEMENTWISE | TENON_OP_PREDICATE | TENON_OP_REAL_VALUED)) !=
+            TENON_OP_ELEMENTWISE ||
         arguments.flags != 0 || arguments.attribute_count + op.attribute_count != 0 ||
         values_.data() == nullptr || values_.size() != op.input_count ||
         values_.size() > most_inputs) {
       return;
     }
+    if (std::ranges::any_of(op.declared_inputs(), &TenonParameter::dtypes)) return;
     core::Kind least = op.has(TENON_OP_FLOATING) ? core::Kind::floating : core::Kind::boolean;
     for (const TenonValue& value : values_) {
       if (core::is_number(value.kind)) {

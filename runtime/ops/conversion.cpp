@@ -17,8 +17,12 @@ void register_conversion(Registry& registry) {
       .input("x")
       .attribute<DType>("dtype")
       .attribute("copy", true)
-      .define([](const Tensor& x, DType dtype, bool always_copy) {
-        return always_copy || dtype != x.dtype() ? converted(x, dtype, x.device()) : x;
+      .attribute<std::optional<Device>>("device")
+      .define([](const Tensor& x, DType dtype, bool always_copy,
+                 const std::optional<Device>& device) {
+        const Device place = device.value_or(x.device());
+        return always_copy || dtype != x.dtype() || place != x.device() ? converted(x, dtype, place)
+                                                                        : x;
       })
       .gradient(pass_on)
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::int32}}})

@@ -83,17 +83,25 @@ void register_manipulation(Registry& registry) {
   slice_attributes(registry.op("slice_update", "A copy of x with one slice replaced."))
       .input("x")
       .input("update")
+      .attribute("add", false)
       .define([](const Tensor& x, const Tensor& update, std::int64_t axis, Bound start, Bound stop,
-                 std::int64_t step) {
+                 std::int64_t step, bool adds) {
         Tensor result = clone(x);
-        copy(slice(result, axis, {start, stop, step}), update);
+        const Tensor part = slice(result, axis, {start, stop, step});
+        if (adds) {
+          part += update;
+        } else {
+          copy(part, update);
+        }
         return result;
       })
-      .gradient(
-          "x",
-          [](const Tensor& grad, std::int64_t axis, Bound start, Bound stop, std::int64_t step) {
-            return slice_update(grad, zeros_beside(grad, {}), axis, {start, stop, step});
-          })
+      .gradient("x",
+                [](const Tensor& grad, std::int64_t axis, Bound start, Bound stop,
+                   std::int64_t step, bool adds) {
+                  return adds ? grad
+                              : slice_update(grad, zeros_beside(grad, {}), axis,
+                                             {start, stop, step});
+                })
       .gradient("update", [](const Tensor& grad, std::int64_t axis, Bound start, Bound stop,
                              std::int64_t step) { return slice(grad, axis, {start, stop, step}); })
       .sample({.shapes = {{3, 5}, {3}}, .attributes = {{"axis", 1}, {"step", -2}}});

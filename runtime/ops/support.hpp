@@ -35,6 +35,19 @@ inline Tensor zeros_beside(const Tensor& other, const Shape& shape) {
   return other.runtime().zeros(shape, other.dtype(), other.device());
 }
 
+/// The config's dtype for numbers of a kind from TENON_KIND_BOOL to TENON_KIND_COMPLEX.
+inline DType default_dtype(const Context& context, TenonKind kind) {
+  return DType{tenon_runtime_default_dtype(context.raw()->runtime, kind)};
+}
+
+/// The int64 indices of one of x's axes, on its device, in a shape that broadcasts along the
+/// others.
+Tensor indices_along(const Tensor& x, std::int64_t axis);
+
+/// Which of `choices` the text attribute `name` is. Any other is an error.
+std::size_t choice_of(const char* name, std::string_view given,
+                      std::initializer_list<const char*> choices);
+
 /// Declares the attributes that choose a slice.
 inline OpBuilder& slice_attributes(OpBuilder& op) {
   return op.attribute("axis", 0).attribute<Bound>("start").attribute<Bound>("stop").attribute(

@@ -84,7 +84,8 @@ class Check final : public Command {
     return {"check",
             "Check that a backend or op plugin keeps Tenon's rules",
             {{"PLUGIN", "A plugin's file, or the name of one that is found, such as cpu", &plugin_,
-              "", true}}};
+              "", true},
+             {"--op", "Check only this op; may be given again", &ops_, "NAME"}}};
   }
 
   void run(const CommonOptions& options) const override {
@@ -92,14 +93,23 @@ class Check final : public Command {
     // Every check needs host memory, so its absence is reported once.
     std::ignore = subject.runtime.memory_statistics(Cpu{});
     Table table;
-    if (check_devices(table, subject)) {
-      for (const Op& op : subject.ops) check_op(table, subject, op);
+    for (const std::string& name : ops_) {
+      if (std::ranges::count(subject.ops, name, &Op::name) == 0) {
+        throw std::runtime_error(subject.name + " has neither an op \"" + name +
+                                 "\" nor a kernel for one");
+      }
+    }
+    if (!ops_.empty() || check_devices(table, subject)) {
+      for (const Op& op : subject.ops) {
+        if (ops_.empty() || std::ranges::count(ops_, op.name) != 0) check_op(table, subject, op);
+      }
     }
     table.finish(subject.name);
   }
 
  private:
   std::string plugin_;
+  std::vector<std::string> ops_;
 };
 
 }  // namespace

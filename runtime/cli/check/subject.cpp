@@ -39,8 +39,11 @@ OpSample read_sample(const Json& json, const Json& declared) {
   for (const Json& attribute : declared) {
     const std::string name = text_of(attribute, "name");
     const Json& value = json.at("attributes").at(name);
-    if (!value.is_null())
+    if (!value.is_null()) {
       sample.attributes.emplace_back(name, read_value(value, attribute["kind"]));
+    } else if (!attribute["default"].is_null()) {
+      sample.attributes.emplace_back(name, std::nullopt);
+    }
   }
   return sample;
 }

@@ -78,20 +78,45 @@ inline std::vector<Tensor> call_list(const TenonArguments& call) {
   return tensors;
 }
 
+/// Inputs or attributes in braces, or anywhere else in a row.
+template <class T>
+struct List : std::span<const T> {
+  List() = default;
+  List(std::initializer_list<T> members) noexcept : std::span<const T>(members) {}
+  List(std::span<const T> members) noexcept : std::span<const T>(members) {}
+};
+
 /// Calls an op whose name is known at compile time, without allocating.
 template <Name name>
-Tensor invoke(std::initializer_list<TenonValue> inputs,
-              std::initializer_list<TenonAttribute> attributes = {}, const Tensor& out = {}) {
+Tensor invoke(List<TenonValue> inputs, List<TenonAttribute> attributes = {},
+              const Tensor& out = {}) {
   return call_one(arguments(nullptr, op_id<name>(), inputs, attributes), out);
+}
+
+/// The same for an op with several outputs.
+template <Name name>
+std::vector<Tensor> invoke_list(List<TenonValue> inputs, List<TenonAttribute> attributes = {}) {
+  return call_list(arguments(nullptr, op_id<name>(), inputs, attributes));
+}
+
+/// The same for an op without inputs.
+template <Name name>
+Tensor create(TenonRuntime* runtime, List<TenonAttribute> attributes) {
+  return call_one(arguments(runtime, op_id<name>(), {}, attributes));
+}
+
+template <class... Operands>
+Tensor call_elementwise(TenonOpId op, const Into& into, const Operands&... operands) {
+  TenonValue inputs[sizeof...(Operands)];
+  TenonValue* next = inputs;
+  (static_cast<const Operand&>(operands).store(*next++), ...);
+  return call_one(arguments(nullptr, op, inputs, {}), into.out);
 }
 
 /// The same for an elementwise op without attributes.
 template <Name name, class... Operands>
 Tensor elementwise(const Into& into, const Operands&... operands) {
-  TenonValue inputs[sizeof...(Operands)];
-  TenonValue* next = inputs;
-  (static_cast<const Operand&>(operands).store(*next++), ...);
-  return call_one(arguments(nullptr, op_id<name>(), inputs, {}), into.out);
+  return call_elementwise(op_id<name>(), into, operands...);
 }
 
 inline Array<TenonAttribute> box(const Attributes& attributes) {

@@ -34,6 +34,22 @@ struct WrapOptions {
   Device device = Cpu{};
 };
 
+struct LinspaceOptions {
+  std::optional<DType> dtype{};
+  std::optional<Device> device{};
+  /// With false, the numbers end one step short of `stop`.
+  bool endpoint = true;
+};
+
+struct EyeOptions {
+  /// By default as many as there are rows.
+  std::optional<std::int64_t> n_cols{};
+  /// How far the diagonal lies above the main one.
+  std::int64_t k = 0;
+  std::optional<DType> dtype{};
+  std::optional<Device> device{};
+};
+
 /// The members are described in <tenon/c/runtime.h>.
 using MemoryStatistics = TenonMemoryStatistics;
 
@@ -105,11 +121,11 @@ class Runtime {
   /// A tensor filled with `value`, by default in the config's dtype for its kind.
   [[nodiscard]] Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {},
                             const std::optional<Device>& device = {}) const {
-    const TenonAttribute attributes[] = {{"shape", detail::box(shape)},
-                                         {"fill_value", value.raw()},
-                                         {"dtype", detail::box(dtype)},
-                                         {"device", detail::box(device)}};
-    return detail::call_one(detail::arguments(raw(), detail::op_id<"full">(), {}, attributes));
+    using detail::box;
+    return detail::create<"full">(raw(), {{"shape", box(shape)},
+                                          {"fill_value", value.raw()},
+                                          {"dtype", box(dtype)},
+                                          {"device", box(device)}});
   }
   [[nodiscard]] Tensor zeros(const Shape& shape, std::optional<DType> dtype = {},
                              const std::optional<Device>& device = {}) const {
@@ -119,6 +135,19 @@ class Runtime {
                             const std::optional<Device>& device = {}) const {
     return full(shape, 1.0, dtype, device);
   }
+
+  /// The numbers from `start` up to, but without, `stop`. They are integers if all three are.
+  [[nodiscard]] Tensor arange(Scalar start, Scalar stop, Scalar step = 1,
+                              std::optional<DType> dtype = {},
+                              const std::optional<Device>& device = {}) const;
+  /// The same from 0.
+  [[nodiscard]] Tensor arange(Scalar stop, std::optional<DType> dtype = {},
+                              const std::optional<Device>& device = {}) const;
+  /// `num` evenly spaced numbers from `start` to `stop`.
+  [[nodiscard]] Tensor linspace(Scalar start, Scalar stop, std::int64_t num,
+                                const LinspaceOptions& options = {}) const;
+  /// A matrix of zeros, but for ones on a diagonal.
+  [[nodiscard]] Tensor eye(std::int64_t n_rows, const EyeOptions& options = {}) const;
 
   /// A 1-d tensor with a copy of `values`, by default in their own dtype.
   template <Element T>

@@ -129,6 +129,31 @@ inline std::string to_string(const Shape& shape) {
   return text + (shape.size() == 1 ? ",)" : ")");
 }
 
+/// The shape to which both broadcast.
+inline Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  const Shape& shorter = a.size() < b.size() ? a : b;
+  Shape result = a.size() < b.size() ? b : a;
+  std::size_t axis = result.size() - shorter.size();
+  for (const std::int64_t size : shorter) {
+    std::int64_t& other = result[axis++];
+    if (other == 1) other = size;
+    if (size != 1 && size != other) {
+      throw Error(ErrorCode::shape,
+                  "cannot broadcast " + to_string(a) + " with " + to_string(b) + ": the sizes " +
+                      std::to_string(size < other ? size : other) + " and " +
+                      std::to_string(size < other ? other : size) + " differ, and neither is 1");
+    }
+  }
+  return result;
+}
+
+/// The same for any number of shapes.
+inline Shape broadcast_shapes(std::span<const Shape> shapes) {
+  Shape result;
+  for (const Shape& shape : shapes) result = broadcast_shapes(result, shape);
+  return result;
+}
+
 inline std::ostream& operator<<(std::ostream& out, const Shape& shape) {
   return out << to_string(shape);
 }

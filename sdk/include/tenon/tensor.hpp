@@ -75,6 +75,8 @@ class Tensor {
   Tensor operator[](std::int64_t index) const;
   /// A view of part of the first axis.
   Tensor operator[](const Slice& part) const;
+  /// A copy of what a bool mask chooses, or of these indices of the first axis.
+  Tensor operator[](const Tensor& choice) const;
 
   /// The element at index 0 of every axis, in the device's memory; mind `strides`. Unless T is
   /// const, taking it counts as one write.

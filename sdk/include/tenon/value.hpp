@@ -26,6 +26,8 @@ class Scalar {
 /// An input of an op: a tensor, which it borrows, or a number. Use it for parameters only.
 class Operand {
  public:
+  /// None, for an optional input.
+  Operand() = default;
   Operand(const Tensor& tensor) noexcept : tensor_(tensor.raw()) {}
   Operand(const Scalar& number) noexcept : number_(number.raw()) {}
   template <Element T>
@@ -39,6 +41,11 @@ class Operand {
       box.kind = TENON_KIND_TENSOR;
       box.as.tensor = tensor_;
     }
+  }
+  [[nodiscard]] TenonValue raw() const noexcept {
+    TenonValue box{};
+    store(box);
+    return box;
   }
 
  private:

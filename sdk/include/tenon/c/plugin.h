@@ -87,7 +87,9 @@ enum {
   TENON_PARAMETER_OPTIONAL = 1,
   /** An input that stands for one or more tensors. An op has at most one, and then no optional
    *  input. */
-  TENON_PARAMETER_LIST = 2
+  TENON_PARAMETER_LIST = 2,
+  /** An attribute that may be none, though its default is not. */
+  TENON_PARAMETER_NULLABLE = 4
 };
 
 /** An input or an attribute. */
@@ -95,8 +97,13 @@ typedef struct TenonParameter {
   size_t size;
   const char* name;
   uint32_t flags;
-  TenonKind kind;           /**< For an attribute. */
-  TenonValue default_value; /**< For an optional attribute; may be none. */
+  TenonKind kind; /**< For an attribute. */
+  /** For an optional attribute; may be none. For an elementwise op's optional input, the number
+   *  that stands in for it, cast to the promoted dtype. */
+  TenonValue default_value;
+  /** A TenonDTypeSet for an input that has dtypes of its own, such as indices, or else zero. An
+   *  elementwise op's can only be bool, and is then not promoted. */
+  uint64_t dtypes;
 } TenonParameter;
 
 /** Gives the gradients of some inputs, in their order, with tenon_call_return. The runtime sums
@@ -118,7 +125,9 @@ typedef struct TenonSampleInput {
   const int64_t* shape;
   double low;
   double high;
-  TenonDTypeSet dtypes; /**< Zero for the dtype under test; else its lowest member is used. */
+  /** Of these, or if zero of the input's own, int64 or else the lowest is used. Without either, it
+   *  has the dtype under test. */
+  TenonDTypeSet dtypes;
 } TenonSampleInput;
 
 /** A valid call, on which `tenon check` tries the op. */
@@ -136,7 +145,8 @@ enum {
   TENON_OP_ELEMENTWISE = 1,
   TENON_OP_FLOATING = 2,  /**< Elementwise: integers and bools become the default floating dtype. */
   TENON_OP_PREDICATE = 4, /**< Elementwise: the output is bool. */
-  TENON_OP_EFFECTS = 8    /**< Two equal calls are not interchangeable, as with random draws. */
+  TENON_OP_EFFECTS = 8,   /**< Two equal calls are not interchangeable, as with random draws. */
+  TENON_OP_REAL_VALUED = 16 /**< Elementwise: complex inputs give the dtype of their parts. */
 };
 
 typedef struct TenonOp {
@@ -165,8 +175,8 @@ TENON_API TenonError* tenon_register_op(TenonRegistry* registry, const TenonOp* 
 
 /* Kernels */
 
-/** An elementwise op on `count` consecutive elements in host memory, from any thread. The inputs
- *  have the kernel's dtype. `output` may be the same address as an input. */
+/** An elementwise op on `count` consecutive elements in host memory, from any thread. Promoted
+ *  inputs have the kernel's dtype. `output` may be the same address as an input. */
 typedef TenonError* (*TenonTileFunction)(void* state, const void* const* inputs, void* output,
                                          size_t count, const TenonValue* attributes);
 

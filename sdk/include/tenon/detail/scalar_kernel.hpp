@@ -20,6 +20,8 @@ class ScalarKernel {
  public:
   static constexpr bool is_predicate =
       std::same_as<typename Deduced::Result, bool> && !std::same_as<T, bool>;
+  static constexpr bool is_real_valued =
+      dtypes::complex.contains(dtype_of<T>) && std::floating_point<typename Deduced::Result>;
 
   /// The tile function for `op`. The types alone cannot tell an input from an attribute of type T,
   /// so each split that they allow is compiled, and the record chooses.
@@ -30,6 +32,18 @@ class ScalarKernel {
                   std::string(op.name) +
                       ": it gives bools, so its scalar function must return bool for " +
                       to_string(dtype_of<T>));
+    }
+    if (dtypes::complex.contains(dtype_of<T>) &&
+        is_real_valued != ((op.flags & TENON_OP_REAL_VALUED) != 0)) {
+      throw Error(ErrorCode::plugin,
+                  std::string(op.name) +
+                      ": it is real-valued, so its scalar function must return a real number for " +
+                      to_string(dtype_of<T>));
+    }
+    if (inputs <= op.input_count && op.inputs[inputs - 1].dtypes != 0) {
+      throw Error(
+          ErrorCode::plugin,
+          std::string(op.name) + ": a scalar function takes no input with dtypes of its own");
     }
     if constexpr (inputs <= arity) {
       if constexpr (std::same_as<Argument<inputs - 1>, T>) {
@@ -74,7 +88,8 @@ class ScalarKernel {
 
   /// Any nonzero byte is a true bool, which C++ does not allow of its own.
   using Stored = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;
-  using Output = std::conditional_t<is_predicate, bool, T>;
+  using Output =
+      std::conditional_t<is_predicate, bool, std::conditional_t<is_real_valued, real_of<T>, T>>;
 
   template <std::size_t... input, class... Attributes>
   static void loop(const Function& function, Output* output, std::size_t count,

@@ -123,8 +123,10 @@ class Matcher {
                describe_kind(declared.kind) + " is declared for the attribute",
            declared.name);
     }
-    if ((declared.flags & TENON_PARAMETER_OPTIONAL) != 0 &&
-        declared.default_value.kind == TENON_KIND_NONE && !parameter.takes_none) {
+    const bool none_by_default = (declared.flags & TENON_PARAMETER_OPTIONAL) != 0 &&
+                                 declared.default_value.kind == TENON_KIND_NONE;
+    if ((none_by_default || (declared.flags & TENON_PARAMETER_NULLABLE) != 0) &&
+        !parameter.takes_none) {
       fail("needs a std::optional for the attribute", declared.name);
     }
   }

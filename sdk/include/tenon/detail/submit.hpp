@@ -12,9 +12,13 @@ class BoxedSamples {
  public:
   explicit BoxedSamples(const std::vector<Sample>& samples) : inputs_(samples.size()) {
     for (std::size_t i = 0; i < samples.size(); ++i) {
-      for (const Shape& shape : samples[i].shapes) {
+      const Sample& sample = samples[i];
+      for (const Shape& shape : sample.shapes) {
+        const std::size_t input = inputs_[i].size();
+        const auto [low, high] = input < sample.ranges.size() ? sample.ranges[input]
+                                                              : std::pair(sample.low, sample.high);
         inputs_[i].push_back({sizeof(TenonSampleInput), static_cast<std::int32_t>(shape.size()),
-                              shape.data(), samples[i].low, samples[i].high, 0});
+                              shape.data(), low, high, 0});
       }
       attributes_.push_back(box(samples[i].attributes));
       samples_.push_back({sizeof(TenonSample), inputs_[i].data(), inputs_[i].size(),
@@ -46,8 +50,9 @@ inline void OpBuilder::submit() {
   const auto parameters = [](const std::vector<Declared>& declared) {
     std::vector<TenonParameter> result;
     result.reserve(declared.size());
-    for (const auto& [name, flags, kind, default_value] : declared) {
-      result.push_back({sizeof(TenonParameter), name.c_str(), flags, kind, default_value.raw()});
+    for (const auto& [name, flags, kind, default_value, own] : declared) {
+      result.push_back(
+          {sizeof(TenonParameter), name.c_str(), flags, kind, default_value.raw(), own.bits()});
     }
     return result;
   };

@@ -1,10 +1,67 @@
-// Comparison within a tolerance.
+// Comparisons, which give bools, and choosing by them.
 #pragma once
 
 #include <optional>
+#include <tenon/call.hpp>
 #include <tenon/ops/reductions.hpp>
 
 namespace tenon {
+
+/// x1 == x2.
+inline Tensor equal(const Operand& x1, const Operand& x2, const Into& into = {}) {
+  return detail::elementwise<"equal">(into, x1, x2);
+}
+
+/// x1 != x2.
+inline Tensor not_equal(const Operand& x1, const Operand& x2, const Into& into = {}) {
+  return detail::elementwise<"not_equal">(into, x1, x2);
+}
+
+/// x1 < x2.
+inline Tensor less(const Operand& x1, const Operand& x2, const Into& into = {}) {
+  return detail::elementwise<"less">(into, x1, x2);
+}
+
+/// x1 <= x2.
+inline Tensor less_equal(const Operand& x1, const Operand& x2, const Into& into = {}) {
+  return detail::elementwise<"less_equal">(into, x1, x2);
+}
+
+/// x1 > x2.
+inline Tensor greater(const Operand& x1, const Operand& x2, const Into& into = {}) {
+  return detail::elementwise<"greater">(into, x1, x2);
+}
+
+/// x1 >= x2.
+inline Tensor greater_equal(const Operand& x1, const Operand& x2, const Into& into = {}) {
+  return detail::elementwise<"greater_equal">(into, x1, x2);
+}
+
+/// Whether x is neither infinite nor NaN.
+inline Tensor isfinite(const Tensor& x, const Into& into = {}) {
+  return detail::elementwise<"isfinite">(into, x);
+}
+
+/// Whether x, or a part of it, is infinite.
+inline Tensor isinf(const Tensor& x, const Into& into = {}) {
+  return detail::elementwise<"isinf">(into, x);
+}
+
+/// Whether x, or a part of it, is NaN.
+inline Tensor isnan(const Tensor& x, const Into& into = {}) {
+  return detail::elementwise<"isnan">(into, x);
+}
+
+/// Whether the sign is negative, also that of a zero or a NaN.
+inline Tensor signbit(const Tensor& x, const Into& into = {}) {
+  return detail::elementwise<"signbit">(into, x);
+}
+
+/// x1 where the bool `condition` is true, and x2 elsewhere.
+inline Tensor where(const Tensor& condition, const Operand& x1, const Operand& x2,
+                    const Into& into = {}) {
+  return detail::elementwise<"where">(into, condition, x1, x2);
+}
 
 /// `x1` is close to `x2` if they are equal, or finite with |x1 - x2| <= atol + rtol * |x2|.
 struct Tolerance {

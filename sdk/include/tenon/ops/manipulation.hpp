@@ -1,35 +1,90 @@
-// Ops that join tensors, split them and replace their parts.
+// Ops that join tensors, split them, repeat them and replace their parts.
 #pragma once
 
-#include <tenon/call.hpp>
+#include <optional>
+#include <tenon/ops/indexing.hpp>
 #include <vector>
 
 namespace tenon {
 
-/// Joins tensors along an axis, in their promoted dtype.
-inline Tensor concat(const std::vector<Tensor>& arrays, std::int64_t axis = 0) {
-  const TenonAttribute attributes[] = {{"axis", detail::box(axis)}};
-  return detail::call_one(
-      detail::arguments(nullptr, detail::op_id<"concat">(), Inputs(arrays).raw(), attributes));
+/// Joins tensors along an axis, or with none all their elements, in their promoted dtype.
+inline Tensor concat(const std::vector<Tensor>& arrays, std::optional<std::int64_t> axis = 0) {
+  return detail::invoke<"concat">(Inputs(arrays).raw(), {{"axis", detail::box(axis)}});
+}
+
+/// Joins tensors of one shape along a new axis.
+inline Tensor stack(const std::vector<Tensor>& arrays, std::int64_t axis = 0) {
+  return detail::invoke<"stack">(Inputs(arrays).raw(), {{"axis", detail::box(axis)}});
 }
 
 /// Views of consecutive parts of an axis, whose `sizes` add up to its length.
 inline std::vector<Tensor> split(const Tensor& x, const std::vector<std::int64_t>& sizes,
                                  std::int64_t axis = 0) {
-  const TenonValue inputs[] = {detail::box(x)};
-  const TenonAttribute attributes[] = {{"sizes", detail::box(sizes)}, {"axis", detail::box(axis)}};
-  return detail::call_list(
-      detail::arguments(nullptr, detail::op_id<"split">(), inputs, attributes));
+  using detail::box;
+  return detail::invoke_list<"split">({box(x)}, {{"sizes", box(sizes)}, {"axis", box(axis)}});
+}
+
+/// A view of each index of an axis, which is dropped.
+inline std::vector<Tensor> unstack(const Tensor& x, std::int64_t axis = 0) {
+  return detail::invoke_list<"unstack">({detail::box(x)}, {{"axis", detail::box(axis)}});
 }
 
 /// A copy of `x` in which `update`, broadcast, replaces `slice(x, axis, part)`.
-inline Tensor slice_update(const Tensor& x, const Tensor& update, std::int64_t axis,
-                           const Slice& part) {
+inline Tensor slice_update(const Tensor& x, const Operand& update, std::int64_t axis,
+                           const Slice& part, const UpdateOptions& options = {}) {
   using detail::box;
-  return detail::invoke<"slice_update">({box(x), box(update)}, {{"axis", box(axis)},
-                                                                {"start", box(part.start)},
-                                                                {"stop", box(part.stop)},
-                                                                {"step", box(part.step)}});
+  return detail::invoke<"slice_update">({box(x), update.raw()},
+                                        {{"axis", box(axis)},
+                                         {"start", box(part.start)},
+                                         {"stop", box(part.stop)},
+                                         {"step", box(part.step)},
+                                         {"add", box(options.add)}},
+                                        options.out);
+}
+
+/// Repeats each index of an axis, or without one each element: all equally often, or each as a 1-d
+/// tensor of `repeats` says.
+inline Tensor repeat(const Tensor& x, const Operand& repeats,
+                     std::optional<std::int64_t> axis = {}) {
+  return detail::invoke<"repeat">({detail::box(x), repeats.raw()}, {{"axis", detail::box(axis)}});
+}
+
+/// Repeats the whole of `x` along each of the last axes.
+inline Tensor tile(const Tensor& x, const Shape& repetitions) {
+  return detail::invoke<"tile">({detail::box(x)}, {{"repetitions", detail::box(repetitions)}});
+}
+
+/// Moves elements forward along some axes, or without any in row-major order. Those that leave
+/// the end come in at the start.
+inline Tensor roll(const Tensor& x, const Shape& shift, const Axes& axis = {}) {
+  using detail::box;
+  return detail::invoke<"roll">({box(x)}, {{"shift", box(shift)}, {"axis", box(axis)}});
+}
+
+struct PadOptions {
+  /// As NumPy's "constant", "edge", "reflect", "symmetric" or "wrap".
+  const char* mode = "constant";
+  Scalar constant_values = 0;
+};
+
+/// How many elements an axis gains at either end.
+struct Padding {
+  std::int64_t before;
+  std::int64_t after;
+};
+
+/// Makes axes longer: each by its own `pad_width`, or all by the only one.
+inline Tensor pad(const Tensor& x, const std::vector<Padding>& pad_width,
+                  const PadOptions& options = {}) {
+  using detail::box;
+  std::vector<std::int64_t> widths(2 * pad_width.size());
+  for (std::size_t i = 0; i < pad_width.size(); ++i) {
+    widths[2 * i] = pad_width[i].before;
+    widths[(2 * i) + 1] = pad_width[i].after;
+  }
+  return detail::invoke<"pad">({box(x)}, {{"pad_width", box(widths)},
+                                          {"mode", box(options.mode)},
+                                          {"constant_values", options.constant_values.raw()}});
 }
 
 }  // namespace tenon

@@ -18,6 +18,8 @@ struct Sample {
   /// The range of the inputs' values.
   double low = -2;
   double high = 2;
+  /// Ranges that replace it for the first inputs, one each.
+  std::vector<std::pair<double, double>> ranges{};
 };
 
 namespace detail {
@@ -68,25 +70,36 @@ class OpBuilder {
   OpBuilder(const OpBuilder&) = delete;
   OpBuilder(OpBuilder&&) = default;
 
-  OpBuilder& input(std::string name) { return add_input(std::move(name), 0); }
+  /// One that has dtypes of its `own`, as indices and masks do, takes only those. An elementwise
+  /// op's can only be bool, and is then not promoted.
+  OpBuilder& input(std::string name, DTypeSet own = {}) {
+    return add_input(std::move(name), 0, own);
+  }
   /// An input that may be left out.
-  OpBuilder& optional_input(std::string name) {
-    return add_input(std::move(name), TENON_PARAMETER_OPTIONAL);
+  OpBuilder& optional_input(std::string name, DTypeSet own = {}) {
+    return add_input(std::move(name), TENON_PARAMETER_OPTIONAL, own);
+  }
+  /// The same for an elementwise op, which then gets this number, cast to the promoted dtype.
+  OpBuilder& optional_input(std::string name, Scalar stand_in) {
+    return add_input(std::move(name), TENON_PARAMETER_OPTIONAL, {}, stand_in);
   }
   /// An input that stands for one or more tensors.
   OpBuilder& input_list(std::string name) {
-    return add_input(std::move(name), TENON_PARAMETER_LIST);
+    return add_input(std::move(name), TENON_PARAMETER_LIST, {});
   }
 
-  /// An attribute with a default, which also gives its type.
+  /// An attribute with a default, which also gives its type. A std::optional may be given as none.
   template <class T>
   OpBuilder& attribute(std::string name, T default_value) {
-    return add_attribute(std::move(name), detail::kind_of<T>(), true, std::move(default_value));
+    const std::uint32_t flags = detail::takes_none<T> ? std::uint32_t{TENON_PARAMETER_NULLABLE} : 0;
+    return add_attribute(std::move(name), detail::kind_of<T>(), flags | TENON_PARAMETER_OPTIONAL,
+                         std::move(default_value));
   }
   /// An attribute that each call must give, unless T is a std::optional or Axes.
   template <class T>
   OpBuilder& attribute(std::string name) {
-    return add_attribute(std::move(name), detail::kind_of<T>(), detail::takes_none<T>, {});
+    const std::uint32_t flags = detail::takes_none<T> ? std::uint32_t{TENON_PARAMETER_OPTIONAL} : 0;
+    return add_attribute(std::move(name), detail::kind_of<T>(), flags, {});
   }
 
   /// Limits the dtypes of the first input, or of the promoted inputs of an elementwise op.
@@ -101,6 +114,8 @@ class OpBuilder {
   OpBuilder& floating() { return add_flags(TENON_OP_ELEMENTWISE | TENON_OP_FLOATING); }
   /// Elementwise, with a bool output.
   OpBuilder& predicate() { return add_flags(TENON_OP_ELEMENTWISE | TENON_OP_PREDICATE); }
+  /// Elementwise, with a real output for complex inputs.
+  OpBuilder& real_valued() { return add_flags(TENON_OP_ELEMENTWISE | TENON_OP_REAL_VALUED); }
   /// Two equal calls are not interchangeable, as with random draws.
   OpBuilder& effects() { return add_flags(TENON_OP_EFFECTS); }
 
@@ -131,6 +146,7 @@ class OpBuilder {
       (tiles_.push_back(
            {dtype_of<Types>, state, detail::ScalarKernel<Function, Types>::template tile_for<>}),
        ...);
+      if ((detail::ScalarKernel<Function, Types>::is_real_valued || ...)) real_valued();
       return (detail::ScalarKernel<Function, Types>::is_predicate || ...) ? predicate()
                                                                           : elementwise();
     }
@@ -176,6 +192,7 @@ class OpBuilder {
     std::uint32_t flags;
     TenonKind kind;
     Value default_value;
+    DTypeSet dtypes;
   };
   struct Adapted {
     detail::Role role;
@@ -195,14 +212,14 @@ class OpBuilder {
   OpBuilder(TenonRegistry* registry, std::string name, std::string doc)
       : registry_(registry), name_(std::move(name)), doc_(std::move(doc)) {}
 
-  OpBuilder& add_input(std::string name, std::uint32_t flags) {
-    inputs_.push_back({std::move(name), flags, TENON_KIND_TENSOR, {}});
+  OpBuilder& add_input(std::string name, std::uint32_t flags, DTypeSet own, Value stand_in = {}) {
+    inputs_.push_back({std::move(name), flags, TENON_KIND_TENSOR, std::move(stand_in), own});
     return *this;
   }
 
-  OpBuilder& add_attribute(std::string name, TenonKind kind, bool optional, Value default_value) {
-    const std::uint32_t flags = optional ? std::uint32_t{TENON_PARAMETER_OPTIONAL} : 0;
-    attributes_.push_back({std::move(name), flags, kind, std::move(default_value)});
+  OpBuilder& add_attribute(std::string name, TenonKind kind, std::uint32_t flags,
+                           Value default_value) {
+    attributes_.push_back({std::move(name), flags, kind, std::move(default_value), {}});
     return *this;
   }
 

@@ -37,24 +37,6 @@ inline std::bitset<max_rank> normalize_axes(const Axes& axes, std::size_t rank) 
   return chosen;
 }
 
-/// The shape to which both broadcast.
-inline Shape broadcast_shapes(const Shape& a, const Shape& b) {
-  const Shape& shorter = a.size() < b.size() ? a : b;
-  Shape result = a.size() < b.size() ? b : a;
-  std::size_t axis = result.size() - shorter.size();
-  for (const std::int64_t size : shorter) {
-    std::int64_t& other = result[axis++];
-    if (other == 1) other = size;
-    if (size != 1 && size != other) {
-      throw Error(ErrorCode::shape, "cannot broadcast " + to_string(a) + " with " + to_string(b) +
-                                        ": the sizes " + std::to_string(std::min(size, other)) +
-                                        " and " + std::to_string(std::max(size, other)) +
-                                        " differ, and neither is 1");
-    }
-  }
-  return result;
-}
-
 /// Views `base`'s storage in any layout that stays inside it, starting `byte_offset` past `base`'s
 /// first element. No gradient flows through it: an op that uses it gives its own rule.
 inline Tensor strided_view(const Tensor& base, const TensorSpec& spec, const Strides& strides,

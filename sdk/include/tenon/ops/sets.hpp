@@ -1,0 +1,60 @@
+// Tensors as sets. Distinct values come sorted; each NaN is one, and the two zeros are the same.
+#pragma once
+
+#include <tenon/call.hpp>
+
+namespace tenon {
+
+struct UniqueAll {
+  Tensor values;
+  /// Where each value first occurs, in row-major order.
+  Tensor indices;
+  /// For each element, the index of its value.
+  Tensor inverse_indices;
+  Tensor counts;
+};
+
+struct UniqueCounts {
+  Tensor values;
+  Tensor counts;
+};
+
+struct UniqueInverse {
+  Tensor values;
+  Tensor inverse_indices;
+};
+
+/// The distinct values.
+inline Tensor unique_values(const Tensor& x) {
+  return detail::invoke<"unique_values">({detail::box(x)});
+}
+
+/// The distinct values, and how often each occurs.
+inline UniqueCounts unique_counts(const Tensor& x) {
+  const auto results = detail::invoke_list<"unique_counts">({detail::box(x)});
+  return {results[0], results[1]};
+}
+
+/// The distinct values, and which of them each element is.
+inline UniqueInverse unique_inverse(const Tensor& x) {
+  const auto results = detail::invoke_list<"unique_inverse">({detail::box(x)});
+  return {results[0], results[1]};
+}
+
+/// The distinct values, with all that is known of them.
+inline UniqueAll unique_all(const Tensor& x) {
+  const auto results = detail::invoke_list<"unique_all">({detail::box(x)});
+  return {results[0], results[1], results[2], results[3]};
+}
+
+struct IsinOptions {
+  /// Asks for the opposite.
+  bool invert = false;
+};
+
+/// Whether each element of x1 equals any of x2.
+inline Tensor isin(const Operand& x1, const Operand& x2, const IsinOptions& options = {}) {
+  return detail::invoke<"isin">({x1.raw(), x2.raw()}, {{"invert", detail::box(options.invert)}});
+}
+
+}  // namespace tenon
