@@ -40,6 +40,7 @@ add_library(tenon_sdk SHARED
   loader/library.cpp
   loader/plugin.cpp
   ops/arithmetic.cpp
+  ops/bitwise.cpp
   ops/builtins.cpp
   ops/comparison.cpp
   ops/conversion.cpp
@@ -47,6 +48,7 @@ add_library(tenon_sdk SHARED
   ops/exponential.cpp
   ops/manipulation.cpp
   ops/reductions.cpp
+  ops/rounding.cpp
   ops/support.cpp
   ops/views.cpp)
 add_library(Tenon::sdk ALIAS tenon_sdk)

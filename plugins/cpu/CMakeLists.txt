@@ -4,14 +4,17 @@ find_package(hwy 1.0 REQUIRED)
 
 set(kernels
   kernels/arithmetic.cpp
+  kernels/bitwise.cpp
   kernels/comparison.cpp
   kernels/exponential.cpp
   kernels/reductions.cpp
+  kernels/rounding.cpp
 )
 # Loops marked `omp simd` are vectorised, with no OpenMP library. Contraction is off because the
 # compiler may fuse a loop's body and not its tail, and an element's bits must not depend on that.
 set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS
-  -fopenmp-simd -ffp-contract=off -fno-trapping-math $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+  -fopenmp-simd -ffp-contract=off -fno-trapping-math -fno-math-errno
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 set_property(SOURCE plugin.cpp PROPERTY COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
 
 tenon_add_plugin(tenon_cpu

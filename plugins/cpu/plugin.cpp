@@ -41,7 +41,9 @@ void initialize(Registry& registry) {
   register_backend(registry.raw(), options);
   register_copy_handler(registry.raw(), options.target);
   register_arithmetic(registry.raw(), options.target);
+  register_bitwise(registry.raw(), options.target);
   register_comparison(registry.raw(), options.target);
+  register_rounding(registry.raw(), options.target);
   register_exponential(registry.raw(), options.target);
   register_reductions(registry.raw(), options.target);
 }

@@ -35,8 +35,10 @@ class OpRecord : public TenonOp {
 
   [[nodiscard]] bool has(std::uint32_t flag) const noexcept { return (flags & flag) != 0; }
   [[nodiscard]] bool is_defined() const noexcept { return definition.function != nullptr; }
-  /// Whether gradients flow through its definition, for want of a rule.
-  [[nodiscard]] bool derives_gradient() const noexcept { return rules_.empty() && is_defined(); }
+  /// Whether gradients flow through its definition, for want of a rule. Bools carry none.
+  [[nodiscard]] bool derives_gradient() const noexcept {
+    return rules_.empty() && is_defined() && !has(TENON_OP_PREDICATE);
+  }
   [[nodiscard]] std::span<const TenonParameter> declared_inputs() const { return inputs_; }
   [[nodiscard]] std::span<const TenonParameter> declared_attributes() const { return attributes_; }
   [[nodiscard]] std::span<const TenonGradientRule> rules() const { return rules_; }

@@ -1,15 +1,22 @@
 // The records of arithmetic.
-#include "ops/support.hpp"
+#include <limits>
+
+#include "ops/elements.hpp"
 
 namespace tenon::ops {
+namespace {
 
-void register_arithmetic(Registry& registry) {
+/// A divisor that leaves zero as it is.
+Tensor or_one(const Tensor& magnitude) { return where(magnitude == 0, 1, magnitude); }
+
+void register_sums_and_products(Registry& registry) {
   binary(registry, "add", "x1 + x2; for bools, \"or\".")
       .gradient("x1", pass_on)
       .gradient("x2", pass_on);
 
   binary(registry, "subtract", "x1 - x2.")
       .dtypes(dtypes::numeric)
+      .define([](const Tensor& x1, const Tensor& x2) { return x1 + -x2; })
       .gradient("x1", pass_on)
       .gradient("x2", [](const Tensor& grad) { return -grad; });
 
@@ -18,6 +25,13 @@ void register_arithmetic(Registry& registry) {
                 [](const Tensor& grad, Unused, const Tensor& x2) { return grad * conjugate(x2); })
       .gradient("x2", [](const Tensor& grad, const Tensor& x1) { return grad * conjugate(x1); });
 
+  unary(registry, "square", "x * x.")
+      .dtypes(dtypes::numeric)
+      .define([](const Tensor& x) { return x * x; })
+      .gradient([](const Tensor& grad, const Tensor& x) { return grad * conjugate(x + x); });
+}
+
+void register_divisions(Registry& registry) {
   binary(registry, "divide", "x1 / x2.")
       .floating()
       .gradient("x1",
@@ -27,6 +41,57 @@ void register_arithmetic(Registry& registry) {
         return -(grad * conjugate(x1 / x2 / x2));
       });
 
+  unary(registry, "reciprocal", "1 / x.", {1, 4})
+      .floating()
+      .define([](const Tensor& x) { return 1 / x; })
+      .gradient([](const Tensor& grad, Unused, const Tensor& y) {
+        return -(grad * conjugate(square(y)));
+      });
+
+  binary(registry, "floor_divide", "x1 / x2, rounded down. An integer divided by zero gives 0.")
+      .dtypes(real_dtypes)
+      .gradient("x1", flat)
+      .gradient("x2", flat);
+
+  binary(registry, "remainder", "What floor_divide leaves, which has the sign of x2.")
+      .dtypes(real_dtypes)
+      .gradient("x1", pass_on)
+      .gradient("x2", [](const Tensor& grad, const Tensor& x1, const Tensor& x2) {
+        return -(grad * floor_divide(x1, x2));
+      });
+}
+
+Tensor define_abs(const Tensor& x) {
+  return is_complex(x.dtype()) ? hypot(real(x), imag(x)) : where(signbit(x), -x, x);
+}
+
+Tensor define_sign(const Tensor& x) {
+  if (!is_complex(x.dtype())) {
+    return where(isnan(x), x, astype(x > 0, x.dtype()) - astype(x < 0, x.dtype()));
+  }
+  // With the larger part scaled to 1, the magnitude neither overflows nor loses digits.
+  const Tensor larger = or_one(maximum(abs(real(x)), abs(imag(x))));
+  const auto scaled = [&](const Tensor& part) {
+    return where(isinf(part), sign(part), part / larger);
+  };
+  const Tensor re = scaled(real(x));
+  const Tensor im = scaled(imag(x));
+  const Tensor magnitude = or_one(hypot(re, im));
+  return with_parts(x, re / magnitude, im / magnitude);
+}
+
+/// Only a change at right angles to x turns it.
+Tensor sign_gradient(const Tensor& grad, const Tensor& x, const Tensor& y) {
+  if (!is_complex(x.dtype())) return flat(grad);
+  return where(x == 0, 0, (grad - (y * real(grad * conj(y)))) / or_one(abs(x)));
+}
+
+void register_signs(Registry& registry) {
+  unary(registry, "positive", "A copy of x.")
+      .dtypes(dtypes::numeric)
+      .define([](const Tensor& x) { return clone(x); })
+      .gradient(pass_on);
+
   unary(registry, "negative", "-x.").dtypes(dtypes::numeric).gradient([](const Tensor& grad) {
     return -grad;
   });
@@ -34,11 +99,102 @@ void register_arithmetic(Registry& registry) {
   unary(registry, "conj", "The complex conjugate.")
       .dtypes(dtypes::numeric)
       .define([](const Tensor& x) {
-        Tensor result = clone(x);
-        if (is_complex(x.dtype())) negative(imag(x), {.out = imag(result)});
-        return result;
+        return is_complex(x.dtype()) ? with_parts(x, real(x), -imag(x)) : clone(x);
       })
-      .gradient([](const Tensor& grad) { return conjugate(grad); });
+      .gradient(conjugate);
+
+  unary(registry, "abs", "The magnitude, which is real.")
+      .dtypes(dtypes::numeric)
+      .real_valued()
+      .define(define_abs)
+      .gradient([](const Tensor& grad, const Tensor& x) { return grad * sign(x); });
+
+  unary(registry, "sign", "x / |x|, or 0 where x is 0.")
+      .dtypes(dtypes::numeric)
+      .define(define_sign)
+      .gradient(sign_gradient);
+
+  binary(registry, "copysign", "The magnitude of x1 with the sign of x2.", {-2, 2})
+      .floating()
+      .dtypes(dtypes::floating)
+      .define([](const Tensor& x1, const Tensor& x2) {
+        return where(signbit(x1) == signbit(x2), x1, -x1);
+      })
+      .gradient("x1", [](const Tensor& grad, const Tensor& x1, Unused,
+                         const Tensor& y) { return grad * (sign(x1) * sign(y)); })
+      .gradient("x2", flat);
+}
+
+/// The part of `grad` for one of two operands: none where it `loses`, and half in a `tie`.
+Tensor share(const Tensor& grad, const Tensor& loses, const Tensor& tie) {
+  return where(loses, 0, where(tie, grad / 2, grad));
+}
+
+Tensor if_first_is_larger(const Tensor& grad, const Tensor& x1, const Tensor& x2) {
+  return share(grad, x1 < x2, x1 == x2);
+}
+
+Tensor if_first_is_smaller(const Tensor& grad, const Tensor& x1, const Tensor& x2) {
+  return share(grad, x1 > x2, x1 == x2);
+}
+
+/// Magnitudes are in the order of their bits, so the next one is an integer's step away.
+Tensor define_nextafter(const Tensor& x1, const Tensor& x2) {
+  const Tensor start = where(x1 == 0, copysign(x1, x2), x1);
+  const Tensor bits = bits_of(start);
+  const Tensor next =
+      reinterpret(where((x1 < x2) == signbit(start), bits - 1, bits + 1), x1.dtype());
+  return where(isnan(x1), x1, where(isnan(x2) | (x1 == x2), x2, next));
+}
+
+void register_order(Registry& registry) {
+  binary(registry, "maximum", "The larger of the two, or NaN if either is.")
+      .dtypes(ordered_dtypes)
+      .define(
+          [](const Tensor& x1, const Tensor& x2) { return where((x1 > x2) | isnan(x1), x1, x2); })
+      .gradient("x1", if_first_is_larger)
+      .gradient("x2", if_first_is_smaller);
+
+  binary(registry, "minimum", "The smaller of the two, or NaN if either is.")
+      .dtypes(ordered_dtypes)
+      .define(
+          [](const Tensor& x1, const Tensor& x2) { return where((x1 < x2) | isnan(x1), x1, x2); })
+      .gradient("x1", if_first_is_smaller)
+      .gradient("x2", if_first_is_larger);
+
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  registry.op("clip", "minimum(maximum(x, min), max).")
+      .input("x")
+      .optional_input("min", -infinity)
+      .optional_input("max", infinity)
+      .elementwise()
+      .dtypes(real_dtypes)
+      .define([](const Tensor& x, const Tensor& min, const Tensor& max) {
+        return minimum(maximum(x, min), max);
+      })
+      .sample({.shapes = {{3, 5}, {5}, {3, 1}}, .ranges = {{0, 9}, {1, 4}, {5, 8}}})
+      .sample({.shapes = {{3, 5}, {3, 5}}});
+
+  unary(registry, "relu", "maximum(x, 0), whose gradient at 0 is 0.")
+      .dtypes(real_dtypes)
+      .define([](const Tensor& x) { return maximum(x, 0); })
+      .gradient([](const Tensor& grad, Unused, const Tensor& y) { return where(y == 0, 0, grad); });
+
+  binary(registry, "nextafter", "The number that follows x1 in the direction of x2.", {-2, 2})
+      .floating()
+      .dtypes(dtypes::floating)
+      .define(define_nextafter)
+      .gradient("x1", pass_on)
+      .gradient("x2", flat);
+}
+
+}  // namespace
+
+void register_arithmetic(Registry& registry) {
+  register_sums_and_products(registry);
+  register_divisions(registry);
+  register_signs(registry);
+  register_order(registry);
 }
 
 }  // namespace tenon::ops

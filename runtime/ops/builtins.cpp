@@ -9,12 +9,14 @@ namespace {
 TenonError* initialize(void* /*state*/, TenonRegistry* raw) {
   return Registry::fill(raw, [](Registry& registry) {
     register_arithmetic(registry);
+    register_bitwise(registry);
     register_comparison(registry);
     register_conversion(registry);
     register_creation(registry);
     register_exponential(registry);
     register_manipulation(registry);
     register_reductions(registry);
+    register_rounding(registry);
     register_views(registry);
   });
 }

@@ -6,7 +6,9 @@
 
 #include "engine/variants.hpp"
 #include "kernels/elements.hpp"
+#include "kernels/floor_division.hpp"
 #include "kernels/kernels.hpp"
+#include "kernels/signs.hpp"
 
 #define HWY_TARGET_INCLUDE "kernels/arithmetic.cpp"
 #include "vector/each_target.hpp"
@@ -84,7 +86,6 @@ struct ComplexDivide {
 
   template <class T>
   static bool is_ordinary(Complex<T> a, Complex<T> b) {
-    // Counting, unlike &&, leaves no branch in the loop.
     const int faults = is_extreme(a.re) + is_extreme(a.im) + is_extreme(b.re) + is_extreme(b.im);
     return faults + (std::abs(b.re) + std::abs(b.im) == 0 ? 1 : 0) == 0;
   }
@@ -93,31 +94,65 @@ struct ComplexDivide {
   static Complex<T> careful(Complex<T> a, Complex<T> b) {
     return narrow<T>(widen(a) / widen(b));
   }
-
-  /// 1 for NaN too.
-  template <class T>
-  static int is_extreme(T part) {
-    constexpr auto bound = static_cast<T>(std::same_as<T, float> ? 0x1p60 : 0x1p500);
-    const T magnitude = part == 0 ? 1 : std::abs(part);
-    return (magnitude < bound ? 0 : 1) | (magnitude > 1 / bound ? 0 : 1);
-  }
 };
 
-struct Negative {
+struct Square {
   template <class T>
   T operator()(T x) const {
-    return -x;
-  }
-  template <class T>
-  Complex<T> operator()(Complex<T> z) const {
-    return {-z.re, -z.im};
+    return Multiply()(x, x);
   }
 };
 
-struct Conjugate {
+struct Reciprocal {
+  template <std::floating_point T>
+  T operator()(T x) const {
+    return 1 / x;
+  }
+};
+
+struct ComplexReciprocal {
   template <class T>
   Complex<T> operator()(Complex<T> z) const {
-    return {z.re, -z.im};
+    return ComplexDivide()(Complex<T>{1, 0}, z);
+  }
+  template <class T>
+  static bool is_ordinary(Complex<T> z) {
+    return ComplexDivide::is_ordinary(Complex<T>{1, 0}, z);
+  }
+  template <class T>
+  static Complex<T> careful(Complex<T> z) {
+    return ComplexDivide::careful(Complex<T>{1, 0}, z);
+  }
+};
+
+/// Of equals, such as the two zeros, it gives the second, and so does Minimum.
+struct Maximum {
+  template <class T>
+  T operator()(T a, T b) const {
+    const T larger = a > b ? a : b;
+    return is_nan(a) ? a : larger;
+  }
+};
+
+struct Minimum {
+  template <class T>
+  T operator()(T a, T b) const {
+    const T smaller = a < b ? a : b;
+    return is_nan(a) ? a : smaller;
+  }
+};
+
+struct Clip {
+  template <class T>
+  T operator()(T x, T low, T high) const {
+    return Minimum()(Maximum()(x, low), high);
+  }
+};
+
+struct Relu {
+  template <class T>
+  T operator()(T x) const {
+    return x <= 0 ? 0 : x;
   }
 };
 
@@ -131,14 +166,39 @@ void add_arithmetic(TenonRegistry* registry) {
   add_tiles<Elements<Multiply>, dtypes::all, Wrapping>(registry, "multiply");
   add_tiles<Elements<Divide>, dtypes::floating>(registry, "divide");
   add_tiles<Guarded<ComplexDivide>, dtypes::complex>(registry, "divide");
-  add_tiles<Elements<Negative>, dtypes::numeric, Wrapping>(registry, "negative");
-  add_tiles<Elements<Conjugate>, dtypes::complex>(registry, "conj");
+  add_tiles<Elements<Square>, dtypes::numeric, Wrapping>(registry, "square");
+  add_tiles<Elements<Reciprocal>, dtypes::floating>(registry, "reciprocal");
+  add_tiles<Guarded<ComplexReciprocal>, dtypes::complex>(registry, "reciprocal");
+  add_tiles<Elements<IntegerDivision<Quotient>>, dtypes::integer>(registry, "floor_divide");
+  add_tiles<Guarded<FloatingDivision<Quotient>>, dtypes::floating>(registry, "floor_divide");
+  add_tiles<Elements<IntegerDivision<Remainder>>, dtypes::integer>(registry, "remainder");
+  add_tiles<Guarded<FloatingDivision<Remainder>>, dtypes::floating>(registry, "remainder");
 
-  // Of two kernels the later goes first, so these come after float32's.
+  add_copies<dtypes::numeric>(registry, "positive");
+  add_tiles<Verbatim<Negative>, dtypes::numeric, Wrapping>(registry, "negative");
+  add_copies<real_dtypes>(registry, "conj");
+  add_tiles<Elements<Conjugate>, dtypes::complex>(registry, "conj");
+  add_copies<dtypes::unsigned_integer>(registry, "abs");
+  add_tiles<Verbatim<Abs>, signed_dtypes>(registry, "abs");
+  add_tiles<Guarded<ComplexAbs>, dtypes::complex>(registry, "abs");
+  add_tiles<Elements<Sign>, real_dtypes>(registry, "sign");
+  add_tiles<Guarded<ComplexSign>, dtypes::complex>(registry, "sign");
+  add_tiles<Verbatim<CopySign>, dtypes::floating>(registry, "copysign");
+  add_tiles<Verbatim<NextAfter>, dtypes::floating>(registry, "nextafter");
+
+  add_tiles<Elements<Add>, bool_dtype>(registry, "maximum");
+  add_tiles<Elements<Maximum>, real_dtypes>(registry, "maximum");
+  add_tiles<Elements<Multiply>, bool_dtype>(registry, "minimum");
+  add_tiles<Elements<Minimum>, real_dtypes>(registry, "minimum");
+  add_tiles<Elements<Clip>, real_dtypes>(registry, "clip");
+  add_copies<dtypes::unsigned_integer>(registry, "relu");
+  add_tiles<Elements<Relu>, signed_dtypes>(registry, "relu");
+
   add_tiles<Halves<Add>, half_dtypes>(registry, "add");
   add_tiles<Halves<Subtract>, half_dtypes>(registry, "subtract");
   add_tiles<Halves<Multiply>, half_dtypes>(registry, "multiply");
   add_tiles<Halves<Divide>, half_dtypes>(registry, "divide");
+  add_tiles<Halves<Square>, half_dtypes>(registry, "square");
 }
 
 }  // namespace

@@ -17,8 +17,10 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 #include "engine/variants.hpp"
@@ -44,6 +46,12 @@ struct Elements {
 #pragma omp simd
     for (std::size_t i = 0; i < count; ++i) results[i] = op(inputs[i]...);
   }
+};
+
+/// For an op that takes float16 and bfloat16 as they are, because it works on their bits.
+template <class Op>
+struct Verbatim : Elements<Op> {
+  static constexpr TenonDTypeSet served = dtypes::all.bits();
 };
 
 /// For an op whose fast formula holds only where `Op::is_ordinary`. Other elements go to
@@ -168,12 +176,43 @@ TenonTileFunction find_streaming(TenonTileFunction key) {
   return look_up(table, key);
 }
 
+/// Registers the function that `choose.operator()<T>()` gives for each dtype in `set`. A table
+/// compiles much sooner than a call for each.
+template <TenonDTypeSet set, class Choose>
+void add_chosen(TenonRegistry* registry, const char* op, Choose /*choose*/) {
+  static constexpr auto tiles = [] {
+    std::array<TenonTileFunction, all_dtypes.size()> table{};
+    for_each_type<set>([&]<class T>() {
+      table[static_cast<std::size_t>(dtype_of<T>)] = Choose().template operator()<T>();
+    });
+    return table;
+  }();
+  for (const DType dtype : all_dtypes) {
+    const TenonTileFunction function = tiles[static_cast<std::size_t>(dtype)];
+    if (function != nullptr) register_tile(registry, op, dtype, function);
+  }
+}
+
 /// Registers the loop for the dtypes in `set` that it serves. Where no loop serves the 16-bit
 /// floats, the runtime uses float32's.
 template <class Loop, const DTypeSet& set, template <class> class View = Stored>
 void add_tiles(TenonRegistry* registry, const char* op) {
-  for_each_type<(set.bits() & Loop::served)>(
-      [&]<class T>() { register_tile(registry, op, dtype_of<T>, tile<Loop, View<T>, 0>); });
+  add_chosen<(set.bits() & Loop::served)>(
+      registry, op, []<class T>() -> TenonTileFunction { return tile<Loop, View<T>, 0>; });
+}
+
+template <std::size_t element_size>
+TenonError* copy_tile(void* /*state*/, const void* const* inputs, void* output, std::size_t count,
+                      const TenonValue* /*attributes*/) {
+  std::memmove(output, inputs[0], count * element_size);
+  return nullptr;
+}
+
+/// Registers the op for dtypes whose elements it leaves as they are.
+template <const DTypeSet& set>
+void add_copies(TenonRegistry* registry, const char* op) {
+  add_chosen<set.bits()>(registry, op,
+                         []<class T>() -> TenonTileFunction { return copy_tile<sizeof(T)>; });
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
