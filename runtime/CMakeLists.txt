@@ -46,9 +46,12 @@ add_library(tenon_sdk SHARED
   ops/conversion.cpp
   ops/creation.cpp
   ops/exponential.cpp
+  ops/indexing.cpp
   ops/manipulation.cpp
   ops/reductions.cpp
   ops/rounding.cpp
+  ops/sets.cpp
+  ops/sorting.cpp
   ops/support.cpp
   ops/views.cpp)
 add_library(Tenon::sdk ALIAS tenon_sdk)

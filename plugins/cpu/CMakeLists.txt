@@ -7,8 +7,10 @@ set(kernels
   kernels/bitwise.cpp
   kernels/comparison.cpp
   kernels/exponential.cpp
+  kernels/indexing.cpp
   kernels/reductions.cpp
   kernels/rounding.cpp
+  kernels/sorting.cpp
 )
 # Loops marked `omp simd` are vectorised, with no OpenMP library. Contraction is off because the
 # compiler may fuse a loop's body and not its tail, and an element's bits must not depend on that.
@@ -36,4 +38,6 @@ target_include_directories(tenon_cpu PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_cpu PRIVATE TBB::tbb Threads::Threads)
 
 add_subdirectory(copy)
+add_subdirectory(index)
+add_subdirectory(sort)
 add_subdirectory(vector)

@@ -14,9 +14,12 @@ TenonError* initialize(void* /*state*/, TenonRegistry* raw) {
     register_conversion(registry);
     register_creation(registry);
     register_exponential(registry);
+    register_indexing(registry);
     register_manipulation(registry);
     register_reductions(registry);
     register_rounding(registry);
+    register_sets(registry);
+    register_sorting(registry);
     register_views(registry);
   });
 }

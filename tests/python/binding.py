@@ -55,6 +55,7 @@ Payload = struct(
     natural=c.c_uint64,
     real=c.c_double,
     parts=c.c_double * 2,
+    text=c.c_char_p,
     integers=Integers,
     dtype=c.c_int32,
     tensor=Handle,
@@ -72,6 +73,13 @@ Arguments = struct(
     flags=c.c_uint64,
 )
 TensorList = struct(tensors=c.POINTER(Handle), count=c.c_size_t)
+Backward = struct(
+    size=c.c_size_t,
+    outputs=c.POINTER(Handle),
+    output_gradients=c.POINTER(Handle),
+    output_count=c.c_size_t,
+    flags=c.c_uint64,
+)
 Layout = struct(size=c.c_size_t, dtype=c.c_int32, rank=c.c_int32, shape=Int64s, strides=Int64s)
 Loan = struct(
     size=c.c_size_t,
@@ -174,6 +182,8 @@ def box(value):
             kind, payload = Kind.REAL, {"real": value}
         case complex():
             kind, payload = Kind.COMPLEX, {"parts": (value.real, value.imag)}
+        case str():
+            kind, payload = Kind.TEXT, {"text": value.encode()}
         case tuple() | list():
             integers = Integers(array(c.c_int64, value), len(value))
             kind, payload = Kind.INTEGERS, {"integers": integers}
@@ -253,6 +263,25 @@ class Runtime:
         handles = array(Handle, [target.handle for target in targets])
         arguments = self._arguments(op, inputs, attributes)
         self.library.call("call_into", arguments, handles, c.c_size_t(len(targets)))
+
+    def leaf(self, x):
+        """A tensor that asks for a gradient."""
+        tensor = self.wrap(x)
+        self.library.call("tensor_set_requires_grad", tensor.handle, 1)
+        return tensor
+
+    def grad(self, output, leaves, gradient):
+        """The gradients by some leaves, given that of the loss by `output`."""
+        gradient = self.wrap(gradient)
+        backward = sized(
+            Backward,
+            outputs=array(Handle, [output.handle]),
+            output_gradients=array(Handle, [gradient.handle]),
+            output_count=1,
+        )
+        inputs, results = array(Handle, [x.handle for x in leaves]), (Handle * len(leaves))()
+        self.library.call("grad", backward, inputs, c.c_size_t(len(leaves)), results)
+        return [Tensor(self.library, c.pointer(x.contents), gradient) for x in results]
 
     def _arguments(self, op, inputs, attributes):
         named = [Attribute(name.encode(), box(value)) for name, value in attributes.items()]

@@ -1,0 +1,100 @@
+// The records of the ops that treat tensors as sets. All rest on sorting.
+#include <tuple>
+
+#include "ops/support.hpp"
+
+namespace tenon::ops {
+namespace {
+
+Tensor flat(const Tensor& x) { return reshape(x, {x.size()}); }
+
+/// The runs of equal elements in a sorted 1-d tensor. A NaN equals nothing, and is a run alone.
+class Runs {
+ public:
+  explicit Runs(const Tensor& sorted)
+      : sorted_(sorted),
+        is_start_(
+            concat({sorted.runtime().full({sorted.size() > 0 ? 1 : 0}, true, DType::bool_,
+                                          sorted.device()),
+                    not_equal(slice(sorted, 0, {.start = 1}), slice(sorted, 0, {.stop = -1}))})),
+        starts_(nonzero(is_start_).front()) {}
+
+  [[nodiscard]] Tensor values() const { return first_of(sorted_); }
+  /// For each run, the first of what a tensor has for its elements.
+  [[nodiscard]] Tensor first_of(const Tensor& x) const { return take(x, starts_); }
+
+  [[nodiscard]] Tensor counts() const {
+    const Tensor end = starts_.runtime().full({1}, sorted_.size(), DType::int64, starts_.device());
+    return diff(starts_, 0, {.append = end});
+  }
+
+  /// The run of each element of the tensor that `order` has sorted.
+  [[nodiscard]] Tensor inverse(const Tensor& order, const Shape& shape) const {
+    const Tensor runs = cumulative_sum(is_start_, 0, {.dtype = DType::int64}) - 1;
+    // Every element is replaced, so any tensor of this shape will do to start from.
+    return reshape(scatter(runs, order, runs), shape);
+  }
+
+ private:
+  Tensor sorted_;
+  Tensor is_start_;
+  Tensor starts_;
+};
+
+OpBuilder& unique(Registry& registry, const char* name, const char* doc) {
+  return registry.op(name, doc).input("x").sample({.shapes = {{3, 4}}});
+}
+
+/// Searches the sorted x2 for each element of x1.
+Tensor define_isin(const Tensor& x1, const Tensor& x2, bool invert) {
+  // Both are sorted and compared in one dtype, in which values that differed may become equal.
+  const DType dtype = promote_types(x1.dtype(), x2.dtype());
+  if (x2.size() == 0) return x1.runtime().full(x1.shape(), invert, DType::bool_, x1.device());
+  const Tensor members = sort(astype(flat(x2.detach()), dtype, {.copy = false}));
+  // Without the last member, every place that the search gives is an index.
+  const Tensor nearest = take(members, searchsorted(slice(members, 0, {.stop = -1}), x1));
+  return invert ? not_equal(nearest, x1) : equal(nearest, x1);
+}
+
+}  // namespace
+
+void register_sets(Registry& registry) {
+  unique(registry, "unique_values", "The distinct values, sorted.").define([](const Tensor& x) {
+    return Runs(sort(flat(x))).values();
+  });
+
+  unique(registry, "unique_counts", "The distinct values, sorted, and how often each occurs.")
+      .define([](const Tensor& x) {
+        const Runs runs(sort(flat(x)));
+        return std::pair(runs.values(), runs.counts());
+      });
+
+  unique(registry, "unique_inverse", "The distinct values, sorted, and which each element is.")
+      .define([](const Tensor& x) {
+        const Tensor elements = flat(x);
+        const Tensor order = argsort(elements);
+        const Runs runs(take(elements, order));
+        return std::pair(runs.values(), runs.inverse(order, x.shape()));
+      });
+
+  unique(
+      registry, "unique_all",
+      "The distinct values, sorted, their first indices, which each element is, and their counts.")
+      .define([](const Tensor& x) {
+        const Tensor elements = flat(x);
+        const Tensor order = argsort(elements);
+        const Runs runs(take(elements, order));
+        return std::tuple(runs.values(), runs.first_of(order), runs.inverse(order, x.shape()),
+                          runs.counts());
+      });
+
+  registry.op("isin", "Whether each element of x1 equals any of x2.")
+      .input("x1")
+      .input("x2")
+      .attribute("invert", false)
+      .define(define_isin)
+      .sample({.shapes = {{3, 4}, {2}}})
+      .sample({.shapes = {{5}, {2, 3}}, .attributes = {{"invert", true}}});
+}
+
+}  // namespace tenon::ops
