@@ -52,6 +52,8 @@ add_library(tenon_sdk SHARED
   ops/rounding.cpp
   ops/sets.cpp
   ops/sorting.cpp
+  ops/scans.cpp
+  ops/statistics.cpp
   ops/support.cpp
   ops/views.cpp)
 add_library(Tenon::sdk ALIAS tenon_sdk)

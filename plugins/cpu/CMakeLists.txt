@@ -11,6 +11,11 @@ set(kernels
   kernels/reductions.cpp
   kernels/rounding.cpp
   kernels/sorting.cpp
+  kernels/extremes.cpp
+  kernels/reductions.cpp
+  kernels/rounding.cpp
+  kernels/scans.cpp
+  kernels/statistics.cpp
 )
 # Loops marked `omp simd` are vectorised, with no OpenMP library. Contraction is off because the
 # compiler may fuse a loop's body and not its tail, and an element's bits must not depend on that.
@@ -29,6 +34,7 @@ tenon_add_plugin(tenon_cpu
   engine/leaves.cpp
   engine/plan.cpp
   engine/reduction.cpp
+  engine/scan.cpp
   engine/tiling.cpp
   kernels/kernels.cpp
   ${kernels})

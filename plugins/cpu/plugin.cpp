@@ -48,6 +48,8 @@ void initialize(Registry& registry) {
   register_reductions(registry.raw(), options.target);
   register_rounding(registry.raw(), options.target);
   register_sorting(registry.raw(), options.target);
+  register_scans(registry.raw(), options.target);
+  register_statistics(registry.raw(), options.target);
 }
 
 }  // namespace

@@ -20,6 +20,8 @@ TenonError* initialize(void* /*state*/, TenonRegistry* raw) {
     register_rounding(registry);
     register_sets(registry);
     register_sorting(registry);
+    register_scans(registry);
+    register_statistics(registry);
     register_views(registry);
   });
 }

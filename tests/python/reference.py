@@ -25,6 +25,12 @@ def promote(a, b):
     return result if kind(result) == kind(high) else None
 
 
+def total_dtype(dtype, given):
+    """The dtype of a sum or a product."""
+    default = np.dtype({"b": "i8", "i": "i8", "u": "u8"}.get(dtype.kind, dtype))
+    return default if given is None else given
+
+
 def widen(x):
     if x.dtype == BFLOAT16:
         x = x.astype(np.float32)

@@ -49,6 +49,10 @@ def axis_choices(draw, rank):
     return draw(st.none() | axes(rank) | several)
 
 
+def reduction_options(rank):
+    return st.fixed_dictionaries({"axis": axis_choices(rank), "keepdims": st.booleans()})
+
+
 @st.composite
 def broadcastable(draw, shape):
     """A shape that broadcasts to `shape`."""

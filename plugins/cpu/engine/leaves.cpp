@@ -1,21 +1,24 @@
-// Chooses a reduction's leaves.
+// Chooses the leaves of a reduction or a scan, and reads them.
 #include "engine/leaves.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace tenon::cpu {
 namespace {
 
-/// The size of a leaf that is folded where it lies. It and the next fit the second-level cache.
+/// The size of a leaf that is used where it lies. It and the next fit the second-level cache.
 constexpr std::int64_t direct_bytes = 64 << 10;
 /// A leaf with many outputs still has this many rows, which makes up for merging its states.
 constexpr std::int64_t fewest_rows = 16;
+/// Shorter rows of terms are transposed, so that each lane of a vector serves an output of its own.
+constexpr std::int64_t shortest_row = 32;
 
 /// Grows both tilings along the input's axes, in the order in which those lie in memory.
-void grow(Leaves& leaves, std::int64_t limit) {
+void grow(Leaves& leaves, std::int64_t limit, std::int64_t most_outputs) {
   const auto distance = [](const Space& space, std::size_t axis) {
     if (axis == space.tiling.rank) return INT64_MAX;
-    return space.input().strides[axis] == 0 ? INT64_MAX - 1 : space.input().strides[axis];
+    return space.input().strides[axis] == 0 ? INT64_MAX - 1 : std::abs(space.input().strides[axis]);
   };
   Tiling& kept = leaves.kept.tiling;
   Tiling& reduced = leaves.reduced.tiling;
@@ -23,7 +26,8 @@ void grow(Leaves& leaves, std::int64_t limit) {
   std::fill_n(reduced.extents.begin(), reduced.rank, 1);
   for (std::size_t k = 0, r = 0; k < kept.rank || r < reduced.rank;) {
     if (distance(leaves.kept, k) < distance(leaves.reduced, r)) {
-      kept.grow(k++, limit / std::max(fewest_rows, reduced.volume()));
+      const std::int64_t terms = std::max(r < reduced.rank ? fewest_rows : 1, reduced.volume());
+      kept.grow(k++, std::min(limit / terms, most_outputs));
     } else {
       reduced.grow(r++, limit / kept.volume());
     }
@@ -32,7 +36,9 @@ void grow(Leaves& leaves, std::int64_t limit) {
 
 /// Lets rows run as they lie in the input if they can, and otherwise along the longer side.
 void orient(Leaves& leaves) {
-  for (const bool along : {true, false}) {
+  const std::int64_t terms = leaves.reduced.tiling.volume();
+  const bool suits_rows = terms >= std::min(shortest_row, leaves.kept.tiling.volume());
+  for (const bool along : {suits_rows, false}) {
     leaves.along = along;
     const Space& inner = leaves.inner();
     const Space& outer = leaves.outer();
@@ -42,7 +48,7 @@ void orient(Leaves& leaves) {
     }
   }
   leaves.row_stride.reset();
-  leaves.along = leaves.reduced.tiling.volume() > leaves.kept.tiling.volume();
+  leaves.along = terms > leaves.kept.tiling.volume();
 }
 
 std::int64_t distance_to_next(const Leaves& leaves) {
@@ -57,34 +63,40 @@ std::int64_t distance_to_next(const Leaves& leaves) {
 
 }  // namespace
 
-Space::Space(const Reduction& reduction, bool reduced) {
+Space::Space(const Reduction& reduction, bool reduced, bool ordered) {
   const TenonTensor& from = reduction.input;
   const TenonTensor& to = reduction.output;
-  auto& [source, target] = operands;
+  auto& [order, source, target] = operands;
+  order.point_at(from);
   source.point_at(from);
   target.point_at(to);
+  std::int64_t elements = 1;
   for (int axis = from.rank - 1, to_axis = to.rank; axis >= 0; --axis) {
-    if (!reduction.axes[axis] || to.rank == from.rank) --to_axis;
+    const bool is_in_output = !reduction.axes[axis] || to.rank == from.rank;
+    if (is_in_output) --to_axis;
     if (reduction.axes[axis] != reduced || from.shape[axis] == 1) continue;
     // An empty input has no terms, and strides that mean nothing.
     if (from.count == 0 && reduced) continue;
+    order.strides[tiling.rank] = elements;
     source.strides[tiling.rank] = from.count == 0 ? 0 : from.strides[axis] * source.element_size;
-    target.strides[tiling.rank] = reduced ? 0 : to.strides[to_axis] * target.element_size;
+    target.strides[tiling.rank] =
+        is_in_output && to.shape[to_axis] > 1 ? to.strides[to_axis] * target.element_size : 0;
     tiling.sizes[tiling.rank++] = from.shape[axis];
+    elements *= from.shape[axis];
   }
-  tiling.simplify(operands);
+  tiling.simplify(std::span(operands).subspan(ordered ? 0 : 1));
 }
 
-Leaves::Leaves(Target chosen, const Reduction& source)
+Leaves::Leaves(Target chosen, const Reduction& source, DType element, bool ordered)
     : target(chosen),
       reduction(source),
-      kept(source, false),
-      reduced(source, true),
+      kept(source, false, false),
+      reduced(source, true, ordered),
       first(kept.input().data +
             (reduced.input().data - static_cast<std::byte*>(source.input.data))),
       widest(kept.input().element_size) {
   DType from{source.input.dtype};
-  for (const DType to : {source.operand, source.reducer.element}) {
+  for (const DType to : {source.operand, element}) {
     if (to == from) continue;
     const auto size = static_cast<std::int64_t>(size_of(to));
     casts[cast_count++] = {cast_function(target, to, from),
@@ -93,15 +105,73 @@ Leaves::Leaves(Target chosen, const Reduction& source)
     from = to;
   }
 
+  const std::int64_t most_outputs = Rows::most_bytes / widest;
   if (cast_count == 0) {
-    grow(*this, direct_bytes / widest);
+    grow(*this, direct_bytes / widest, most_outputs);
     orient(*this);
   }
   if (!row_stride) {
-    grow(*this, buffered_elements);
+    grow(*this, buffered_elements, most_outputs);
     orient(*this);
   }
   ahead = distance_to_next(*this);
+}
+
+LeafBox::LeafBox(const Leaves& leaves, const Tile& outputs, const Tile& terms, Side side) {
+  const Operand& kept = (leaves.kept.*side)();
+  std::byte* origin = side == &Space::input ? leaves.first : kept.data;
+  operand.data = origin + (outputs.offset(kept) + terms.offset((leaves.reduced.*side)()));
+  operand.element_size = kept.element_size;
+  for (const Space* space : {&leaves.inner(), &leaves.outer()}) {
+    const Tile& tile = space == &leaves.kept ? outputs : terms;
+    for (std::size_t axis = 0; axis < space->tiling.rank; ++axis) {
+      if (tile.extents()[axis] == 1) continue;
+      sizes[rank] = tile.extents()[axis];
+      operand.strides[rank++] = (space->*side)().strides[axis];
+    }
+  }
+}
+
+Rows LeafReader::read(const Tile& outputs, const Tile& terms) {
+  const std::int64_t offset =
+      outputs.offset(leaves_.kept.input()) + terms.offset(leaves_.reduced.input());
+  Rows rows{leaves_.first + offset, leaves_.row_stride.value_or(0),
+            (leaves_.along ? outputs : terms).volume(), (leaves_.along ? terms : outputs).volume(),
+            leaves_.ahead};
+  if (!leaves_.row_stride) {
+    const LeafBox box(leaves_, outputs, terms, &Space::input);
+    std::byte* buffer = buffer_beside(rows);
+    gather(leaves_.target, buffer, box.operand, 0, box.extents());
+    // If leaves follow one another, a walk over the buffer can still prefetch the next.
+    const std::int64_t row_bytes = rows.length * box.operand.element_size;
+    const auto to_source = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(rows.data) -
+                                                     reinterpret_cast<std::uintptr_t>(buffer));
+    rows = {buffer, row_bytes, rows.count, rows.length,
+            rows.ahead == rows.count * row_bytes ? to_source + rows.ahead : 0};
+  }
+  for (const Leaves::Cast& stage : std::span(leaves_.casts.data(), leaves_.cast_count)) {
+    rows = cast(rows, stage);
+  }
+  return rows;
+}
+
+std::byte* LeafReader::buffer_beside(const Rows& rows) {
+  std::byte*& buffer = buffers_[rows.data == buffers_[0] ? 1 : 0];
+  if (buffer == nullptr) buffer = scratch_.buffer(leaves_.volume() * leaves_.widest);
+  return buffer;
+}
+
+Rows LeafReader::cast(const Rows& rows, const Leaves::Cast& stage) {
+  std::byte* buffer = buffer_beside(rows);
+  const std::int64_t row_bytes = rows.length * stage.to_size;
+  if (rows.row_stride == rows.length * stage.from_size) {
+    stage.convert(buffer, rows.data, rows.count * rows.length);
+  } else {
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      stage.convert(buffer + row * row_bytes, rows.row<std::byte>(row), rows.length);
+    }
+  }
+  return {buffer, row_bytes, rows.count, rows.length};
 }
 
 }  // namespace tenon::cpu

@@ -1,25 +1,59 @@
-// How a reduction is cut up. The kept axes and the reduced axes are tiled apart, and a tile of each
-// makes a leaf: a matrix that the reducer folds into one state for each output.
+// How a reduction or a scan is cut up. The kept axes and the reduced axes are tiled apart, and a
+// tile of each makes a leaf: a matrix with some of the terms of some of the outputs.
 #pragma once
 
+#include <tenon/tenon.h>
+
 #include <array>
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <tenon/shape.hpp>
 
-#include "engine/reduction.hpp"
+#include "engine/scratch.hpp"
 #include "engine/tiling.hpp"
 
 namespace tenon::cpu {
 
+/// The tensors of a reduction or a scan.
+struct Reduction {
+  const TenonTensor& input;
+  /// With or without the reduced axes. It is not empty.
+  const TenonTensor& output;
+  std::bitset<max_rank> axes;
+  /// Elements are cast to this dtype first, and then to the one that the kernel reads.
+  DType operand;
+};
+
+/// Rows of consecutive elements, `row_stride` bytes apart.
+struct Rows {
+  /// The most that a row holds when each of its columns belongs to another output.
+  static constexpr std::int64_t most_bytes = 4096;
+
+  const std::byte* data;
+  std::int64_t row_stride;
+  std::int64_t count;
+  std::int64_t length;
+  /// The bytes from each element to one that will soon be needed, for prefetching.
+  std::int64_t ahead = 0;
+
+  template <class Element>
+  [[nodiscard]] const Element* row(std::int64_t index) const {
+    return reinterpret_cast<const Element*>(data + index * row_stride);
+  }
+};
+
 /// The kept axes, or the reduced ones.
 struct Space {
-  Space(const Reduction& reduction, bool reduced);
+  /// Tiles follow the input's order in memory, or if `ordered` its logical order.
+  Space(const Reduction& reduction, bool reduced, bool ordered);
 
-  [[nodiscard]] const Operand& input() const { return operands[0]; }
-  [[nodiscard]] const Operand& output() const { return operands[1]; }
+  [[nodiscard]] const Operand& input() const { return operands[1]; }
+  [[nodiscard]] const Operand& output() const { return operands[2]; }
 
-  std::array<Operand, 2> operands;
+  /// The first stands for a row-major tensor, and only serves to keep the axes in order.
+  std::array<Operand, 3> operands;
   Tiling tiling;
 };
 
@@ -34,11 +68,14 @@ struct Leaves {
   /// The most elements in a leaf that goes through a buffer.
   static constexpr std::int64_t buffered_elements = 2048;
 
-  Leaves(Target chosen, const Reduction& source);
+  /// Rows will hold `element`. If `ordered`, an output's terms come in their logical order.
+  Leaves(Target chosen, const Reduction& source, DType element, bool ordered);
 
   [[nodiscard]] std::int64_t volume() const {
     return kept.tiling.volume() * reduced.tiling.volume();
   }
+  /// The number of leaves that is worth another thread.
+  [[nodiscard]] std::int64_t grain() const { return 1 + ((32 << 10) - 1) / volume(); }
   /// The axes along which a leaf's rows run, and those from row to row.
   [[nodiscard]] const Space& inner() const { return along ? reduced : kept; }
   [[nodiscard]] const Space& outer() const { return along ? kept : reduced; }
@@ -51,14 +88,46 @@ struct Leaves {
   std::byte* first;
   std::array<Cast, 2> casts;
   std::size_t cast_count = 0;
-  /// The largest size that an element has on its way to the reducer.
+  /// The largest size that an element has on its way to the kernel.
   std::int64_t widest;
-  /// Whether each row makes one state, or each column.
+  /// Whether each row belongs to one output, or each column.
   bool along = true;
   /// Set if the leaves are rows as they lie in the input.
   std::optional<std::int64_t> row_stride;
   /// The bytes from most leaves to the next.
   std::int64_t ahead = 0;
+};
+
+/// Where one leaf lies in the input or the output, with its axes in the order of its rows.
+struct LeafBox {
+  using Side = const Operand& (Space::*)() const;
+
+  LeafBox(const Leaves& leaves, const Tile& outputs, const Tile& terms, Side side);
+
+  [[nodiscard]] std::span<const std::int64_t> extents() const { return {sizes.data(), rank}; }
+
+  /// Its data is the leaf's first element.
+  Operand operand;
+  PerAxis sizes;
+  std::size_t rank = 0;
+};
+
+/// Gives one thread its leaves as rows, packed and cast where they need to be.
+class LeafReader {
+ public:
+  LeafReader(const Leaves& leaves, ThreadScratch& scratch) : leaves_(leaves), scratch_(scratch) {}
+
+  /// The rows last until the next call. The input must not be empty.
+  Rows read(const Tile& outputs, const Tile& terms);
+
+ private:
+  /// Room for a leaf, other than that which `rows` are in.
+  std::byte* buffer_beside(const Rows& rows);
+  Rows cast(const Rows& rows, const Leaves::Cast& stage);
+
+  const Leaves& leaves_;
+  ThreadScratch& scratch_;
+  std::array<std::byte*, 2> buffers_{};
 };
 
 }  // namespace tenon::cpu

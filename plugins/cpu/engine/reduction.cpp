@@ -5,25 +5,45 @@
 #include <array>
 #include <bit>
 
-#include "engine/leaves.hpp"
 #include "engine/parallel.hpp"
-#include "engine/scratch.hpp"
 
 namespace tenon::cpu {
 namespace {
 
 /// With fewer output tiles than this, each one's tree is cut into subtrees for the threads.
 constexpr std::int64_t fewest_tasks = 128;
-/// The elements that are worth another thread.
-constexpr std::int64_t grain_elements = 32 << 10;
+
+/// The states of a tile of outputs over some of their terms.
+struct Subtree {
+  std::byte* states;
+  std::int64_t terms;
+};
+
+void merge(const Reducer& reducer, Subtree& earlier, const Subtree& later, std::int64_t outputs) {
+  reducer.merge(reducer.fold, earlier.states, later.states, outputs, {earlier.terms, later.terms});
+  earlier.terms += later.terms;
+}
 
 /// Folds leaves on one thread.
 class Folder {
  public:
-  explicit Folder(const Leaves& leaves) : leaves_(leaves), reducer_(leaves.reduction.reducer) {}
+  Folder(const Leaves& leaves, const Reducer& reducer)
+      : leaves_(leaves), reducer_(reducer), reader_(leaves, scratch_) {
+    const TenonTensor& output = leaves.reduction.output;
+    const DType dtype{output.dtype};
+    if (dtype != reducer.result) cast_ = cast_function(leaves.target, dtype, reducer.result);
+    if (worth_streaming(output.count * leaves.kept.output().element_size)) {
+      stream_ = stream_function(leaves.target);
+    }
+  }
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  ~Folder() {
+    if (stream_ != nullptr) finish_streaming();
+  }
 
-  /// The states of `outputs` over `count` leaves from `first`. They last until the next call.
-  std::byte* fold(const Tile& outputs, std::int64_t first, std::int64_t count) {
+  /// Folds `count` leaves of `outputs` from `first`. The states last until the next call.
+  Subtree fold(const Tile& outputs, std::int64_t first, std::int64_t count) {
     // As in a binary counter, a leaf merges once for each trailing one in its number.
     Tile terms(leaves_.reduced.tiling, first);
     std::size_t depth = 0;
@@ -31,170 +51,143 @@ class Folder {
       fold_leaf(level(depth), outputs, terms);
       std::size_t merges = leaf + 1 == count ? depth : std::countr_one<std::uint64_t>(leaf);
       for (; merges > 0; --merges, --depth) {
-        reducer_.merge(levels_[depth - 1], levels_[depth], outputs.volume());
+        merge(reducer_, levels_[depth - 1], levels_[depth], outputs.volume());
       }
       ++depth;
     }
     return levels_[0];
   }
 
-  void store(const Tile& outputs, const std::byte* states) {
+  void store(const Tile& outputs, const Subtree& tree) {
+    reducer_.finish(reducer_.fold, tree.states, outputs.volume(), tree.terms);
     const Operand& output = leaves_.kept.output();
     const std::int64_t offset = outputs.offset(output);
-    if (leaves_.kept.tiling.is_dense(output)) {
-      leaves_.reduction.finish(output.data + offset, states, outputs.volume());
-      return;
+    const bool is_dense = leaves_.kept.tiling.is_dense(output);
+    const std::byte* results = tree.states;
+    if (cast_ != nullptr) {
+      if (results_ == nullptr) {
+        results_ = scratch_.buffer(leaves_.kept.tiling.volume() * output.element_size);
+      }
+      cast_(results_, tree.states, outputs.volume());
+      results = results_;
     }
-    if (results_ == nullptr) {
-      results_ = scratch_.buffer(leaves_.kept.tiling.volume() * output.element_size);
+    const std::int64_t bytes = outputs.volume() * output.element_size;
+    if (!is_dense) {
+      scatter(leaves_.target, output, offset, results, outputs.extents());
+    } else if (stream_ != nullptr) {
+      stream_(output.data + offset, results, bytes);
+    } else {
+      std::copy_n(results, bytes, output.data + offset);
     }
-    leaves_.reduction.finish(results_, states, outputs.volume());
-    scatter(leaves_.target, output, offset, results_, outputs.extents());
   }
 
  private:
-  std::byte* level(std::size_t depth) {
+  Subtree& level(std::size_t depth) {
     if (depth == level_count_) {
-      levels_[level_count_++] = scratch_.buffer(leaves_.kept.tiling.volume() * reducer_.state_size);
+      levels_[level_count_++].states =
+          scratch_.buffer(leaves_.kept.tiling.volume() * reducer_.state_size);
     }
     return levels_[depth];
   }
 
-  /// Room for a leaf, other than that which `rows` are in.
-  std::byte* buffer_beside(const Rows& rows) {
-    std::byte*& buffer = buffers_[rows.data == buffers_[0] ? 1 : 0];
-    if (buffer == nullptr) buffer = scratch_.buffer(leaves_.volume() * leaves_.widest);
-    return buffer;
-  }
-
-  void fold_leaf(std::byte* states, const Tile& outputs, const Tile& terms) {
+  void fold_leaf(Subtree& leaf, const Tile& outputs, const Tile& terms) {
     if (leaves_.reduction.input.count == 0) {
-      reducer_.across(states, {nullptr, 0, 0, outputs.volume()});
-      return;
-    }
-    const Tile& inner = leaves_.along ? terms : outputs;
-    const Tile& outer = leaves_.along ? outputs : terms;
-    const std::int64_t offset =
-        outputs.offset(leaves_.kept.input()) + terms.offset(leaves_.reduced.input());
-    Rows rows{leaves_.first + offset, leaves_.row_stride.value_or(0), outer.volume(),
-              inner.volume(), leaves_.ahead};
-    if (!leaves_.row_stride) rows = pack(rows, inner, outer);
-    for (const Leaves::Cast& stage : std::span(leaves_.casts.data(), leaves_.cast_count)) {
-      rows = cast(rows, stage);
-    }
-    (leaves_.along ? reducer_.along : reducer_.across)(states, rows);
-  }
-
-  Rows pack(const Rows& rows, const Tile& inner, const Tile& outer) {
-    Operand source;
-    source.data = leaves_.first;
-    source.element_size = leaves_.kept.input().element_size;
-    PerAxis extents;
-    std::size_t rank = 0;
-    const auto append = [&](const Tile& tile, const Space& space) {
-      for (std::size_t axis = 0; axis < space.tiling.rank; ++axis) {
-        if (tile.extents()[axis] == 1) continue;
-        extents[rank] = tile.extents()[axis];
-        source.strides[rank++] = space.input().strides[axis];
-      }
-    };
-    append(inner, leaves_.inner());
-    append(outer, leaves_.outer());
-    std::byte* buffer = buffer_beside(rows);
-    gather(leaves_.target, buffer, source, rows.data - source.data, {extents.data(), rank});
-    return {buffer, rows.length * source.element_size, rows.count, rows.length};
-  }
-
-  Rows cast(const Rows& rows, const Leaves::Cast& stage) {
-    std::byte* buffer = buffer_beside(rows);
-    const std::int64_t row_bytes = rows.length * stage.to_size;
-    if (rows.row_stride == rows.length * stage.from_size) {
-      stage.convert(buffer, rows.data, rows.count * rows.length);
+      reducer_.across(reducer_.fold, leaf.states, {nullptr, 0, 0, outputs.volume()});
+      leaf.terms = 0;
     } else {
-      for (std::int64_t row = 0; row < rows.count; ++row) {
-        stage.convert(buffer + row * row_bytes, rows.data + row * rows.row_stride, rows.length);
-      }
+      const auto fold_rows = leaves_.along ? reducer_.along : reducer_.across;
+      fold_rows(reducer_.fold, leaf.states, reader_.read(outputs, terms));
+      leaf.terms = terms.volume();
     }
-    return {buffer, row_bytes, rows.count, rows.length};
   }
 
   ThreadScratch scratch_;
   const Leaves& leaves_;
   const Reducer& reducer_;
-  /// The states of the subtrees that wait for a sibling.
-  std::array<std::byte*, 64> levels_;
+  LeafReader reader_;
+  /// The subtrees that wait for a sibling.
+  std::array<Subtree, 64> levels_;
   std::size_t level_count_ = 0;
-  std::array<std::byte*, 2> buffers_{};
+  CastFunction cast_ = nullptr;
+  StreamFunction stream_ = nullptr;
   std::byte* results_ = nullptr;
 };
 
-// Inlined, its stack frame would weigh on the calls that need no plan.
-[[gnu::noinline]] void reduce_by_leaves(Target target, const Reduction& reduction) {
-  const Leaves plan(target, reduction);
+/// Threads fold `subtree_leaves` leaves of a tile at a time, and the caller merges those subtrees.
+void reduce_by_subtrees(const Leaves& plan, const Reducer& reducer, std::int64_t subtree_leaves) {
   const Tiling& kept = plan.kept.tiling;
-  const Tiling& reduced = plan.reduced.tiling;
-  TenonRuntime* runtime = reduction.output.runtime;
   const std::int64_t tiles = kept.tile_count();
-  const std::int64_t leaves = reduced.tile_count();
-  const std::int64_t leaf_grain = 1 + (grain_elements - 1) / plan.volume();
-
-  // A subtree has a power of two of leaves, so the tree is the same however it is cut.
-  const auto subtree_leaves = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(
-      std::max(leaf_grain, leaves / (1 + (fewest_tasks - 1) / tiles))));
+  const std::int64_t leaves = plan.reduced.tiling.tile_count();
   const std::int64_t subtrees = 1 + (leaves - 1) / subtree_leaves;
-  if (subtrees == 1) {
-    share_out(runtime, tiles, 1 + (leaf_grain - 1) / leaves,
-              [&](std::int64_t begin, std::int64_t end) {
-                Folder folder(plan);
-                for (Tile outputs(kept, begin); begin < end; ++begin, outputs.advance()) {
-                  folder.store(outputs, folder.fold(outputs, 0, leaves));
-                }
-              });
-    return;
-  }
-
+  const std::int64_t block_bytes = kept.volume() * reducer.state_size;
   PlanScratch scratch;
-  const Reducer& reducer = reduction.reducer;
-  const std::int64_t state_bytes = kept.volume() * reducer.state_size;
-  std::byte* partial = scratch.buffer(subtrees * tiles * state_bytes);
-  const auto states = [&](std::int64_t subtree, std::int64_t tile) {
-    return partial + (subtree * tiles + tile) * state_bytes;
-  };
-  share_out(runtime, subtrees * tiles, 1, [&](std::int64_t begin, std::int64_t end) {
-    Folder folder(plan);
+  const std::span<Subtree> parts = scratch.make<Subtree>(subtrees * tiles);
+  std::byte* blocks = scratch.buffer(parts.size() * block_bytes);
+  const auto fold_parts = [&](std::int64_t begin, std::int64_t end) {
+    Folder folder(plan, reducer);
     for (std::int64_t task = begin; task < end; ++task) {
       const Tile outputs(kept, task % tiles);
       const std::int64_t first = task / tiles * subtree_leaves;
-      std::copy_n(folder.fold(outputs, first, std::min(subtree_leaves, leaves - first)),
-                  outputs.volume() * reducer.state_size, states(task / tiles, task % tiles));
+      const Subtree part = folder.fold(outputs, first, std::min(subtree_leaves, leaves - first));
+      parts[task] = {blocks + task * block_bytes, part.terms};
+      std::copy_n(part.states, outputs.volume() * reducer.state_size, parts[task].states);
     }
-  });
-  Folder folder(plan);
-  Tile outputs(kept, 0);
-  for (std::int64_t tile = 0; tile < tiles; ++tile, outputs.advance()) {
-    for (std::int64_t gap = 1; gap < subtrees; gap *= 2) {
-      for (std::int64_t left = 0; left + gap < subtrees; left += 2 * gap) {
-        reducer.merge(states(left, tile), states(left + gap, tile), outputs.volume());
+  };
+  share_out(plan.reduction.output.runtime, std::ssize(parts), 1, fold_parts);
+  const auto merge_parts = [&](std::int64_t begin, std::int64_t end) {
+    Folder folder(plan, reducer);
+    for (Tile outputs(kept, begin); begin < end; ++begin, outputs.advance()) {
+      const auto part = [&](std::int64_t index) -> auto& { return parts[index * tiles + begin]; };
+      for (std::int64_t gap = 1; gap < subtrees; gap *= 2) {
+        for (std::int64_t left = 0; left + gap < subtrees; left += 2 * gap) {
+          merge(reducer, part(left), part(left + gap), outputs.volume());
+        }
       }
+      folder.store(outputs, part(0));
     }
-    folder.store(outputs, states(0, tile));
+  };
+  share_out(plan.reduction.output.runtime, tiles, plan.grain(), merge_parts);
+}
+
+// Inlined, its stack frame would weigh on the calls that need no plan.
+[[gnu::noinline]] void reduce_by_leaves(Target target, const Reduction& reduction,
+                                        const Reducer& reducer) {
+  const Leaves plan(target, reduction, reducer.element, reducer.ordered);
+  const std::int64_t tiles = plan.kept.tiling.tile_count();
+  const std::int64_t leaves = plan.reduced.tiling.tile_count();
+
+  // A subtree has a power of two of leaves, so the tree is the same however it is cut.
+  const auto subtree_leaves = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(
+      std::max(plan.grain(), leaves / (1 + (fewest_tasks - 1) / tiles))));
+  if (subtree_leaves < leaves) {
+    reduce_by_subtrees(plan, reducer, subtree_leaves);
+    return;
   }
+  const auto fold_tiles = [&](std::int64_t begin, std::int64_t end) {
+    Folder folder(plan, reducer);
+    for (Tile outputs(plan.kept.tiling, begin); begin < end; ++begin, outputs.advance()) {
+      folder.store(outputs, folder.fold(outputs, 0, leaves));
+    }
+  };
+  share_out(reduction.output.runtime, tiles, 1 + (plan.grain() - 1) / leaves, fold_tiles);
 }
 
 }  // namespace
 
-void reduce(Target target, const Reduction& reduction) {
+void reduce(Target target, const Reduction& reduction, const Reducer& reducer) {
   // The total of a few contiguous elements is a single row, with nothing to plan.
   const TenonTensor& input = reduction.input;
-  const Reducer& reducer = reduction.reducer;
   alignas(std::max_align_t) std::byte state[64];
   if (reduction.output.count == 1 && input.count <= Leaves::buffered_elements &&
       (input.flags & TENON_TENSOR_CONTIGUOUS) != 0 && DType{input.dtype} == reduction.operand &&
       reduction.operand == reducer.element && reducer.state_size <= std::ssize(state)) {
-    reducer.along(state, {static_cast<const std::byte*>(input.data), 0, 1, input.count});
-    reduction.finish(reduction.output.data, state, 1);
+    reducer.along(reducer.fold, state,
+                  {static_cast<const std::byte*>(input.data), 0, 1, input.count});
+    reducer.finish(reducer.fold, state, 1, input.count);
+    cast_function(target, DType{reduction.output.dtype}, reducer.result)(reduction.output.data,
+                                                                         state, 1);
   } else {
-    reduce_by_leaves(target, reduction);
+    reduce_by_leaves(target, reduction, reducer);
   }
 }
 

@@ -2,54 +2,41 @@
 // does not depend on the number of threads.
 #pragma once
 
-#include <tenon/tenon.h>
-
-#include <bitset>
-#include <cstddef>
 #include <cstdint>
 #include <tenon/dtype.hpp>
-#include <tenon/shape.hpp>
 
-#include "copy/moves.hpp"
+#include "engine/leaves.hpp"
 
 namespace tenon::cpu {
 
-/// Rows of consecutive elements, `row_stride` bytes apart.
-struct Rows {
-  const std::byte* data;
-  std::int64_t row_stride;
-  std::int64_t count;
-  std::int64_t length;
-  /// The bytes from each element to the one in its place in the next call, for prefetching.
-  std::int64_t ahead = 0;
+/// How many terms each of two states sums up.
+struct Terms {
+  std::int64_t earlier;
+  std::int64_t later;
 };
 
-/// One kind of fold, as functions over arrays of states. A state sums up some of the elements, and
-/// is opaque to the engine.
+/// One kind of fold, as functions over blocks of states. A state sums up some of one output's
+/// terms. A block is opaque to the engine, which keeps its number of states the same in every call.
 struct Reducer {
   /// The dtype of the elements that it reads.
   DType element;
+  /// The dtype of the values with which a finished block starts.
+  DType result;
   std::int64_t state_size;
+  /// Whether it needs the terms in their logical order, as it does to find a position.
+  bool ordered;
+  /// The first argument of each function.
+  const void* fold;
   /// Makes one state from each row.
-  void (*along)(void* states, const Rows& rows);
+  void (*along)(const void* fold, void* states, const Rows& rows);
   /// Makes one state from each column. With no rows, those are the states of nothing.
-  void (*across)(void* states, const Rows& rows);
-  /// Folds `others` into `states`, one by one.
-  void (*merge)(void* states, const void* others, std::int64_t count);
+  void (*across)(const void* fold, void* states, const Rows& rows);
+  /// Folds the states of the terms that follow into `states`, one by one.
+  void (*merge)(const void* fold, void* states, const void* later, std::int64_t count, Terms terms);
+  /// Turns the states of all terms into results, in place.
+  void (*finish)(const void* fold, void* states, std::int64_t count, std::int64_t terms);
 };
 
-struct Reduction {
-  const TenonTensor& input;
-  /// With or without the reduced axes. It is not empty.
-  const TenonTensor& output;
-  std::bitset<max_rank> axes;
-  /// Elements are cast to this dtype first, and then to the reducer's.
-  DType operand;
-  Reducer reducer;
-  /// Turns states into elements of the output.
-  CastFunction finish;
-};
-
-void reduce(Target target, const Reduction& reduction);
+void reduce(Target target, const Reduction& reduction, const Reducer& reducer);
 
 }  // namespace tenon::cpu

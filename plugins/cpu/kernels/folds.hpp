@@ -1,9 +1,21 @@
-// Turns a commutative fold into a Reducer. It is compiled for each target: include it after
+// Turns a fold into a Reducer. It is compiled for each target: include it after
 // vector/each_target.hpp.
 //
-// A fold has the types `Element` and `State`, the constant `identity`, and the functions
-// `lift(Element)` and `combine(State, State)`. The order in which they are applied is written out
-// here, and does not depend on the width of the target's vectors.
+// A leaf's terms are gathered in lanes, several for each output if that fills vectors better. The
+// order of all steps is written out here, and does not depend on the width of the target's vectors.
+// A fold derives from `Fold`, and has:
+//
+//     identity                     The lane of no terms.
+//     lift(x, place)               The lane of one term.
+//     combine(earlier, later)      Joins two lanes.
+//
+// It may also have the following, for which `combine` or a plain conversion otherwise stands in:
+//
+//     interleave(a, b, distance)   Joins lanes whose terms alternate. Those of `b` come `distance`
+//                                  later than their places said.
+//     close(lane, pivot, terms)    The state of a leaf.
+//     merge(earlier, later, terms) Joins two states.
+//     finish(state, terms)         The result, in the type of the state or its first member.
 #if defined(TENON_KERNELS_FOLDS) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_KERNELS_FOLDS
 #undef TENON_KERNELS_FOLDS
@@ -12,7 +24,6 @@
 #endif
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -21,42 +32,83 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
-template <class Fold>
+template <class E, class L, class S = L>
+struct Fold {
+  using Element = E;
+  using Lane = L;
+  using State = S;
+
+  /// What a fold may know of a term, besides its value.
+  struct Place {
+    /// Its number among the terms that its output has in the leaf.
+    std::int32_t term;
+    Element pivot;
+  };
+
+  static constexpr bool ordered = false;
+  /// How often a leaf is folded about a pivot. That is an output's first term in the leaf, and then
+  /// the second member of the state from the pass before.
+  static constexpr int pivots = 0;
+};
+
+/// A lane or a state of two numbers.
+template <class First, class Second>
+struct Pair {
+  First first;
+  Second second;
+};
+
+/// An array in which each member of a Pair has a plane of its own, so that vectors need no
+/// shuffles.
+template <class T>
+struct Planes {
+  Planes(void* data, std::int64_t /*count*/) : first(static_cast<T*>(data)) {}
+  [[nodiscard]] T get(std::int64_t i) const { return first[i]; }
+  void set(std::int64_t i, T value) const { first[i] = value; }
+
+  T* first;
+};
+
+template <class First, class Second>
+struct Planes<Pair<First, Second>> {
+  static_assert(alignof(First) >= alignof(Second));
+
+  Planes(void* data, std::int64_t count)
+      : first(static_cast<First*>(data)), second(reinterpret_cast<Second*>(first + count)) {}
+  [[nodiscard]] Pair<First, Second> get(std::int64_t i) const { return {first[i], second[i]}; }
+  void set(std::int64_t i, Pair<First, Second> value) const {
+    first[i] = value.first;
+    second[i] = value.second;
+  }
+
+  First* first;
+  Second* second;
+};
+
+template <class F>
 class Folds {
-  using Element = typename Fold::Element;
-  using State = typename Fold::State;
+  using Element = typename F::Element;
+  using Lane = typename F::Lane;
+  using State = typename F::State;
 
  public:
-  static constexpr Reducer reducer(DType element) {
-    return {element, sizeof(State), along, across, merge};
+  /// `fold` must outlive the reducer.
+  static Reducer reducer(const F& fold, DType element, DType result) {
+    return {element, result, sizeof(State), F::ordered, &fold, along, across, merge, finish};
   }
 
  private:
-  /// Memory is fastest when a thread reads from several places at once, so rows are taken in fours,
-  /// one from each quarter.
-  using Four = std::array<const Element*, 4>;
-
   static constexpr std::int64_t per_line = 64 / sizeof(Element);
-  /// Rows are folded by this many elements at a time if they are long, or if they are short.
-  static constexpr std::int64_t wide = 1024 / sizeof(State);
-  static constexpr std::int64_t narrow = 128 / sizeof(State);
+  /// Short rows that follow one another are taken as one, until it has at least this many lanes.
+  static constexpr std::int64_t wide = 16 * per_line;
+  static constexpr int passes = std::max(F::pivots, 1);
 
-  static const Element* row(const Rows& rows, std::int64_t index) {
-    return reinterpret_cast<const Element*>(rows.data + index * rows.row_stride);
-  }
-
-  static Four four(const Rows& rows, std::int64_t index) {
-    const std::int64_t quarter = rows.count / 4;
-    return {row(rows, index), row(rows, index + quarter), row(rows, index + 2 * quarter),
-            row(rows, index + 3 * quarter)};
-  }
-
-  /// `count` rows of `length` consecutive elements.
-  static Rows matrix(const Element* elements, std::int64_t count, std::int64_t length,
-                     std::int64_t ahead) {
-    return {reinterpret_cast<const std::byte*>(elements), length * std::int64_t{sizeof(Element)},
-            count, length, ahead};
-  }
+  /// Up to `capacity` lanes, and their pivots.
+  template <std::int64_t capacity>
+  struct Room {
+    alignas(64) std::byte lanes[capacity * sizeof(Lane)];
+    alignas(64) Element pivots[F::pivots > 0 ? capacity : 1];
+  };
 
   /// The address may lie outside any object.
   static HWY_INLINE void prefetch(const Element* element, std::int64_t ahead) {
@@ -64,160 +116,187 @@ class Folds {
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
   }
 
-  static State add(State total, Element x) { return Fold::combine(total, Fold::lift(x)); }
+  static HWY_INLINE Element pivot_at(const Element* pivots, std::int64_t lane) {
+    if constexpr (F::pivots > 0) return pivots[lane];
+    return {};
+  }
 
-  static HWY_INLINE void add_four(State* states, const Four& rows, std::int64_t begin,
-                                  std::int64_t count) {
-    const Element* a = rows[0] + begin;
-    const Element* b = rows[1] + begin;
-    const Element* c = rows[2] + begin;
-    const Element* d = rows[3] + begin;
-    states += begin;
+  /// Adds `count` columns from `begin` of four rows, the first of which is the row `term`.
+  static HWY_INLINE void add_four(const F fold, const Planes<Lane> lanes, const Element* pivots,
+                                  const Rows rows, std::int32_t term, std::int32_t group,
+                                  std::int64_t begin, std::int64_t count) {
+    const auto* a = rows.row<Element>(term);
+    const auto* b = rows.row<Element>(term + group);
+    const auto* c = rows.row<Element>(term + 2 * group);
+    const auto* d = rows.row<Element>(term + 3 * group);
+#pragma omp simd
+    for (std::int64_t k = 0; k < count; ++k) {
+      const std::int64_t j = begin + k;
+      const Element pivot = pivot_at(pivots, j);
+      const Lane ab =
+          fold.combine(fold.lift(a[j], {term, pivot}), fold.lift(b[j], {term + group, pivot}));
+      const Lane cd = fold.combine(fold.lift(c[j], {term + 2 * group, pivot}),
+                                   fold.lift(d[j], {term + 3 * group, pivot}));
+      lanes.set(j, fold.combine(lanes.get(j), fold.combine(ab, cd)));
+    }
+  }
+
+  /// Fills `group` lanes for each column, which take its terms in turn.
+  static HWY_INLINE void sweep(const F fold, const Planes<Lane> lanes, const Element* pivots,
+                               const Rows rows, std::int32_t group, int pass) {
+    const std::int64_t width = group * rows.length;
+#pragma omp simd
+    for (std::int64_t j = 0; j < width; ++j) lanes.set(j, F::identity);
+    const auto quarter = static_cast<std::int32_t>(rows.count) / (4 * group) * group;
+    for (std::int32_t i = 0; i < quarter; i += group) {
+      for (std::int64_t j = 0; j < width; j += per_line) {
+        // Memory is fastest when a thread asks for several places at once: one in each quarter.
+#pragma GCC unroll 4
+        for (int k = 0; k < 4 / passes; ++k) {
+          prefetch(rows.row<Element>(i + (k * passes + pass) * quarter) + j, rows.ahead);
+        }
+        if (j + per_line <= width) {
+          add_four(fold, lanes, pivots, rows, 4 * i, group, j, per_line);
+        } else {
+          add_four(fold, lanes, pivots, rows, 4 * i, group, j, width - j);
+        }
+      }
+    }
+    for (std::int32_t term = 4 * quarter; term < rows.count; term += group) {
+      const auto* elements = rows.row<Element>(term);
+      const std::int64_t count = std::min<std::int64_t>(group, rows.count - term) * rows.length;
+      for (std::int64_t j = 0; j < count; j += per_line) prefetch(elements + j, rows.ahead);
+#pragma omp simd
+      for (std::int64_t j = 0; j < count; ++j) {
+        const Lane lane = fold.lift(elements[j], {term, pivot_at(pivots, j)});
+        lanes.set(j, fold.combine(lanes.get(j), lane));
+      }
+    }
+  }
+
+  /// Joins the second `half` lanes of each of `columns` to the first.
+  static HWY_INLINE void halve(const F fold, const Planes<Lane> lanes, std::int32_t half,
+                               std::int64_t columns) {
+    const std::int64_t count = half * columns;
 #pragma omp simd
     for (std::int64_t j = 0; j < count; ++j) {
-      const State all = Fold::combine(add(Fold::lift(a[j]), b[j]), add(Fold::lift(c[j]), d[j]));
-      states[j] = Fold::combine(states[j], all);
-    }
-  }
-
-  static HWY_INLINE void add_row(State* states, const Element* elements, std::int64_t count) {
-#pragma omp simd
-    for (std::int64_t j = 0; j < count; ++j) states[j] = add(states[j], elements[j]);
-  }
-
-  static HWY_INLINE void fold_columns(State* states, const Rows rows) {
-    std::fill_n(states, rows.length, Fold::identity);
-    for (std::int64_t i = 0; i < rows.count / 4; ++i) {
-      const Four next = four(rows, i);
-      for (std::int64_t j = 0; j < rows.length; j += per_line) {
-#pragma GCC unroll 4
-        for (const Element* elements : next) prefetch(elements + j, rows.ahead);
-        if (j + per_line <= rows.length) {
-          add_four(states, next, j, per_line);
-        } else {
-          add_four(states, next, j, rows.length - j);
-        }
+      if constexpr (requires { &F::interleave; }) {
+        lanes.set(j, fold.interleave(lanes.get(j), lanes.get(j + count), half));
+      } else {
+        lanes.set(j, fold.combine(lanes.get(j), lanes.get(j + count)));
       }
     }
-    for (std::int64_t i = rows.count / 4 * 4; i < rows.count; ++i) {
-      prefetch(row(rows, i), rows.ahead);
-      add_row(states, row(rows, i), rows.length);
-    }
   }
 
-  static void merge(void* states, const void* others, std::int64_t count) {
-    auto* left = static_cast<State*>(states);
-    const auto* right = static_cast<const State*>(others);
-#pragma omp simd
-    for (std::int64_t j = 0; j < count; ++j) left[j] = Fold::combine(left[j], right[j]);
-  }
-
-  /// Short rows that follow one another are taken several at a time, as one that fills vectors.
-  static void across(void* result, const Rows& rows) {
-    std::int64_t group = 1;
-    if (rows.row_stride == rows.length * std::int64_t{sizeof(Element)}) {
-      while (group * rows.length < 2 * wide && 8 * group <= rows.count) group *= 2;
-    }
-    State lanes[4 * wide];
-    State* states = group == 1 ? static_cast<State*>(result) : lanes;
-    const std::int64_t groups = rows.count / group;
-    fold_columns(states,
-                 {rows.data, group * rows.row_stride, groups, group * rows.length, rows.ahead});
-    if (group == 1) return;
-    add_row(lanes, row(rows, groups * group), rows.count % group * rows.length);
-    for (std::int64_t half = group / 2; half > 0; half /= 2) {
-      merge(lanes, lanes + half * rows.length, half * rows.length);
-    }
-    std::copy_n(lanes, rows.length, static_cast<State*>(result));
-  }
-
-  static HWY_INLINE State fold_row(const Element* elements, std::int64_t length,
-                                   std::int64_t ahead) {
-    State total = Fold::identity;
-    if (length >= 8 * wide) {
-      across(&total, matrix(elements, length, 1, ahead));
-      return total;
-    }
-    std::int64_t j = 0;
-    if (length >= narrow) {
-      State lanes[narrow];
-#pragma omp simd
-      for (std::int64_t k = 0; k < narrow; ++k) lanes[k] = add(Fold::identity, elements[k]);
-      for (j = narrow; j + narrow <= length; j += narrow) {
-        for (std::int64_t k = 0; k < narrow; k += per_line) prefetch(elements + j + k, ahead);
-#pragma omp simd
-        for (std::int64_t k = 0; k < narrow; ++k) lanes[k] = add(lanes[k], elements[j + k]);
+  /// Sets the states from `first` on, one for each column. `group` is a power of two, and is
+  /// `fixed_group` unless that is 0.
+  template <std::int32_t fixed_group>
+  static HWY_INLINE void fold_columns(const F fold, const Planes<State> states, std::int64_t first,
+                                      const Rows rows, std::int32_t group = fixed_group) {
+    constexpr std::int64_t capacity =
+        fixed_group > 0 ? fixed_group : Rows::most_bytes / sizeof(Element);
+    Room<capacity> room;
+    const Planes<Lane> lanes(room.lanes, capacity);
+    Element* pivots = room.pivots;
+    for (int pass = 0; pass < passes; ++pass) {
+      if constexpr (F::pivots > 0) {
+        const Element* source = pass == 0 ? rows.row<Element>(0) : nullptr;
+        if constexpr (F::pivots > 1) source = pass == 0 ? source : states.second + first;
+        spread(pivots, source, rows, group);
       }
+      sweep(fold, lanes, pivots, rows, group, pass);
+      if constexpr (fixed_group > 0) {
 #pragma GCC unroll 8
-      for (std::int64_t half = narrow / 2; half > 0; half /= 2) merge(lanes, lanes + half, half);
-      total = lanes[0];
-    }
-    prefetch(elements, ahead);
-    for (; j < length; ++j) total = add(total, elements[j]);
-    return total;
-  }
-
-  /// Rows of a known short length that follow one another, with a lane for each. Returns how many
-  /// it took.
-  template <std::int64_t length>
-  static std::int64_t fold_tuples(State* states, const Rows rows) {
-    if (rows.length != length || rows.row_stride != length * sizeof(Element)) return 0;
-    const std::int64_t quarter = rows.count / (4 * per_line) * per_line;
-    for (std::int64_t i = 0; i < quarter; i += per_line) {
-      for (std::int64_t first = i; first < 4 * quarter; first += quarter) {
-        const Element* elements = row(rows, first);
-#pragma GCC unroll 4
-        for (std::int64_t j = 0; j < length; ++j) prefetch(elements + j * per_line, rows.ahead);
-        // In vectors of 16 bytes, where shuffles are cheap.
-#pragma omp simd simdlen(16 / sizeof(Element))
-        for (std::int64_t k = 0; k < per_line; ++k) {
-          states[first + k] = fold_tuple<length>(elements + k * length);
+        for (std::int32_t half = fixed_group / 2; half > 0; half /= 2) halve(fold, lanes, half, 1);
+      } else {
+        for (std::int32_t half = group / 2; half > 0; half /= 2)
+          halve(fold, lanes, half, rows.length);
+      }
+#pragma omp simd
+      for (std::int64_t j = 0; j < rows.length; ++j) {
+        if constexpr (requires { &F::close; }) {
+          states.set(first + j, fold.close(lanes.get(j), pivot_at(pivots, j), rows.count));
+        } else {
+          states.set(first + j, lanes.get(j));
         }
       }
     }
-    return 4 * quarter;
   }
 
-  template <std::int64_t length>
-  static HWY_INLINE State fold_tuple(const Element* elements) {
-    if constexpr (length == 0) {
-      return Fold::identity;
-    } else {
-      return add(fold_tuple<length - 1>(elements), elements[length - 1]);
+  /// Gives each of a column's lanes its pivot.
+  static HWY_INLINE void spread(Element* pivots, const Element* source, const Rows rows,
+                                std::int32_t group) {
+    if (rows.count == 0 || rows.length == 1) {
+      std::fill_n(pivots, group * rows.length, rows.count == 0 ? Element{} : *source);
+      return;
+    }
+    std::copy_n(source, rows.length, pivots);
+    for (std::int64_t done = rows.length; done < group * rows.length; done *= 2) {
+      std::copy_n(pivots, done, pivots + done);
     }
   }
 
-  static void along(void* result, const Rows& given) {
-    Rows rows = given;
-    auto* states = static_cast<State*>(result);
-    const std::int64_t done =
-        fold_tuples<2>(states, rows) + fold_tuples<3>(states, rows) + fold_tuples<4>(states, rows);
-    states += done;
-    rows.data += done * rows.row_stride;
-    rows.count -= done;
-    // Rows too short for vectors go in fours, whose additions overlap.
-    const std::int64_t quarter = rows.length < narrow ? rows.count / 4 : 0;
-    for (std::int64_t i = 0; i < quarter; ++i) {
-      const Four next = four(rows, i);
-      std::array totals{Fold::identity, Fold::identity, Fold::identity, Fold::identity};
-      for (std::int64_t j = 0; j < rows.length; ++j) {
-#pragma GCC unroll 4
-        for (std::size_t k = 0; k < 4; ++k) totals[k] = add(totals[k], next[k][j]);
-      }
-#pragma GCC unroll 4
-      for (std::size_t k = 0; k < 4; ++k) {
-        prefetch(next[k], rows.ahead);
-        states[i + k * quarter] = totals[k];
+  static HWY_NOINLINE void fold_matrix(const F& fold, const Planes<State> states,
+                                       std::int64_t first, const Rows& rows) {
+    std::int32_t group = 1;
+    if (rows.row_stride == rows.length * std::int64_t{sizeof(Element)}) {
+      while (group * rows.length < wide && 8 * group <= rows.count) group *= 2;
+    }
+    fold_columns<0>(fold, states, first, rows, group);
+  }
+
+  static void across(const void* fold, void* states, const Rows& rows) {
+    fold_matrix(*static_cast<const F*>(fold), {states, rows.length}, 0, rows);
+  }
+
+  /// A row is a matrix of one column.
+  static void along(const void* opaque, void* block, const Rows& given) {
+    const F fold = *static_cast<const F*>(opaque);
+    const Rows rows = given;
+    const Planes<State> states(block, rows.count);
+    const std::int64_t quarter = rows.count / 4;
+    for (std::int64_t i = 0; i < rows.count; ++i) {
+      const std::int64_t index = i < 4 * quarter ? i % 4 * quarter + i / 4 : i;
+      const Rows column{rows.row<std::byte>(index), sizeof(Element), rows.length, 1, rows.ahead};
+      if (rows.length < 8 * wide) {
+        fold_columns<per_line>(fold, states, index, column);
+      } else {
+        fold_matrix(*static_cast<const F*>(opaque), states, index, Rows{column});
       }
     }
-    // The others go one by one, but still from each quarter in turn.
-    const std::int64_t spread = rows.count / 4;
-    for (std::int64_t i = 4 * quarter; i < rows.count; ++i) {
-      const std::int64_t index = i < 4 * spread ? i % 4 * spread + i / 4 : i;
-      states[index] = fold_row(row(rows, index), rows.length, rows.ahead);
+  }
+
+  static void merge(const void* opaque, void* block, const void* later_block, std::int64_t count,
+                    Terms terms) {
+    const F fold = *static_cast<const F*>(opaque);
+    const Planes<State> states(block, count);
+    const Planes<State> later(const_cast<void*>(later_block), count);
+#pragma omp simd
+    for (std::int64_t j = 0; j < count; ++j) {
+      if constexpr (requires { &F::merge; }) {
+        states.set(j, fold.merge(states.get(j), later.get(j), terms));
+      } else {
+        states.set(j, fold.combine(states.get(j), later.get(j)));
+      }
+    }
+  }
+
+  static void finish(const void* opaque, void* block, std::int64_t count, std::int64_t terms) {
+    if constexpr (requires { &F::finish; }) {
+      const F fold = *static_cast<const F*>(opaque);
+      const Planes<State> states(block, count);
+#pragma omp simd
+      for (std::int64_t j = 0; j < count; ++j) states.first[j] = fold.finish(states.get(j), terms);
     }
   }
 };
+
+/// The reducer of a fold that has no parameters.
+template <class F>
+Reducer reducer_of(DType element, DType result) {
+  static constexpr F fold{};
+  return Folds<F>::reducer(fold, element, result);
+}
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

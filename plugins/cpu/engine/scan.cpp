@@ -1,0 +1,105 @@
+// Takes the leaves of each tile of lines in order, and carries the totals from one to the next.
+#include "engine/scan.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "engine/parallel.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+/// Scans tiles of lines on one thread.
+class LineScanner {
+ public:
+  LineScanner(const Leaves& leaves, const Scanner& scanner)
+      : leaves_(leaves),
+        scanner_(scanner),
+        reader_(leaves, scratch_),
+        dtype_(DType{leaves.reduction.output.dtype}),
+        carries_(scratch_.buffer(leaves.kept.tiling.volume() * scanner.carry_size)) {
+    if (dtype_ == scanner.element && leaves.inner().tiling.is_dense(leaves.inner().output())) {
+      row_stride_ = leaves.outer().tiling.flat_stride(leaves.outer().output());
+    }
+  }
+
+  /// Writes the total of nothing `offset` bytes from the start of each line.
+  void write_initial(const Tile& lines, std::int64_t offset) {
+    const Operand& output = leaves_.kept.output();
+    std::byte* packed = buffer(results_, dtype_);
+    cast_function(leaves_.target, dtype_, DType::int64)(packed, &scanner_.initial, 1);
+    for (std::int64_t line = 1; line < lines.volume(); ++line) {
+      std::copy_n(packed, output.element_size, packed + line * output.element_size);
+    }
+    scatter(leaves_.target, output, lines.offset(output) + offset, packed, lines.extents());
+  }
+
+  void scan(const Tile& lines) {
+    const auto scan_rows = leaves_.along ? scanner_.along : scanner_.across;
+    const std::int64_t count = leaves_.reduced.tiling.tile_count();
+    Tile terms(leaves_.reduced.tiling, 0);
+    for (std::int64_t leaf = 0; leaf < count; ++leaf, terms.advance()) {
+      const Rows rows = reader_.read(lines, terms);
+      const LeafBox box(leaves_, lines, terms, &Space::output);
+      if (row_stride_) {
+        scan_rows({box.operand.data, *row_stride_, carries_, leaf == 0}, rows);
+        continue;
+      }
+      std::byte* packed = buffer(totals_, scanner_.element);
+      const auto size = static_cast<std::int64_t>(size_of(scanner_.element));
+      scan_rows({packed, rows.length * size, carries_, leaf == 0}, rows);
+      if (dtype_ != scanner_.element) {
+        packed = buffer(results_, dtype_);
+        cast_function(leaves_.target, dtype_, scanner_.element)(packed, totals_,
+                                                                rows.count * rows.length);
+      }
+      scatter(leaves_.target, box.operand, 0, packed, box.extents());
+    }
+  }
+
+ private:
+  /// Room for a leaf, made on first use.
+  std::byte* buffer(std::byte*& slot, DType dtype) {
+    if (slot == nullptr) slot = scratch_.buffer(leaves_.volume() * size_of(dtype));
+    return slot;
+  }
+
+  ThreadScratch scratch_;
+  const Leaves& leaves_;
+  const Scanner& scanner_;
+  LeafReader reader_;
+  DType dtype_;
+  std::byte* carries_;
+  /// Set if the totals can be written as rows, straight into the output.
+  std::optional<std::int64_t> row_stride_;
+  std::byte* totals_ = nullptr;
+  std::byte* results_ = nullptr;
+};
+
+}  // namespace
+
+void scan(Target target, const Reduction& reduction, const Scanner& scanner) {
+  // `totals` is the output from the first term's total on.
+  TenonTensor totals = reduction.output;
+  std::optional<std::int64_t> to_initial;
+  for (int axis = 0; axis < totals.rank; ++axis) {
+    if (totals.shape[axis] == reduction.input.shape[axis]) continue;
+    const auto size = static_cast<std::int64_t>(size_of(DType{totals.dtype}));
+    to_initial = totals.shape[axis] == 1 ? 0 : -totals.strides[axis] * size;
+    totals.data = static_cast<std::byte*>(totals.data) - *to_initial;
+  }
+
+  const Reduction shifted{reduction.input, totals, reduction.axes, reduction.operand};
+  const Leaves plan(target, shifted, scanner.element, true);
+  const auto scan_tiles = [&](std::int64_t begin, std::int64_t end) {
+    LineScanner worker(plan, scanner);
+    for (Tile lines(plan.kept.tiling, begin); begin < end; ++begin, lines.advance()) {
+      if (to_initial) worker.write_initial(lines, *to_initial);
+      if (reduction.input.count != 0) worker.scan(lines);
+    }
+  };
+  share_out(totals.runtime, plan.kept.tiling.tile_count(),
+            1 + (plan.grain() - 1) / plan.reduced.tiling.tile_count(), scan_tiles);
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,106 @@
+"""cumulative_sum, cumulative_prod and diff."""
+
+import numpy as np
+import pytest
+from binding import Code
+from hypothesis import given
+from hypothesis import strategies as st
+from reference import (
+    COMPLEX,
+    FLOATING,
+    assert_same,
+    assert_within,
+    cast,
+    fails,
+    kind,
+    spacing,
+    total_dtype,
+    widen,
+)
+from samples import arrays, axes, dtypes, shapes, targets
+
+SCANS = ["cumulative_sum", "cumulative_prod"]
+
+
+def check_scan(actual, op, x, dtype=None, **options):
+    """Lines are taken in order and in 64 bits, as NumPy takes them."""
+    dtype = total_dtype(x.dtype, dtype)
+    wide = {FLOATING: "f8", COMPLEX: "c16"}.get(kind(dtype), dtype)
+    exact = getattr(np, op)(cast(x, dtype).astype(wide), dtype=wide, **options)
+    if op == "cumulative_sum" or kind(dtype) != COMPLEX:
+        assert_same(actual, cast(exact, dtype))
+        return
+    # NumPy may fuse the arithmetic of a complex product.
+    assert actual.dtype == dtype
+    kept = np.isfinite(exact) & (abs(exact) < np.finfo(dtype).max / 2)
+    size = abs(widen(exact[kept]))
+    assert_within(actual[kept], exact[kept], 2 * spacing(size, dtype) + 1e-12 * size + 1e-300)
+
+
+@given(
+    st.data(), st.sampled_from(SCANS), arrays(shape=shapes(1), moderate=True), st.none() | dtypes
+)
+def test_scans_into_new_and_existing_tensors(runtime, data, op, x, dtype):
+    options = {"axis": data.draw(axes(x.ndim)), "include_initial": data.draw(st.booleans())}
+    result = runtime.call(op, x, dtype=dtype, **options).numpy()
+    check_scan(result, op, x, dtype, **options)
+    target = data.draw(targets(result.dtype, result.shape))
+    runtime.call_into([target.array], op, x, dtype=dtype, **options)
+    target.assert_holds(result)
+
+
+@given(st.data(), arrays(shape=shapes(1)))
+def test_cumulative_sum_of_special_values(runtime, data, x):
+    axis = data.draw(axes(x.ndim))
+    check_scan(runtime.call("cumulative_sum", x, axis=axis).numpy(), "cumulative_sum", x, axis=axis)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "i8"])
+@pytest.mark.parametrize("shape", [(40_001, 3), (3, 40_001), (67, 2051)], ids=str)
+def test_totals_are_carried_from_leaf_to_leaf(runtime, dtype, shape):
+    x = np.random.default_rng(0).uniform(-2, 3, shape).astype(dtype)
+    for axis in (0, 1):
+        actual = runtime.call("cumulative_sum", x, axis=axis).numpy()
+        check_scan(actual, "cumulative_sum", x, axis=axis)
+
+
+def test_a_line_starts_with_its_first_term_as_it_is(runtime):
+    for op, x in zip(SCANS, (np.array([-0.0]), np.array([complex(np.inf, 0)])), strict=True):
+        assert_same(runtime.call(op, x).numpy(), x)
+
+
+def test_a_scan_may_overwrite_its_input(default_runtime):
+    x = np.arange(5.0)
+    default_runtime.call_into([x[::-1]], "cumulative_sum", x)
+    assert_same(x, [10.0, 6, 3, 1, 0])
+
+
+@pytest.mark.parametrize("op", SCANS)
+def test_only_a_vector_needs_no_axis(default_runtime, op):
+    for shape in ((), (2, 3)):
+        with fails(Code.INVALID_ARGUMENT):
+            default_runtime.call(op, np.ones(shape))
+    with fails(Code.OUT_OF_RANGE):
+        default_runtime.call(op, np.ones(3), axis=1)
+
+
+@given(st.data(), arrays(shape=shapes(1)), st.integers(0, 4))
+def test_diff(default_runtime, data, x, n):
+    axis = data.draw(axes(x.ndim))
+    ends = {}
+    for name in ("prepend", "append"):
+        shape = list(x.shape)
+        shape[axis] = data.draw(st.integers(0, 2))
+        ends[name] = data.draw(st.none() | arrays(x.dtype, st.sampled_from([tuple(shape), ()])))
+    actual = default_runtime.call("diff", x, *ends.values(), axis=axis, n=n).numpy()
+    # With n = 0, NumPy ignores the ends, but the standard's size of the result counts them.
+    shape[axis] = 1
+    parts = [part for part in (ends["prepend"], x, ends["append"]) if part is not None]
+    joined = np.concatenate([p if p.ndim else np.broadcast_to(p, shape) for p in parts], axis)
+    assert_same(actual, np.diff(joined, n, axis))
+
+
+def test_diff_takes_any_order_but_a_negative_one(default_runtime):
+    assert default_runtime.call("diff", np.ones((2, 3)), n=2**62).numpy().shape == (2, 0)
+    with fails(Code.INVALID_ARGUMENT):
+        default_runtime.call("diff", np.ones(3), n=-1)
