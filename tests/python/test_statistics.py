@@ -36,12 +36,12 @@ def test_spread(runtime, data, x, op, halves):
     assert_within(actual, exact, 2 * spacing(exact, actual.dtype) + 1e-14 * (exact + 1))
 
 
-@pytest.mark.parametrize(("dtype", "mean", "error"), [("f4", 1e6, 2e-7), ("f8", 1e9, 1e-8)])
+@pytest.mark.parametrize(("dtype", "mean", "error"), [("f4", 1e6, 2e-7), ("f8", 1e14, 1e-13)])
 @pytest.mark.parametrize("shape", [(70_001, 3), (3, 70_001), (401, 509)], ids=str)
 def test_a_large_mean_does_not_drown_the_variance(runtime, dtype, mean, error, shape):
     x = np.random.default_rng(0).normal(mean, 1, shape).astype(dtype)
     for axis in (None, 0, 1):
-        exact = (x.astype("f8") - mean).var(axis)
+        exact = (widen(x) - mean).var(axis)
         assert_within(runtime.call("var", x, axis=axis).numpy(), exact, error * exact)
 
 

@@ -47,11 +47,11 @@ struct Fold {
 
   static constexpr bool ordered = false;
   /// How often a leaf is folded about a pivot. That is an output's first term in the leaf, and then
-  /// the second member of the state from the pass before.
+  /// `pivot(state)` for the state from the pass before.
   static constexpr int pivots = 0;
 };
 
-/// A lane or a state of two numbers.
+/// A lane or a state of two numbers, or of more if `Second` is a Pair too.
 template <class First, class Second>
 struct Pair {
   First first;
@@ -74,15 +74,15 @@ struct Planes<Pair<First, Second>> {
   static_assert(alignof(First) >= alignof(Second));
 
   Planes(void* data, std::int64_t count)
-      : first(static_cast<First*>(data)), second(reinterpret_cast<Second*>(first + count)) {}
-  [[nodiscard]] Pair<First, Second> get(std::int64_t i) const { return {first[i], second[i]}; }
+      : first(static_cast<First*>(data)), rest(first + count, count) {}
+  [[nodiscard]] Pair<First, Second> get(std::int64_t i) const { return {first[i], rest.get(i)}; }
   void set(std::int64_t i, Pair<First, Second> value) const {
     first[i] = value.first;
-    second[i] = value.second;
+    rest.set(i, value.second);
   }
 
   First* first;
-  Second* second;
+  Planes<Second> rest;
 };
 
 template <class F>
@@ -200,9 +200,16 @@ class Folds {
     Element* pivots = room.pivots;
     for (int pass = 0; pass < passes; ++pass) {
       if constexpr (F::pivots > 0) {
-        const Element* source = pass == 0 ? rows.row<Element>(0) : nullptr;
-        if constexpr (F::pivots > 1) source = pass == 0 ? source : states.second + first;
-        spread(pivots, source, rows, group);
+        if (pass > 0) {
+#pragma omp simd
+          for (std::int64_t j = 0; j < rows.length; ++j)
+            pivots[j] = fold.pivot(states.get(first + j));
+        } else if (rows.count > 0) {
+          std::copy_n(rows.row<Element>(0), rows.length, pivots);
+        } else {
+          std::fill_n(pivots, rows.length, Element{});
+        }
+        spread(pivots, rows.length, group);
       }
       sweep(fold, lanes, pivots, rows, group, pass);
       if constexpr (fixed_group > 0) {
@@ -223,15 +230,15 @@ class Folds {
     }
   }
 
-  /// Gives each of a column's lanes its pivot.
-  static HWY_INLINE void spread(Element* pivots, const Element* source, const Rows rows,
-                                std::int32_t group) {
-    if (rows.count == 0 || rows.length == 1) {
-      std::fill_n(pivots, group * rows.length, rows.count == 0 ? Element{} : *source);
+  /// Repeats the columns' pivots for all their lanes.
+  static HWY_INLINE void spread(Element* pivots, std::int64_t columns, std::int32_t group) {
+    if (columns == 1) {
+      const Element pivot = pivots[0];
+#pragma omp simd
+      for (std::int64_t j = 0; j < group; ++j) pivots[j] = pivot;
       return;
     }
-    std::copy_n(source, rows.length, pivots);
-    for (std::int64_t done = rows.length; done < group * rows.length; done *= 2) {
+    for (std::int64_t done = columns; done < group * columns; done *= 2) {
       std::copy_n(pivots, done, pivots + done);
     }
   }

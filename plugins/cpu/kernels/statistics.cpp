@@ -16,36 +16,44 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-/// A lane has the sums of (x - pivot)^2 and of x - pivot. A state has the sum of (x - mean)^2 and
-/// the mean.
-using Moments = Pair<double, double>;
+/// The sums of (x - pivot)^2 and of x - pivot.
+using Sums = Pair<double, double>;
+
+/// The sum of (x - mean)^2, and the mean as an offset and a pivot. Rounded to one number, a large
+/// mean would lose the digits in which it differs from another leaf's.
+template <class T>
+using Moments = Pair<double, Pair<double, T>>;
 
 /// With one of the n terms as the pivot, the squares are at most n + 1 times those about the mean.
 /// Doubles have the digits to spare for a leaf of floats. A leaf of doubles, which is in the cache
 /// by then, is folded again about its mean.
 template <class T>
-struct Variance : Fold<T, Moments> {
+struct Variance : Fold<T, Sums, Moments<T>> {
   static constexpr int pivots = std::same_as<T, float> ? 1 : 2;
-  static constexpr Moments identity{0, 0};
+  static constexpr Sums identity{0, 0};
 
-  static Moments lift(T x, typename Variance::Place place) {
+  static Sums lift(T x, typename Variance::Place place) {
     const double distance = static_cast<double>(x) - place.pivot;
     return {distance * distance, distance};
   }
-  static Moments combine(Moments a, Moments b) { return {a.first + b.first, a.second + b.second}; }
-  static Moments close(Moments sums, T pivot, std::int64_t terms) {
+  static Sums combine(Sums a, Sums b) { return {a.first + b.first, a.second + b.second}; }
+  static Moments<T> close(Sums sums, T pivot, std::int64_t terms) {
     const double offset = sums.second * (1 / static_cast<double>(terms));
     const double excess = sums.second * offset;
     // Squares of doubles may overflow, and then stay infinite. An infinite term has made them NaN.
     const bool overflows = pivots > 1 && excess == std::numeric_limits<double>::infinity();
-    return {sums.first - (overflows ? 0 : excess), pivot + offset};
+    return {sums.first - (overflows ? 0 : excess), {offset, pivot}};
   }
-  static Moments merge(Moments a, Moments b, Terms terms) {
+  static T pivot(Moments<T> state) {
+    return static_cast<T>(state.second.first + state.second.second);
+  }
+  static Moments<T> merge(Moments<T> a, Moments<T> b, Terms terms) {
     const auto earlier = static_cast<double>(terms.earlier);
     const auto later = static_cast<double>(terms.later);
-    const double gap = b.second - a.second;
+    const double gap = (static_cast<double>(b.second.second) - a.second.second) +
+                       (b.second.first - a.second.first);
     const double step = gap * (later / (earlier + later));
-    return {a.first + b.first + gap * step * earlier, a.second + step};
+    return {a.first + b.first + gap * step * earlier, {a.second.first + step, a.second.second}};
   }
 };
 
