@@ -7,14 +7,12 @@ set(kernels
   kernels/bitwise.cpp
   kernels/comparison.cpp
   kernels/exponential.cpp
+  kernels/extremes.cpp
   kernels/indexing.cpp
   kernels/reductions.cpp
   kernels/rounding.cpp
-  kernels/sorting.cpp
-  kernels/extremes.cpp
-  kernels/reductions.cpp
-  kernels/rounding.cpp
   kernels/scans.cpp
+  kernels/sorting.cpp
   kernels/statistics.cpp
 )
 # Loops marked `omp simd` are vectorised, with no OpenMP library. Contraction is off because the
