@@ -55,6 +55,7 @@ add_library(tenon_sdk SHARED
   ops/scans.cpp
   ops/statistics.cpp
   ops/support.cpp
+  ops/trigonometric.cpp
   ops/views.cpp)
 add_library(Tenon::sdk ALIAS tenon_sdk)
 set_target_properties(tenon_sdk PROPERTIES

@@ -9,11 +9,15 @@ set(kernels
   kernels/exponential.cpp
   kernels/extremes.cpp
   kernels/indexing.cpp
+  kernels/inverse_trigonometric.cpp
+  kernels/logarithms.cpp
+  kernels/powers.cpp
   kernels/reductions.cpp
   kernels/rounding.cpp
   kernels/scans.cpp
   kernels/sorting.cpp
   kernels/statistics.cpp
+  kernels/trigonometric.cpp
 )
 # Loops marked `omp simd` are vectorised, with no OpenMP library. Contraction is off because the
 # compiler may fuse a loop's body and not its tail, and an element's bits must not depend on that.

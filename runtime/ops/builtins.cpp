@@ -18,10 +18,11 @@ TenonError* initialize(void* /*state*/, TenonRegistry* raw) {
     register_manipulation(registry);
     register_reductions(registry);
     register_rounding(registry);
+    register_scans(registry);
     register_sets(registry);
     register_sorting(registry);
-    register_scans(registry);
     register_statistics(registry);
+    register_trigonometric(registry);
     register_views(registry);
   });
 }

@@ -1,65 +1,139 @@
-// Exponentials, logarithms and powers, as tile kernels.
+// Exponentials and the functions that are made from them, as tile kernels.
+#include <array>
 #include <cmath>
 #include <complex>
-#include <concepts>
-#include <cstdint>
 
-#include "engine/variants.hpp"
-#include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
+#include "kernels/math/parts.hpp"
 
 #define HWY_TARGET_INCLUDE "kernels/exponential.cpp"
 #include "vector/each_target.hpp"
 // These are compiled for each target too.
-#include "kernels/exponential.hpp"
 #include "kernels/halves.hpp"
+#include "kernels/math/complex.hpp"
 #include "kernels/tiles.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-/// The C library's complex functions spend as long on special cases as on the result.
 struct ComplexExp {
-  template <class T>
-  Complex<T> operator()(Complex<T> z) const {
-    const T magnitude = std::exp(z.re);
-    return {magnitude * std::cos(z.im), magnitude * std::sin(z.im)};
+  template <class D>
+  ComplexGuess<D> operator()(D d, Parts<D> z) const {
+    return complex_exp(d, z);
   }
 
-  template <class T>
-  static bool is_ordinary(Complex<T> z) {
-    return std::abs(z.re) < ExpConstants<T>::normal && std::isfinite(z.im);
+  static auto careful(auto z) { return std::exp(z); }
+};
+
+struct Expm1 {
+  template <class D>
+  Guess<D> operator()(D d, Vec<D> x) const {
+    const auto limit = Set(d, Octave<D>::normal);
+    return {CopySign(PreciseExponential<D>(d, Max(x, Neg(limit))).expm1(d).high, x), x < limit};
   }
 
-  template <class T>
-  static Complex<T> careful(Complex<T> z) {
-    return narrow<T>(std::exp(widen(z)));
+  /// The real part is (e^x - 1) cos y + (cos y - 1).
+  template <class D>
+  ComplexGuess<D> operator()(D d, Parts<D> z) const {
+    const PreciseExponential<D> e(d, z.re);
+    const SinCos<D> turn(d, z.im);
+    const Pair<Vec<D>> one{Set(d, 1), Zero(d)};
+    const auto below_one =
+        choose(turn.cos.high > Zero(d), turn.sin * turn.sin / (one + turn.cos), one + -turn.cos);
+    return {{rounded(e.expm1(d) * turn.cos + -below_one), e.exp().high * turn.sin.high},
+            has_normal_exponential(d, z)};
+  }
+
+  static double careful(double x) { return std::expm1(x); }
+
+  template <class W>
+  static std::complex<W> careful(std::complex<W> z) {
+    const std::complex<W> power = std::exp(z);
+    if (std::abs(z.real()) > 1) return power - W{1};
+    const W half_chord = std::sin(z.imag() / 2);
+    return {(std::expm1(z.real()) + 0) * std::cos(z.imag()) - 2 * half_chord * half_chord,
+            power.imag()};
   }
 };
 
-/// tanh(x + iy) is (h + it) / (1 + iht), with h = tanh x and t = tan y. Both h and 1 - h^2 follow
-/// from e^2|x| - 1 without cancellation.
-struct ComplexTanh {
-  template <class T>
-  Complex<T> operator()(Complex<T> z) const {
-    const Wider<T> m = std::expm1(2.0 * std::abs(z.re));
-    const Wider<T> t = std::tan(double{z.im});
-    const Wider<T> inverse = 1 / (m + 2);
-    const Wider<T> h = m * inverse;
-    const Wider<T> scale = 1 / (1 + h * h * t * t);
-    return {std::copysign(static_cast<T>(h * (1 + t * t) * scale), z.re),
-            static_cast<T>(t * 4 * (m + 1) * inverse * inverse * scale)};
+/// Both forms start from w = e^-|x|, which cannot overflow.
+struct Sigmoid {
+  template <class D>
+  Vec<D> operator()(D d, Vec<D> x) const {
+    const auto w = Exp()(d, Neg(Abs(x)));
+    return IfThenElse(x < Zero(d), w, Set(d, 1)) / (w + Set(d, 1));
   }
 
-  template <class T>
-  static bool is_ordinary(Complex<T> z) {
-    return std::abs(z.re) < 300 && std::isfinite(z.im);
+  /// With m = 1 - w and c = cos(y / 2), the denominator is m^2 + 4wc^2, which does not cancel near
+  /// the poles.
+  template <class D>
+  ComplexGuess<D> operator()(D d, Parts<D> z) const {
+    const PreciseExponential<D> e(d, Neg(Abs(z.re)));
+    const SinCos<D> half(d, z.im * Set(d, 0.5));
+    const auto w = e.exp();
+    const auto m = -e.expm1(d);
+    const auto wc = doubled(w * half.cos);
+    const auto norm = m * m + doubled(wc * half.cos);
+    const auto re = wc * half.cos + choose(z.re < Zero(d), -(w * m), m);
+    const auto im = wc * half.sin;
+    return {{rounded(re / norm), CopySign(rounded(im / norm), im.high)},
+            And(has_normal_exponential(d, z), is_moderate(d, z.im))};
   }
 
-  template <class T>
-  static Complex<T> careful(Complex<T> z) {
-    return narrow<T>(std::tanh(widen(z)));
+  template <class W>
+  static std::complex<W> careful(std::complex<W> z) {
+    const W x = z.real();
+    const W y = std::isinf(x) && !std::isfinite(z.imag()) ? 0 : z.imag();
+    const W w = std::exp(-std::abs(x));
+    const W m = -std::expm1(-std::abs(x));
+    const W c = std::cos(y / 2);
+    const W norm = m * m + 4 * w * c * c;
+    return {(x < 0 ? w * (w + std::cos(y)) : m + 2 * w * c * c) / norm, w * std::sin(y) / norm};
+  }
+};
+
+/// max(x, 0) + log(1 + e^-|x|). The logarithm of NaN is NaN, whatever Max makes of it.
+struct Softplus {
+  template <class D>
+  Vec<D> operator()(D d, Vec<D> x) const {
+    return Max(x, Zero(d)) + log_one_plus(d, Exp()(d, Neg(Abs(x))));
+  }
+};
+
+/// max(a, b) + log(1 + e^-|a - b|). The exponential would magnify the rounding of the difference.
+struct Logaddexp {
+  template <class D>
+  Vec<D> operator()(D d, Vec<D> a, Vec<D> b) const {
+    const auto larger = IfThenElse(a > b, a, b);
+    // Equal infinities have no difference.
+    const auto gap = choose(a == b, {Zero(d), Zero(d)}, exact_sum(IfThenElse(a > b, b, a), Neg(larger)));
+    return larger + log_one_plus(d, exp_of_pair(d, gap));
+  }
+};
+
+/// The minimax polynomial in x^2 for erf(x) / x - 1, up to 1.
+template <class T>
+constexpr auto erf_series = by_precision<T>(
+    std::array{0x1.06eba8p-3F, -0x1.81274p-2F, 0x1.ce2d5p-4F, -0x1.b7fe88p-6F, 0x1.542dccp-8F,
+               -0x1.a50904p-11F, 0x1.4c2eaep-14F},
+    std::array{0x1.06eba8214db68p-3, -0x1.812746b03799cp-2, 0x1.ce2f21a03f77bp-4, -0x1.b82ce311a2708p-6, 0x1.565bccedb793dp-8, -0x1.c02dae83dbf3ap-11, 0x1.f9a291501ce95p-14, -0x1.f4c7d41262742p-17, 0x1.b96791393d5dfp-20, -0x1.5b73e2c9bd5cdp-23, 0x1.d32b651677579p-27, -0x1.a013df8bf1c3dp-31});
+
+/// The polynomial in x - 1 for log(1 - erf x) that makes the largest error of erf least, from 1 to
+/// where erf rounds to 1.
+template <class T>
+constexpr auto erf_tail_series = by_precision<T>(
+    std::array{-0x1.d97fcp+0F, -0x1.51c98ap+1F, -0x1.afb38ep-1F, -0x1.5250b6p-5F, 0x1.38afeep-7F, -0x1.9c4d3ap-10F, 0x1.001f94p-13F},
+    std::array{-0x1.d97fbf27aa2a1p+0, -0x1.51c9b0006c248p+1, -0x1.afabc11a282e7p-1, -0x1.5477f09e00c26p-5, 0x1.48c9d4597c4e7p-7, -0x1.033f7405c9218p-9, 0x1.f1b866d11ef4cp-13, 0x1.b84caf611d52cp-16, -0x1.c61f03cb5162cp-16, 0x1.3c5973284537bp-17, -0x1.e0d4191b203acp-20, -0x1.55e9d24135cc2p-23, 0x1.7ef171a034238p-22, -0x1.dbd9cd52c9e0dp-23, 0x1.a9e52880f2695p-24, -0x1.269fc652f2623p-25, 0x1.3538a00d3e454p-27, -0x1.d760f03abacfap-30, 0x1.e84980c2a8c1ep-33, -0x1.31995927e5a2ep-36, 0x1.5b425dba4500bp-41});
+
+struct Erf {
+  template <class D>
+  Vec<D> operator()(D d, Vec<D> x) const {
+    using T = hn::TFromD<D>;
+    const auto beyond = Min(Abs(x), Set(d, by_precision<T>(4.0F, 6.0))) - Set(d, 1);
+    const auto tail = Exponential<D>(d, polynomial<erf_tail_series<T>>(d, beyond)).value();
+    const auto near = MulAdd(x, polynomial<erf_series<T>>(d, x * x), x);
+    return IfThenElse(Abs(x) > Set(d, 1), CopySign(Set(d, 1) - tail, x), near);
   }
 };
 
@@ -67,11 +141,13 @@ TenonTileFunction streaming_for(TenonTileFunction tile) { return find_streaming<
 
 void add_exponential(TenonRegistry* registry) {
   add_tiles<Vectors<Exp>, dtypes::floating>(registry, "exp");
-  add_tiles<Guarded<ComplexExp>, dtypes::complex>(registry, "exp");
-  add_tiles<Vectors<Tanh>, dtypes::floating>(registry, "tanh");
-  add_tiles<Guarded<ComplexTanh>, dtypes::complex>(registry, "tanh");
   add_tiles<Halves<Exp>, half_dtypes>(registry, "exp");
-  add_tiles<Halves<Tanh>, half_dtypes>(registry, "tanh");
+  add_tiles<Formula<ComplexExp>, dtypes::complex>(registry, "exp");
+  add_tiles<Formula<Expm1>, dtypes::inexact>(registry, "expm1");
+  add_tiles<Formula<Sigmoid>, dtypes::inexact>(registry, "sigmoid");
+  add_tiles<Formula<Softplus>, dtypes::floating>(registry, "softplus");
+  add_tiles<Formula<Logaddexp>, dtypes::floating>(registry, "logaddexp");
+  add_tiles<Formula<Erf>, dtypes::floating>(registry, "erf");
 }
 
 }  // namespace
@@ -83,6 +159,8 @@ namespace tenon::cpu {
 
 void register_exponential(TenonRegistry* registry, Target target) {
   TENON_FOR_TARGET(target, add_exponential)(registry);
+  register_logarithms(registry, target);
+  register_powers(registry, target);
 }
 
 TenonTileFunction streaming_variant(Target target, TenonTileFunction tile) {

@@ -1,0 +1,190 @@
+// The inverse circular and hyperbolic functions, as tile kernels.
+#include <cmath>
+#include <complex>
+#include <limits>
+
+#include "kernels/kernels.hpp"
+#include "kernels/math/parts.hpp"
+
+#define HWY_TARGET_INCLUDE "kernels/inverse_trigonometric.cpp"
+#include "vector/each_target.hpp"
+// These are compiled for each target too.
+#include "kernels/math/circle.hpp"
+#include "kernels/math/formula.hpp"
+#include "kernels/math/log.hpp"
+#include "kernels/tiles.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+struct Atan2 {
+  template <class D>
+  Guess<D> operator()(D d, Vec<D> y, Vec<D> x) const {
+    const auto limit = Set(d, std::numeric_limits<hn::TFromD<D>>::max() / 4);
+    return {angle_of(d, y, x), Or(Abs(y) < limit, Abs(x) < limit)};
+  }
+
+  static double careful(double y, double x) { return std::atan2(y, x); }
+};
+
+struct Angle {
+  template <class D>
+  Vec<D> operator()(D d, Vec<D> x) const {
+    const auto right = Set(d, right_angle<hn::TFromD<D>>[0]);
+    return IfThenElse(IsNaN(x), x, right - CopySignToAbs(right, x));
+  }
+
+  template <class D>
+  Guess<D> operator()(D d, Parts<D> z) const {
+    return Atan2()(d, z.im, z.re);
+  }
+
+  static double careful(auto z) { return static_cast<double>(std::arg(z)); }
+};
+
+struct Atan {
+  template <class D>
+  Vec<D> operator()(D d, Vec<D> x) const {
+    return angle_of(d, x, Set(d, 1));
+  }
+};
+
+/// What the complex inverse sine and cosine share, after Hull, Fairgrieve and Tang. With a the mean
+/// distance of z from 1 and -1, the real part of asin z has the sine x / a, and its imaginary part
+/// the hyperbolic cosine a. All is written in a - max(|x|, 1), so that nothing cancels.
+template <class D>
+struct Ellipse {
+  Ellipse(D d, Parts<D> z) {
+    const auto one = Set(d, 1);
+    const auto x = Abs(z.re);
+    const auto yy = z.im * z.im;
+    const auto far = x + one;
+    const auto near = Abs(x - one);
+    const auto excess = (yy / (Sqrt(MulAdd(far, far, yy)) + far) + yy / (Sqrt(MulAdd(near, near, yy)) + near)) * Set(d, 0.5);
+    const auto is_inside = x < one;
+    // a^2 - min(|x|, 1)^2 and a^2 - max(|x|, 1)^2.
+    const auto twice_larger = Max(x, one) + Max(x, one);
+    const auto lesser = excess * (excess + twice_larger);
+    const auto greater = lesser + Abs(NegMulAdd(x, x, one));
+    adjacent = Sqrt(IfThenElse(is_inside, greater, lesser));
+    height = log_one_plus(d, excess + IfThenZeroElse(is_inside, near) + Sqrt(IfThenElse(is_inside, lesser, greater)));
+    holds = AndNot(IsNaN(excess), is_moderate(d, z));
+  }
+
+  /// The root of a^2 - x^2.
+  Vec<D> adjacent;
+  /// acosh a.
+  Vec<D> height;
+  hn::Mask<D> holds;
+};
+
+struct Asin {
+  template <class D>
+  Guess<D> operator()(D d, Vec<D> x) const {
+    return {angle_of(d, x, Sqrt(NegMulAdd(x, x, Set(d, 1)))), Abs(x) <= Set(d, 1)};
+  }
+
+  template <class D>
+  ComplexGuess<D> operator()(D d, Parts<D> z) const {
+    const Ellipse<D> e(d, z);
+    return {{angle_of(d, z.re, e.adjacent), CopySign(e.height, z.im)}, e.holds};
+  }
+
+  static auto careful(auto x) { return std::asin(x); }
+};
+
+struct Acos {
+  template <class D>
+  Guess<D> operator()(D d, Vec<D> x) const {
+    return {angle_of(d, Sqrt(NegMulAdd(x, x, Set(d, 1))), x), Abs(x) <= Set(d, 1)};
+  }
+
+  template <class D>
+  ComplexGuess<D> operator()(D d, Parts<D> z) const {
+    const Ellipse<D> e(d, z);
+    return {{angle_of(d, e.adjacent, z.re), CopySign(e.height, Neg(z.im))}, e.holds};
+  }
+
+  static auto careful(auto x) { return std::acos(x); }
+};
+
+/// Below this, x^2 is in range.
+template <class T>
+constexpr T root_limit = by_precision<T>(0x1p63F, 0x1p511);
+
+struct Asinh {
+  template <class D>
+  Guess<D> operator()(D d, Vec<D> x) const {
+    const auto one = Set(d, 1);
+    const auto excess = MulAdd(Abs(x), Abs(x) / (Sqrt(MulAdd(x, x, one)) + one), Abs(x));
+    return {CopySign(log_one_plus(d, excess), x), Abs(x) < Set(d, root_limit<hn::TFromD<D>>)};
+  }
+
+  static double careful(double x) { return std::asinh(x); }
+};
+
+struct Acosh {
+  template <class D>
+  Guess<D> operator()(D d, Vec<D> x) const {
+    const auto one = Set(d, 1);
+    return {log_one_plus(d, (x - one) + Sqrt(MulSub(x, x, one))),
+            And(x >= one, x < Set(d, root_limit<hn::TFromD<D>>))};
+  }
+
+  template <class D>
+  ComplexGuess<D> operator()(D d, Parts<D> z) const {
+    const Ellipse<D> e(d, z);
+    return {{e.height, CopySign(angle_of(d, e.adjacent, z.re), z.im)}, e.holds};
+  }
+
+  static auto careful(auto x) { return std::acosh(x); }
+};
+
+/// Half the logarithm of (1 + z) / (1 - z).
+struct Atanh {
+  template <class D>
+  Guess<D> operator()(D d, Vec<D> x) const {
+    const auto excess = (Abs(x) + Abs(x)) / (Set(d, 1) - Abs(x));
+    return {CopySign(log_one_plus(d, excess) * Set(d, 0.5), x), Abs(x) < Set(d, 1)};
+  }
+
+  template <class D>
+  ComplexGuess<D> operator()(D d, Parts<D> z) const {
+    const auto one = Set(d, 1);
+    const auto gap = exact_sum(one, Neg(Abs(z.re)));
+    const auto norm = rounded(gap * gap + exact_product(z.im, z.im));
+    const auto re = log_one_plus(d, Abs(z.re) * Set(d, 4) / norm) * Set(d, 0.25);
+    const auto im = angle_of(d, z.im + z.im, NegMulAdd(z.im, z.im, NegMulAdd(z.re, z.re, one)));
+    return {{CopySign(re, z.re), im * Set(d, 0.5)}, And(is_moderate(d, z), norm > Zero(d))};
+  }
+
+  static auto careful(auto x) { return std::atanh(x); }
+};
+
+void add_inverse_trigonometric(TenonRegistry* registry) {
+  add_tiles<Formula<Asin>, dtypes::inexact>(registry, "asin");
+  add_tiles<Formula<Acos>, dtypes::inexact>(registry, "acos");
+  add_tiles<Formula<Atan>, dtypes::floating>(registry, "atan");
+  add_tiles<Formula<Swapped<Atanh>>, dtypes::complex>(registry, "atan");
+  add_tiles<Formula<Atan2>, dtypes::floating>(registry, "atan2");
+  add_tiles<Formula<Angle>, dtypes::inexact>(registry, "angle");
+  add_tiles<Formula<Asinh>, dtypes::floating>(registry, "asinh");
+  add_tiles<Formula<Swapped<Asin>>, dtypes::complex>(registry, "asinh");
+  add_tiles<Formula<Acosh>, dtypes::inexact>(registry, "acosh");
+  add_tiles<Formula<Atanh>, dtypes::inexact>(registry, "atanh");
+}
+
+}  // namespace
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+void register_inverse_trigonometric(TenonRegistry* registry, Target target) {
+  TENON_FOR_TARGET(target, add_inverse_trigonometric)(registry);
+}
+
+}  // namespace tenon::cpu
+#endif
