@@ -5,10 +5,14 @@
 #include <ATen/ops/div.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/exp.h>
+#include <ATen/ops/gather.h>
+#include <ATen/ops/index_select.h>
 #include <ATen/ops/mul.h>
+#include <ATen/ops/sort.h>
 #include <ATen/ops/sub.h>
 #include <ATen/ops/sum.h>
 #include <ATen/ops/tanh.h>
+#include <ATen/ops/topk.h>
 #include <c10/core/InferenceMode.h>
 
 #include <array>
@@ -44,6 +48,28 @@ struct Library {
   static void exp(Tensor& out, const Tensor& x) { at::exp_out(out, x); }
   static void tanh(Tensor& out, const Tensor& x) { at::tanh_out(out, x); }
   static void sum(Tensor& out, const Tensor& x, const Sizes& axes) { at::sum_out(out, x, axes); }
+
+  /// Its one sort always gives both values and indices.
+  static void sort(Tensor& values, Tensor& indices, const Tensor& x) {
+    at::sort_out(values, indices, x, std::optional(true), -1, false);
+  }
+  static void argsort(Tensor& values, Tensor& indices, const Tensor& x) {
+    sort(values, indices, x);
+  }
+  static void top_k(Tensor& values, Tensor& indices, const Tensor& x, std::int64_t k) {
+    at::topk_out(values, indices, x, k);
+  }
+  static void take(Tensor& out, const Tensor& x, const Tensor& rows) {
+    at::index_select_out(out, x, 0, rows);
+  }
+  static void take_along_axis(Tensor& out, const Tensor& x, const Tensor& indices) {
+    at::gather_out(out, x, -1, indices);
+  }
+  static void scatter_add(Tensor& x, const Tensor& indices, const Tensor& updates) {
+    x.scatter_add_(-1, indices, updates);
+  }
+  static Tensor nonzero(const Tensor& x) { return x.nonzero(); }
+  static Tensor masked_select(const Tensor& x, const Tensor& mask) { return x.masked_select(mask); }
 };
 
 }  // namespace

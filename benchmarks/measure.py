@@ -15,6 +15,8 @@ from pathlib import Path
 
 TENON = "tenon"
 PEER = "libtorch"
+NUMPY = "numpy"
+LONG_SORT = 4 << 20  # The elements of the one workload that NumPy runs too.
 OF_HOSTS = ("start", "compile", "size")  # Workloads that are not in the two programs.
 REPEATED = ["--benchmark_repetitions=3", "--benchmark_min_time=0.01"]
 
@@ -76,6 +78,8 @@ class Bench:
             print(f"round {turn + 1} of {rounds}: {side}", file=sys.stderr)
             if side == TENON or set(names) - set(OF_HOSTS):
                 self._benchmark(run, side, f"bench_{side}", flags)
+            if side == PEER and f"sort/1x{LONG_SORT}" in names:
+                self._numpy_sort(run)
             if "start" in names:
                 host = self.programs / f"host_{side}"
                 self._benchmark(run, side, "bench_launch", [*REPEATED, "start", host])
@@ -85,6 +89,13 @@ class Bench:
                 size = sum(map(stripped_size, self.libraries[side]))
                 run.record(side, "size", Result(bytes=size))
         return run
+
+    def _numpy_sort(self, run: Run) -> None:
+        """With the Python that is installed beside libtorch, if there is one."""
+        python = Path(self.libraries[PEER][0]).parent.parent / "bin" / "python"
+        if python.exists():
+            seconds = output_of([python, Path(__file__).with_name("numpy_sort.py"), str(LONG_SORT)])
+            run.record(NUMPY, f"sort/1x{LONG_SORT}", Result(float(seconds)))
 
     def _compiler(self, side: str) -> list[str]:
         """The build's own command for the host."""

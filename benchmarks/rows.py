@@ -19,6 +19,7 @@ class Row:
     scale: Scale
     target: float | None = None
     mean: bool = False  # The geometric mean of its workloads counts, and not the worst one.
+    numpy: bool = False  # NumPy takes libtorch's place.
 
 
 ROWS = [
@@ -51,4 +52,12 @@ ROWS = [
     Row("`sum`, outer axis", "sum/outer/.*", Scale.LIMIT, 0.7),
     Row("`sum`, inner axis of 4", "sum/inner/4", Scale.LIMIT, 0.7),
     Row("`sum`, other inner axes", "sum/inner/(3|10|100|4096)", Scale.LIMIT),
+    Row("`sort`, 4 Mi float32, against NumPy", "sort/1x.*", Scale.SPEEDUP, 1, numpy=True),
+    Row("`sort`, 4 Mi float32", "sort/1x.*", Scale.SPEEDUP),
+    Row("`argsort`, 1 Mi float32", "argsort/1x.*", Scale.SPEEDUP),
+    Row("`sort` and `argsort`, short rows", r"(arg)?sort/\d\d+x.*", Scale.SPEEDUP),
+    Row("`top_k`", "top_k/.*", Scale.SPEEDUP),
+    Row("Large `take` of rows", "take/large", Scale.LIMIT),
+    Row("`take`, `take_along_axis`, `scatter`", "index/.*", Scale.SPEEDUP),
+    Row("`nonzero`, `masked_select`", "mask/.*", Scale.SPEEDUP),
 ]

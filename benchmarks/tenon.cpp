@@ -36,6 +36,27 @@ struct Library {
   static void sum(Tensor& out, const Tensor& x, const Sizes& axes) {
     tenon::sum(x, axes, {.out = out});
   }
+
+  static void sort(Tensor& values, Tensor& /*indices*/, const Tensor& x) {
+    tenon::sort(x, -1, {.out = values});
+  }
+  static void argsort(Tensor& /*values*/, Tensor& indices, const Tensor& x) {
+    tenon::argsort(x, -1, {.out = indices});
+  }
+  static void top_k(Tensor& values, Tensor& indices, const Tensor& x, std::int64_t k) {
+    call_into({values, indices}, "top_k", {x}, {{"k", k}});
+  }
+  static void take(Tensor& out, const Tensor& x, const Tensor& rows) {
+    tenon::take(x, rows, 0, {out});
+  }
+  static void take_along_axis(Tensor& out, const Tensor& x, const Tensor& indices) {
+    tenon::take_along_axis(x, indices, -1, {out});
+  }
+  static void scatter_add(Tensor& x, const Tensor& indices, const Tensor& updates) {
+    scatter(x, indices, updates, -1, {.add = true, .out = x});
+  }
+  static Tensor nonzero(const Tensor& x) { return tenon::nonzero(x).front(); }
+  static Tensor masked_select(const Tensor& x, const Tensor& mask) { return x[mask]; }
 };
 
 /// memcpy, split evenly over all threads.

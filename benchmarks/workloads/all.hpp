@@ -4,7 +4,9 @@
 #include "workloads/calls.hpp"
 #include "workloads/copies.hpp"
 #include "workloads/elementwise.hpp"
+#include "workloads/indexing.hpp"
 #include "workloads/reductions.hpp"
+#include "workloads/sorting.hpp"
 
 namespace tenon::bench {
 
@@ -14,6 +16,8 @@ void add_workloads() {
   add_copies<Library>();
   add_elementwise<Library>();
   add_reductions<Library>();
+  add_indexing<Library>();
+  add_sorting<Library>();
 }
 
 }  // namespace tenon::bench
