@@ -85,6 +85,14 @@ struct Planes<Pair<First, Second>> {
   Planes<Second> rest;
 };
 
+/// Calls `body` for independent indices. Written inside the loop, its structs would stay in memory
+/// and keep GCC from using vectors.
+template <class Body>
+HWY_INLINE void in_vectors(std::int64_t count, const Body& body) {
+#pragma omp simd
+  for (std::int64_t i = 0; i < count; ++i) body(i);
+}
+
 template <class F>
 class Folds {
   using Element = typename F::Element;
@@ -129,8 +137,7 @@ class Folds {
     const auto* b = rows.row<Element>(term + group);
     const auto* c = rows.row<Element>(term + 2 * group);
     const auto* d = rows.row<Element>(term + 3 * group);
-#pragma omp simd
-    for (std::int64_t k = 0; k < count; ++k) {
+    in_vectors(count, [&](std::int64_t k) {
       const std::int64_t j = begin + k;
       const Element pivot = pivot_at(pivots, j);
       const Lane ab =
@@ -138,15 +145,14 @@ class Folds {
       const Lane cd = fold.combine(fold.lift(c[j], {term + 2 * group, pivot}),
                                    fold.lift(d[j], {term + 3 * group, pivot}));
       lanes.set(j, fold.combine(lanes.get(j), fold.combine(ab, cd)));
-    }
+    });
   }
 
   /// Fills `group` lanes for each column, which take its terms in turn.
   static HWY_INLINE void sweep(const F fold, const Planes<Lane> lanes, const Element* pivots,
                                const Rows rows, std::int32_t group, int pass) {
     const std::int64_t width = group * rows.length;
-#pragma omp simd
-    for (std::int64_t j = 0; j < width; ++j) lanes.set(j, F::identity);
+    in_vectors(width, [&](std::int64_t j) { lanes.set(j, F::identity); });
     const auto quarter = static_cast<std::int32_t>(rows.count) / (4 * group) * group;
     for (std::int32_t i = 0; i < quarter; i += group) {
       for (std::int64_t j = 0; j < width; j += per_line) {
@@ -166,11 +172,10 @@ class Folds {
       const auto* elements = rows.row<Element>(term);
       const std::int64_t count = std::min<std::int64_t>(group, rows.count - term) * rows.length;
       for (std::int64_t j = 0; j < count; j += per_line) prefetch(elements + j, rows.ahead);
-#pragma omp simd
-      for (std::int64_t j = 0; j < count; ++j) {
+      in_vectors(count, [&](std::int64_t j) {
         const Lane lane = fold.lift(elements[j], {term, pivot_at(pivots, j)});
         lanes.set(j, fold.combine(lanes.get(j), lane));
-      }
+      });
     }
   }
 
@@ -178,14 +183,13 @@ class Folds {
   static HWY_INLINE void halve(const F fold, const Planes<Lane> lanes, std::int32_t half,
                                std::int64_t columns) {
     const std::int64_t count = half * columns;
-#pragma omp simd
-    for (std::int64_t j = 0; j < count; ++j) {
+    in_vectors(count, [&](std::int64_t j) {
       if constexpr (requires { &F::interleave; }) {
         lanes.set(j, fold.interleave(lanes.get(j), lanes.get(j + count), half));
       } else {
         lanes.set(j, fold.combine(lanes.get(j), lanes.get(j + count)));
       }
-    }
+    });
   }
 
   /// Sets the states from `first` on, one for each column. `group` is a power of two, and is
@@ -201,9 +205,8 @@ class Folds {
     for (int pass = 0; pass < passes; ++pass) {
       if constexpr (F::pivots > 0) {
         if (pass > 0) {
-#pragma omp simd
-          for (std::int64_t j = 0; j < rows.length; ++j)
-            pivots[j] = fold.pivot(states.get(first + j));
+          in_vectors(rows.length,
+                     [&](std::int64_t j) { pivots[j] = fold.pivot(states.get(first + j)); });
         } else if (rows.count > 0) {
           std::copy_n(rows.row<Element>(0), rows.length, pivots);
         } else {
@@ -219,14 +222,13 @@ class Folds {
         for (std::int32_t half = group / 2; half > 0; half /= 2)
           halve(fold, lanes, half, rows.length);
       }
-#pragma omp simd
-      for (std::int64_t j = 0; j < rows.length; ++j) {
+      in_vectors(rows.length, [&](std::int64_t j) {
         if constexpr (requires { &F::close; }) {
           states.set(first + j, fold.close(lanes.get(j), pivot_at(pivots, j), rows.count));
         } else {
           states.set(first + j, lanes.get(j));
         }
-      }
+      });
     }
   }
 
@@ -234,8 +236,7 @@ class Folds {
   static HWY_INLINE void spread(Element* pivots, std::int64_t columns, std::int32_t group) {
     if (columns == 1) {
       const Element pivot = pivots[0];
-#pragma omp simd
-      for (std::int64_t j = 0; j < group; ++j) pivots[j] = pivot;
+      in_vectors(group, [&](std::int64_t j) { pivots[j] = pivot; });
       return;
     }
     for (std::int64_t done = columns; done < group * columns; done *= 2) {
@@ -243,8 +244,8 @@ class Folds {
     }
   }
 
-  static HWY_NOINLINE void fold_matrix(const F& fold, const Planes<State> states,
-                                       std::int64_t first, const Rows& rows) {
+  static HWY_FLATTEN HWY_NOINLINE void fold_matrix(const F& fold, const Planes<State> states,
+                                                   std::int64_t first, const Rows& rows) {
     std::int32_t group = 1;
     if (rows.row_stride == rows.length * std::int64_t{sizeof(Element)}) {
       while (group * rows.length < wide && 8 * group <= rows.count) group *= 2;
@@ -257,7 +258,7 @@ class Folds {
   }
 
   /// A row is a matrix of one column.
-  static void along(const void* opaque, void* block, const Rows& given) {
+  static HWY_FLATTEN void along(const void* opaque, void* block, const Rows& given) {
     const F fold = *static_cast<const F*>(opaque);
     const Rows rows = given;
     const Planes<State> states(block, rows.count);
@@ -273,27 +274,27 @@ class Folds {
     }
   }
 
-  static void merge(const void* opaque, void* block, const void* later_block, std::int64_t count,
-                    Terms terms) {
+  static HWY_FLATTEN void merge(const void* opaque, void* block, const void* later_block,
+                                std::int64_t count, Terms terms) {
     const F fold = *static_cast<const F*>(opaque);
     const Planes<State> states(block, count);
     const Planes<State> later(const_cast<void*>(later_block), count);
-#pragma omp simd
-    for (std::int64_t j = 0; j < count; ++j) {
+    in_vectors(count, [&](std::int64_t j) {
       if constexpr (requires { &F::merge; }) {
         states.set(j, fold.merge(states.get(j), later.get(j), terms));
       } else {
         states.set(j, fold.combine(states.get(j), later.get(j)));
       }
-    }
+    });
   }
 
-  static void finish(const void* opaque, void* block, std::int64_t count, std::int64_t terms) {
+  static HWY_FLATTEN void finish(const void* opaque, void* block, std::int64_t count,
+                                 std::int64_t terms) {
     if constexpr (requires { &F::finish; }) {
       const F fold = *static_cast<const F*>(opaque);
       const Planes<State> states(block, count);
-#pragma omp simd
-      for (std::int64_t j = 0; j < count; ++j) states.first[j] = fold.finish(states.get(j), terms);
+      in_vectors(count,
+                 [&](std::int64_t j) { states.first[j] = fold.finish(states.get(j), terms); });
     }
   }
 };
