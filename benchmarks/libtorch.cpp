@@ -2,11 +2,13 @@
 #include <ATen/Parallel.h>
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/add.h>
+#include <ATen/ops/addmm.h>
 #include <ATen/ops/div.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/exp.h>
 #include <ATen/ops/gather.h>
 #include <ATen/ops/index_select.h>
+#include <ATen/ops/matmul.h>
 #include <ATen/ops/mul.h>
 #include <ATen/ops/sort.h>
 #include <ATen/ops/sub.h>
@@ -39,6 +41,11 @@ struct Library {
   }
   static void* data(const Tensor& x) { return x.data_ptr(); }
   static Tensor permute(const Tensor& x, const Sizes& axes) { return x.permute(axes); }
+
+  static void matmul(Tensor& out, const Tensor& a, const Tensor& b) { at::matmul_out(out, a, b); }
+  static void addmm(Tensor& out, const Tensor& addend, const Tensor& a, const Tensor& b) {
+    at::addmm_out(out, addend, a, b);
+  }
 
   static void copy(Tensor& out, const Tensor& x) { out.copy_(x); }
   static void add(Tensor& out, const Tensor& a, const Tensor& b) { at::add_out(out, a, b); }

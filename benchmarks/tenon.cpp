@@ -22,6 +22,13 @@ struct Library {
   static void* data(const Tensor& x) { return x.raw()->data; }
   static Tensor permute(const Tensor& x, const Sizes& axes) { return permute_dims(x, axes); }
 
+  static void matmul(Tensor& out, const Tensor& a, const Tensor& b) {
+    tenon::matmul(a, b, {.out = out});
+  }
+  static void addmm(Tensor& out, const Tensor& addend, const Tensor& a, const Tensor& b) {
+    tenon::matmul(a, b, {.addend = addend, .out = out});
+  }
+
   static void copy(Tensor& out, const Tensor& x) { tenon::copy(out, x); }
   static void add(Tensor& out, const Tensor& a, const Tensor& b) { tenon::add(a, b, {out}); }
   static void subtract(Tensor& out, const Tensor& a, const Tensor& b) {

@@ -48,6 +48,11 @@ add_library(tenon_sdk SHARED
   ops/exponential.cpp
   ops/indexing.cpp
   ops/manipulation.cpp
+  ops/products.cpp
+  ops/products/einsum.cpp
+  ops/products/order.cpp
+  ops/products/subscripts.cpp
+  ops/products/terms.cpp
   ops/reductions.cpp
   ops/rounding.cpp
   ops/sets.cpp

@@ -5,6 +5,7 @@
 #include "workloads/copies.hpp"
 #include "workloads/elementwise.hpp"
 #include "workloads/indexing.hpp"
+#include "workloads/products.hpp"
 #include "workloads/reductions.hpp"
 #include "workloads/sorting.hpp"
 
@@ -15,6 +16,7 @@ void add_workloads() {
   add_calls<Library>();
   add_copies<Library>();
   add_elementwise<Library>();
+  add_products<Library>();
   add_reductions<Library>();
   add_indexing<Library>();
   add_sorting<Library>();

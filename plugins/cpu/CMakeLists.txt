@@ -12,6 +12,7 @@ set(kernels
   kernels/inverse_trigonometric.cpp
   kernels/logarithms.cpp
   kernels/powers.cpp
+  kernels/products.cpp
   kernels/reductions.cpp
   kernels/rounding.cpp
   kernels/scans.cpp
@@ -47,5 +48,6 @@ target_link_libraries(tenon_cpu PRIVATE TBB::tbb Threads::Threads)
 
 add_subdirectory(copy)
 add_subdirectory(index)
+add_subdirectory(matmul)
 add_subdirectory(sort)
 add_subdirectory(vector)

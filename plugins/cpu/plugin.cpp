@@ -46,6 +46,7 @@ void initialize(Registry& registry) {
   register_exponential(registry.raw(), options.target);
   register_indexing(registry.raw(), options.target);
   register_trigonometric(registry.raw(), options.target);
+  register_products(registry.raw(), options.target);
   register_reductions(registry.raw(), options.target);
   register_rounding(registry.raw(), options.target);
   register_sorting(registry.raw(), options.target);

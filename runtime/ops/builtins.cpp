@@ -16,6 +16,7 @@ TenonError* initialize(void* /*state*/, TenonRegistry* raw) {
     register_exponential(registry);
     register_indexing(registry);
     register_manipulation(registry);
+    register_products(registry);
     register_reductions(registry);
     register_rounding(registry);
     register_scans(registry);

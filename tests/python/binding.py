@@ -182,6 +182,8 @@ def box(value):
             kind, payload = Kind.REAL, {"real": value}
         case complex():
             kind, payload = Kind.COMPLEX, {"parts": (value.real, value.imag)}
+        case bytes():
+            kind, payload = Kind.TEXT, {"text": value}
         case str():
             kind, payload = Kind.TEXT, {"text": value.encode()}
         case tuple() | list():

@@ -1,0 +1,22 @@
+// Computes a batch of products on the runtime's threads.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <tenon/plugin/context.hpp>
+
+#include "matmul/product.hpp"
+
+namespace tenon::cpu {
+
+struct BatchAxis {
+  std::int64_t count;
+  Offsets stride;
+};
+
+/// Computes `product`, which is not empty, at every index of the axes, which start with the
+/// innermost, and which it may change. The results have the same bits at any thread count.
+void multiply(Target target, const Context& context, Product product,
+              std::span<BatchAxis> batch = {});
+
+}  // namespace tenon::cpu

@@ -1,0 +1,152 @@
+// Chooses how to compute a product, by estimating the cycles that each way would take.
+#include "matmul/strategy.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <utility>
+
+#include "matmul/conversion.hpp"
+
+namespace tenon::cpu {
+namespace {
+
+/// A matrix as an update would meet it: with vectors along one axis, one row after another.
+struct Access {
+  const std::byte* data;
+  DType dtype;
+  std::int64_t rows;
+  std::int64_t row_stride;
+  std::int64_t length;
+  std::int64_t stride;
+
+  [[nodiscard]] bool is_consecutive() const { return length <= 1 || stride == bytes_of(dtype); }
+  [[nodiscard]] bool is_usable(DType working) const {
+    return same_bits(dtype, working) && is_consecutive();
+  }
+  [[nodiscard]] bool is_small() const {
+    return std::abs((rows - 1) * row_stride) + std::abs((length - 1) * stride) < small_factor;
+  }
+
+  [[nodiscard]] double cycles_to_copy() const {
+    double each = 1.5;
+    if (row_stride == bytes_of(dtype) && rows >= 4) each = 0.6;
+    if (is_consecutive() || stride == 0) each = 0.2;
+    return 60 + (each * static_cast<double>(rows) * static_cast<double>(length));
+  }
+};
+
+Access along_depth(const Factor& factor, std::int64_t lines, std::int64_t depth) {
+  return {factor.data, factor.dtype, lines, factor.line_stride, depth, factor.depth_stride};
+}
+
+Access across(const Factor& factor, std::int64_t lines, std::int64_t depth) {
+  return {factor.data, factor.dtype, depth, factor.depth_stride, lines, factor.line_stride};
+}
+
+class Estimator {
+ public:
+  Estimator(const Product& product, const Updates& updates)
+      : product_(product), updates_(updates), working_(working_dtype(product.dtype)) {
+    const auto matrix = [&](const auto& block, DType dtype) {
+      return Access{block.data,       dtype,           product.rows,
+                    block.row_stride, product.columns, block.column_stride};
+    };
+    const Access result = matrix(product.result, product.result_dtype);
+    const Access addend = matrix(product.addend, product.addend_dtype);
+    shared_.copies_addend = addend.data != nullptr && !addend.is_usable(working_);
+    shared_.buffers_result =
+        !result.is_usable(working_) || (shared_.copies_addend && addend.data == result.data);
+    if (shared_.copies_addend) shared_.cycles += addend.cycles_to_copy();
+    if (shared_.buffers_result) shared_.cycles += result.cycles_to_copy();
+  }
+
+  [[nodiscard]] Strategy best() const {
+    return std::min(with_outer(), with_inner(),
+                    [](const Strategy& a, const Strategy& b) { return a.cycles < b.cycles; });
+  }
+
+ private:
+  [[nodiscard]] Strategy with_outer() const {
+    const Product& p = product_;
+    Strategy strategy = shared_;
+    const auto vectors = static_cast<double>(p.rows) * vectors_in(p.columns);
+    // A tile of one vector, or of few rows, loads as much as it multiplies.
+    const bool thin = vectors_in(p.columns) == 1 || p.rows < 3;
+    strategy.cycles +=
+        vectors * (3 + ((thin ? 0.8 : 0.5) * parts() * static_cast<double>(p.depth)));
+
+    const Access right = across(p.right, p.columns, p.depth);
+    if (p.paired) {
+      strategy.left =
+          pack_unless_usable(strategy, across(p.left, p.columns, p.depth), Packing::across);
+      strategy.right = pack_unless_usable(strategy, right, Packing::across);
+      return strategy;
+    }
+    // Left elements are read one by one, so any strides do that neither waste nor thrash the cache.
+    const Access left = along_depth(p.left, p.rows, p.depth);
+    if (!same_bits(left.dtype, working_) || !(std::abs(left.stride) <= 512 || left.is_small())) {
+      strategy.left = pack(strategy, left, Packing::along_depth);
+    }
+    const bool is_reread = p.rows > updates_.tile_rows && !right.is_small();
+    if (is_reread || !right.is_usable(working_)) {
+      strategy.right = pack(strategy, right, Packing::panels);
+    }
+    return strategy;
+  }
+
+  [[nodiscard]] Strategy with_inner() const {
+    const Product& p = product_;
+    Strategy strategy = shared_;
+    strategy.inner = true;
+    const double dots = static_cast<double>(p.rows) * static_cast<double>(p.columns);
+    strategy.cycles += dots * parts() * (8 + ((p.rows < 4 ? 1.1 : 0.9) * vectors_in(p.depth)));
+    strategy.left =
+        pack_unless_usable(strategy, along_depth(p.left, p.paired ? p.columns : p.rows, p.depth),
+                           Packing::along_depth);
+    strategy.right = pack_unless_usable(strategy, along_depth(p.right, p.columns, p.depth),
+                                        Packing::along_depth);
+    return strategy;
+  }
+
+  static Packing pack(Strategy& strategy, const Access& access, Packing packing) {
+    strategy.cycles += access.cycles_to_copy();
+    return packing;
+  }
+
+  Packing pack_unless_usable(Strategy& strategy, const Access& access, Packing packing) const {
+    return access.is_usable(working_) ? Packing::none : pack(strategy, access, packing);
+  }
+
+  [[nodiscard]] double parts() const { return dtypes::complex.contains(working_) ? 2 : 1; }
+
+  [[nodiscard]] double vectors_in(std::int64_t count) const {
+    return std::ceil(static_cast<double>(count) / updates_.vector_length);
+  }
+
+  const Product& product_;
+  const Updates& updates_;
+  DType working_;
+  Strategy shared_{};
+};
+
+}  // namespace
+
+Product transposed(Product product) {
+  std::swap(product.rows, product.columns);
+  std::swap(product.left, product.right);
+  std::swap(product.result.row_stride, product.result.column_stride);
+  std::swap(product.addend.row_stride, product.addend.column_stride);
+  return product;
+}
+
+Strategy choose_strategy(const Product& product, const Updates& updates) {
+  const Strategy straight = Estimator(product, updates).best();
+  // Nothing so cheap is worth a second thought.
+  if (product.paired || straight.cycles < 200) return straight;
+  Strategy turned = Estimator(transposed(product), updates).best();
+  turned.transposed = true;
+  return turned.cycles < straight.cycles ? turned : straight;
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,231 @@
+// The register tiles of matrix products, and the loops that cover a block with them.
+#include "matmul/updates.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#define TENON_UNROLL _Pragma("GCC unroll 8")
+
+#define HWY_TARGET_INCLUDE "matmul/updates.cpp"
+#include "vector/each_target.hpp"
+// This is compiled for each target too.
+#include "matmul/registers.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+/// The updates for elements of one or two `parts`.
+template <class Lane, int parts>
+class Tiles {
+  using D = hn::ScalableTag<Lane>;
+  static constexpr std::int64_t lanes = hn::MaxLanes(D());
+  static constexpr std::int64_t element_size = sizeof(Lane) * parts;
+  static constexpr std::int64_t vector_size = sizeof(Lane) * lanes;
+
+  /// Six real rows of sums, a row of the right side and a left element fill 15 of 16 registers, or
+  /// 29 of 32. Integer products are too slow to gain from so many rows.
+  static constexpr int tile_vectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+  static constexpr int tile_rows = std::is_integral_v<Lane> ? 2 : 6 / parts;
+  static constexpr std::int64_t tile_size = tile_vectors * vector_size;
+
+  /// Computes `panels` tiles side by side, from a row and a panel on.
+  using Strip = void (*)(const Update&, std::int64_t row, std::int64_t first, std::int64_t panels,
+                         std::size_t last);
+
+  template <int rows, int vectors, bool partial, bool paired>
+  static void strip(const Update& update, std::int64_t row, std::int64_t first, std::int64_t panels,
+                    std::size_t last) {
+    using R = Run<D, vectors, partial>;
+    const std::int64_t line_stride = update.left.line_stride;
+    const std::int64_t left_step = update.left.depth_stride;
+    const std::int64_t right_step = update.right.depth_stride;
+    // Each tile fetches a line of the next strip, or all of them if they have no gaps.
+    const bool dense = line_stride == update.depth * left_step;
+    const std::int64_t ahead_step = dense ? rows * left_step : left_step;
+
+    for (std::int64_t panel = first; panel < first + panels; ++panel) {
+      const std::byte* left =
+          update.left.data + (paired ? panel * update.left.panel_stride : row * line_stride);
+      const std::byte* right = update.right.data + (panel * update.right.panel_stride);
+      std::byte* const result = update.result + (row * update.result_stride) + (panel * tile_size);
+      auto ahead = reinterpret_cast<std::uintptr_t>(left) +
+                   ((rows + (dense ? 0 : panel % rows)) * line_stride);
+
+      Sums<R, parts> sums[rows];
+      TENON_UNROLL for (int i = 0; i < rows; ++i) {
+        sums[i].clear();
+        __builtin_prefetch(result + (i * update.result_stride) + (vectors * vector_size) - 1);
+      }
+      for (std::int64_t k = update.depth; k > 0; --k) {
+        const R whole = R::load(right, last);
+        if constexpr (paired) {
+          sums[0].add(R::load(left, last), whole);
+        } else {
+          TENON_UNROLL for (int i = 0; i < rows; ++i) sums[i].add(left + (i * line_stride), whole);
+        }
+        if constexpr (rows == tile_rows) {
+          __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+          ahead += ahead_step;
+        }
+        left += left_step;
+        right += right_step;
+      }
+
+      const Scaling<parts, Lane> scaling(update);
+      const std::int64_t result_stride = update.result_stride;
+      const std::int64_t addend_stride = update.addend_stride;
+      const std::byte* const addend = addend_at(update, row, panel * tile_size);
+      TENON_UNROLL for (int i = 0; i < rows; ++i) {
+        scaling.store(sums[i].joined(update.conjugate_left, update.conjugate_right),
+                      result + (i * result_stride),
+                      addend != nullptr ? addend + (i * addend_stride) : nullptr, last);
+      }
+    }
+  }
+
+  static HWY_INLINE const std::byte* addend_at(const Update& update, std::int64_t row,
+                                               std::int64_t bytes) {
+    return update.addend != nullptr ? update.addend + (row * update.addend_stride) + bytes
+                                    : nullptr;
+  }
+
+  /// The strip of whole tiles, and those for what is left of a row, by its number of vectors.
+  template <int rows, bool paired>
+  static constexpr auto strips = []<int... i>(std::integer_sequence<int, i...>) {
+    constexpr int unit = lanes == 1 ? parts : 1;
+    return std::array<Strip, tile_vectors + 1>{
+        strip<rows, tile_vectors, false, paired>,
+        strip<rows, ((i / unit) + 1) * unit, (lanes > parts), paired>...};
+  }(std::make_integer_sequence<int, tile_vectors>{});
+
+  static void outer(const Update& update) {
+    static constexpr auto table = []<int... i>(std::integer_sequence<int, i...>) {
+      return std::array{strips<1, true>, strips<i + 1, false>...};
+    }(std::make_integer_sequence<int, tile_rows>{});
+    const std::int64_t panels = update.columns * element_size / tile_size;
+    const std::int64_t rest = update.columns * parts % (tile_vectors * lanes);
+    const std::int64_t vectors = (rest + lanes - 1) / lanes;
+    const auto last = static_cast<std::size_t>(rest - ((vectors - 1) * lanes));
+    for (std::int64_t row = 0, rows = 0; row < update.rows; row += rows) {
+      // The last two strips share their rows, as a thin one would wait on its few sums.
+      rows = update.rows - row;
+      if (rows > tile_rows) rows = std::min<std::int64_t>((rows + 1) / 2, tile_rows);
+      const auto& choices = table[update.paired ? 0 : rows];
+      if (panels > 0) choices[0](update, row, 0, panels, lanes);
+      if (rest > 0) choices[vectors](update, row, panels, 1, last);
+    }
+  }
+
+  /// The dot products of `rows` left lines with one right line.
+  template <int rows>
+  static HWY_INLINE void dots(const Update& update, const std::byte* left, std::int64_t row,
+                              std::int64_t column) {
+    using R = Run<D, 2>;
+    const std::byte* const right = update.right.data + (column * update.right.line_stride);
+    const std::int64_t line_stride = update.left.line_stride;
+    const std::int64_t bytes = update.depth * element_size;
+    Sums<R, parts> sums[rows];
+    TENON_UNROLL for (int i = 0; i < rows; ++i) sums[i].clear();
+    std::int64_t at = 0;
+    for (; at + (2 * vector_size) <= bytes; at += 2 * vector_size) {
+      const R split = R::load(right + at);
+      TENON_UNROLL for (int i = 0; i < rows; ++i) {
+        sums[i].add(split, R::load(left + (i * line_stride) + at));
+      }
+    }
+    if (const auto rest = static_cast<std::size_t>(bytes - at) / sizeof(Lane); rest > 0) {
+      const R split = R::load_start(right + at, rest);
+      TENON_UNROLL for (int i = 0; i < rows; ++i) {
+        sums[i].add(split, R::load_start(left + (i * line_stride) + at, rest));
+      }
+    }
+    const Scaling<parts, Lane> scaling(update);
+    TENON_UNROLL for (int i = 0; i < rows; ++i) {
+      const R sum = sums[i].joined(update.conjugate_right, update.conjugate_left);
+      scaling.store(sum.template total<parts>(),
+                    update.result + ((row + i) * update.result_stride) + (column * element_size),
+                    addend_at(update, row + i, column * element_size));
+    }
+  }
+
+  static void inner(const Update& update) {
+    constexpr int group = std::is_integral_v<Lane> ? 1 : 4 / parts;
+    for (std::int64_t row = 0, rows = 0; row < update.rows; row += rows) {
+      rows = update.rows - row >= group ? group : 1;
+      for (std::int64_t column = 0; column < update.columns; ++column) {
+        const std::byte* left =
+            update.left.data + ((update.paired ? column : row) * update.left.line_stride);
+        if (rows == 1) {
+          dots<1>(update, left, row, column);
+        } else {
+          dots<group>(update, left, row, column);
+        }
+      }
+    }
+  }
+
+  static void pack(std::byte* target, const Lines& source, std::int64_t panels,
+                   std::int64_t depth) {
+    using R = Run<D, tile_vectors>;
+    // A few rows at a time are long runs to read, and short ones to write.
+    constexpr std::int64_t band = 8;
+    const std::int64_t step = source.depth_stride;
+    for (std::int64_t start = 0; start < depth; start += band) {
+      const std::int64_t count = std::min(band, depth - start);
+      for (std::int64_t panel = 0; panel < panels; ++panel) {
+        const std::byte* from = source.data + (start * step) + (panel * tile_size);
+        std::byte* to = target + (((panel * depth) + start) * tile_size);
+        for (std::int64_t k = 0; k < count; ++k) {
+          __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(from) +
+                                                           ((k + band) * step)));
+          R::load(from + (k * step)).store(to + (k * tile_size));
+        }
+      }
+    }
+  }
+
+  static void add(std::byte* totals, const std::byte* terms, std::int64_t count) {
+    auto* const to = reinterpret_cast<Lane*>(totals);
+    const auto* const from = reinterpret_cast<const Lane*>(terms);
+    std::int64_t i = 0;
+    for (; i + lanes <= count * parts; i += lanes) {
+      hn::StoreU(hn::Add(hn::LoadU(D(), to + i), hn::LoadU(D(), from + i)), D(), to + i);
+    }
+    for (; i < count * parts; ++i) to[i] += from[i];
+  }
+
+ public:
+  static constexpr Updates updates{.outer = outer,
+                                   .inner = inner,
+                                   .pack = pack,
+                                   .add = add,
+                                   .tile_rows = tile_rows,
+                                   .tile_columns = tile_size / element_size,
+                                   .vector_length = static_cast<double>(lanes) / parts};
+};
+
+const Updates& find_updates(DType working) {
+  switch (working) {
+    case DType::uint32: return Tiles<std::uint32_t, 1>::updates;
+    case DType::uint64: return Tiles<std::uint64_t, 1>::updates;
+    case DType::float32: return Tiles<float, 1>::updates;
+    case DType::float64: return Tiles<double, 1>::updates;
+    case DType::complex64: return Tiles<float, 2>::updates;
+    default: return Tiles<double, 2>::updates;
+  }
+}
+
+}  // namespace
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+const tenon::cpu::Updates& tenon::cpu::updates_for(Target target, DType working) {
+  return TENON_FOR_TARGET(target, find_updates)(working);
+}
+#endif
