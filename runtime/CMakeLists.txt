@@ -40,6 +40,7 @@ add_library(tenon_sdk SHARED
   loader/library.cpp
   loader/plugin.cpp
   ops/arithmetic.cpp
+  ops/axes.cpp
   ops/bitwise.cpp
   ops/builtins.cpp
   ops/comparison.cpp
@@ -53,11 +54,13 @@ add_library(tenon_sdk SHARED
   ops/products/order.cpp
   ops/products/subscripts.cpp
   ops/products/terms.cpp
+  ops/random.cpp
   ops/reductions.cpp
+  ops/repetition.cpp
   ops/rounding.cpp
+  ops/scans.cpp
   ops/sets.cpp
   ops/sorting.cpp
-  ops/scans.cpp
   ops/statistics.cpp
   ops/support.cpp
   ops/trigonometric.cpp

@@ -6,6 +6,7 @@ set(kernels
   kernels/arithmetic.cpp
   kernels/bitwise.cpp
   kernels/comparison.cpp
+  kernels/creation.cpp
   kernels/exponential.cpp
   kernels/extremes.cpp
   kernels/indexing.cpp
@@ -13,6 +14,7 @@ set(kernels
   kernels/logarithms.cpp
   kernels/powers.cpp
   kernels/products.cpp
+  kernels/random.cpp
   kernels/reductions.cpp
   kernels/rounding.cpp
   kernels/scans.cpp

@@ -43,15 +43,17 @@ void initialize(Registry& registry) {
   register_arithmetic(registry.raw(), options.target);
   register_bitwise(registry.raw(), options.target);
   register_comparison(registry.raw(), options.target);
+  register_creation(registry.raw(), options.target);
   register_exponential(registry.raw(), options.target);
   register_indexing(registry.raw(), options.target);
-  register_trigonometric(registry.raw(), options.target);
   register_products(registry.raw(), options.target);
+  register_random(registry.raw(), options.target);
   register_reductions(registry.raw(), options.target);
   register_rounding(registry.raw(), options.target);
-  register_sorting(registry.raw(), options.target);
   register_scans(registry.raw(), options.target);
+  register_sorting(registry.raw(), options.target);
   register_statistics(registry.raw(), options.target);
+  register_trigonometric(registry.raw(), options.target);
 }
 
 }  // namespace

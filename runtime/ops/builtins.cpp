@@ -4,11 +4,16 @@
 #include <tenon/plugin.hpp>
 
 namespace tenon::ops {
+
+void register_axes(Registry& registry);
+void register_repetition(Registry& registry);
+
 namespace {
 
 TenonError* initialize(void* /*state*/, TenonRegistry* raw) {
   return Registry::fill(raw, [](Registry& registry) {
     register_arithmetic(registry);
+    register_axes(registry);
     register_bitwise(registry);
     register_comparison(registry);
     register_conversion(registry);
@@ -17,7 +22,9 @@ TenonError* initialize(void* /*state*/, TenonRegistry* raw) {
     register_indexing(registry);
     register_manipulation(registry);
     register_products(registry);
+    register_random(registry);
     register_reductions(registry);
+    register_repetition(registry);
     register_rounding(registry);
     register_scans(registry);
     register_sets(registry);

@@ -4,8 +4,17 @@
 namespace tenon::ops {
 namespace {
 
-Tensor converted(const Tensor& x, DType dtype, const Device& device) {
-  Tensor result = x.runtime().empty(x.shape(), dtype, device);
+/// By default it copies only where it must.
+Tensor converted(const Tensor& x, std::optional<DType> dtype, const std::optional<Device>& device,
+                 std::optional<bool> copies) {
+  const DType type = dtype.value_or(x.dtype());
+  const Device place = device.value_or(x.device());
+  if (copies != true && type == x.dtype() && place == x.device()) return x;
+  if (copies == false) {
+    fail(ErrorCode::invalid_argument, "cannot take {} on {} as {} on {} without a copy", x.dtype(),
+         x.device(), type, place);
+  }
+  Tensor result = x.runtime().empty(x.shape(), type, place);
   copy(result, x);
   return result;
 }
@@ -18,23 +27,29 @@ void register_conversion(Registry& registry) {
       .attribute<DType>("dtype")
       .attribute("copy", true)
       .attribute<std::optional<Device>>("device")
-      .define([](const Tensor& x, DType dtype, bool always_copy,
-                 const std::optional<Device>& device) {
-        const Device place = device.value_or(x.device());
-        return always_copy || dtype != x.dtype() || place != x.device() ? converted(x, dtype, place)
-                                                                        : x;
-      })
+      .define(
+          [](const Tensor& x, DType dtype, bool always_copy, const std::optional<Device>& device) {
+            return converted(x, dtype, device, always_copy ? std::optional(true) : std::nullopt);
+          })
       .gradient(pass_on)
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::int32}}})
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::float64}}})
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::complex128}}});
 
+  registry.op("asarray", "The tensor in a dtype and on a device, by default its own.")
+      .input("obj")
+      .attribute<std::optional<DType>>("dtype")
+      .attribute<std::optional<Device>>("device")
+      .attribute<std::optional<bool>>("copy")
+      .define(converted)
+      .gradient(pass_on)
+      .sample({.shapes = {{3, 4}}})
+      .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::complex128}}});
+
   registry.op("to_device", "The tensor if it is on the device, or else a row-major copy there.")
       .input("x")
       .attribute<Device>("device")
-      .define([](const Tensor& x, const Device& device) {
-        return device == x.device() ? x : converted(x, x.dtype(), device);
-      })
+      .define([](const Tensor& x, const Device& device) { return converted(x, {}, device, {}); })
       .gradient(pass_on)
       .sample({.shapes = {{3, 4}}, .attributes = {{"device", Device(Cpu{})}}});
 

@@ -1,4 +1,5 @@
-// The records of the ops that join tensors, split them and replace their parts.
+// The records of the ops that join tensors, split them, roll them and replace their parts.
+#include "core/layout.hpp"
 #include "ops/support.hpp"
 
 namespace tenon::ops {
@@ -27,11 +28,64 @@ TensorSpec concat_spec(const std::vector<TensorSpec>& arrays, std::int64_t axis)
   return result;
 }
 
-Sizes sizes_along(const std::vector<TensorSpec>& arrays, std::int64_t axis) {
+Tensor joined(const std::vector<Tensor>& arrays, Bound axis) {
+  std::vector<TensorSpec> specs;
+  specs.reserve(arrays.size());
+  for (const Tensor& x : arrays) specs.push_back({axis ? x.shape() : Shape{x.size()}, x.dtype()});
+  const auto [shape, dtype] = concat_spec(specs, axis.value_or(0));
+  Tensor result = arrays.front().runtime().empty(shape, dtype, arrays.front().device());
+  std::int64_t start = 0;
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const std::int64_t stop = start + specs[i].shape[axis.value_or(0)];
+    const Tensor part = slice(result, axis.value_or(0), {std::exchange(start, stop), stop});
+    copy(axis ? part : reshape(part, arrays[i].shape()), arrays[i]);
+  }
+  return result;
+}
+
+std::vector<Tensor> parts_of(const Tensor& grad, const std::vector<TensorSpec>& arrays,
+                             Bound axis) {
   Sizes sizes;
   sizes.reserve(arrays.size());
-  for (const auto& [shape, dtype] : arrays) sizes.push_back(shape[axis]);
-  return sizes;
+  for (const auto& [shape, dtype] : arrays) {
+    sizes.push_back(axis ? shape[*axis] : core::checked_count(core::extents(shape), 1));
+  }
+  std::vector<Tensor> parts = split(grad, sizes, axis.value_or(0));
+  for (std::size_t i = 0; !axis && i < parts.size(); ++i)
+    parts[i] = reshape(parts[i], arrays[i].shape);
+  return parts;
+}
+
+Tensor stacked(std::vector<Tensor> arrays, std::int64_t axis) {
+  const Shape shape = arrays.front().shape();
+  for (Tensor& x : arrays) {
+    if (x.shape() != shape)
+      fail(ErrorCode::shape, "cannot stack {} and {}: the shapes differ", shape, x.shape());
+    x = expand_dims(x, axis);
+  }
+  return concat(arrays, axis);
+}
+
+std::vector<Tensor> unstacked(const Tensor& x, std::int64_t axis) {
+  std::vector<Tensor> parts(static_cast<std::size_t>(x.size(axis)));
+  for (std::int64_t i = 0; Tensor & part : parts) part = select(x, axis, i++);
+  return parts;
+}
+
+Tensor rolled(const Tensor& x, const Shape& shift, const Axes& axes) {
+  if (axes.all()) return reshape(rolled(reshape(x, {x.size()}), shift, 0), x.shape());
+  if (shift.size() != 1 && shift.size() != axes.list().size()) {
+    fail(ErrorCode::invalid_argument,
+         "the shift {} needs one number, or one for each of the axes {}", shift, axes.list());
+  }
+  Tensor result = x;
+  for (std::size_t i = 0; const std::int64_t axis : axes.list()) {
+    const std::int64_t length = x.size(axis);
+    const std::int64_t seam = -(shift[i++ % shift.size()] % std::max<std::int64_t>(length, 1));
+    result =
+        concat({slice(result, axis, {.start = seam}), slice(result, axis, {.stop = seam})}, axis);
+  }
+  return axes.list().empty() ? clone(x) : result;
 }
 
 std::vector<Tensor> split_views(const Tensor& x, const Sizes& sizes, std::int64_t axis) {
@@ -53,23 +107,38 @@ std::vector<Tensor> split_views(const Tensor& x, const Sizes& sizes, std::int64_
 }  // namespace
 
 void register_manipulation(Registry& registry) {
-  registry.op("concat", "Joins tensors along an axis.")
+  registry.op("concat", "Joins tensors along an axis, or with none all their elements.")
+      .input_list("arrays")
+      .attribute("axis", Bound(0))
+      .define(joined)
+      .gradient(parts_of)
+      .sample({.shapes = {{2, 3}, {2, 0}, {2, 1}}, .attributes = {{"axis", -1}}})
+      .sample({.shapes = {{2, 3}, {4}}, .attributes = {{"axis", std::nullopt}}});
+
+  registry.op("stack", "Joins tensors of one shape along a new axis.")
       .input_list("arrays")
       .attribute("axis", 0)
-      .define([](const std::vector<Tensor>& arrays, std::int64_t axis) {
-        std::vector<TensorSpec> specs;
-        specs.reserve(arrays.size());
-        for (const Tensor& x : arrays) specs.push_back({x.shape(), x.dtype()});
-        const auto [shape, dtype] = concat_spec(specs, axis);
-        Tensor result = arrays.front().runtime().empty(shape, dtype, arrays.front().device());
-        const auto parts = split_views(result, sizes_along(specs, axis), axis);
-        for (std::size_t i = 0; i < parts.size(); ++i) copy(parts[i], arrays[i]);
-        return result;
+      .define(stacked)
+      .sample({.shapes = {{2, 3}, {2, 3}}, .attributes = {{"axis", 1}}});
+
+  registry.op("unstack", "A view of each index of an axis, which is dropped.")
+      .input("x")
+      .attribute("axis", 0)
+      .define(unstacked)
+      .gradient([](const std::vector<Tensor>& grads, Unused, std::int64_t axis) {
+        return stack(grads, axis);
       })
-      .gradient([](const Tensor& grad, const std::vector<TensorSpec>& arrays, std::int64_t axis) {
-        return split(grad, sizes_along(arrays, axis), axis);
-      })
-      .sample({.shapes = {{2, 3}, {2, 0}, {2, 1}}, .attributes = {{"axis", -1}}});
+      .sample({.shapes = {{3, 1, 2}}, .attributes = {{"axis", 1}}})
+      .sample({.shapes = {{3, 2}}});
+
+  registry
+      .op("roll", "Elements moved forward along some axes; those that leave come in at the start.")
+      .input("x")
+      .attribute<Shape>("shift")
+      .attribute<Axes>("axis")
+      .define(rolled)
+      .sample({.shapes = {{3, 4}}, .attributes = {{"shift", {1, -5}}, {"axis", {0, 1}}}})
+      .sample({.shapes = {{3, 4}}, .attributes = {{"shift", 5}}});
 
   registry.op("split", "Views of consecutive parts of an axis.")
       .input("x")
@@ -80,7 +149,7 @@ void register_manipulation(Registry& registry) {
                    std::int64_t axis) { return concat(grads, axis); })
       .sample({.shapes = {{2, 5}}, .attributes = {{"sizes", {2, 0, 3}}, {"axis", 1}}});
 
-  slice_attributes(registry.op("slice_update", "A copy of x with one slice replaced."))
+  slice_attributes(registry.op("slice_update", "A copy of x with one slice replaced, or added to."))
       .input("x")
       .input("update")
       .attribute("add", false)
@@ -104,7 +173,8 @@ void register_manipulation(Registry& registry) {
                 })
       .gradient("update", [](const Tensor& grad, std::int64_t axis, Bound start, Bound stop,
                              std::int64_t step) { return slice(grad, axis, {start, stop, step}); })
-      .sample({.shapes = {{3, 5}, {3}}, .attributes = {{"axis", 1}, {"step", -2}}});
+      .sample({.shapes = {{3, 5}, {3}}, .attributes = {{"axis", 1}, {"step", -2}}})
+      .sample({.shapes = {{3, 5}, {2, 5}}, .attributes = {{"start", 1}, {"add", true}}});
 }
 
 }  // namespace tenon::ops

@@ -214,10 +214,16 @@ class Runtime:
         self.library.raw.tenon_runtime_release(self.handle)
 
     def info(self):
-        text = self.library.result(c.c_char_p, "runtime_info", self.handle)
-        info = json.loads(text.value)
+        return self._report("runtime_info")
+
+    def ops(self):
+        return self._report("runtime_ops")
+
+    def _report(self, function):
+        text = self.library.result(c.c_char_p, function, self.handle)
+        report = json.loads(text.value)
         self.library.raw.tenon_text_free(text)
-        return info
+        return report
 
     def wrap(self, x):
         if not isinstance(x, np.ndarray):

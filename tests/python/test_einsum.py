@@ -123,7 +123,9 @@ def test_any_text_is_read_as_numpy_reads_it_or_refused(default_runtime):
     accepted = 0
     for _ in range(3000):
         text = "".join(rng.choices(tokens, k=rng.randrange(7))).encode()
-        text = text[: rng.randint(len(text) // 2, 2 * len(text))] + rng.randbytes(rng.random() < 0.1)
+        text = text[: rng.randint(len(text) // 2, 2 * len(text))] + rng.randbytes(
+            rng.random() < 0.1
+        )
         inputs = [exact_array((2,) * rng.randrange(3), I8) for _ in range(text.count(b",") + 1)]
         try:
             result = einsum(default_runtime, text, *inputs)

@@ -1,4 +1,4 @@
-"""concat, split and slice_update: into new, existing and overlapping tensors."""
+"""Joining, splitting, rolling and updating: into new, existing and overlapping tensors."""
 
 import functools
 
@@ -7,7 +7,7 @@ import pytest
 from binding import Code
 from hypothesis import given
 from hypothesis import strategies as st
-from reference import assert_same, cast, fails, kind, promote
+from reference import INTEGER, assert_same, cast, fails, kind, promote
 from samples import (
     along,
     arrays,
@@ -125,3 +125,51 @@ def test_concat_of_mismatched_shapes_is_an_error(default_runtime, a, b):
 def test_sizes_that_do_not_make_up_the_axis_are_an_error(default_runtime, sizes):
     with fails(Code.SHAPE, Code.INVALID_ARGUMENT):
         default_runtime.call_list("split", np.ones(4), sizes=sizes, axis=0)
+
+
+@given(st.data(), dtypes)
+def test_concat_without_an_axis_joins_all_elements(default_runtime, data, dtype):
+    parts = data.draw(st.lists(arrays(dtype), min_size=1, max_size=3))
+    assert_same(default_runtime.call("concat", *parts, axis=None).numpy(), np.concat(parts, None))
+
+
+@given(st.data(), shapes(), dtypes)
+def test_unstack_undoes_stack(default_runtime, data, shape, dtype):
+    parts = data.draw(st.lists(arrays(dtype, shape), min_size=1, max_size=3))
+    axis = data.draw(axes(len(shape) + 1))
+    stacked = default_runtime.call("stack", *parts, axis=axis)
+    assert_same(stacked.numpy(), np.stack(parts, axis))
+    views = default_runtime.call_list("unstack", stacked, axis=axis)
+    for view, part in zip(views, parts, strict=True):
+        assert_same(view.numpy(), part)
+
+
+def test_stack_needs_one_shape_and_an_empty_axis_unstacks_to_nothing(default_runtime):
+    with fails(Code.SHAPE):
+        default_runtime.call("stack", np.ones((2, 1)), np.ones((1, 2)))
+    assert default_runtime.call_list("unstack", np.ones((0, 2))) == []
+
+
+@given(st.data(), arrays())
+def test_roll(default_runtime, data, x):
+    shifts = st.integers(-9, 9) | st.sampled_from([-(2**61), 2**61])
+    axis = data.draw(
+        st.none() | st.lists(axes(x.ndim), min_size=1, max_size=3) if x.ndim else st.none()
+    )
+    shift = data.draw(shifts | st.tuples(*[shifts] * len(axis or [0])))
+    actual = default_runtime.call("roll", x, shift=shift, axis=axis).numpy()
+    assert_same(actual, np.roll(x, shift, axis))
+    assert not np.shares_memory(actual, x)
+
+
+@given(st.data(), arrays(dtypes_from(INTEGER), shapes(min_rank=1)))
+def test_slice_update_can_add(default_runtime, data, x):
+    axis = data.draw(axes(x.ndim))
+    part = data.draw(slices(x.shape[axis]))
+    expected = x.copy()
+    changed = expected[along(axis, x.ndim, part)]
+    update = data.draw(arrays(x.dtype, broadcastable(changed.shape)))
+    changed += update
+    bounds = {"start": part.start, "stop": part.stop, "step": part.step}
+    actual = default_runtime.call("slice_update", x, update, axis=axis, **bounds, add=True)
+    assert_same(actual.numpy(), expected)

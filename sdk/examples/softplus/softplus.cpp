@@ -13,9 +13,7 @@ TENON_PLUGIN("acme", "1.0.0", registry) {
         // In this form, exp cannot overflow.
         return (beta * x > 0 ? x : 0) + (std::log1p(std::exp(-std::abs(beta * x))) / beta);
       })
-      .gradient([](Tensor grad, Tensor x, double beta) {
-        return grad * (1 + tenon::tanh(x * (beta / 2))) / 2;  // grad * sigmoid(beta * x)
-      })
+      .gradient([](Tensor grad, Tensor x, double beta) { return grad * tenon::sigmoid(x * beta); })
       .sample({.shapes = {{3, 5}}})
       .sample({.shapes = {{7}}, .attributes = {{"beta", 2.5}}, .low = -20, .high = 20});
 }

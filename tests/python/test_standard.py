@@ -1,0 +1,85 @@
+"""Tenon against the Array API's functions, as the standard's strict implementation lists them."""
+
+import inspect
+import re
+from pathlib import Path
+
+import array_api_strict
+import pytest
+
+SDK = Path(__file__).parents[2] / "sdk" / "include" / "tenon"
+FUNCTIONS = {
+    name: function
+    for name in array_api_strict.__all__
+    if inspect.isfunction(function := getattr(array_api_strict, name)) and "strict" not in name
+}
+# These are about dtypes, shapes and foreign memory, and so are C++ functions but not ops.
+NOT_OPS = {
+    "broadcast_shapes",
+    "can_cast",
+    "finfo",
+    "from_dlpack",
+    "iinfo",
+    "isdtype",
+    "result_type",
+}
+INSPECTION = "__array_namespace_info__"
+
+
+@pytest.fixture(scope="module")
+def ops(default_runtime):
+    return {op["name"]: op for op in default_runtime.ops()}
+
+
+def test_the_list_is_that_of_2025():
+    assert array_api_strict.__array_api_version__ == "2025.12"
+    assert sum(f.__module__.endswith("_elementwise_functions") for f in FUNCTIONS.values()) == 67
+
+
+def test_every_function_is_in_the_cpp_api():
+    text = "".join(path.read_text() for path in SDK.rglob("*.hpp"))
+    declared = re.findall(
+        r"^(?:inline|constexpr|DType|  \[\[nodiscard\]\]) [^(=]*?(\w+)\(", text, re.MULTILINE
+    )
+    assert set(FUNCTIONS) - {INSPECTION} - set(declared) == set()
+
+
+def test_a_cpp_function_calls_the_op_of_its_own_name():
+    text = "".join(path.read_text() for path in (SDK / "ops").glob("*.hpp"))
+    calls = re.findall(
+        r'^inline \S+ (?:Runtime::)?(\w+)\((?:(?!^inline).)*?<"(\w+)">',
+        text,
+        re.MULTILINE | re.DOTALL,
+    )
+    assert len(calls) > 130
+    assert [(function, op) for function, op in calls if function != op] == []
+
+
+@pytest.mark.parametrize("name", sorted(set(FUNCTIONS) - NOT_OPS - {INSPECTION}))
+def test_an_op_has_the_standards_arguments_and_defaults(ops, name):
+    inputs = {parameter["name"]: parameter for parameter in ops[name]["inputs"]}
+    attributes = {parameter["name"]: parameter for parameter in ops[name]["attributes"]}
+    for parameter in inspect.signature(FUNCTIONS[name]).parameters.values():
+        assert parameter.name in inputs | attributes
+        # The strict implementation marks some defaults with objects of its own.
+        if not isinstance(parameter.default, int | float | str | None):
+            continue
+        if parameter.name in inputs:
+            assert inputs[parameter.name]["optional"]
+        else:
+            assert not attributes[parameter.name]["required"]
+            assert attributes[parameter.name]["default"] in (parameter.default, [parameter.default])
+
+
+def test_the_runtime_reports_what_inspection_asks(default_runtime):
+    info = default_runtime.info()
+    strict = array_api_strict.__array_namespace_info__()
+    assert info["capabilities"] == strict.capabilities() | {"max dimensions": 32}
+    assert info["default_device"] in [device["name"] for device in info["devices"]]
+    assert set(info["dtypes"]) == {"floating", "integer", "complex", "disabled"}
+
+
+def test_every_op_has_samples_and_is_tested_by_name(ops):
+    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    assert [name for name, op in ops.items() if not op["samples"]] == []
+    assert [name for name in ops if f'"{name}"' not in tests] == []
