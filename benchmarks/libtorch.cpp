@@ -1,20 +1,31 @@
 // The workloads on libtorch, in InferenceMode unless gradients are their subject.
 #include <ATen/Parallel.h>
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/abs.h>
 #include <ATen/ops/add.h>
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/div.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/erf.h>
 #include <ATen/ops/exp.h>
+#include <ATen/ops/floor.h>
 #include <ATen/ops/gather.h>
 #include <ATen/ops/index_select.h>
+#include <ATen/ops/log.h>
+#include <ATen/ops/lt.h>
 #include <ATen/ops/matmul.h>
+#include <ATen/ops/maximum.h>
 #include <ATen/ops/mul.h>
+#include <ATen/ops/pow.h>
+#include <ATen/ops/sigmoid.h>
+#include <ATen/ops/sin.h>
 #include <ATen/ops/sort.h>
+#include <ATen/ops/sqrt.h>
 #include <ATen/ops/sub.h>
 #include <ATen/ops/sum.h>
 #include <ATen/ops/tanh.h>
 #include <ATen/ops/topk.h>
+#include <ATen/ops/where.h>
 #include <c10/core/InferenceMode.h>
 
 #include <array>
@@ -52,6 +63,19 @@ struct Library {
   static void subtract(Tensor& out, const Tensor& a, const Tensor& b) { at::sub_out(out, a, b); }
   static void multiply(Tensor& out, const Tensor& a, const Tensor& b) { at::mul_out(out, a, b); }
   static void divide(Tensor& out, const Tensor& a, const Tensor& b) { at::div_out(out, a, b); }
+  static void abs(Tensor& out, const Tensor& x) { at::abs_out(out, x); }
+  static void floor(Tensor& out, const Tensor& x) { at::floor_out(out, x); }
+  static void sqrt(Tensor& out, const Tensor& x) { at::sqrt_out(out, x); }
+  static void log(Tensor& out, const Tensor& x) { at::log_out(out, x); }
+  static void sin(Tensor& out, const Tensor& x) { at::sin_out(out, x); }
+  static void erf(Tensor& out, const Tensor& x) { at::erf_out(out, x); }
+  static void sigmoid(Tensor& out, const Tensor& x) { at::sigmoid_out(out, x); }
+  static void maximum(Tensor& out, const Tensor& a, const Tensor& b) { at::maximum_out(out, a, b); }
+  static void less(Tensor& out, const Tensor& a, const Tensor& b) { at::lt_out(out, a, b); }
+  static void pow(Tensor& out, const Tensor& a, const Tensor& b) { at::pow_out(out, a, b); }
+  static void where(Tensor& out, const Tensor& mask, const Tensor& a, const Tensor& b) {
+    at::where_out(out, mask, a, b);
+  }
   static void exp(Tensor& out, const Tensor& x) { at::exp_out(out, x); }
   static void tanh(Tensor& out, const Tensor& x) { at::tanh_out(out, x); }
   static void sum(Tensor& out, const Tensor& x, const Sizes& axes) { at::sum_out(out, x, axes); }

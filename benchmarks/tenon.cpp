@@ -38,6 +38,21 @@ struct Library {
     tenon::multiply(a, b, {out});
   }
   static void divide(Tensor& out, const Tensor& a, const Tensor& b) { tenon::divide(a, b, {out}); }
+  static void abs(Tensor& out, const Tensor& x) { tenon::abs(x, {out}); }
+  static void floor(Tensor& out, const Tensor& x) { tenon::floor(x, {out}); }
+  static void sqrt(Tensor& out, const Tensor& x) { tenon::sqrt(x, {out}); }
+  static void log(Tensor& out, const Tensor& x) { tenon::log(x, {out}); }
+  static void sin(Tensor& out, const Tensor& x) { tenon::sin(x, {out}); }
+  static void erf(Tensor& out, const Tensor& x) { tenon::erf(x, {out}); }
+  static void sigmoid(Tensor& out, const Tensor& x) { tenon::sigmoid(x, {out}); }
+  static void maximum(Tensor& out, const Tensor& a, const Tensor& b) {
+    tenon::maximum(a, b, {out});
+  }
+  static void less(Tensor& out, const Tensor& a, const Tensor& b) { tenon::less(a, b, {out}); }
+  static void pow(Tensor& out, const Tensor& a, const Tensor& b) { tenon::pow(a, b, {out}); }
+  static void where(Tensor& out, const Tensor& mask, const Tensor& a, const Tensor& b) {
+    tenon::where(mask, a, b, {out});
+  }
   static void exp(Tensor& out, const Tensor& x) { tenon::exp(x, {out}); }
   static void tanh(Tensor& out, const Tensor& x) { tenon::tanh(x, {out}); }
   static void sum(Tensor& out, const Tensor& x, const Sizes& axes) {

@@ -1,10 +1,12 @@
 // Elementwise ops into an existing tensor: by op, dtype and size, and `add` by layout.
 #pragma once
 
-#include <array>
+#include <cmath>
 #include <complex>
+#include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "harness.hpp"
 
@@ -12,30 +14,68 @@ namespace tenon::bench {
 
 using Number = std::complex<double>;
 
-/// An op of one input ignores its second.
 template <class Library>
-struct Elementwise {
-  using Tensor = typename Library::Tensor;
-
-  std::string name;
-  int input_count;
-  void (*into)(Tensor& out, const Tensor& a, const Tensor& b);
-  Number (*reference)(Number a, Number b);
+struct Operands {
+  typename Library::Tensor out;
+  typename Library::Tensor a;
+  typename Library::Tensor b;
+  /// a < b, for an op of three inputs.
+  typename Library::Tensor mask{};
 };
 
 template <class Library>
-std::array<Elementwise<Library>, 6> elementwise_ops() {
-  using Tensor = typename Library::Tensor;
-  return {{
-      {"add", 2, Library::add, [](Number a, Number b) { return a + b; }},
-      {"subtract", 2, Library::subtract, [](Number a, Number b) { return a - b; }},
-      {"multiply", 2, Library::multiply, [](Number a, Number b) { return a * b; }},
-      {"divide", 2, Library::divide, [](Number a, Number b) { return a / b; }},
-      {"exp", 1, [](Tensor& out, const Tensor& a, const Tensor&) { Library::exp(out, a); },
-       [](Number a, Number) { return std::exp(a); }},
-      {"tanh", 1, [](Tensor& out, const Tensor& a, const Tensor&) { Library::tanh(out, a); },
-       [](Number a, Number) { return std::tanh(a); }},
-  }};
+struct Elementwise {
+  enum Trait : std::uint8_t { plain, needs_positive, gives_bools, gives_reals };
+
+  std::string name;
+  int input_count;
+  void (*run)(Operands<Library>& x);
+  Number (*reference)(Number a, Number b);
+  DTypeSet dtypes;
+  Trait trait = plain;
+};
+
+inline constexpr std::size_t basic_op_count = 6;
+
+/// The basic ops in every dtype that is measured, and then one op for each kind of kernel.
+template <class L>
+std::vector<Elementwise<L>> elementwise_ops() {
+  using X = Operands<L>&;
+  using N = Number;
+  using Op = Elementwise<L>;
+  constexpr DTypeSet real = DType::float32 | DType::float64 | DType::bfloat16;
+  constexpr DTypeSet all = real | DType::float16 | DType::complex64;
+  return {
+      {"add", 2, [](X x) { L::add(x.out, x.a, x.b); }, [](N a, N b) { return a + b; }, all},
+      {"subtract", 2, [](X x) { L::subtract(x.out, x.a, x.b); }, [](N a, N b) { return a - b; },
+       all},
+      {"multiply", 2, [](X x) { L::multiply(x.out, x.a, x.b); }, [](N a, N b) { return a * b; },
+       all},
+      {"divide", 2, [](X x) { L::divide(x.out, x.a, x.b); }, [](N a, N b) { return a / b; }, all},
+      {"exp", 1, [](X x) { L::exp(x.out, x.a); }, [](N a, N) { return std::exp(a); }, all},
+      {"tanh", 1, [](X x) { L::tanh(x.out, x.a); }, [](N a, N) { return std::tanh(a); }, all},
+      {"abs", 1, [](X x) { L::abs(x.out, x.a); }, [](N a, N) { return N(std::abs(a)); },
+       real | DType::complex64, Op::gives_reals},
+      {"floor", 1, [](X x) { L::floor(x.out, x.a); },
+       [](N a, N) { return N(std::floor(a.real())); }, real},
+      {"maximum", 2, [](X x) { L::maximum(x.out, x.a, x.b); },
+       [](N a, N b) { return a.real() < b.real() ? b : a; }, real},
+      {"less", 2, [](X x) { L::less(x.out, x.a, x.b); },
+       [](N a, N b) { return N(a.real() < b.real() ? 1 : 0); }, real, Op::gives_bools},
+      {"where", 3, [](X x) { L::where(x.out, x.mask, x.a, x.b); },
+       [](N a, N b) { return a.real() < b.real() ? a : b; }, DType::float32},
+      {"sqrt", 1, [](X x) { L::sqrt(x.out, x.a); }, [](N a, N) { return std::sqrt(a); }, real,
+       Op::needs_positive},
+      {"log", 1, [](X x) { L::log(x.out, x.a); }, [](N a, N) { return std::log(a); }, real,
+       Op::needs_positive},
+      {"pow", 2, [](X x) { L::pow(x.out, x.a, x.b); }, [](N a, N b) { return std::pow(a, b); },
+       real, Op::needs_positive},
+      {"sin", 1, [](X x) { L::sin(x.out, x.a); }, [](N a, N) { return std::sin(a); }, real},
+      {"erf", 1, [](X x) { L::erf(x.out, x.a); }, [](N a, N) { return N(std::erf(a.real())); },
+       real},
+      {"sigmoid", 1, [](X x) { L::sigmoid(x.out, x.a); },
+       [](N a, N) { return 1.0 / (1.0 + std::exp(-a)); }, real},
+  };
 }
 
 /// The second input is stored in `stored_shape`, and broadcast or transposed to `shape`.
@@ -56,10 +96,17 @@ struct Layout {
 
 template <class Library>
 Work elementwise_work(const Elementwise<Library>& op, DType dtype, const Layout& layout) {
-  const auto a = random_tensor<Library>(layout.shape, dtype);
+  auto a = random_tensor<Library>(layout.shape, dtype);
+  if (op.trait == op.needs_positive) Library::abs(a, a);
   const auto stored = op.input_count == 1 ? a : random_tensor<Library>(layout.stored_shape, dtype);
-  const auto b = layout.transposed ? Library::permute(stored, {1, 0}) : stored;
-  auto out = Library::empty(layout.shape, dtype);
+  DType result = op.trait == op.gives_reals ? real_dtype(dtype) : dtype;
+  if (op.trait == op.gives_bools) result = DType::bool_;
+  Operands<Library> x{Library::empty(layout.shape, result), a,
+                      layout.transposed ? Library::permute(stored, {1, 0}) : stored};
+  if (op.input_count == 3) {
+    x.mask = Library::empty(layout.shape, DType::bool_);
+    Library::less(x.mask, x.a, x.b);
+  }
   const std::int64_t count = product(layout.shape);
   const std::int64_t moved = 2 * count + (op.input_count - 1) * product(layout.stored_shape);
   const auto expected = [=](std::int64_t index) {
@@ -67,9 +114,10 @@ Work elementwise_work(const Elementwise<Library>& op, DType dtype, const Layout&
                         element_at(Library::data(stored), dtype, layout.stored_index(index)));
   };
   const double tolerance = size_of(dtype) == 2 ? 1e-2 : 1e-5;
-  return {.run = [=]() mutable { op.into(out, a, b); },
-          .check = [=] { return matches(Library::data(out), dtype, count, tolerance, expected); },
-          .bytes = moved * static_cast<std::int64_t>(size_of(dtype))};
+  return {
+      .run = [=]() mutable { op.run(x); },
+      .check = [=] { return matches(Library::data(x.out), result, count, tolerance, expected); },
+      .bytes = moved * static_cast<std::int64_t>(size_of(dtype))};
 }
 
 template <class Library>
@@ -93,7 +141,7 @@ void add_elementwise() {
   };
 
   constexpr std::int64_t large_side = 6000;
-  for (const auto& op : ops) {
+  for (const auto& op : std::span(ops).first(basic_op_count)) {
     add("large/" + op.name, op, DType::float32, {{large_side * large_side}});
   }
   add_layouts("large/layout/", large_side, "");
@@ -107,7 +155,10 @@ void add_elementwise() {
     const std::string size = "/" + std::to_string(side * side / 1024) + "Ki";
     for (const auto& [name, dtype] : dtypes) {
       const std::string prefix = "elementwise/" + name + "/";
-      for (const auto& op : ops) add((prefix + op.name).append(size), op, dtype, {{side * side}});
+      for (const auto& op : ops) {
+        if (op.dtypes.contains(dtype))
+          add((prefix + op.name).append(size), op, dtype, {{side * side}});
+      }
     }
     add_layouts("elementwise/layout/", side, size);
   }
