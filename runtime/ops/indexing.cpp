@@ -145,6 +145,8 @@ std::vector<Tensor> define_nonzero(const Tensor& x) {
   if (x.ndim() == 0) {
     fail(ErrorCode::shape, "a 0-d tensor has no indices; give it an axis with expand_dims");
   }
+  // Recording chooses the definition over a kernel, but indices have no gradient.
+  if (x.requires_grad()) return nonzero(x.detach());
   const Tensor mask = reshape(astype(x, DType::bool_), {x.size()});
   const Tensor ranks = cumulative_sum(mask, 0, {.dtype = DType::int64});
   const std::int64_t count = x.size() == 0 ? 0 : ranks[-1].item<std::int64_t>();

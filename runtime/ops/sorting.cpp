@@ -59,6 +59,10 @@ Tensor out_of_order(const Tensor& a, const Tensor& b) { return argsort(stack({a,
 /// A binary search for all of x2 at once.
 Tensor define_searchsorted(const Tensor& x1, const Tensor& x2, const Tensor& sorter,
                            const std::string& side) {
+  // Recording chooses the definition over a kernel, but indices have no gradient.
+  if (x1.requires_grad() || x2.requires_grad()) {
+    return searchsorted(x1.detach(), x2.detach(), {side.c_str(), sorter});
+  }
   const Tensor sorted = sorter.defined() ? take(x1, sorter) : x1;
   const Tensor values = reshape(x2, {x2.size()});
   Tensor found = x2.runtime().zeros(values.shape(), DType::int64, x2.device());

@@ -27,7 +27,7 @@ Tensor without_repeats(const Tensor& x) {
 std::uint64_t outside(const std::uint64_t* indices, std::int64_t count, std::uint64_t lowest,
                       std::uint64_t highest) {
   std::uint64_t signs = 0;
-#pragma omp simd reduction(| : signs)
+#pragma omp simd simdlen(8) reduction(| : signs)
   for (std::int64_t i = 0; i < count; ++i) signs |= (indices[i] - lowest) | (highest - indices[i]);
   return signs;
 }

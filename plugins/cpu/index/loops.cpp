@@ -7,6 +7,23 @@
 namespace tenon::cpu {
 namespace {
 
+/// As memcpy, without the cost of a call for rows of a few elements.
+void copy_row(std::byte* target, const std::byte* source, std::int64_t bytes) {
+  const auto copy_ends = [&](std::int64_t piece) {
+    std::memcpy(target, source, piece);
+    std::memcpy(target + bytes - piece, source + bytes - piece, piece);
+  };
+  if (bytes > 64 || bytes < 4) {
+    std::memcpy(target, source, bytes);
+  } else if (bytes >= 32) {
+    copy_ends(32);
+  } else if (bytes >= 16) {
+    copy_ends(16);
+  } else {
+    bytes >= 8 ? copy_ends(8) : copy_ends(4);
+  }
+}
+
 // An action has an element `size`, and does its work on one element or on consecutive ones.
 
 template <std::int64_t bytes>
@@ -15,9 +32,9 @@ struct Read {
 
   static void one(std::byte* dense, const std::byte* entry) { std::memcpy(dense, entry, size); }
   static void row(const IndexPlane& plane, std::byte* dense, const std::byte* entry) {
-    const auto total = static_cast<std::size_t>(plane.columns.count * size);
+    const std::int64_t total = plane.columns.count * size;
     if (plane.stream != nullptr && total >= 512) return plane.stream(dense, entry, total);
-    std::memcpy(dense, entry, total);
+    copy_row(dense, entry, total);
   }
 };
 
@@ -27,7 +44,7 @@ struct Write {
 
   static void one(const std::byte* dense, std::byte* entry) { std::memcpy(entry, dense, size); }
   static void row(const IndexPlane& plane, const std::byte* dense, std::byte* entry) {
-    std::memcpy(entry, dense, static_cast<std::size_t>(plane.columns.count * size));
+    copy_row(entry, dense, plane.columns.count * size);
   }
 };
 
@@ -50,43 +67,53 @@ struct Add {
     }
   }
 
-  static void add(const std::byte* dense, std::byte* entry, std::int64_t count) {
+  static void one(const std::byte* dense, std::byte* entry) {
+    const auto* terms = reinterpret_cast<const T*>(dense);
+    auto* totals = reinterpret_cast<T*>(entry);
+    for (std::int64_t i = 0; i < parts; ++i) totals[i] = sum(totals[i], terms[i]);
+  }
+  static void row(const IndexPlane& plane, const std::byte* dense, std::byte* entry) {
+    const std::int64_t count = plane.columns.count * parts;
     const auto* terms = reinterpret_cast<const T*>(dense);
     auto* totals = reinterpret_cast<T*>(entry);
 #pragma omp simd
     for (std::int64_t i = 0; i < count; ++i) totals[i] = sum(totals[i], terms[i]);
   }
-  static void one(const std::byte* dense, std::byte* entry) { add(dense, entry, parts); }
-  static void row(const IndexPlane& plane, const std::byte* dense, std::byte* entry) {
-    add(dense, entry, plane.columns.count * parts);
-  }
 };
 
 /// For columns that are consecutive on both sides and share an index.
 template <class Action>
-void by_rows(const IndexPlane plane) {  // NOLINT(performance-unnecessary-value-param): see below
+void by_rows(const IndexPlane& shared) {
+  // A store of bytes could change the original, which would then be read anew each time.
+  const IndexPlane plane = shared;
   // The processor cannot foresee where the next rows start.
   constexpr std::int64_t ahead = 8;
   const IndexAxis& rows = plane.rows;
+  const bool prefetches = plane.columns.count * Action::size > 32;
   const auto entry = [&](std::int64_t row) {
     return plane.entry(plane.table + (row * rows.table), plane.indices[row * rows.index]);
   };
   for (std::int64_t row = 0; row < rows.count; ++row) {
-    if (row + ahead < rows.count) __builtin_prefetch(entry(row + ahead));
+    if (prefetches && row + ahead < rows.count) __builtin_prefetch(entry(row + ahead));
     Action::row(plane, plane.dense + (row * rows.dense), entry(row));
   }
 }
 
-/// It takes a copy of the plane, because a store of bytes could change anything that has an
-/// address.
-template <class Action>
-void by_elements(const IndexPlane plane) {  // NOLINT(performance-unnecessary-value-param)
+/// In a `plain` plane the indexed axis is the innermost, and consecutive in all three tensors.
+template <class Action, bool plain>
+void by_elements(const IndexPlane& shared) {
+  IndexPlane plane = shared;
+  if constexpr (plain) {
+    plane.columns = {plane.columns.count, Action::size, 0, 1};
+    plane.stride = Action::size;
+  }
   const IndexAxis& rows = plane.rows;
   const IndexAxis& columns = plane.columns;
   for (std::int64_t row = 0; row < rows.count; ++row) {
     std::byte* const dense = plane.dense + (row * rows.dense);
     std::byte* const table = plane.table + (row * rows.table);
     const std::int64_t* const indices = plane.indices + (row * rows.index);
+#pragma GCC unroll 4
     for (std::int64_t i = 0; i < columns.count; ++i) {
       Action::one(dense + (i * columns.dense),
                   plane.entry(table + (i * columns.table), indices[i * columns.index]));
@@ -96,10 +123,14 @@ void by_elements(const IndexPlane plane) {  // NOLINT(performance-unnecessary-va
 
 template <class Action>
 void loop(const IndexPlane& plane) {
-  const IndexAxis& columns = plane.columns;
-  const bool whole_rows = columns.index == 0 && columns.dense == Action::size &&
-                          columns.table == Action::size && columns.count > 4;
-  whole_rows ? by_rows<Action>(plane) : by_elements<Action>(plane);
+  const auto& [count, dense, table, index] = plane.columns;
+  if (dense == Action::size && table == Action::size && index == 0) {
+    by_rows<Action>(plane);
+  } else if (dense == Action::size && table == 0 && index == 1 && plane.stride == Action::size) {
+    by_elements<Action, true>(plane);
+  } else {
+    by_elements<Action, false>(plane);
+  }
 }
 
 template <template <std::int64_t> class Move>

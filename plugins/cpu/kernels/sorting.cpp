@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <numeric>
 #include <string>
 #include <tenon/ops/indexing.hpp>
 
@@ -10,6 +9,7 @@
 #include "sort/codecs.hpp"
 #include "sort/ranks.hpp"
 #include "sort/rows.hpp"
+#include "sort/shortlist.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -74,55 +74,6 @@ void argsort_rows(const WholeCall& call, const Codec<Key>& codec) {
   indices.deliver();
 }
 
-/// Finds the k smallest keys of a row in one pass. It keeps those that are below the k-th smallest
-/// so far, and ranks them whenever its room is full.
-template <class Key>
-struct Shortlist {
-  const Processor& processor;
-  const Codec<Key>& codec;
-  Key flip;
-  std::int64_t k;
-  std::int64_t room;
-  /// `room` of each. Equal keys are in the order of their positions.
-  Key* keys;
-  std::int64_t* positions;
-  std::int64_t* order;
-  /// k of them.
-  Key* best_keys;
-
-  void find(const Rows& rows, std::int64_t first, std::int64_t* best) const {
-    const std::int64_t length = rows.length();
-    codec.encode(keys, rows.at(first), room, flip);
-    std::iota(positions, positions + room, std::int64_t{0});
-    prune(room, best);
-    std::int64_t kept = k;
-    std::array<Key, 512> chunk;
-    for (std::int64_t start = room; start < length; start += std::ssize(chunk)) {
-      const std::int64_t count = std::min(std::ssize(chunk), length - start);
-      codec.encode(chunk.data(), rows.at(first + start), count, flip);
-      for (std::int64_t i = 0;; ++i) {
-        i += codec.find_below(chunk.data() + i, count - i, keys[k - 1]);
-        if (i == count) break;
-        keys[kept] = chunk[i];
-        positions[kept] = start + i;
-        if (++kept == room) prune(std::exchange(kept, k), best);
-      }
-    }
-    if (kept > k) prune(kept, best);
-  }
-
-  /// Leaves the k smallest in order, and their positions in `best` too.
-  void prune(std::int64_t count, std::int64_t* best) const {
-    rank_keys(processor, keys, {order, order + count});
-    for (std::int64_t i = 0; i < k; ++i) {
-      best_keys[i] = keys[order[i]];
-      best[i] = positions[order[i]];
-    }
-    std::copy_n(best_keys, k, keys);
-    std::copy_n(best, k, positions);
-  }
-};
-
 template <class Key>
 void top_k_rows(const WholeCall& call, const Codec<Key>& codec) {
   const Processor processor{call.raw()->runtime, call.target};
@@ -132,22 +83,24 @@ void top_k_rows(const WholeCall& call, const Codec<Key>& codec) {
   const auto k = call.attribute<std::int64_t>(0);
   const Key flip = call.attribute<std::string>(2) == "largest" ? -1 : 0;
   const std::int64_t length = rows.length();
-  const std::int64_t room = k > length / 8 ? length : std::max(3 * k, k + 7);
+  const std::int64_t room = Shortlist<Key>::room_for(k, length);
   const Batches batches(call, rows);
-  const auto keys = batches.buffers<Key>(room + k);
+  const auto keys = batches.buffers<Key>(2 * room);
   const auto positions = batches.buffers<std::int64_t>(2 * room);
   batches.run([&](int worker, std::int64_t first, std::int64_t count) {
-    const Shortlist<Key> shortlist{.processor = processor,
-                                   .codec = codec,
-                                   .flip = flip,
-                                   .k = k,
-                                   .room = room,
-                                   .keys = keys(worker),
-                                   .positions = positions(worker),
-                                   .order = positions(worker) + room,
-                                   .best_keys = keys(worker) + room};
+    std::array<Key, 512> chunk;
     for (std::int64_t row = first / length; row < (first + count) / length; ++row) {
-      shortlist.find(rows, row * length, indices.at<std::int64_t>(row * k));
+      codec.encode(keys(worker), rows.at(row * length), room, flip);
+      Shortlist<Key> shortlist(processor, k, room, keys(worker), positions(worker));
+      for (std::int64_t start = room; start < length; start += std::ssize(chunk)) {
+        const std::int64_t size = std::min(std::ssize(chunk), length - start);
+        codec.encode(chunk.data(), rows.at((row * length) + start), size, flip);
+        for (std::int64_t i = 0; i < size; ++i) {
+          i += codec.find_below(chunk.data() + i, size - i, shortlist.bound());
+          if (i < size) shortlist.add(chunk[i], start + i);
+        }
+      }
+      std::copy_n(shortlist.finish(), k, indices.at<std::int64_t>(row * k));
     }
   });
   indices.deliver();

@@ -36,13 +36,17 @@ struct FloatOrder {
   using Key = typename IntegerOrder<Bits>::Key;
   static constexpr Key nan = Key{infinity} + 1;
 
+  /// All ones if negative. From conditions, compilers make far longer vector code than from this.
+  static constexpr Key sign_of(Key x) { return x >> std::numeric_limits<Key>::digits; }
+
   static constexpr Key key(Element x) {
     const Key magnitude = x & std::numeric_limits<Bits>::max();
-    const Key number = x < 0 ? -magnitude : magnitude;
-    return magnitude > infinity ? nan : number;
+    const Key number = (magnitude ^ sign_of(x)) - sign_of(x);
+    return number ^ ((number ^ nan) & sign_of(infinity - magnitude));
   }
   static constexpr Element value(Key key) {
-    return static_cast<Element>(key < 0 ? -key | std::numeric_limits<Bits>::min() : key);
+    const Key magnitude = (key ^ sign_of(key)) - sign_of(key);
+    return static_cast<Element>(magnitude | (sign_of(key) & std::numeric_limits<Bits>::min()));
   }
 };
 
