@@ -9,6 +9,27 @@
 #include "engine/parallel.hpp"
 #include "kernels/whole_call.hpp"
 
+#define HWY_TARGET_INCLUDE "index/indices.cpp"
+#include "vector/each_target.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Tests the signs of differences, because the baseline cannot compare 64-bit lanes.
+bool any_outside(const std::uint64_t* indices, std::int64_t count, std::uint64_t lowest,
+                 std::uint64_t highest) {
+  std::uint64_t signs = 0;
+#pragma omp simd reduction(| : signs)
+  for (std::int64_t i = 0; i < count; ++i) signs |= (indices[i] - lowest) | (highest - indices[i]);
+  return signs >> 63 != 0;
+}
+
+}  // namespace
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
 namespace tenon::cpu {
 namespace {
 
@@ -22,19 +43,10 @@ Tensor without_repeats(const Tensor& x) {
   return strided_view(x, {shape, x.dtype()}, strides);
 }
 
-/// The sign bit of the result says whether an index is outside. Every vector target has this
-/// arithmetic, whereas the baseline cannot compare 64-bit lanes.
-std::uint64_t outside(const std::uint64_t* indices, std::int64_t count, std::uint64_t lowest,
-                      std::uint64_t highest) {
-  std::uint64_t signs = 0;
-#pragma omp simd simdlen(8) reduction(| : signs)
-  for (std::int64_t i = 0; i < count; ++i) signs |= (indices[i] - lowest) | (highest - indices[i]);
-  return signs;
-}
-
 }  // namespace
 
-Tensor checked_indices(const Tensor& indices, std::size_t axis, std::int64_t length) {
+Tensor checked_indices(Target target, const Tensor& indices, std::size_t axis,
+                       std::int64_t length) {
   Tensor wide = without_repeats(indices);
   if (wide.dtype() != DType::int64 || !wide.is_contiguous()) wide = astype(wide, DType::int64);
   // The largest unsigned indices have wrapped to negative ones.
@@ -44,7 +56,7 @@ Tensor checked_indices(const Tensor& indices, std::size_t axis, std::int64_t len
   std::atomic<bool> any = false;
   share_out(wide.raw()->runtime, wide.size(), 32 << 10, [&](std::int64_t begin, std::int64_t end) {
     const auto* part = address_of<const std::uint64_t>(wide) + begin;
-    if (outside(part, end - begin, lowest, length - 1) >> 63 != 0) any = true;
+    if (TENON_FOR_TARGET(target, any_outside)(part, end - begin, lowest, length - 1)) any = true;
   });
   if (!any) return wide;
 
@@ -61,3 +73,4 @@ Tensor checked_indices(const Tensor& indices, std::size_t axis, std::int64_t len
 }
 
 }  // namespace tenon::cpu
+#endif

@@ -1,53 +1,112 @@
 // The inner loops of gathers and scatters. Memory bounds them, so they have only one target.
 #include "index/loops.hpp"
 
+#include <cstdlib>
 #include <cstring>
 #include <tenon/cast.hpp>
 
 namespace tenon::cpu {
 namespace {
 
-/// As memcpy, without the cost of a call for rows of a few elements.
-void copy_row(std::byte* target, const std::byte* source, std::int64_t bytes) {
-  const auto copy_ends = [&](std::int64_t piece) {
-    std::memcpy(target, source, piece);
-    std::memcpy(target + bytes - piece, source + bytes - piece, piece);
+/// How many steps ahead the table is prefetched. The processor cannot foresee where indices lead.
+constexpr std::int64_t ahead = 16;
+/// The bytes of a table's axis up to which prefetching costs more than it saves.
+constexpr std::int64_t cached_bytes = 256 << 10;
+
+/// Calls `row(dense, entry)` where the columns are consecutive on both sides and share an index.
+template <class Row>
+[[gnu::noinline]] void by_rows(const IndexPlane& shared, const Row row) {
+  // A store of bytes could change the original, which would then be read anew each time.
+  const IndexPlane plane = shared;
+  const IndexAxis& rows = plane.rows;
+  const auto entry = [&](std::int64_t i) {
+    return plane.entry(plane.table + (i * rows.table), plane.indices[i * rows.index]);
   };
-  if (bytes > 64 || bytes < 4) {
-    std::memcpy(target, source, bytes);
-  } else if (bytes >= 32) {
-    copy_ends(32);
-  } else if (bytes >= 16) {
-    copy_ends(16);
-  } else {
-    bytes >= 8 ? copy_ends(8) : copy_ends(4);
+  std::int64_t i = 0;
+  if (plane.columns.count * plane.columns.dense > 64) {
+    for (; i + ahead < rows.count; ++i) {
+      __builtin_prefetch(entry(i + ahead));
+      row(plane.dense + (i * rows.dense), entry(i));
+    }
+  }
+  for (; i < rows.count; ++i) row(plane.dense + (i * rows.dense), entry(i));
+}
+
+/// In a `plain` plane the indexed axis is the innermost, and consecutive in all three tensors.
+template <class Action, bool plain>
+void by_elements(const IndexPlane& shared) {
+  IndexPlane plane = shared;
+  if constexpr (plain) {
+    plane.columns = {plane.columns.count, Action::size, 0, 1};
+    plane.stride = Action::size;
+  }
+  const IndexAxis& rows = plane.rows;
+  const IndexAxis& columns = plane.columns;
+  const bool prefetches = plane.length * std::abs(plane.stride) > cached_bytes;
+  for (std::int64_t row = 0; row < rows.count; ++row) {
+    std::byte* const dense = plane.dense + (row * rows.dense);
+    std::byte* const table = plane.table + (row * rows.table);
+    const std::int64_t* const indices = plane.indices + (row * rows.index);
+    const auto entry = [&](std::int64_t i) {
+      return plane.entry(table + (i * columns.table), indices[i * columns.index]);
+    };
+    std::int64_t i = 0;
+    for (; prefetches && i + (2 * ahead) < columns.count; ++i) {
+      __builtin_prefetch(entry(i + (2 * ahead)));
+      Action::one(dense + (i * columns.dense), entry(i));
+    }
+#pragma GCC unroll 2
+    for (; i < columns.count; ++i) Action::one(dense + (i * columns.dense), entry(i));
   }
 }
 
-// An action has an element `size`, and does its work on one element or on consecutive ones.
+template <class Action>
+void loop(const IndexPlane& plane) {
+  const auto& [count, dense, table, index] = plane.columns;
+  if (dense == Action::size && table == Action::size && index == 0) {
+    Action::rows(plane, count * Action::size);
+  } else if (dense == Action::size && table == 0 && index == 1 && plane.stride == Action::size) {
+    by_elements<Action, true>(plane);
+  } else {
+    by_elements<Action, false>(plane);
+  }
+}
 
-template <std::int64_t bytes>
-struct Read {
-  static constexpr std::int64_t size = bytes;
+// An action has an element `size`, and does its work on `one` element or on a plane's `rows`.
 
-  static void one(std::byte* dense, const std::byte* entry) { std::memcpy(dense, entry, size); }
-  static void row(const IndexPlane& plane, std::byte* dense, const std::byte* entry) {
-    const std::int64_t total = plane.columns.count * size;
-    if (plane.stream != nullptr && total >= 512) return plane.stream(dense, entry, total);
-    copy_row(dense, entry, total);
+template <bool gathers>
+struct MoveRows {
+  static void move(std::byte* dense, std::byte* entry, std::int64_t bytes) {
+    std::memcpy(gathers ? dense : entry, gathers ? entry : dense, bytes);
+  }
+
+  /// A short row is two pieces, which may overlap, and needs no call.
+  template <std::int64_t piece = 2>
+  static void rows(const IndexPlane& plane, std::int64_t bytes) {
+    if constexpr (piece <= 32) {
+      if (bytes < piece || bytes > 2 * piece) return rows<2 * piece>(plane, bytes);
+      by_rows(plane, [last = bytes - piece](std::byte* dense, std::byte* entry) {
+        move(dense, entry, piece);
+        move(dense + last, entry + last, piece);
+      });
+    } else if (gathers && plane.stream != nullptr && bytes >= 512) {
+      by_rows(plane, [=, stream = plane.stream](std::byte* dense, const std::byte* entry) {
+        stream(dense, entry, bytes);
+      });
+    } else {
+      by_rows(plane, [=](std::byte* dense, std::byte* entry) { move(dense, entry, bytes); });
+    }
   }
 };
 
-template <std::int64_t bytes>
-struct Write {
+template <bool gathers, std::int64_t bytes>
+struct Move : MoveRows<gathers> {
   static constexpr std::int64_t size = bytes;
 
-  static void one(const std::byte* dense, std::byte* entry) { std::memcpy(entry, dense, size); }
-  static void row(const IndexPlane& plane, const std::byte* dense, std::byte* entry) {
-    copy_row(entry, dense, plane.columns.count * size);
-  }
+  static void one(std::byte* dense, std::byte* entry) { Move::move(dense, entry, size); }
 };
 
+/// A bool, whose sum is "or".
 struct Or {
   std::uint8_t value;
 };
@@ -72,83 +131,32 @@ struct Add {
     auto* totals = reinterpret_cast<T*>(entry);
     for (std::int64_t i = 0; i < parts; ++i) totals[i] = sum(totals[i], terms[i]);
   }
-  static void row(const IndexPlane& plane, const std::byte* dense, std::byte* entry) {
-    const std::int64_t count = plane.columns.count * parts;
-    const auto* terms = reinterpret_cast<const T*>(dense);
-    auto* totals = reinterpret_cast<T*>(entry);
+  static void rows(const IndexPlane& plane, std::int64_t bytes) {
+    by_rows(plane, [count = bytes / size * parts](const std::byte* dense, std::byte* entry) {
+      const auto* terms = reinterpret_cast<const T*>(dense);
+      auto* totals = reinterpret_cast<T*>(entry);
 #pragma omp simd
-    for (std::int64_t i = 0; i < count; ++i) totals[i] = sum(totals[i], terms[i]);
+      for (std::int64_t i = 0; i < count; ++i) totals[i] = sum(totals[i], terms[i]);
+    });
   }
 };
 
-/// For columns that are consecutive on both sides and share an index.
-template <class Action>
-void by_rows(const IndexPlane& shared) {
-  // A store of bytes could change the original, which would then be read anew each time.
-  const IndexPlane plane = shared;
-  // The processor cannot foresee where the next rows start.
-  constexpr std::int64_t ahead = 8;
-  const IndexAxis& rows = plane.rows;
-  const bool prefetches = plane.columns.count * Action::size > 32;
-  const auto entry = [&](std::int64_t row) {
-    return plane.entry(plane.table + (row * rows.table), plane.indices[row * rows.index]);
-  };
-  for (std::int64_t row = 0; row < rows.count; ++row) {
-    if (prefetches && row + ahead < rows.count) __builtin_prefetch(entry(row + ahead));
-    Action::row(plane, plane.dense + (row * rows.dense), entry(row));
-  }
-}
-
-/// In a `plain` plane the indexed axis is the innermost, and consecutive in all three tensors.
-template <class Action, bool plain>
-void by_elements(const IndexPlane& shared) {
-  IndexPlane plane = shared;
-  if constexpr (plain) {
-    plane.columns = {plane.columns.count, Action::size, 0, 1};
-    plane.stride = Action::size;
-  }
-  const IndexAxis& rows = plane.rows;
-  const IndexAxis& columns = plane.columns;
-  for (std::int64_t row = 0; row < rows.count; ++row) {
-    std::byte* const dense = plane.dense + (row * rows.dense);
-    std::byte* const table = plane.table + (row * rows.table);
-    const std::int64_t* const indices = plane.indices + (row * rows.index);
-#pragma GCC unroll 4
-    for (std::int64_t i = 0; i < columns.count; ++i) {
-      Action::one(dense + (i * columns.dense),
-                  plane.entry(table + (i * columns.table), indices[i * columns.index]));
-    }
-  }
-}
-
-template <class Action>
-void loop(const IndexPlane& plane) {
-  const auto& [count, dense, table, index] = plane.columns;
-  if (dense == Action::size && table == Action::size && index == 0) {
-    by_rows<Action>(plane);
-  } else if (dense == Action::size && table == 0 && index == 1 && plane.stride == Action::size) {
-    by_elements<Action, true>(plane);
-  } else {
-    by_elements<Action, false>(plane);
-  }
-}
-
-template <template <std::int64_t> class Move>
+template <bool gathers>
 IndexLoop move_loop(DType dtype) {
   switch (size_of(dtype)) {
-    case 1: return loop<Move<1>>;
-    case 2: return loop<Move<2>>;
-    case 4: return loop<Move<4>>;
-    case 8: return loop<Move<8>>;
-    default: return loop<Move<16>>;
+    case 1: return loop<Move<gathers, 1>>;
+    case 2: return loop<Move<gathers, 2>>;
+    case 4: return loop<Move<gathers, 4>>;
+    case 8: return loop<Move<gathers, 8>>;
+    default: return loop<Move<gathers, 16>>;
   }
 }
 
 }  // namespace
 
-IndexLoop gather_loop(DType dtype) { return move_loop<Read>(dtype); }
+IndexLoop gather_loop(DType dtype) { return move_loop<true>(dtype); }
 
-IndexLoop scatter_loop(DType dtype) { return move_loop<Write>(dtype); }
+IndexLoop scatter_loop(DType dtype) { return move_loop<false>(dtype); }
 
 IndexLoop scatter_add_loop(DType dtype) {
   switch (dtype) {

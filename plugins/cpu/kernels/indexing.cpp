@@ -21,8 +21,9 @@ namespace {
 void take_along_axis(const WholeCall& call) {
   const Tensor x = call.input(0);
   const std::size_t axis = call.axis(0);
-  gather_elements(
-      {call.output(), x, checked_indices(call.input(1), axis, x.shape()[axis]), axis, call.target});
+  gather_elements({call.output(), x,
+                   checked_indices(call.target, call.input(1), axis, x.shape()[axis]), axis,
+                   call.target});
 }
 
 /// A view with new axes of size 1: `before` of them in front of `axis`, and more at the end until
@@ -44,7 +45,7 @@ void take(const WholeCall& call) {
   const Tensor x = call.input(0);
   const Tensor out = call.output();
   const std::size_t axis = x.ndim() == 1 ? 0 : call.axis(0);
-  const Tensor indices = checked_indices(call.input(1), axis, x.shape()[axis]);
+  const Tensor indices = checked_indices(call.target, call.input(1), axis, x.shape()[axis]);
   const auto rank = static_cast<std::size_t>(std::max(out.ndim(), x.ndim()));
   const auto more = static_cast<std::size_t>(std::max(indices.ndim() - 1, 0));
   gather_elements({indices.ndim() == 0 ? padded(out, axis, 1, rank) : out,
@@ -57,7 +58,7 @@ void scatter(const WholeCall& call) {
   const Tensor out = call.output();
   const std::size_t axis = call.axis(0);
   Shape shape = x.shape();
-  const Tensor indices = checked_indices(call.input(1), axis, shape[axis]);
+  const Tensor indices = checked_indices(call.target, call.input(1), axis, shape[axis]);
   shape[axis] = call.input(1).shape()[axis];
   const Tensor updates = broadcast_to(astype(call.input(2), x.dtype(), {.copy = false}), shape);
   if (address_of(out) != address_of(x)) copy(out, x);
