@@ -11,8 +11,6 @@ namespace {
 constexpr std::int64_t direct_bytes = 64 << 10;
 /// A leaf with many outputs still has this many rows, which makes up for merging its states.
 constexpr std::int64_t fewest_rows = 16;
-/// Shorter rows of terms are transposed, so that each lane of a vector serves an output of its own.
-constexpr std::int64_t shortest_row = 32;
 
 /// Grows both tilings along the input's axes, in the order in which those lie in memory.
 void grow(Leaves& leaves, std::int64_t limit, std::int64_t most_outputs) {
@@ -35,7 +33,7 @@ void grow(Leaves& leaves, std::int64_t limit, std::int64_t most_outputs) {
 }
 
 /// Lets rows run as they lie in the input if they can, and otherwise along the longer side.
-void orient(Leaves& leaves) {
+void orient(Leaves& leaves, std::int64_t shortest_row) {
   const std::int64_t terms = leaves.reduced.tiling.volume();
   const bool suits_rows = terms >= std::min(shortest_row, leaves.kept.tiling.volume());
   for (const bool along : {suits_rows, false}) {
@@ -87,16 +85,16 @@ Space::Space(const Reduction& reduction, bool reduced, bool ordered) {
   tiling.simplify(std::span(operands).subspan(ordered ? 0 : 1));
 }
 
-Leaves::Leaves(Target chosen, const Reduction& source, DType element, bool ordered)
+Leaves::Leaves(Target chosen, const Reduction& source, const LeafForm& form)
     : target(chosen),
       reduction(source),
       kept(source, false, false),
-      reduced(source, true, ordered),
+      reduced(source, true, form.ordered),
       first(kept.input().data +
             (reduced.input().data - static_cast<std::byte*>(source.input.data))),
       widest(kept.input().element_size) {
   DType from{source.input.dtype};
-  for (const DType to : {source.operand, element}) {
+  for (const DType to : {source.operand, form.element}) {
     if (to == from) continue;
     const auto size = static_cast<std::int64_t>(size_of(to));
     casts[cast_count++] = {cast_function(target, to, from),
@@ -108,11 +106,11 @@ Leaves::Leaves(Target chosen, const Reduction& source, DType element, bool order
   const std::int64_t most_outputs = Rows::most_bytes / widest;
   if (cast_count == 0) {
     grow(*this, direct_bytes / widest, most_outputs);
-    orient(*this);
+    orient(*this, form.shortest_row);
   }
   if (!row_stride) {
     grow(*this, buffered_elements, most_outputs);
-    orient(*this);
+    orient(*this, form.shortest_row);
   }
   ahead = distance_to_next(*this);
 }
@@ -142,12 +140,7 @@ Rows LeafReader::read(const Tile& outputs, const Tile& terms) {
     const LeafBox box(leaves_, outputs, terms, &Space::input);
     std::byte* buffer = buffer_beside(rows);
     gather(leaves_.target, buffer, box.operand, 0, box.extents());
-    // If leaves follow one another, a walk over the buffer can still prefetch the next.
-    const std::int64_t row_bytes = rows.length * box.operand.element_size;
-    const auto to_source = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(rows.data) -
-                                                     reinterpret_cast<std::uintptr_t>(buffer));
-    rows = {buffer, row_bytes, rows.count, rows.length,
-            rows.ahead == rows.count * row_bytes ? to_source + rows.ahead : 0};
+    rows = {buffer, rows.length * box.operand.element_size, rows.count, rows.length};
   }
   for (const Leaves::Cast& stage : std::span(leaves_.casts.data(), leaves_.cast_count)) {
     rows = cast(rows, stage);

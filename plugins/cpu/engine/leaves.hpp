@@ -44,6 +44,16 @@ struct Rows {
   }
 };
 
+/// What a kernel asks of its leaves.
+struct LeafForm {
+  /// The dtype of the elements that it reads.
+  DType element;
+  /// Whether an output's terms must come in their logical order.
+  bool ordered;
+  /// Shorter rows of terms are transposed, so that each lane of a vector has an output of its own.
+  std::int64_t shortest_row;
+};
+
 /// The kept axes, or the reduced ones.
 struct Space {
   /// Tiles follow the input's order in memory, or if `ordered` its logical order.
@@ -68,8 +78,7 @@ struct Leaves {
   /// The most elements in a leaf that goes through a buffer.
   static constexpr std::int64_t buffered_elements = 2048;
 
-  /// Rows will hold `element`. If `ordered`, an output's terms come in their logical order.
-  Leaves(Target chosen, const Reduction& source, DType element, bool ordered);
+  Leaves(Target chosen, const Reduction& source, const LeafForm& form);
 
   [[nodiscard]] std::int64_t volume() const {
     return kept.tiling.volume() * reduced.tiling.volume();

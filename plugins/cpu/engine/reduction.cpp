@@ -152,7 +152,7 @@ void reduce_by_subtrees(const Leaves& plan, const Reducer& reducer, std::int64_t
 // Inlined, its stack frame would weigh on the calls that need no plan.
 [[gnu::noinline]] void reduce_by_leaves(Target target, const Reduction& reduction,
                                         const Reducer& reducer) {
-  const Leaves plan(target, reduction, reducer.element, reducer.ordered);
+  const Leaves plan(target, reduction, reducer.form);
   const std::int64_t tiles = plan.kept.tiling.tile_count();
   const std::int64_t leaves = plan.reduced.tiling.tile_count();
 
@@ -180,7 +180,7 @@ void reduce(Target target, const Reduction& reduction, const Reducer& reducer) {
   alignas(std::max_align_t) std::byte state[64];
   if (reduction.output.count == 1 && input.count <= Leaves::buffered_elements &&
       (input.flags & TENON_TENSOR_CONTIGUOUS) != 0 && DType{input.dtype} == reduction.operand &&
-      reduction.operand == reducer.element && reducer.state_size <= std::ssize(state)) {
+      reduction.operand == reducer.form.element && reducer.state_size <= std::ssize(state)) {
     reducer.along(reducer.fold, state,
                   {static_cast<const std::byte*>(input.data), 0, 1, input.count});
     reducer.finish(reducer.fold, state, 1, input.count);

@@ -18,13 +18,10 @@ struct Terms {
 /// One kind of fold, as functions over blocks of states. A state sums up some of one output's
 /// terms. A block is opaque to the engine, which keeps its number of states the same in every call.
 struct Reducer {
-  /// The dtype of the elements that it reads.
-  DType element;
+  LeafForm form;
   /// The dtype of the values with which a finished block starts.
   DType result;
   std::int64_t state_size;
-  /// Whether it needs the terms in their logical order, as it does to find a position.
-  bool ordered;
   /// The first argument of each function.
   const void* fold;
   /// Makes one state from each row.

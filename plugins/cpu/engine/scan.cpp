@@ -90,7 +90,8 @@ void scan(Target target, const Reduction& reduction, const Scanner& scanner) {
   }
 
   const Reduction shifted{reduction.input, totals, reduction.axes, reduction.operand};
-  const Leaves plan(target, shifted, scanner.element, true);
+  const Leaves plan(target, shifted,
+                    {.element = scanner.element, .ordered = true, .shortest_row = 16});
   const auto scan_tiles = [&](std::int64_t begin, std::int64_t end) {
     LineScanner worker(plan, scanner);
     for (Tile lines(plan.kept.tiling, begin); begin < end; ++begin, lines.advance()) {

@@ -95,9 +95,7 @@ struct Position : Fold<Key, Pair<Key, Key>, Pair<std::int64_t, Key>> {
     const Key key = Order<Key>::subtract(sorted, sorted < 0 ? order.nans : upper_shift);
     return {place.term, key < ceiling ? key : ceiling};
   }
-  static Lane combine(Lane a, Lane b) {
-    return {b.second > a.second ? b.first : a.first, b.second > a.second ? b.second : a.second};
-  }
+  static Lane combine(Lane a, Lane b) { return choose(b.second > a.second, b, a); }
   static Lane interleave(Lane a, Lane b, std::int32_t distance) {
     const Key moved = b.first + distance;
     const Key on_tie = moved < a.first ? moved : a.first;
@@ -107,8 +105,7 @@ struct Position : Fold<Key, Pair<Key, Key>, Pair<std::int64_t, Key>> {
     return {lane.first, lane.second};
   }
   static State merge(State a, State b, Terms terms) {
-    return {b.second > a.second ? b.first + terms.earlier : a.first,
-            b.second > a.second ? b.second : a.second};
+    return choose(b.second > a.second, State{b.first + terms.earlier, b.second}, a);
   }
 
   Order<Key> order;

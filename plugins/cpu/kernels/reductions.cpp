@@ -56,36 +56,33 @@ struct Product : Fold<T, Pair<T, std::int64_t>> {
   static Scaled combine(Scaled a, Scaled b) {
     return normalize(times(a.first, b.first), a.second + b.second);
   }
+  /// The power of two is applied in halves, each of which is a normal number.
   static T finish(Scaled product, std::int64_t /*terms*/) {
-    const std::int64_t exponent = clamp(product.second, -2044, 2046);
-    const std::int64_t half = ((exponent + 2044) >> 1) - 1022;
-    return scale(scale(product.first, half), exponent - half);
+    const std::int64_t raised = product.second < -2044 ? -2044 : product.second;
+    const auto biased = static_cast<std::uint64_t>((raised > 2046 ? 2046 : raised) + 2046);
+    return scale(scale(product.first, power(biased / 2)), power(biased - biased / 2));
   }
 
  private:
-  static std::int64_t clamp(std::int64_t x, std::int64_t low, std::int64_t high) {
-    const std::int64_t raised = x < low ? low : x;
-    return raised > high ? high : raised;
+  static std::uint64_t bits_of(double x) { return __builtin_bit_cast(std::uint64_t, x); }
+  static double power(std::uint64_t biased) { return __builtin_bit_cast(double, biased << 52); }
+
+  /// |x| without its fraction.
+  static double binade(double x) { return power(bits_of(x) >> 52 & 2047); }
+  static double binade(Complex<double> z) {
+    return binade(z.re) < binade(z.im) ? binade(z.im) : binade(z.re);
   }
 
-  static std::int64_t exponent_of(double x) {
-    return static_cast<std::int64_t>(__builtin_bit_cast(std::uint64_t, x) << 1 >> 53) - 1023;
-  }
-  static std::int64_t exponent_of(Complex<double> z) {
-    return clamp(exponent_of(z.re), exponent_of(z.im), 1024);
-  }
-
-  /// 2^exponent must be a normal number.
-  static double scale(double x, std::int64_t exponent) {
-    return x * __builtin_bit_cast(double, (exponent + 1023) << 52);
-  }
-  static Complex<double> scale(Complex<double> z, std::int64_t exponent) {
-    return {scale(z.re, exponent), scale(z.im, exponent)};
+  static double scale(double x, double factor) { return x * factor; }
+  static Complex<double> scale(Complex<double> z, double factor) {
+    return {z.re * factor, z.im * factor};
   }
 
   static Scaled normalize(T x, std::int64_t exponent) {
-    const std::int64_t own = clamp(exponent_of(x), -1023, 1022);
-    return {scale(x, -own), exponent + own};
+    // The largest numbers, infinities and NaN keep their top exponents, or 1 / 2^n would be 0.
+    const std::uint64_t own = bits_of(binade(x)) >> 52;
+    const std::uint64_t biased = own - ((own + 2) >> 11 << 1);
+    return {scale(x, power(2046 - biased)), exponent + static_cast<std::int64_t>(biased) - 1023};
   }
 };
 
