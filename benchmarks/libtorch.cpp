@@ -4,6 +4,9 @@
 #include <ATen/ops/abs.h>
 #include <ATen/ops/add.h>
 #include <ATen/ops/addmm.h>
+#include <ATen/ops/amax.h>
+#include <ATen/ops/argmax.h>
+#include <ATen/ops/cumsum.h>
 #include <ATen/ops/div.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/erf.h>
@@ -15,6 +18,7 @@
 #include <ATen/ops/lt.h>
 #include <ATen/ops/matmul.h>
 #include <ATen/ops/maximum.h>
+#include <ATen/ops/mean.h>
 #include <ATen/ops/mul.h>
 #include <ATen/ops/pow.h>
 #include <ATen/ops/sigmoid.h>
@@ -25,6 +29,7 @@
 #include <ATen/ops/sum.h>
 #include <ATen/ops/tanh.h>
 #include <ATen/ops/topk.h>
+#include <ATen/ops/var.h>
 #include <ATen/ops/where.h>
 #include <c10/core/InferenceMode.h>
 
@@ -78,7 +83,21 @@ struct Library {
   }
   static void exp(Tensor& out, const Tensor& x) { at::exp_out(out, x); }
   static void tanh(Tensor& out, const Tensor& x) { at::tanh_out(out, x); }
-  static void sum(Tensor& out, const Tensor& x, const Sizes& axes) { at::sum_out(out, x, axes); }
+
+  /// No axes stand for all.
+  static at::IntArrayRef axes(const Axis& axis) {
+    return axis ? at::IntArrayRef(*axis) : at::IntArrayRef();
+  }
+  static void sum(Tensor& out, const Tensor& x, Axis axis) { at::sum_out(out, x, axes(axis)); }
+  static void mean(Tensor& out, const Tensor& x, Axis axis) { at::mean_out(out, x, axes(axis)); }
+  static void max(Tensor& out, const Tensor& x, Axis axis) { at::amax_out(out, x, axes(axis)); }
+  static void argmax(Tensor& out, const Tensor& x, Axis axis) { at::argmax_out(out, x, axis); }
+  static void var(Tensor& out, const Tensor& x, Axis axis) {
+    at::var_out(out, x, axes(axis), false);
+  }
+  static void cumulative_sum(Tensor& out, const Tensor& x, Axis axis) {
+    at::cumsum_out(out, x, *axis);
+  }
 
   /// Its one sort always gives both values and indices.
   static void sort(Tensor& values, Tensor& indices, const Tensor& x) {

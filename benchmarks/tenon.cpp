@@ -55,8 +55,25 @@ struct Library {
   }
   static void exp(Tensor& out, const Tensor& x) { tenon::exp(x, {out}); }
   static void tanh(Tensor& out, const Tensor& x) { tenon::tanh(x, {out}); }
-  static void sum(Tensor& out, const Tensor& x, const Sizes& axes) {
-    tenon::sum(x, axes, {.out = out});
+
+  static Axes axes(Axis axis) { return axis ? Axes(*axis) : Axes(); }
+  static void sum(Tensor& out, const Tensor& x, Axis axis) {
+    tenon::sum(x, axes(axis), {.out = out});
+  }
+  static void mean(Tensor& out, const Tensor& x, Axis axis) {
+    tenon::mean(x, axes(axis), {.out = out});
+  }
+  static void max(Tensor& out, const Tensor& x, Axis axis) {
+    tenon::max(x, axes(axis), {.out = out});
+  }
+  static void argmax(Tensor& out, const Tensor& x, Axis axis) {
+    tenon::argmax(x, axis, {.out = out});
+  }
+  static void var(Tensor& out, const Tensor& x, Axis axis) {
+    tenon::var(x, axes(axis), {.out = out});
+  }
+  static void cumulative_sum(Tensor& out, const Tensor& x, Axis axis) {
+    tenon::cumulative_sum(x, axis, {.out = out});
   }
 
   static void sort(Tensor& values, Tensor& /*indices*/, const Tensor& x) {

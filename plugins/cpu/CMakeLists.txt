@@ -27,6 +27,10 @@ set(kernels
 set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS
   -fopenmp-simd -ffp-contract=off -fno-trapping-math -fno-math-errno
   $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+# A fold's few lanes stay in registers only if their loops are unrolled, and never become memset.
+set_property(SOURCE kernels/extremes.cpp kernels/reductions.cpp kernels/statistics.cpp
+  APPEND PROPERTY COMPILE_OPTIONS
+  "$<$<CXX_COMPILER_ID:GNU>:-fpeel-loops;--param=max-completely-peel-times=3;-fno-tree-loop-distribute-patterns>")
 set_property(SOURCE plugin.cpp PROPERTY COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
 
 tenon_add_plugin(tenon_cpu

@@ -1,4 +1,5 @@
-// sum and all: layouts, dtypes, precision, and the same bits at any thread count.
+// Reductions: layouts, dtypes, precision, and the same bits at any thread count.
+#include <tenon/check_gradient.hpp>
 #include <tenon/plugin/shapes.hpp>
 
 #include "cpu/fixture.hpp"
@@ -128,6 +129,14 @@ TEST_P(Reductions, BitsDependOnNeitherThreadsNorTarget) {
                   sum(serial.wrap(values.data(), sizes), axes).to_vector<double>());
     }
   }
+}
+
+TEST_P(Reductions, ProductsWithZerosHaveSecondDerivatives) {
+  const auto products = [](const std::vector<Tensor>& x) {
+    return std::vector{prod(x[0], 1), cumulative_prod(x[0], 1, {.include_initial = true})};
+  };
+  const Tensor x = runtime.asarray({0.0, 2.0, 3.0, 0.0, 2.0, 0.0, 0.0, 0.0, 0.0});
+  EXPECT_NO_THROW(check_gradient(products, {reshape(x, {3, 3})}, {.order = 2}));
 }
 
 TEST_P(Reductions, TakeTheHighestRank) {

@@ -192,6 +192,13 @@ def overlapping(draw, dtype, target_shape, *source_shapes, moderate=False):
     return Target(target, buffer), *(layout.view(buffer) for layout in sources)
 
 
+def gradient_of(runtime, op, x):
+    """The gradient of the sum of all that the op gives."""
+    leaf = runtime.leaf(x)
+    result = runtime.call(op, leaf)
+    return runtime.grad(result, [leaf], np.ones_like(result.numpy()))[0].numpy()
+
+
 def slices(size):
     bound = st.none() | st.integers(-size - 2, size + 2) | st.sampled_from([-(2**63), 2**63 - 1])
     step = st.sampled_from([1, -1, 2, -2, 3, -7, 2**63 - 1, -(2**63) + 1])

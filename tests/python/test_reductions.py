@@ -23,6 +23,7 @@ from samples import (
     dtypes,
     dtypes_from,
     fill,
+    gradient_of,
     overlapping,
     reduction_options,
     shapes,
@@ -224,3 +225,25 @@ def test_an_input_that_overlaps_the_target_is_read_first(runtime, data, dtype, s
 def test_a_missing_or_repeated_axis_is_an_error(default_runtime, op, axis):
     with fails(Code.OUT_OF_RANGE, Code.INVALID_ARGUMENT):
         default_runtime.call(op, fill(6, np.dtype("f4"), 0).reshape(2, 3), axis=axis)
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "expected"),
+    [
+        ("prod", [0, 2, 3], [6, 0, 0]),
+        ("prod", [0, 2, 0], [0, 0, 0]),
+        ("prod", [5], [1]),
+        ("prod", [0, 1e300, 1e300, 1e300], [np.inf, 0, 0, 0]),
+        ("max", [3, 1, 3, 3, 3], [0.25, 0, 0.25, 0.25, 0.25]),
+        ("min", [0.0, 1, -0.0], [0.5, 0, 0.5]),
+        ("max", [np.inf, np.nan, np.nan], [0, 0.5, 0.5]),
+        ("min", [-np.inf, 1], [1, 0]),
+    ],
+)
+def test_gradients_at_zeros_and_ties(default_runtime, op, x, expected):
+    assert_same(gradient_of(default_runtime, op, np.array(x, "f8")), np.array(expected, "f8"))
+
+
+def test_more_ties_than_the_dtype_can_count_still_share(default_runtime):
+    x = np.ones(2**17, "f2")
+    assert_same(gradient_of(default_runtime, "max", x), np.full_like(x, 2.0**-17))

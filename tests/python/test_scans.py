@@ -17,7 +17,7 @@ from reference import (
     total_dtype,
     widen,
 )
-from samples import arrays, axes, dtypes, shapes, targets
+from samples import arrays, axes, dtypes, gradient_of, shapes, targets
 
 SCANS = ["cumulative_sum", "cumulative_prod"]
 
@@ -104,3 +104,16 @@ def test_diff_takes_any_order_but_a_negative_one(default_runtime):
     assert default_runtime.call("diff", np.ones((2, 3)), n=2**62).numpy().shape == (2, 0)
     with fails(Code.INVALID_ARGUMENT):
         default_runtime.call("diff", np.ones(3), n=-1)
+
+
+@pytest.mark.parametrize(
+    ("x", "expected"),
+    [
+        ([2, 0, 3, 5], [1, 38, 0, 0]),
+        ([2, 0, 3, 0], [1, 8, 0, 0]),
+        ([0, 1e300, 1e300, 1e300], [np.inf, 0, 0, 0]),
+        ([], []),
+    ],
+)
+def test_the_gradient_of_cumulative_prod_at_zeros(default_runtime, x, expected):
+    assert gradient_of(default_runtime, "cumulative_prod", np.array(x, "f8")).tolist() == expected

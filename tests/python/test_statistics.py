@@ -6,7 +6,7 @@ from binding import Runtime
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import COMPLEX, FLOATING, assert_same, assert_within, kind, spacing, widen
-from samples import arrays, reduction_options
+from samples import arrays, gradient_of, reduction_options
 
 # NumPy warns of empty axes, where the result is NaN.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -117,3 +117,17 @@ def test_logsumexp_at_the_limits(runtime, terms, expected, dtype):
     assert_same(
         runtime.call("logsumexp", np.array(terms, dtype)).numpy(), np.array(expected, dtype)
     )
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "expected"),
+    [
+        ("std", [0.1, 0.1, 0.1], [0, 0, 0]),
+        ("std", [1, 3], [-0.5, 0.5]),
+        ("var", [1e15, 1e15 + 0.125], [-0.0625, 0.0625]),
+        ("logsumexp", [1e30, 1e30, -np.inf], [0.5, 0.5, 0]),
+        ("logsumexp", [-np.inf, -np.inf], [0, 0]),
+    ],
+)
+def test_gradients_at_the_limits(default_runtime, op, x, expected):
+    assert gradient_of(default_runtime, op, np.array(x, "f8")).tolist() == expected

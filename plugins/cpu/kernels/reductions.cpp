@@ -2,6 +2,7 @@
 #include "kernels/reductions.hpp"
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <span>
 
@@ -47,12 +48,16 @@ struct IntegerProduct : Fold<std::uint64_t, std::uint64_t> {
 
 /// A number near 1 and a power of two. Plain partial products could overflow where the whole does
 /// not, and 0 * 1 * 2 * ... * 1000 would be NaN.
-template <class T>
-struct Product : Fold<T, Pair<T, std::int64_t>> {
+template <class Element, class T = Element>
+struct Product : Fold<Element, Pair<T, std::int64_t>> {
   using Scaled = Pair<T, std::int64_t>;
 
   static constexpr Scaled identity{one<T>, 0};
-  static Scaled lift(T x, typename Product::Place /*place*/) { return normalize(x, 0); }
+  static Scaled lift(Element x, typename Product::Place /*place*/) {
+    // To a double, every float is near enough to 1.
+    if constexpr (std::same_as<Element, float>) return {x, 0};
+    return normalize(x, 0);
+  }
   static Scaled combine(Scaled a, Scaled b) {
     return normalize(times(a.first, b.first), a.second + b.second);
   }
@@ -104,7 +109,9 @@ Reducer sum_reducer(DType operand) {
 
 Reducer product_reducer(DType operand) {
   using enum DType;
-  if (dtypes::floating.contains(operand)) return reducer_of<Product<double>>(float64, float64);
+  if (operand == float64) return reducer_of<Product<double>>(float64, float64);
+  if (dtypes::floating.contains(operand))
+    return reducer_of<Product<float, double>>(float32, float64);
   if (dtypes::complex.contains(operand)) {
     return reducer_of<Product<Complex<double>>>(complex128, complex128);
   }
