@@ -32,7 +32,12 @@ template <class Row>
   for (; i < rows.count; ++i) row(plane.dense + (i * rows.dense), entry(i));
 }
 
-/// In a `plain` plane the indexed axis is the innermost, and consecutive in all three tensors.
+bool is_cached(const IndexPlane& plane) {
+  return plane.length * std::abs(plane.stride) <= cached_bytes;
+}
+
+/// In a `plain` plane the indexed axis is the innermost, cached, and consecutive in all three
+/// tensors.
 template <class Action, bool plain>
 void by_elements(const IndexPlane& shared) {
   IndexPlane plane = shared;
@@ -42,7 +47,7 @@ void by_elements(const IndexPlane& shared) {
   }
   const IndexAxis& rows = plane.rows;
   const IndexAxis& columns = plane.columns;
-  const bool prefetches = plane.length * std::abs(plane.stride) > cached_bytes;
+  const bool prefetches = !plain && !is_cached(plane);
   for (std::int64_t row = 0; row < rows.count; ++row) {
     std::byte* const dense = plane.dense + (row * rows.dense);
     std::byte* const table = plane.table + (row * rows.table);
@@ -55,7 +60,7 @@ void by_elements(const IndexPlane& shared) {
       __builtin_prefetch(entry(i + (2 * ahead)));
       Action::one(dense + (i * columns.dense), entry(i));
     }
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (; i < columns.count; ++i) Action::one(dense + (i * columns.dense), entry(i));
   }
 }
@@ -65,7 +70,8 @@ void loop(const IndexPlane& plane) {
   const auto& [count, dense, table, index] = plane.columns;
   if (dense == Action::size && table == Action::size && index == 0) {
     Action::rows(plane, count * Action::size);
-  } else if (dense == Action::size && table == 0 && index == 1 && plane.stride == Action::size) {
+  } else if (dense == Action::size && table == 0 && index == 1 && plane.stride == Action::size &&
+             is_cached(plane)) {
     by_elements<Action, true>(plane);
   } else {
     by_elements<Action, false>(plane);
