@@ -75,6 +75,20 @@ TEST(CpuThreads, AreAsManyAsTheConfigSays) {
   EXPECT_EQ(threads_seen(two, 2), 2U);
 }
 
+TEST(CpuThreads, MissNoLoopThatComesAsTheyLeave) {
+  const Runtime runtime = cpu_runtime(R"("threads": 2)");
+  if (tenon_thread_count(runtime.raw()) < 2) GTEST_SKIP();
+  for (int pause = 0; pause < 300; ++pause) {
+    ASSERT_TRUE(covers_once(runtime, 100, 1));
+    std::this_thread::sleep_for(std::chrono::microseconds(pause));
+  }
+  EXPECT_EQ(threads_seen(runtime, 2), 2U);
+}
+
+TEST(CpuThreads, OutliveRuntimesThatEndAtOnce) {
+  for (int i = 0; i < 5; ++i) EXPECT_TRUE(covers_once(Runtime(), 2, 1));
+}
+
 TEST(CpuThreads, AreNotStartedForSmallWork) {
   const int before = thread_allowance;
   EXPECT_EQ(sum(Runtime().ones({1000}) * 2).item<int>(), 2000);

@@ -1,56 +1,20 @@
 // All of the plugin's use of oneTBB.
 #include "backend/pool.hpp"
 
+#include <oneapi/tbb/cache_aligned_allocator.h>
 #include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
 #include <system_error>
 #include <thread>
-#include <utility>
 #include <vector>
+
+#include "backend/helper.hpp"
+#include "backend/job.hpp"
 
 namespace tenon::cpu {
 namespace {
-
-/// Several pieces for each thread even out one that starts late or is interrupted. Handing a piece
-/// over takes about a microsecond, so short loops have one for each.
-std::int64_t piece_count(std::int64_t grains, std::int64_t threads) {
-  if (grains <= threads) return grains;
-  return threads * std::clamp<std::int64_t>(grains / threads / 8, 1, 8);
-}
-
-/// A range cut into equal pieces, each of which runs once, however often it is asked for.
-class Job {
- public:
-  Job(std::int64_t count, std::int64_t pieces, TenonRangeFunction body, void* state)
-      : count_(count), body_(body), state_(state), done_(static_cast<std::size_t>(pieces)) {}
-
-  [[nodiscard]] std::int64_t pieces() const { return std::ssize(done_); }
-  [[nodiscard]] TenonError* error() const { return error_; }
-
-  void run(std::int64_t first, std::int64_t last) noexcept {
-    for (std::int64_t piece = first; piece < last && error_ == nullptr; ++piece) {
-      if (std::exchange(done_[static_cast<std::size_t>(piece)], 1) != 0) continue;
-      if (TenonError* error = body_(state_, start(piece), start(piece + 1))) {
-        TenonError* none = nullptr;
-        if (!error_.compare_exchange_strong(none, error)) tenon_error_free(error);
-      }
-    }
-  }
-
- private:
-  [[nodiscard]] std::int64_t start(std::int64_t piece) const {
-    return count_ / pieces() * piece + std::min(piece, count_ % pieces());
-  }
-
-  std::int64_t count_;
-  TenonRangeFunction body_;
-  void* state_;
-  std::vector<std::uint8_t> done_;
-  std::atomic<TenonError*> error_ = nullptr;
-};
 
 /// How many of `wanted` more threads the system allows. oneTBB's workers start one another, and
 /// one that fails to ends the process, so oneTBB must not be asked for more.
@@ -70,46 +34,73 @@ int startable_threads(int wanted) {
 
 }  // namespace
 
-struct Pool::Arena : tbb::task_arena {
-  using task_arena::task_arena;
+struct Pool::Team {
+  explicit Team(int workers) : arena(workers + 1), helpers(workers) {
+    // A helper's task may outlive the pool, so it owns the helper too, and both come from oneTBB.
+    for (auto& helper : helpers) {
+      helper = std::allocate_shared<Helper>(tbb::cache_aligned_allocator<Helper>());
+    }
+  }
+
+  /// Offers the first of `shares` to the helpers that no other loop has, in the same order each
+  /// time. Returns the shares that are left.
+  std::span<Job::Share> recruit(std::span<Job::Share> shares) noexcept {
+    for (const std::shared_ptr<Helper>& helper : helpers) {
+      if (shares.empty() || has_failed) break;
+      shares.front().helper = helper.get();
+      const Helper::Answer answer = helper->offer(shares.front());
+      if (answer == Helper::Answer::busy) continue;
+      shares = shares.subspan(1);
+      try {
+        if (answer == Helper::Answer::needs_thread) arena.enqueue([helper] { helper->serve(); });
+      } catch (const std::exception&) {
+        has_failed = true;
+      }
+    }
+    return shares;
+  }
+
+  tbb::task_arena arena;
+  std::vector<std::shared_ptr<Helper>> helpers;
+  std::atomic<bool> has_failed = false;
+  /// Counts the loops that have several pieces in a share.
+  std::atomic<unsigned> long_loops = 0;
 };
 
 Pool::Pool(int thread_count) : thread_count_(thread_count) {}
 
 Pool::~Pool() = default;
 
-Pool::Arena* Pool::arena() {
+Pool::Team* Pool::team() {
   std::call_once(started_, [this] {
     // The host may have lowered oneTBB's limit, and asking for more would print a warning.
     const auto limit = static_cast<int>(
         tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism));
     const int workers = startable_threads(std::min(thread_count_, limit) - 1);
-    if (workers > 0) arena_ = std::make_unique<Arena>(workers + 1);
+    if (workers > 0) team_ = std::make_unique<Team>(workers);
   });
-  return failed_ ? nullptr : arena_.get();
+  return team_.get();
 }
 
 TenonError* Pool::parallel_for(std::int64_t count, std::int64_t grain, TenonRangeFunction body,
                                void* state) {
-  const std::int64_t pieces = piece_count(count / std::max<std::int64_t>(grain, 1), thread_count_);
-  Arena* const workers = pieces > 1 ? arena() : nullptr;
+  const std::int64_t grains = count / std::max<std::int64_t>(grain, 1);
+  Team* const workers = grains > 1 ? team() : nullptr;
   if (workers == nullptr) return body(state, 0, count);
 
-  Job job(count, pieces, body, state);
-  const auto share_out = [&] {
-    // The host's own oneTBB work, if this is called from it, must not cancel ours.
-    tbb::task_group_context context(tbb::task_group_context::isolated);
-    tbb::parallel_for(
-        tbb::blocked_range<std::int64_t>(0, pieces),
-        [&](const auto& range) { job.run(range.begin(), range.end()); }, context);
-  };
-  try {
-    // Isolated, a thread that waits in a nested call takes up no piece of an outer one, which
-    // could need a lock that it holds, and would deepen its stack.
-    workers->execute([&] { tbb::this_task_arena::isolate(share_out); });
-  } catch (const std::exception&) {
-    failed_ = true;
-    job.run(0, pieces);
+  // Several pieces in a share even out a thread that starts late or is interrupted. And if every
+  // other loop takes them backwards, each starts with the data that the last one left in the cache.
+  const std::int64_t shares = std::min(grains, std::ssize(workers->helpers) + 1);
+  const std::int64_t pieces = std::clamp<std::int64_t>(grains / shares / 4, 1, 32);
+  Job job(count, {shares, pieces, pieces > 1 && workers->long_loops++ % 2 == 1}, body, state);
+
+  // A thread works only on the job that it was given. So one that waits in a nested call takes up
+  // no piece of an outer one, which could need a lock that it holds, and would deepen its stack.
+  const std::span others = job.shares().subspan(1);
+  std::span unoffered = workers->recruit(others);
+  job.work(job.shares().front(), [&] { unoffered = workers->recruit(unoffered); });
+  for (Job::Share& share : others.first(others.size() - unoffered.size())) {
+    share.helper->withdraw(share);
   }
   return job.error();
 }

@@ -3,15 +3,14 @@
 
 #include <tenon/tenon.h>
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 
 namespace tenon::cpu {
 
-/// A oneTBB arena that is made on first use, so that a runtime that stays serial never enters
-/// oneTBB. Any number of threads may use it at once, and calls may nest.
+/// Helpers in a oneTBB arena, which is made on first use, so that a runtime that stays serial never
+/// enters oneTBB. Any number of threads may use it at once, and calls may nest.
 class Pool {
  public:
   /// `thread_count` includes the caller.
@@ -25,15 +24,14 @@ class Pool {
                            void* state);
 
  private:
-  struct Arena;
+  struct Team;
 
   /// Null if no worker can run.
-  Arena* arena();
+  Team* team();
 
   int thread_count_;
   std::once_flag started_;
-  std::unique_ptr<Arena> arena_;
-  std::atomic<bool> failed_ = false;
+  std::unique_ptr<Team> team_;
 };
 
 }  // namespace tenon::cpu

@@ -1,0 +1,81 @@
+// A worker thread that stays at hand between loops.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+#include "backend/job.hpp"
+
+namespace tenon::cpu {
+
+/// Giving oneTBB a task and waiting for it takes as long as adding several thousand floats. So one
+/// task serves loop after loop, and returns its thread to oneTBB when none has come for a while.
+class alignas(64) Helper {
+ public:
+  enum class Answer : std::uint8_t { busy, accepted, needs_thread };
+
+  /// Unless the answer is `busy`, the caller must withdraw the share before its job ends. After
+  /// `needs_thread`, it also has some thread call `serve`.
+  Answer offer(Job::Share& share) {
+    void* seen = mail_;
+    if ((seen != idle() && seen != nullptr) || !mail_.compare_exchange_strong(seen, &share)) {
+      return Answer::busy;
+    }
+    return seen == nullptr ? Answer::needs_thread : Answer::accepted;
+  }
+
+  /// Takes the share back if it has not been begun, so that no caller waits for a thread to start.
+  /// Otherwise waits until the helper has left the job.
+  void withdraw(Job::Share& share) {
+    void* seen = mail_;
+    if (seen == &share && mail_.compare_exchange_strong(seen, idle())) return;
+    if (!changes_soon(begun(&share))) mail_.wait(begun(&share));
+  }
+
+  void serve() noexcept {
+    const auto end = Clock::now() + longest_stay;
+    for (;;) {
+      void* seen = idle();
+      const bool leaves = Clock::now() > end || !changes_soon(idle());
+      if (leaves && mail_.compare_exchange_strong(seen, nullptr)) return;
+      // Until it is marked as begun, the share may be gone at any moment.
+      seen = mail_;
+      if (seen == idle() || !mail_.compare_exchange_strong(seen, begun(seen))) continue;
+      const auto& share = *static_cast<Job::Share*>(seen);
+      share.job->work(share, [] {});
+      mail_ = idle();
+      mail_.notify_all();
+    }
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// How long a thread spins: several times what it costs to wake one.
+  static constexpr std::chrono::microseconds patience{100};
+  /// Now and then oneTBB must have the chance to give the thread to the host or another runtime.
+  static constexpr std::chrono::milliseconds longest_stay{10};
+
+  void* idle() { return this; }
+  static void* begun(void* share) { return static_cast<std::byte*>(share) + 1; }
+
+  /// Spins while the mail is `value`. Returns false if it outlasts the thread's patience.
+  [[nodiscard]] bool changes_soon(const void* value) const {
+    if (mail_ != value) return true;
+    const auto deadline = Clock::now() + patience;
+    while (mail_ == value) {
+      if (Clock::now() > deadline) return false;
+#ifdef __x86_64__
+      __builtin_ia32_pause();
+#endif
+    }
+    return true;
+  }
+
+  /// Null without a thread, `idle()`, a share that is on offer, or one that is `begun`.
+  std::atomic<void*> mail_ = nullptr;
+};
+
+}  // namespace tenon::cpu
