@@ -31,6 +31,9 @@ set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS
 set_property(SOURCE kernels/extremes.cpp kernels/reductions.cpp kernels/statistics.cpp
   APPEND PROPERTY COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:-fpeel-loops;--param=max-completely-peel-times=3;-fno-tree-loop-distribute-patterns>")
+# These loops are a few instructions long, so counting would be a good part of their work.
+set_property(SOURCE kernels/arithmetic.cpp kernels/rounding.cpp APPEND PROPERTY COMPILE_OPTIONS
+  "$<$<CXX_COMPILER_ID:GNU>:-funroll-loops;--param=max-unroll-times=4>")
 set_property(SOURCE plugin.cpp PROPERTY COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
 
 tenon_add_plugin(tenon_cpu

@@ -7,6 +7,7 @@
 #include <optional>
 #include <tenon/error.hpp>
 
+#include "engine/grain.hpp"
 #include "engine/parallel.hpp"
 #include "engine/plan.hpp"
 
@@ -150,29 +151,72 @@ void run_tiles(const Plan& plan, std::int64_t begin, std::int64_t end) {
   });
 }
 
+/// The commonest program: one kernel on contiguous tensors, which leaves nothing to plan.
+class Direct {
+ public:
+  /// Whether the program is such a one, and small enough for its output to stay in the cache.
+  bool accepts(const TenonProgram& program) {
+    step_ = program.steps[0];
+    if (program.step_count != 1 || program.output_count != 1 || step_.kernel == nullptr ||
+        step_.operand_count > most_operands) {
+      return false;
+    }
+    const TenonTensor& output = *program.outputs[0];
+    std::int64_t all_sizes = 0;
+    std::int64_t widest = 0;
+    for (int i = 0; i <= step_.operand_count; ++i) {
+      const TenonTensor& tensor = i == 0 ? output : *program.inputs[step_.operands[i - 1]];
+      if (tensor.count != output.count || (tensor.flags & TENON_TENSOR_CONTIGUOUS) == 0) {
+        return false;
+      }
+      data_[i] = static_cast<std::byte*>(tensor.data);
+      sizes_[i] = static_cast<std::int64_t>(size_of(DType{tensor.dtype}));
+      all_sizes += sizes_[i];
+      widest = std::max(widest, sizes_[i]);
+    }
+    count_ = output.count;
+    cost_ = cost_of(step_, widest);
+    return is_small() || !worth_streaming(count_ * all_sizes);
+  }
+
+  TenonError* run(TenonRuntime* runtime) noexcept {
+    if (is_small()) return run(0, count_);
+    const auto run_blocks = [](void* state, std::int64_t first, std::int64_t last) {
+      const Direct& self = *static_cast<Direct*>(state);
+      return self.run(first * block, std::min(last * block, self.count_));
+    };
+    return tenon_parallel_for(runtime, (count_ + block - 1) / block, grain_cost / cost_ / block,
+                              run_blocks, this);
+  }
+
+ private:
+  static constexpr int most_operands = 4;
+  /// Threads part at multiples of this many elements, so that they write no cache line together.
+  static constexpr std::int64_t block = 64;
+
+  [[nodiscard]] bool is_small() const { return count_ * cost_ < 2 * grain_cost; }
+
+  [[nodiscard]] TenonError* run(std::int64_t begin, std::int64_t end) const {
+    std::array<const void*, most_operands> inputs;
+    for (int i = 0; i < step_.operand_count; ++i) inputs[i] = data_[i + 1] + begin * sizes_[i + 1];
+    return step_.kernel->tile(step_.kernel->state, inputs.data(), data_[0] + begin * sizes_[0],
+                              end - begin, step_.attributes);
+  }
+
+  TenonStep step_;
+  std::int64_t count_;
+  std::int64_t cost_;
+  /// Those of the output, then of the step's operands.
+  std::array<std::byte*, most_operands + 1> data_;
+  std::array<std::int64_t, most_operands + 1> sizes_;
+};
+
 }  // namespace
 
 TenonError* run_program(Target target, const TenonProgram& program) noexcept {
-  // Most calls are one kernel on a few contiguous elements: a single tile, with nothing to plan.
-  constexpr int most_operands = 4;
-  std::array<const void*, most_operands> arguments;
-  const TenonStep& step = program.steps[0];
-  const TenonTensor& output = *program.outputs[0];
-  const auto is_tile = [&](const TenonTensor& tensor) {
-    return tensor.count == output.count && (tensor.flags & TENON_TENSOR_CONTIGUOUS) != 0;
-  };
-  if (program.step_count != 1 || program.output_count != 1 || step.kernel == nullptr ||
-      step.operand_count > most_operands ||
-      output.count * size_of(DType{output.dtype}) >= 2 * grain_bytes || !is_tile(output)) {
-    return run_planned(target, program);
-  }
-  for (int i = 0; i < step.operand_count; ++i) {
-    const TenonTensor& input = *program.inputs[step.operands[i]];
-    if (!is_tile(input)) return run_planned(target, program);
-    arguments[i] = input.data;
-  }
-  return step.kernel->tile(step.kernel->state, arguments.data(), output.data, output.count,
-                           step.attributes);
+  Direct direct;
+  return direct.accepts(program) ? direct.run(program.outputs[0]->runtime)
+                                 : run_planned(target, program);
 }
 
 }  // namespace tenon::cpu

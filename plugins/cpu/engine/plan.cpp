@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <optional>
 
+#include "engine/grain.hpp"
+
 namespace tenon::cpu {
 namespace {
 
@@ -123,8 +125,11 @@ bool should_stream(const Plan& plan) {
     if (!has_long_runs || is_also_an_input(plan, i)) return false;
     bytes += program.outputs[i]->count * output.element_size;
   }
-  // The threshold is that of a copy as large as the outputs.
-  return worth_streaming(2 * bytes);
+  // The threshold is that of a copy that touches as much memory.
+  for (const TenonTensor* input : std::span(program.inputs, program.input_count)) {
+    bytes += input->count * static_cast<std::int64_t>(size_of(DType{input->dtype}));
+  }
+  return worth_streaming(bytes);
 }
 
 PlaneFunction choose_plane(const Plan& plan) {
@@ -228,12 +233,17 @@ Plan::Plan(Target chosen, const TenonProgram& source, PlanScratch& scratch)
     place_outputs(*this);
     assign_buffers(*this, scratch);
   }
+  std::int64_t cost = 0;
+  for (const TenonStep& step : std::span(program.steps, program.step_count)) {
+    cost += cost_of(step, widest);
+  }
   // With no buffer to keep in cache, a tile is only a unit of work for the threads.
   if (buffer_count == 0) {
-    grow_in_order(tiling, plane != nullptr && tiling.rank > 1 ? 2 : 1, grain_bytes / 2 / widest);
+    grow_in_order(tiling, plane != nullptr && tiling.rank > 1 ? 2 : 1,
+                  std::max<std::int64_t>(grain_cost / cost, 1));
   }
   buffer_bytes = tiling.volume() * widest;
-  grain = 1 + (grain_bytes - 1) / (buffer_bytes * static_cast<std::int64_t>(program.step_count));
+  grain = 1 + (grain_cost - 1) / (tiling.volume() * cost);
 }
 
 }  // namespace tenon::cpu

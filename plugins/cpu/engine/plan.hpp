@@ -15,9 +15,6 @@
 
 namespace tenon::cpu {
 
-/// The bytes that steps must make before another thread saves more time than it costs.
-inline constexpr std::int64_t grain_bytes = 64 << 10;
-
 /// All threads read it. Its spans live in the scratch that it was made with.
 struct Plan {
   /// An input, or the result of a step. Its elements are consecutive, in a buffer or in an operand.

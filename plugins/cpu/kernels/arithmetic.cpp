@@ -161,13 +161,13 @@ PlaneFunction plane_for(TenonTileFunction tile) {
 }
 
 void add_arithmetic(TenonRegistry* registry) {
-  add_tiles<Elements<Add>, dtypes::all, Wrapping>(registry, "add");
-  add_tiles<Elements<Subtract>, dtypes::numeric, Wrapping>(registry, "subtract");
-  add_tiles<Elements<Multiply>, dtypes::all, Wrapping>(registry, "multiply");
-  add_tiles<Elements<Divide>, dtypes::floating>(registry, "divide");
+  add_elements<Add, dtypes::all, Wrapping>(registry, "add");
+  add_elements<Subtract, dtypes::numeric, Wrapping>(registry, "subtract");
+  add_elements<Multiply, dtypes::all, Wrapping>(registry, "multiply");
+  add_elements<Divide, dtypes::floating>(registry, "divide");
   add_tiles<Guarded<ComplexDivide>, dtypes::complex>(registry, "divide");
-  add_tiles<Elements<Square>, dtypes::numeric, Wrapping>(registry, "square");
-  add_tiles<Elements<Reciprocal>, dtypes::floating>(registry, "reciprocal");
+  add_elements<Square, dtypes::numeric, Wrapping>(registry, "square");
+  add_elements<Reciprocal, dtypes::floating>(registry, "reciprocal");
   add_tiles<Guarded<ComplexReciprocal>, dtypes::complex>(registry, "reciprocal");
   add_tiles<Elements<IntegerDivision<Quotient>>, dtypes::integer>(registry, "floor_divide");
   add_tiles<Guarded<FloatingDivision<Quotient>>, dtypes::floating>(registry, "floor_divide");
@@ -181,24 +181,18 @@ void add_arithmetic(TenonRegistry* registry) {
   add_copies<dtypes::unsigned_integer>(registry, "abs");
   add_tiles<Verbatim<Abs>, signed_dtypes>(registry, "abs");
   add_tiles<Guarded<ComplexAbs>, dtypes::complex>(registry, "abs");
-  add_tiles<Elements<Sign>, real_dtypes>(registry, "sign");
+  add_elements<Sign, real_dtypes>(registry, "sign");
   add_tiles<Guarded<ComplexSign>, dtypes::complex>(registry, "sign");
   add_tiles<Verbatim<CopySign>, dtypes::floating>(registry, "copysign");
   add_tiles<Verbatim<NextAfter>, dtypes::floating>(registry, "nextafter");
 
   add_tiles<Elements<Add>, bool_dtype>(registry, "maximum");
-  add_tiles<Elements<Maximum>, real_dtypes>(registry, "maximum");
+  add_elements<Maximum, real_dtypes>(registry, "maximum");
   add_tiles<Elements<Multiply>, bool_dtype>(registry, "minimum");
-  add_tiles<Elements<Minimum>, real_dtypes>(registry, "minimum");
-  add_tiles<Elements<Clip>, real_dtypes>(registry, "clip");
+  add_elements<Minimum, real_dtypes>(registry, "minimum");
+  add_elements<Clip, real_dtypes>(registry, "clip");
   add_copies<dtypes::unsigned_integer>(registry, "relu");
-  add_tiles<Elements<Relu>, signed_dtypes>(registry, "relu");
-
-  add_tiles<Halves<Add>, half_dtypes>(registry, "add");
-  add_tiles<Halves<Subtract>, half_dtypes>(registry, "subtract");
-  add_tiles<Halves<Multiply>, half_dtypes>(registry, "multiply");
-  add_tiles<Halves<Divide>, half_dtypes>(registry, "divide");
-  add_tiles<Halves<Square>, half_dtypes>(registry, "square");
+  add_elements<Relu, signed_dtypes>(registry, "relu");
 }
 
 }  // namespace

@@ -59,8 +59,8 @@ constexpr bool is_nan(Complex<T> z) {
 template <class T>
 int is_extreme(T part) {
   constexpr auto bound = static_cast<T>(std::same_as<T, float> ? 0x1p60 : 0x1p500);
-  const T magnitude = part == 0 ? 1 : std::abs(part);
-  return (magnitude < bound ? 0 : 1) | (magnitude > 1 / bound ? 0 : 1);
+  const T magnitude = std::abs(part);
+  return (magnitude < bound ? 0 : 1) | ((magnitude < 1 / bound ? 1 : 0) & (part != 0 ? 1 : 0));
 }
 
 /// How kernels see the elements of the C++ type of a dtype.

@@ -13,8 +13,10 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "kernels/elements.hpp"
+#include "kernels/tiles.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -104,6 +106,39 @@ class Halves {
     return bits + Set(Words(), 0x7FFF) + And(hn::ShiftRight<16>(bits), Set(Words(), 1));
   }
 };
+
+/// Lets an op on single floats take vectors. The compiler keeps the lanes in a register.
+template <class Op>
+struct OnLanes {
+  template <class V, std::same_as<V>... Others>
+    requires std::invocable<const Op&, float, decltype(GetLane(std::declval<Others>()))...>
+  HWY_INLINE V operator()(V first, Others... others) const {
+    const hn::DFromV<V> d;
+    using Lanes = std::array<float, hn::MaxLanes(d)>;
+    const auto spill = [&](V v) {
+      Lanes lanes;
+      StoreU(v, d, lanes.data());
+      return lanes;
+    };
+    Lanes results;
+    Elements<Op>::run(Op{}, results.data(), results.size(), spill(first).data(),
+                      spill(others).data()...);
+    return LoadU(d, results.data());
+  }
+};
+
+/// `Halves` for a light op on single floats.
+template <class Op>
+struct HalfElements : Halves<OnLanes<Op>> {
+  static constexpr bool is_light = true;
+};
+
+/// Registers a light op on single elements, and for the 16-bit floats converts in registers.
+template <class Op, const DTypeSet& set, template <class> class View = Stored>
+void add_elements(TenonRegistry* registry, const char* op) {
+  add_tiles<Elements<Op>, set, View>(registry, op);
+  add_tiles<HalfElements<Op>, set>(registry, op);
+}
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -25,8 +25,10 @@ void register_sorting(TenonRegistry* registry, Target target);
 void register_statistics(TenonRegistry* registry, Target target);
 void register_trigonometric(TenonRegistry* registry, Target target);
 
-/// Registers a step of the elementwise engine.
-void register_tile(TenonRegistry* registry, const char* op, DType dtype, TenonTileFunction tile);
+/// Registers a step of the elementwise engine. A light one takes about as long as copying its
+/// elements would, and so needs more of them to be worth a second thread.
+void register_tile(TenonRegistry* registry, const char* op, DType dtype, TenonTileFunction tile,
+                   bool is_light = false);
 
 /// Registers a kernel that carries out whole calls. Its state is a `const Target`.
 void register_kernel(TenonRegistry* registry, const char* op, Target target,

@@ -6,7 +6,8 @@
 
 #define HWY_TARGET_INCLUDE "kernels/rounding.cpp"
 #include "vector/each_target.hpp"
-// This is compiled for each target too.
+// These are compiled for each target too.
+#include "kernels/halves.hpp"
 #include "kernels/tiles.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -47,10 +48,10 @@ struct Round {
 };
 
 void add_rounding(TenonRegistry* registry) {
-  add_tiles<Elements<Ceil>, dtypes::floating>(registry, "ceil");
-  add_tiles<Elements<Floor>, dtypes::floating>(registry, "floor");
-  add_tiles<Elements<Trunc>, dtypes::floating>(registry, "trunc");
-  add_tiles<Elements<Round>, dtypes::inexact>(registry, "round");
+  add_elements<Ceil, dtypes::floating>(registry, "ceil");
+  add_elements<Floor, dtypes::floating>(registry, "floor");
+  add_elements<Trunc, dtypes::floating>(registry, "trunc");
+  add_elements<Round, dtypes::inexact>(registry, "round");
   for (const char* op : {"ceil", "floor", "trunc", "round"}) {
     add_copies<dtypes::integer>(registry, op);
   }

@@ -66,7 +66,7 @@ struct Abs {
   }
 };
 
-/// The textbook formula, wherever no square can leave the normal range.
+/// The textbook formula, wherever the larger square cannot leave the normal range.
 struct ComplexAbs {
   template <class T>
   T operator()(Complex<T> z) const {
@@ -74,7 +74,7 @@ struct ComplexAbs {
   }
   template <class T>
   static bool is_ordinary(Complex<T> z) {
-    return is_extreme(z.re) + is_extreme(z.im) == 0;
+    return is_extreme(std::abs(z.re) + std::abs(z.im)) == 0;
   }
   template <class T>
   static T careful(Complex<T> z) {

@@ -38,6 +38,8 @@ struct Elements {
   template <class... Inputs>
   static constexpr bool takes = std::invocable<const Op&, Inputs...>;
   static constexpr TenonDTypeSet served = ~half_dtypes.bits();
+  /// As for register_tile. A loop that does not say is not light.
+  static constexpr bool is_light = true;
 
   /// An input is a pointer, or anything else with a subscript.
   template <class... Inputs>
@@ -58,6 +60,8 @@ struct Verbatim : Elements<Op> {
 /// `Op::careful`, and an element's neighbours never decide which it gets.
 template <class Op>
 struct Guarded : Elements<Op> {
+  static constexpr bool is_light = false;
+
   template <class... Inputs>
   static void run(const Op op, void* output, std::size_t count, const Inputs*... inputs) {
     constexpr std::size_t block = 128;
@@ -179,7 +183,7 @@ TenonTileFunction find_streaming(TenonTileFunction key) {
 /// Registers the function that `choose.operator()<T>()` gives for each dtype in `set`. A table
 /// compiles much sooner than a call for each.
 template <TenonDTypeSet set, class Choose>
-void add_chosen(TenonRegistry* registry, const char* op, Choose /*choose*/) {
+void add_chosen(TenonRegistry* registry, const char* op, Choose /*choose*/, bool is_light = true) {
   static constexpr auto tiles = [] {
     std::array<TenonTileFunction, all_dtypes.size()> table{};
     for_each_type<set>([&]<class T>() {
@@ -189,7 +193,7 @@ void add_chosen(TenonRegistry* registry, const char* op, Choose /*choose*/) {
   }();
   for (const DType dtype : all_dtypes) {
     const TenonTileFunction function = tiles[static_cast<std::size_t>(dtype)];
-    if (function != nullptr) register_tile(registry, op, dtype, function);
+    if (function != nullptr) register_tile(registry, op, dtype, function, is_light);
   }
 }
 
@@ -198,7 +202,8 @@ void add_chosen(TenonRegistry* registry, const char* op, Choose /*choose*/) {
 template <class Loop, const DTypeSet& set, template <class> class View = Stored>
 void add_tiles(TenonRegistry* registry, const char* op) {
   add_chosen<(set.bits() & Loop::served)>(
-      registry, op, []<class T>() -> TenonTileFunction { return tile<Loop, View<T>, 0>; });
+      registry, op, []<class T>() -> TenonTileFunction { return tile<Loop, View<T>, 0>; },
+      requires { requires Loop::is_light; });
 }
 
 template <std::size_t element_size>
