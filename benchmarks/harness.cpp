@@ -4,9 +4,13 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <chrono>
+#include <csignal>
 #include <numeric>
 #include <random>
+#include <string_view>
 #include <tenon/cast.hpp>
+#include <tuple>
 
 namespace tenon::bench {
 namespace {
@@ -19,14 +23,26 @@ struct Prepared {
 };
 
 Prepared current;
+/// Whether the process stops, with its spinning threads, until it is its turn for the next
+/// workload.
+bool takes_turns = false;
+
+/// Fresh data takes many passes to settle in the last-level cache, more than a brief repetition
+/// has.
+void warm_up(const Work& work) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(30);
+  for (int i = 0; i < 40 && std::chrono::steady_clock::now() < end; ++i) work.run();
+}
 
 void measure(benchmark::State& state, const std::string& name,
              const std::function<Work()>& prepare) {
   if (current.name != name) {
     current = {};
+    if (takes_turns) std::ignore = std::raise(SIGSTOP);
     current = {name, prepare()};
     current.work.run();
     current.is_right = current.work.check();
+    if (takes_turns) warm_up(current.work);
   }
   const Work& work = current.work;
   if (!current.is_right) state.SkipWithError("the result is wrong");
@@ -50,7 +66,8 @@ void add_workload(const std::string& name, const std::function<Work()>& prepare)
 
 int run_workloads(int argc, char** argv, int thread_count) {
   benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  takes_turns = argc == 2 && std::string_view(argv[1]) == "--take_turns";
+  if (!takes_turns && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
   benchmark::AddCustomContext("threads", std::to_string(thread_count));
   benchmark::RunSpecifiedBenchmarks();
   current = {};

@@ -29,7 +29,8 @@ struct Work {
 /// `prepare` runs only if the name is selected. Its data is freed before the next one's is made.
 void add_workload(const std::string& name, const std::function<Work()>& prepare);
 
-/// Runs the workloads as Google Benchmark's flags say. Returns the exit status.
+/// Runs the workloads as Google Benchmark's flags say. With `--take_turns`, it stops itself before
+/// each one, and needs a SIGCONT. Returns the exit status.
 int run_workloads(int argc, char** argv, int thread_count);
 
 std::int64_t product(const Sizes& sizes);

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shlex
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
@@ -13,16 +12,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from programs import MeasurementError, output_of, outputs_in_turns
+
 TENON = "tenon"
 PEER = "libtorch"
 NUMPY = "numpy"
 LONG_SORT = 4 << 20  # The elements of the one workload that NumPy runs too.
 OF_HOSTS = ("start", "compile", "size")  # Workloads that are not in the two programs.
 REPEATED = ["--benchmark_repetitions=3", "--benchmark_min_time=0.01"]
-
-
-class MeasurementError(Exception):
-    """A program is missing, failed or gave a wrong result."""
+# These take microseconds, and the sides differ less than one second on a shared machine does from
+# the next. So the sides alternate after each workload, and pass over them several times.
+BRIEF = "elementwise/"
+BRIEF_PASSES = 3
+BRIEFLY = ["--benchmark_repetitions=3", "--benchmark_min_time=0.001", "--take_turns"]
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,9 @@ class Bench:
     def run(self, names: list[str], rounds: int) -> Run:
         """The sides take turns, so that a slow spell of the machine is not one side's alone."""
         run = Run()
-        chosen = "|".join(re.escape(name) for name in names)
-        flags = [*REPEATED, f"--benchmark_filter=^(limit/.*|{chosen})/real_time$"]
+        brief = [name for name in names if name.startswith(BRIEF)]
+        names = [name for name in names if name not in brief]
+        flags = [*REPEATED, only([*names, "limit/before", "limit/after"])]
         for turn, side in itertools.product(range(rounds), self.libraries):
             print(f"round {turn + 1} of {rounds}: {side}", file=sys.stderr)
             if side == TENON or set(names) - set(OF_HOSTS):
@@ -88,6 +91,10 @@ class Bench:
             if "size" in names and turn == 0:
                 size = sum(map(stripped_size, self.libraries[side]))
                 run.record(side, "size", Result(bytes=size))
+        passes = rounds * BRIEF_PASSES if brief else 0
+        for turn in range(passes):
+            print(f"pass {turn + 1} of {passes} over the brief workloads", file=sys.stderr)
+            self._alternate(run, [*BRIEFLY, only(brief)])
         return run
 
     def _numpy_sort(self, run: Run) -> None:
@@ -106,11 +113,21 @@ class Bench:
         return command
 
     def _benchmark(self, run: Run, side: str, program: str, flags: Iterable[str | Path]) -> None:
-        # libtorch gets the thread count that Tenon reported.
-        pools = ("OMP_NUM_THREADS", "MKL_NUM_THREADS") if run.threads else ()
-        environment = {"CCACHE_DISABLE": "1"} | dict.fromkeys(pools, str(run.threads))
         command = [self.programs / program, "--benchmark_format=json", *flags]
-        report = json.loads(output_of(command, environment))
+        self._read(run, side, program, output_of(command, environment_of(run)))
+
+    def _alternate(self, run: Run, flags: list[str]) -> None:
+        programs = {side: f"bench_{side}" for side in self.libraries}
+        commands = [
+            [self.programs / p, "--benchmark_format=json", *flags] for p in programs.values()
+        ]
+        outputs = outputs_in_turns(commands, environment_of(run))
+        for (side, program), output in zip(programs.items(), outputs, strict=True):
+            self._read(run, side, program, output)
+
+    @staticmethod
+    def _read(run: Run, side: str, program: str, output: str) -> None:
+        report = json.loads(output)
         threads = int(report["context"].get("threads", run.threads))
         if run.threads not in (0, threads):
             raise MeasurementError(f"{program} used {threads} threads, and Tenon {run.threads}")
@@ -125,20 +142,19 @@ class Bench:
                 run.record(side, name, Result(entry["real_time"] * 1e-9, speed, size))
 
 
+def environment_of(run: Run) -> dict[str, str]:
+    """libtorch gets the thread count that Tenon reported."""
+    pools = ("OMP_NUM_THREADS", "MKL_NUM_THREADS") if run.threads else ()
+    return {"CCACHE_DISABLE": "1"} | dict.fromkeys(pools, str(run.threads))
+
+
+def only(names: list[str]) -> str:
+    """The flag that chooses these workloads."""
+    return f"--benchmark_filter=^({'|'.join(map(re.escape, names))})/real_time$"
+
+
 def stripped_size(library: str) -> int:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "stripped"
         output_of(["strip", "-o", copy, library])
         return copy.stat().st_size
-
-
-def output_of(command: list[str | Path], environment: dict[str, str] | None = None) -> str:
-    try:
-        done = subprocess.run(
-            command, env=os.environ | (environment or {}), capture_output=True, text=True
-        )
-    except OSError as error:
-        raise MeasurementError(f"cannot run {command[0]}: {error.strerror}") from error
-    if done.returncode != 0:
-        raise MeasurementError(f"{command[0]} ended with status {done.returncode}\n{done.stderr}")
-    return done.stdout

@@ -8,7 +8,8 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import chart
-from measure import NUMPY, PEER, TENON, Bench, MeasurementError, Result, Run
+from measure import NUMPY, PEER, TENON, Bench, Result, Run
+from programs import MeasurementError
 from rows import ROWS, Row, Scale
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
