@@ -110,6 +110,10 @@ OPS = [
 TestOps = table_tests(OPS)
 
 
+def op_named(name):
+    return next(op for op in OPS if op.name == name)
+
+
 def test_shapes_that_do_not_broadcast_are_an_error_even_when_empty(default_runtime):
     with fails(Code.SHAPE):
         default_runtime.call("add", np.ones((0, 2)), np.ones((0, 3)))
@@ -156,8 +160,7 @@ def test_floor_division_is_exact_next_to_multiples_of_the_divisor(runtime, dtype
 )
 def test_every_pair_of_bytes(runtime, name, dtype):
     x = np.arange(256).astype(dtype)
-    op = next(op for op in OPS if op.name == name)
-    op.check(runtime.call(name, x[:, None], x).numpy(), x[:, None], x)
+    op_named(name).check(runtime.call(name, x[:, None], x).numpy(), x[:, None], x)
 
 
 def test_any_nonzero_byte_is_true(runtime):
@@ -185,3 +188,43 @@ def test_where_needs_bools_and_promotes_only_the_choices(default_runtime):
     assert_same(default_runtime.call("where", condition, 1, 0.5).numpy(), np.array([1, 0.5], "f4"))
     with fails(Code.DTYPE):
         default_runtime.call("where", np.ones(2), 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "gradients"),
+    [
+        ("abs", [[-2, -0.0, 0, 2]], [[-1, 0, 0, 1]]),
+        ("abs", [[0j, -2j]], [[0, -1j]]),
+        ("relu", [[-2, -0.0, 0, 2]], [[0, 0, 0, 1]]),
+        ("sign", [[-2.0, 0, 2]], [[0, 0, 0]]),
+        ("sign", [[0j, 2, 2j]], [[0, 0, 0.5]]),
+        ("maximum", [[1, 2, 3, np.nan], [2.0] * 4], [[0, 0.5, 1, 1], [1, 0.5, 0, 1]]),
+        ("minimum", [[1, 2, 3, np.nan], [2.0] * 4], [[1, 0.5, 0, 1], [0, 0.5, 1, 1]]),
+        ("clip", [[0.0, 1, 2, 3, 4], 1.0, 3.0], [[0, 0.5, 1, 0.5, 0], 1.5, 1.5]),
+        ("copysign", [[-2.0, 0, 2], -1.0], [[1, 0, -1], 0]),
+        ("nextafter", [[1.0, 2], 2.0], [[1, 1], 0]),
+        ("remainder", [[6.0, -7], [3.0, 3]], [[1, 1], [-2, 3]]),
+        ("floor_divide", [[6.0, -7], 3.0], [[0, 0], 0]),
+        *((name, [[1, 1.5, np.inf]], [[0, 0, 0]]) for name in ("floor", "ceil", "trunc", "round")),
+    ],
+)
+def test_gradients_at_kinks_ties_and_steps(default_runtime, name, inputs, gradients):
+    leaves = [default_runtime.leaf(np.array(x)) for x in inputs]
+    output = default_runtime.call(name, *leaves)
+    actual = default_runtime.grad(output, leaves, np.ones_like(output.numpy()))
+    assert [gradient.numpy().tolist() for gradient in actual] == gradients
+
+
+def test_where_passes_no_gradient_to_what_it_leaves_out(default_runtime):
+    leaves = [default_runtime.leaf(np.ones(2)) for _ in range(2)]
+    output = default_runtime.call("where", np.array([True, False]), *leaves)
+    actual = default_runtime.grad(output, leaves, np.array([np.inf, 3]))
+    assert [gradient.numpy().tolist() for gradient in actual] == [[np.inf, 0], [0, 3]]
+
+
+@pytest.mark.parametrize("name", ["abs", "sign", "reciprocal"])
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_complex_numbers_neither_overflow_nor_underflow_early(runtime, name, dtype):
+    info = np.finfo(dtype)
+    z = (2.0 ** np.arange(info.minexp - 2, info.maxexp - 3) * (3 - 4j)).astype(dtype)
+    op_named(name).check(runtime.call(name, z).numpy(), z)
