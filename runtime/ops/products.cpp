@@ -4,6 +4,7 @@
 #include <tenon/ops/views.hpp>
 #include <utility>
 
+#include "core/layout.hpp"
 #include "ops/products/einsum.hpp"
 #include "ops/products/terms.hpp"
 #include "ops/support.hpp"
@@ -30,25 +31,29 @@ void check_coefficient(const char* name, const Scalar& number, DType dtype) {
   }
 }
 
-TensorSpec matmul_spec(const TensorSpec& x1, const TensorSpec& x2, const Tensor& addend,
-                       const Scalar& alpha, const Scalar& beta) {
+/// The shape of x1 @ x2. Small products spend much of their time here, so it copies no shapes.
+void find_product_shape(const Tensor& x1, const Tensor& x2, Shape& shape) {
   const auto refuse = [&](const std::string& reason) {
-    fail(ErrorCode::shape, "cannot multiply {} by {}: {}", x1.shape, x2.shape, reason);
+    fail(ErrorCode::shape, "cannot multiply {} by {}: {}", x1.shape(), x2.shape(), reason);
   };
-  if (x1.shape.empty() || x2.shape.empty()) refuse("each needs an axis; scale with multiply");
-  const std::int64_t inner = x2.shape[x2.shape.size() > 1 ? -2 : -1];
-  if (x1.shape[-1] != inner) {
-    refuse(core::text("the inner sizes {} and {} differ", x1.shape[-1], inner));
-  }
-  TensorSpec result{.shape = {}, .dtype = std::max(x1.dtype, x2.dtype)};
+  const auto a = core::shape_of(*x1.raw());
+  const auto b = core::shape_of(*x2.raw());
+  if (a.empty() || b.empty()) refuse("each needs an axis; scale with multiply");
+  const std::int64_t inner = b.size() > 1 ? b[b.size() - 2] : b[0];
+  if (a.back() != inner) refuse(core::text("the inner sizes {} and {} differ", a.back(), inner));
   try {
-    result.shape = broadcast_shapes(leading(x1.shape, 2), leading(x2.shape, 2));
+    if (a.size() > 2 || b.size() > 2) shape = broadcast_shapes(leading(a, 2), leading(b, 2));
   } catch (const Error& error) {
     refuse(error.what());
   }
-  if (x1.shape.size() > 1) result.shape.push_back(x1.shape[-2]);
-  if (x2.shape.size() > 1) result.shape.push_back(x2.shape[-1]);
+  if (a.size() > 1) shape.push_back(a[a.size() - 2]);
+  if (b.size() > 1) shape.push_back(b.back());
+}
 
+TensorSpec matmul_spec(const Tensor& x1, const Tensor& x2, const Tensor& addend,
+                       const Scalar& alpha, const Scalar& beta) {
+  TensorSpec result{.shape = {}, .dtype = std::max(x1.dtype(), x2.dtype())};
+  find_product_shape(x1, x2, result.shape);
   if (addend.defined()) {
     const Shape shape = addend.shape();
     const auto fits = [](std::int64_t size, std::int64_t full) {
@@ -59,9 +64,13 @@ TensorSpec matmul_spec(const TensorSpec& x1, const TensorSpec& x2, const Tensor&
       fail(ErrorCode::shape, "cannot broadcast the addend {} to the product's shape {}", shape,
            result.shape);
     }
-    result.dtype = promote_types(std::max(result.dtype, addend.dtype()), addend.dtype());
+    result.dtype = std::max(result.dtype, addend.dtype());
   }
-  result.dtype = promote_types(promote_types(result.dtype, x1.dtype), x2.dtype);
+  // Starting from the highest dtype makes the result independent of the inputs' order.
+  for (const Tensor* x : {&x1, &x2, &addend}) {
+    if (x->defined() && x->dtype() != result.dtype)
+      result.dtype = promote_types(result.dtype, x->dtype());
+  }
   check_coefficient("alpha", alpha, result.dtype);
   check_coefficient("beta", beta, result.dtype);
   return result;

@@ -120,7 +120,7 @@ def test_wrong_subscripts_say_where_and_why(default_runtime, subscripts, shapes,
 def test_any_text_is_read_as_numpy_reads_it_or_refused(default_runtime):
     rng = random.Random(0)
     tokens = [*"iijjkK,,.- >", "...", "->", "é", "\U0001f600"]
-    accepted = 0
+    accepted, codes = 0, set()
     for _ in range(3000):
         text = "".join(rng.choices(tokens, k=rng.randrange(7))).encode()
         text = text[: rng.randint(len(text) // 2, 2 * len(text))] + rng.randbytes(
@@ -130,9 +130,10 @@ def test_any_text_is_read_as_numpy_reads_it_or_refused(default_runtime):
         try:
             result = einsum(default_runtime, text, *inputs)
         except TenonError as error:
-            assert error.code in (Code.INVALID_ARGUMENT, Code.SHAPE), text
+            codes.add(error.code)
             continue
         if text.isascii() and b"\0" not in text:
             accepted += 1
             assert_equal(result, np.einsum(text.decode().replace(" ", ""), *inputs))
     assert accepted > 100
+    assert codes == {Code.INVALID_ARGUMENT, Code.SHAPE}

@@ -1,9 +1,9 @@
 """matmul, and the contractions that are defined through it."""
 
+import ctypes
 import json
 import math
 import mmap
-import ctypes
 import random
 import re
 
@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 from reference import (
     BOOL,
     COMPLEX,
-    FLOATING,
     INTEGER,
     assert_same,
     assert_within,

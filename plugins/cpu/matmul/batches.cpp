@@ -19,7 +19,7 @@ using Batch = std::span<BatchAxis>;
 constexpr double cycles_per_thread = 10'000;
 constexpr double cycles_per_task = 2'000'000;
 /// What a product costs beside its arithmetic.
-constexpr double cycles_per_product = 100;
+constexpr double cycles_per_product = 60;
 
 /// Makes `inner` cover `outer` too, if one stride walks both.
 bool merge(BatchAxis& inner, const BatchAxis& outer) {
@@ -75,9 +75,9 @@ std::int64_t count_of(Batch batch) {
                                [](const BatchAxis& axis) { return axis.count; });
 }
 
-/// Calls `visit(index, offsets)` for a range of the batch, in order.
+/// Calls `visit(index, offsets, run)` for each run along the first axis, in a range of the batch.
 template <class Visit>
-void for_each_product(Batch batch, std::int64_t begin, std::int64_t end, const Visit& visit) {
+void for_each_run(Batch batch, std::int64_t begin, std::int64_t end, const Visit& visit) {
   const BatchAxis first = batch.empty() ? BatchAxis{1, {}} : batch.front();
   for (std::int64_t index = begin; index < end;) {
     Offsets offsets{};
@@ -87,7 +87,8 @@ void for_each_product(Batch batch, std::int64_t begin, std::int64_t end, const V
       rest /= count;
     }
     const std::int64_t stop = std::min(end, index - (index % first.count) + first.count);
-    for (; index < stop; ++index, offsets = offsets + first.stride) visit(index, offsets);
+    visit(index, offsets, BatchAxis{stop - index, first.stride});
+    index = stop;
   }
 }
 
@@ -162,10 +163,12 @@ void multiply_in_slices(Target target, const Context& context, const Product& pr
               const std::int64_t slice = task / cells;
               Multiplier::Part part = multiplier.cell(grid, task % cells);
               part.depth = {slice * depth, std::min((slice + 1) * depth, product.depth)};
-              for_each_product(batch, 0, products, [&](std::int64_t index, Offsets offsets) {
-                offsets.result = (slice * slice_size) + (index * matrix_size);
-                multiplier.run(offsets, part, workspace);
-              });
+              for_each_run(batch, 0, products,
+                           [&](std::int64_t index, Offsets offsets, BatchAxis run) {
+                             offsets.result = (slice * slice_size) + (index * matrix_size);
+                             run.stride.result = matrix_size;
+                             multiplier.run(offsets, part, workspace, run);
+                           });
             });
 
   for (std::int64_t half = slices / 2; half > 0; half /= 2) {
@@ -175,22 +178,29 @@ void multiply_in_slices(Target target, const Context& context, const Product& pr
                products * product.rows * product.columns);
     }
   }
-  for_each_product(batch, 0, products, [&](std::int64_t index, const Offsets& offsets) {
-    Block<std::byte> result = product.result;
-    result.data += offsets.result;
-    Conversion{target, product.result_dtype, working, working}(
-        result, {sums + (index * matrix_size), row_size, bytes_of(working)}, product.rows,
-        product.columns);
-  });
+  const Conversion convert{target, product.result_dtype, working, working};
+  for_each_run(
+      batch, 0, products, [&](std::int64_t index, const Offsets& offsets, const BatchAxis& run) {
+        for (std::int64_t i = 0; i < run.count; ++i) {
+          Block<std::byte> result = product.result;
+          result.data += offsets.result + (i * run.stride.result);
+          convert(result, {sums + ((index + i) * matrix_size), row_size, bytes_of(working)},
+                  product.rows, product.columns);
+        }
+      });
 }
 
 }  // namespace
 
-void multiply(Target target, const Context& context, Product product, std::span<BatchAxis> batch) {
+void multiply(Target target, const Context& context, Product& product, std::span<BatchAxis> batch) {
   batch = simplify(product, batch);
   const std::int64_t products = count_of(batch);
   const Multiplier multiplier(target, product);
   const double cycles = (multiplier.cycles() + cycles_per_product) * static_cast<double>(products);
+  if (cycles < cycles_per_thread && batch.empty() && multiplier.workspace_size() == 0) {
+    multiplier.run({}, multiplier.whole(), nullptr);
+    return;
+  }
   const std::int64_t threads =
       count_within(cycles / cycles_per_thread, tenon_thread_count(context.raw()->runtime));
   if (const std::int64_t slices = slice_count(product, products, cycles); slices > 1) {
@@ -213,10 +223,11 @@ void multiply(Target target, const Context& context, Product product, std::span<
               const auto start = [&](std::int64_t range) {
                 return (products / ranges * range) + std::min(range, products % ranges);
               };
-              for_each_product(batch, start(task / cells), start((task / cells) + 1),
-                               [&](std::int64_t /*index*/, const Offsets& offsets) {
-                                 multiplier.run(offsets, part, workspace);
-                               });
+              for_each_run(
+                  batch, start(task / cells), start((task / cells) + 1),
+                  [&](std::int64_t /*index*/, const Offsets& offsets, const BatchAxis& run) {
+                    multiplier.run(offsets, part, workspace, run);
+                  });
             });
 }
 

@@ -9,14 +9,9 @@
 
 namespace tenon::cpu {
 
-struct BatchAxis {
-  std::int64_t count;
-  Offsets stride;
-};
-
 /// Computes `product`, which is not empty, at every index of the axes, which start with the
-/// innermost, and which it may change. The results have the same bits at any thread count.
-void multiply(Target target, const Context& context, Product product,
+/// innermost. It may rearrange both. The results have the same bits at any thread count.
+void multiply(Target target, const Context& context, Product& product,
               std::span<BatchAxis> batch = {});
 
 }  // namespace tenon::cpu

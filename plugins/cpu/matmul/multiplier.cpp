@@ -2,25 +2,26 @@
 #include "matmul/multiplier.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <tenon/cast.hpp>
 #include <utility>
 
 #include "copy/axes.hpp"
+#include "copy/streaming.hpp"
 #include "matmul/conversion.hpp"
 
 namespace tenon::cpu {
 namespace {
 
-// The blocks that share a second-level cache of 512 KiB, and the sums that wait beyond it.
+/// A block of the right factor takes half of a second-level cache of 512 KiB.
 constexpr std::int64_t right_block_size = 256 << 10;
-constexpr std::int64_t left_block_size = 64 << 10;
-constexpr std::int64_t sums_block_size = 512 << 10;
+/// A packed block of the left one stays there too if it is used once, and else in the third level.
+constexpr std::int64_t least_left_block_size = 64 << 10;
+constexpr std::int64_t most_left_block_size = 2 << 20;
+constexpr std::int64_t sums_block_size = 1 << 20;
 /// The longest run that is read over and over, from the first-level cache.
 constexpr std::int64_t longest_run = 16 << 10;
-constexpr std::int64_t cache_line = 64;
 
 std::int64_t round_up(std::int64_t value, std::int64_t unit) {
   return divide_up(value, unit) * unit;
@@ -28,7 +29,7 @@ std::int64_t round_up(std::int64_t value, std::int64_t unit) {
 
 /// An odd number of cache lines, so that rows this far apart do not evict each other.
 std::int64_t padded(std::int64_t bytes) {
-  return bytes <= cache_line ? bytes : round_up(bytes, cache_line) | cache_line;
+  return bytes <= line_size ? bytes : round_up(bytes, line_size) | line_size;
 }
 
 /// The size of the fewest equal blocks, of whole units, that cover `count` and are within `limit`.
@@ -48,9 +49,28 @@ Multiplier::Range share(std::int64_t count, std::int64_t unit, std::int64_t part
   return {start(index), start(index + 1)};
 }
 
+template <class T>
+constexpr T ones[16 / sizeof(T)] = {1};
+
+/// The number 1 in the working dtype.
+const std::byte* one(DType working) {
+  const auto bytes = [](const auto* parts) { return reinterpret_cast<const std::byte*>(parts); };
+  switch (real_dtype(working)) {
+    case DType::uint32: return bytes(ones<std::uint32_t>);
+    case DType::uint64: return bytes(ones<std::uint64_t>);
+    case DType::float32: return bytes(ones<float>);
+    default: return bytes(ones<double>);
+  }
+}
+
 /// A number in the working dtype. For an integer product it is a whole one.
 std::array<std::byte, 16> coefficient(const Scalar& number, DType dtype) {
   const TenonValue& value = number.raw();
+  std::array<std::byte, 16> bytes{};
+  if (value.kind == TENON_KIND_INTEGER && value.as.integer == 1) {
+    std::memcpy(bytes.data(), one(working_dtype(dtype)), bytes.size());
+    return bytes;
+  }
   std::complex<double> real = value.as.real;
   auto whole = static_cast<std::uint64_t>(value.as.integer);
   if (value.kind == TENON_KIND_UNSIGNED) {
@@ -63,7 +83,6 @@ std::array<std::byte, 16> coefficient(const Scalar& number, DType dtype) {
   }
   if (dtype == DType::bool_) real = real != 0.0 ? 1 : 0;
 
-  std::array<std::byte, 16> bytes{};
   const auto store = [&](auto element) { std::memcpy(bytes.data(), &element, sizeof(element)); };
   switch (real_dtype(working_dtype(dtype))) {
     case DType::uint32: store(static_cast<std::uint32_t>(whole)); break;
@@ -83,50 +102,58 @@ Multiplier::Multiplier(Target target, const Product& product)
       strategy_(choose_strategy(product, updates_)),
       product_(strategy_.transposed ? transposed(product) : product),
       alpha_(coefficient(product.alpha, product.dtype)),
-      beta_(coefficient(product.beta, product.dtype)),
-      one_(coefficient(1, product.dtype)) {
+      beta_(coefficient(product.beta, product.dtype)) {
   choose_blocks();
-  left_start_ = packed_size(strategy_.right, block_columns_);
+  if (strategy_.is_direct()) return;
+  left_start_ = packed_size(strategy_.right, update_columns_);
   sums_start_ =
-      left_start_ + packed_size(strategy_.left, product_.paired ? block_columns_ : packed_rows_);
+      left_start_ + packed_size(strategy_.left, product_.paired ? update_columns_ : block_rows_);
   const std::int64_t sums_size = block_rows_ * padded(block_columns_ * bytes_of(working_));
-  workspace_size_ = sums_start_ + (strategy_.buffers_result ? round_up(sums_size, cache_line) : 0);
+  workspace_size_ = sums_start_ + (strategy_.buffers_result ? round_up(sums_size, line_size) : 0);
 }
 
 void Multiplier::choose_blocks() {
   const Product& p = product_;
   const std::int64_t size = bytes_of(working_);
+  const std::int64_t step = std::abs(p.right.depth_stride);
+  // The right side comes from memory, once. Prefetchers follow only a few of its rows at a time.
+  const bool streams =
+      !strategy_.inner && strategy_.right == Packing::none && step * p.depth > small_factor;
   std::int64_t depth = size == 4 ? 384 : 256;
-  if (strategy_.inner) {
-    depth = longest_run / size;
-  } else if (const std::int64_t step = std::abs(p.right.depth_stride);
-             strategy_.right == Packing::none && step * p.depth > small_factor) {
-    // The right side comes from memory, once. Prefetchers follow only a few of its rows at a time.
-    depth = std::clamp<std::int64_t>(longest_run / step, 8, depth);
-  }
+  if (strategy_.inner) depth = longest_run / size;
+  if (streams) depth = std::clamp<std::int64_t>(longest_run / step, 8, depth);
   block_depth_ = block_size(p.depth, depth, 8);
 
-  const std::int64_t line_size = block_depth_ * size;
-  const std::int64_t right_size = p.paired ? left_block_size : right_block_size;
-  block_columns_ = block_size(p.columns, std::min(right_size / line_size, longest_run / size),
-                              strategy_.inner ? 1 : updates_.tile_columns);
-  block_rows_ =
-      strategy_.buffers_result
-          ? block_size(p.rows, sums_block_size / (block_columns_ * size), updates_.tile_rows)
-          : p.rows;
-  packed_rows_ = strategy_.left == Packing::none
-                     ? block_rows_
-                     : block_size(block_rows_, left_block_size / line_size,
-                                  strategy_.inner ? 4 : updates_.tile_rows);
+  const std::int64_t bytes_in_line = block_depth_ * size;
+  const std::int64_t right_size = p.paired ? least_left_block_size : right_block_size;
+  update_columns_ =
+      block_size(p.columns, right_size / std::max(bytes_in_line, right_size * size / longest_run),
+                 column_unit());
+  block_columns_ = p.columns;
+  if (streams || p.paired || strategy_.inner) {
+    block_columns_ = update_columns_;
+  } else if (strategy_.buffers_result) {
+    block_columns_ = std::min(p.columns, 4 * update_columns_);
+  }
+
+  std::int64_t rows = p.rows;
+  if (strategy_.buffers_result) rows = sums_block_size / (block_columns_ * size);
+  if (strategy_.left != Packing::none) {
+    // Each block of rows packs the right side anew, so it should be the larger.
+    const std::int64_t wanted = 4 * std::min(block_columns_, most_left_block_size) * bytes_in_line;
+    rows = std::min(
+        rows, std::clamp(wanted, least_left_block_size, most_left_block_size) / bytes_in_line);
+  }
+  block_rows_ = block_size(p.rows, rows, row_unit());
 }
 
 std::int64_t Multiplier::packed_size(Packing packing, std::int64_t lines) const {
   const std::int64_t size = bytes_of(working_);
   switch (packing) {
-    case Packing::along_depth: return round_up(lines * padded(block_depth_ * size), cache_line);
-    case Packing::across: return round_up(block_depth_ * padded(lines * size), cache_line);
+    case Packing::along_depth: return round_up(lines * padded(block_depth_ * size), line_size);
+    case Packing::across: return round_up(block_depth_ * padded(lines * size), line_size);
     case Packing::panels:
-      return round_up(block_depth_ * round_up(lines, updates_.tile_columns) * size, cache_line);
+      return round_up(block_depth_ * round_up(lines, updates_.tile_columns) * size, line_size);
     default: return 0;
   }
 }
@@ -142,9 +169,8 @@ Multiplier::Grid Multiplier::grid(std::int64_t count) const {
         static_cast<double>(round_up(divide_up(product_.rows, grid.rows), updates_.tile_rows));
     const auto columns = static_cast<double>(
         round_up(divide_up(product_.columns, grid.columns), updates_.tile_columns));
-    const double left_passes = std::ceil(columns / static_cast<double>(block_columns_));
-    return (rows * columns) + (rows * left_passes * (strategy_.left == Packing::none ? 2 : 10)) +
-           (columns * (strategy_.right == Packing::none ? 2 : 10));
+    return (rows * columns) + (rows * (strategy_.left == Packing::none ? 4 : 20)) +
+           (columns * (strategy_.right == Packing::none ? 4 : 12));
   };
   Grid best{count, 1};
   for (std::int64_t columns = 2; columns <= count; ++columns) {
@@ -155,21 +181,23 @@ Multiplier::Grid Multiplier::grid(std::int64_t count) const {
 }
 
 Multiplier::Part Multiplier::cell(Grid grid, std::int64_t index) const {
-  return {
-      share(product_.rows, strategy_.inner ? 4 : updates_.tile_rows, grid.rows, index % grid.rows),
-      share(product_.columns, updates_.tile_columns, grid.columns, index / grid.rows),
-      {0, product_.depth}};
+  return {share(product_.rows, row_unit(), grid.rows, index % grid.rows),
+          share(product_.columns, updates_.tile_columns, grid.columns, index / grid.rows),
+          {0, product_.depth}};
 }
 
-Lines Multiplier::fetch(const Factor& factor, std::int64_t offset, Packing packing, Range lines,
-                        Range depth, std::byte* buffer) const {
+Lines Multiplier::in_place(const Factor& factor, std::int64_t offset, std::int64_t line,
+                           std::int64_t depth) const {
+  return {factor.data + offset + (line * factor.line_stride) + (depth * factor.depth_stride),
+          factor.line_stride, factor.depth_stride, updates_.tile_columns * bytes_of(working_)};
+}
+
+Lines Multiplier::fetch(const Factor& factor, std::int64_t offset, Packing packing,
+                        const Range& lines, const Range& depth, std::byte* buffer) const {
+  if (packing == Packing::none) return in_place(factor, offset, lines.begin, depth.begin);
+  const Lines source = in_place(factor, offset, lines.begin, depth.begin);
   const std::int64_t size = bytes_of(working_);
   const std::int64_t width = updates_.tile_columns;
-  const Lines source{factor.data + offset + (lines.begin * factor.line_stride) +
-                         (depth.begin * factor.depth_stride),
-                     factor.line_stride, factor.depth_stride, width * size};
-  if (packing == Packing::none) return source;
-
   const Conversion convert{target_, working_, factor.dtype, product_.dtype};
   if (packing == Packing::along_depth) {
     const std::int64_t stride = padded(depth.size() * size);
@@ -195,69 +223,129 @@ Lines Multiplier::fetch(const Factor& factor, std::int64_t offset, Packing packi
   return {buffer, size, width * size, width * size * depth.size()};
 }
 
-void Multiplier::run(Offsets offsets, const Part& part, std::byte* workspace) const {
-  if (strategy_.transposed) std::swap(offsets.left, offsets.right);
-  const std::int64_t width =
-      block_size(part.columns.size(), block_columns_, strategy_.inner ? 1 : updates_.tile_columns);
-  for (std::int64_t column = part.columns.begin; column < part.columns.end; column += width) {
-    for (std::int64_t row = part.rows.begin; row < part.rows.end; row += block_rows_) {
-      run_block(offsets,
-                {{row, std::min(row + block_rows_, part.rows.end)},
-                 {column, std::min(column + width, part.columns.end)},
-                 part.depth},
-                workspace);
+/// The bytes of a block of the right factor, if they have few gaps and leave room in the cache.
+std::span<const std::byte> Multiplier::right_memory(std::int64_t offset, const Range& columns,
+                                                    const Range& depth) const {
+  const Factor& right = product_.right;
+  if (right.line_stride < 0 || right.depth_stride < 0 || depth.size() == 0) return {};
+  const std::int64_t size = bytes_of(right.dtype);
+  const std::int64_t extent =
+      ((columns.size() - 1) * right.line_stride) + ((depth.size() - 1) * right.depth_stride) + size;
+  if (extent > right_block_size / 2 || extent / 2 > columns.size() * depth.size() * size) return {};
+  return {in_place(right, offset, columns.begin, depth.begin).data,
+          static_cast<std::size_t>(extent)};
+}
+
+Update Multiplier::update_in_place(const Offsets& offsets, const Part& part) const {
+  const Product& p = product_;
+  const auto& [rows, columns, depth] = part;
+  const bool has_addend = p.addend.data != nullptr && depth.begin == 0;
+  return {.rows = rows.size(),
+          .columns = columns.size(),
+          .depth = depth.size(),
+          .left = in_place(p.left, offsets.left, (p.paired ? columns : rows).begin, depth.begin),
+          .right = in_place(p.right, offsets.right, columns.begin, depth.begin),
+          .result = from_corner(p.result, rows.begin, columns.begin).data + offsets.result,
+          .result_stride = p.result.row_stride,
+          .addend = has_addend
+                        ? from_corner(p.addend, rows.begin, columns.begin).data + offsets.addend
+                        : nullptr,
+          .addend_stride = p.addend.row_stride,
+          .alpha = alpha_.data(),
+          .beta = beta_.data(),
+          .conjugate_left = p.left.conjugate,
+          .conjugate_right = p.right.conjugate,
+          .paired = p.paired,
+          .upcoming = {}};
+}
+
+void Multiplier::run(const Offsets& offsets, const Part& part, std::byte* workspace,
+                     const BatchAxis& batch) const {
+  const auto& [rows, columns, depth] = part;
+  if (rows.size() == 0 || columns.size() == 0) return;
+  const auto oriented = [&](const Offsets& o) {
+    return strategy_.transposed ? Offsets{o.right, o.left, o.result, o.addend} : o;
+  };
+  const Offsets stride = oriented(batch.stride);
+  Offsets at = oriented(offsets);
+  if (strategy_.is_direct() && columns.size() <= update_columns_ && depth.size() <= block_depth_) {
+    run_in_place(at, part, {batch.count, stride});
+    return;
+  }
+  const std::int64_t height = block_size(rows.size(), block_rows_, row_unit());
+  const std::int64_t width = block_size(columns.size(), block_columns_, column_unit());
+  for (std::int64_t rest = batch.count; rest > 0; --rest, at = at + stride) {
+    std::span<const std::byte> upcoming;
+    if (rest > 1) upcoming = right_memory(at.right + stride.right, columns, depth);
+    for (std::int64_t column = columns.begin; column < columns.end; column += width) {
+      for (std::int64_t row = rows.begin; row < rows.end; row += height) {
+        run_block(at, {rows.from(row, height), columns.from(column, width), depth}, workspace,
+                  upcoming);
+      }
     }
   }
 }
 
-void Multiplier::run_block(const Offsets& offsets, const Part& part, std::byte* workspace) const {
+/// Each product is one update. The smallest take only a few nanoseconds, so little else happens.
+void Multiplier::run_in_place(const Offsets& offsets, const Part& part,
+                              const BatchAxis& batch) const {
+  const auto compute = strategy_.inner ? updates_.inner : updates_.outer;
+  Update update = update_in_place(offsets, part);
+  const std::size_t right_size =
+      batch.count > 1 ? right_memory(offsets.right, part.columns, part.depth).size() : 0;
+  for (std::int64_t rest = batch.count; rest > 1; --rest) {
+    update.upcoming = {update.right.data + batch.stride.right, right_size};
+    compute(update);
+    update.left.data += batch.stride.left;
+    update.right.data += batch.stride.right;
+    update.result += batch.stride.result;
+    if (update.addend != nullptr) update.addend += batch.stride.addend;
+  }
+  compute(update);
+}
+
+void Multiplier::run_block(const Offsets& offsets, const Part& part, std::byte* workspace,
+                           std::span<const std::byte> upcoming) const {
   const Product& p = product_;
   const std::int64_t size = bytes_of(working_);
   const auto& [rows, columns, depth] = part;
+  Update update = update_in_place(offsets, part);
 
-  Block<std::byte> result = from_corner(p.result, rows.begin, columns.begin);
-  result.data += offsets.result;
+  const Block<std::byte> result{update.result, p.result.row_stride, p.result.column_stride};
   const Block<std::byte> sums =
       strategy_.buffers_result
           ? Block<std::byte>{workspace + sums_start_, padded(columns.size() * size), size}
           : result;
   const Block<const std::byte> sums_so_far{sums.data, sums.row_stride, size};
-
-  Block<const std::byte> addend{};
-  if (p.addend.data != nullptr && depth.begin == 0) {
-    addend = from_corner(p.addend, rows.begin, columns.begin);
-    addend.data += offsets.addend;
-    if (strategy_.copies_addend) {
-      Conversion{target_, working_, p.addend_dtype, p.dtype}(sums, addend, rows.size(),
-                                                             columns.size());
-      addend = sums_so_far;
-    }
+  Block<const std::byte> addend{update.addend, p.addend.row_stride, p.addend.column_stride};
+  if (addend.data != nullptr && strategy_.copies_addend) {
+    Conversion{target_, working_, p.addend_dtype, p.dtype}(sums, addend, rows.size(),
+                                                           columns.size());
+    addend = sums_so_far;
   }
+  update.result_stride = sums.row_stride;
 
+  const std::int64_t width = block_size(columns.size(), update_columns_, column_unit());
   // Without any depth there is still one pass, which stores the addend or zeros.
   for (std::int64_t k = depth.begin; k == depth.begin || k < depth.end; k += block_depth_) {
-    const Range terms{k, std::min(k + block_depth_, depth.end)};
-    const Lines right = fetch(p.right, offsets.right, strategy_.right, columns, terms, workspace);
-    for (std::int64_t row = 0; row < rows.size(); row += packed_rows_) {
-      const Range lines{rows.begin + row, std::min(rows.begin + row + packed_rows_, rows.end)};
-      const Update update{.rows = lines.size(),
-                          .columns = columns.size(),
-                          .depth = terms.size(),
-                          .left = fetch(p.left, offsets.left, strategy_.left,
-                                        p.paired ? columns : lines, terms, workspace + left_start_),
-                          .right = right,
-                          .result = sums.data + (row * sums.row_stride),
-                          .result_stride = sums.row_stride,
-                          .addend = addend.data + (row * addend.row_stride),
-                          .addend_stride = addend.row_stride,
-                          .alpha = alpha_.data(),
-                          .beta = k == depth.begin ? beta_.data() : one_.data(),
-                          .conjugate_left = p.left.conjugate,
-                          .conjugate_right = p.right.conjugate,
-                          .paired = p.paired};
+    const Range terms = depth.from(k, block_depth_);
+    update.depth = terms.size();
+    update.left = fetch(p.left, offsets.left, strategy_.left, p.paired ? columns : rows, terms,
+                        workspace + left_start_);
+    update.addend_stride = addend.row_stride;
+    update.upcoming = terms.end < depth.end ? right_memory(offsets.right, columns,
+                                                           depth.from(terms.end, block_depth_))
+                                            : upcoming;
+    for (std::int64_t column = 0; column < columns.size(); column += width) {
+      const Range lines = columns.from(columns.begin + column, width);
+      update.columns = lines.size();
+      update.right = fetch(p.right, offsets.right, strategy_.right, lines, terms, workspace);
+      update.result = sums.data + (column * size);
+      update.addend = addend.data != nullptr ? addend.data + (column * size) : nullptr;
       (strategy_.inner ? updates_.inner : updates_.outer)(update);
     }
     addend = sums_so_far;
+    update.beta = one(working_);
   }
 
   if (strategy_.buffers_result) {

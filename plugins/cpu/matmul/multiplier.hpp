@@ -1,9 +1,11 @@
 // Multiplier: a product, cut into cache-sized blocks, for one thread at a time.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "matmul/product.hpp"
 #include "matmul/strategy.hpp"
@@ -20,6 +22,10 @@ class Multiplier {
     std::int64_t end;
 
     [[nodiscard]] std::int64_t size() const { return end - begin; }
+    /// Up to `count` of it.
+    [[nodiscard]] Range from(std::int64_t first, std::int64_t count) const {
+      return {first, std::min(first + count, end)};
+    }
   };
 
   /// A box of terms. Only one that starts at depth 0 has the addend.
@@ -47,16 +53,30 @@ class Multiplier {
   /// One part of a grid, which may be empty. No element's value depends on the grid.
   [[nodiscard]] Part cell(Grid grid, std::int64_t index) const;
 
-  void run(Offsets offsets, const Part& part, std::byte* workspace) const;
+  /// Computes one part of each of a run of products, the first of which is at `offsets`.
+  void run(const Offsets& offsets, const Part& part, std::byte* workspace,
+           const BatchAxis& batch = {1, {}}) const;
 
  private:
   using Coefficient = std::array<std::byte, 16>;
 
+  [[nodiscard]] std::int64_t row_unit() const { return strategy_.inner ? 4 : updates_.tile_rows; }
+  [[nodiscard]] std::int64_t column_unit() const {
+    return strategy_.inner ? 1 : updates_.tile_columns;
+  }
+
   void choose_blocks();
   [[nodiscard]] std::int64_t packed_size(Packing packing, std::int64_t lines) const;
-  Lines fetch(const Factor& factor, std::int64_t offset, Packing packing, Range lines, Range depth,
-              std::byte* buffer) const;
-  void run_block(const Offsets& offsets, const Part& part, std::byte* workspace) const;
+  [[nodiscard]] Lines in_place(const Factor& factor, std::int64_t offset, std::int64_t line,
+                               std::int64_t depth) const;
+  Lines fetch(const Factor& factor, std::int64_t offset, Packing packing, const Range& lines,
+              const Range& depth, std::byte* buffer) const;
+  [[nodiscard]] Update update_in_place(const Offsets& offsets, const Part& part) const;
+  [[nodiscard]] std::span<const std::byte> right_memory(std::int64_t offset, const Range& columns,
+                                                        const Range& depth) const;
+  void run_in_place(const Offsets& offsets, const Part& part, const BatchAxis& batch) const;
+  void run_block(const Offsets& offsets, const Part& part, std::byte* workspace,
+                 std::span<const std::byte> upcoming) const;
 
   Target target_;
   DType working_;
@@ -65,12 +85,11 @@ class Multiplier {
   Product product_;  // Transposed, if the strategy says so.
   Coefficient alpha_;
   Coefficient beta_;
-  Coefficient one_;
 
-  // The largest blocks: of the result, of the left rows that are packed at once, and of the depth.
+  // The largest block of the result, the right lines that one update takes, and its depth.
   std::int64_t block_rows_ = 0;
   std::int64_t block_columns_ = 0;
-  std::int64_t packed_rows_ = 0;
+  std::int64_t update_columns_ = 0;
   std::int64_t block_depth_ = 0;
   // The workspace holds the right block, the left one and the sums.
   std::int64_t left_start_ = 0;

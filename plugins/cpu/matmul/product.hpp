@@ -56,6 +56,12 @@ struct Offsets {
   friend bool operator==(const Offsets&, const Offsets&) = default;
 };
 
+/// Products that are evenly spaced.
+struct BatchAxis {
+  std::int64_t count;
+  Offsets stride;
+};
+
 /// The dtype in which the sums of a product are kept. Integers wrap alike at any width and sign.
 /// Bools are counted in floats, which stop growing where an integer would wrap to false.
 constexpr DType working_dtype(DType dtype) {

@@ -2,7 +2,7 @@
 #include "matmul/strategy.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <cstdlib>
 #include <utility>
 
@@ -100,7 +100,7 @@ class Estimator {
     Strategy strategy = shared_;
     strategy.inner = true;
     const double dots = static_cast<double>(p.rows) * static_cast<double>(p.columns);
-    strategy.cycles += dots * parts() * (8 + ((p.rows < 4 ? 1.1 : 0.9) * vectors_in(p.depth)));
+    strategy.cycles += dots * parts() * ((p.rows < 4 ? 20 : 8) + (0.9 * vectors_in(p.depth)));
     strategy.left =
         pack_unless_usable(strategy, along_depth(p.left, p.paired ? p.columns : p.rows, p.depth),
                            Packing::along_depth);
@@ -121,7 +121,10 @@ class Estimator {
   [[nodiscard]] double parts() const { return dtypes::complex.contains(working_) ? 2 : 1; }
 
   [[nodiscard]] double vectors_in(std::int64_t count) const {
-    return std::ceil(static_cast<double>(count) / updates_.vector_length);
+    const auto bytes = static_cast<std::uint64_t>(count) * size_of(working_);
+    const std::uint64_t size = updates_.vector_size;
+    return static_cast<double>(
+        static_cast<std::int64_t>((bytes + size - 1) >> std::countr_zero(size)));
   }
 
   const Product& product_;
@@ -142,8 +145,9 @@ Product transposed(Product product) {
 
 Strategy choose_strategy(const Product& product, const Updates& updates) {
   const Strategy straight = Estimator(product, updates).best();
-  // Nothing so cheap is worth a second thought.
-  if (product.paired || straight.cycles < 200) return straight;
+  // A second estimate would take longer than it could save.
+  const bool is_cheap = straight.cycles < 200 || (straight.cycles < 4000 && straight.is_direct());
+  if (product.paired || is_cheap) return straight;
   Strategy turned = Estimator(transposed(product), updates).best();
   turned.transposed = true;
   return turned.cycles < straight.cycles ? turned : straight;

@@ -25,6 +25,11 @@ struct Strategy {
   bool buffers_result;
   bool copies_addend;  ///< To where the sums are kept, before they start.
   double cycles;       ///< A rough estimate.
+
+  /// Whether everything is read and written where it lies.
+  [[nodiscard]] bool is_direct() const {
+    return left == Packing::none && right == Packing::none && !buffers_result && !copies_addend;
+  }
 };
 
 Strategy choose_strategy(const Product& product, const Updates& updates);

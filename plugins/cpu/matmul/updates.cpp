@@ -7,6 +7,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "copy/streaming.hpp"
+
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
 #define TENON_UNROLL _Pragma("GCC unroll 8")
 
@@ -18,6 +20,20 @@
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
+
+/// Fetches evenly spaced lines into the second-level cache. They may lie outside any tensor.
+struct Prefetcher {
+  Prefetcher(const std::byte* base, std::int64_t offset, std::int64_t spacing)
+      : address(reinterpret_cast<std::uintptr_t>(base) + offset), step(spacing) {}
+
+  HWY_INLINE void advance() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    address += step;
+  }
+
+  std::uintptr_t address;
+  std::int64_t step;
+};
 
 /// The updates for elements of one or two `parts`.
 template <class Lane, int parts>
@@ -37,44 +53,78 @@ class Tiles {
   using Strip = void (*)(const Update&, std::int64_t row, std::int64_t first, std::int64_t panels,
                          std::size_t last);
 
+  /// The steps in depth for which a tile prefetches one line of each factor.
+  static constexpr std::int64_t stage = 4;
+
+  /// Tiles take turns at the next strip's lines. If those have no gaps, each takes several.
+  static HWY_INLINE Prefetcher next_strip(const Update& update, std::int64_t row,
+                                          std::int64_t panel) {
+    const Lines& left = update.left;
+    Prefetcher ahead(left.data, (row + tile_rows) * left.line_stride, stage * left.depth_stride);
+    if (left.line_stride == update.depth * element_size && left.depth_stride == element_size) {
+      constexpr std::int64_t turns = (tile_rows * element_size * stage + line_size - 1) / line_size;
+      ahead.step = line_size;
+      ahead.address += panel % turns * update.depth * (line_size / stage);
+    } else {
+      ahead.address += panel % tile_rows * left.line_stride;
+    }
+    return ahead;
+  }
+
+  /// Tiles take turns at the upcoming memory too, until it is all fetched.
+  static HWY_INLINE Prefetcher next_update(const Update& update, std::int64_t row,
+                                           std::int64_t panel) {
+    const std::int64_t tile =
+        (row / tile_rows * (update.columns * element_size / tile_size)) + panel;
+    const std::int64_t start = tile * (update.depth / stage) * line_size;
+    if (start >= std::ssize(update.upcoming)) return {update.alpha, 0, 0};
+    return {update.upcoming.data(), start, line_size};
+  }
+
+  template <bool paired, class R, int rows>
+  static HWY_INLINE void add_terms(Sums<R, parts> (&sums)[rows], Lines& left, Lines& right,
+                                   std::size_t last) {
+    const R whole = R::load(right.data, last);
+    if constexpr (paired) {
+      sums[0].add(R::load(left.data, last), whole);
+    } else {
+      TENON_UNROLL for (int i = 0; i < rows; ++i) {
+        sums[i].add(left.data + (i * left.line_stride), whole);
+      }
+    }
+    left.data += left.depth_stride;
+    right.data += right.depth_stride;
+  }
+
   template <int rows, int vectors, bool partial, bool paired>
   static void strip(const Update& update, std::int64_t row, std::int64_t first, std::int64_t panels,
                     std::size_t last) {
     using R = Run<D, vectors, partial>;
-    const std::int64_t line_stride = update.left.line_stride;
-    const std::int64_t left_step = update.left.depth_stride;
-    const std::int64_t right_step = update.right.depth_stride;
-    // Each tile fetches a line of the next strip, or all of them if they have no gaps.
-    const bool dense = line_stride == update.depth * left_step;
-    const std::int64_t ahead_step = dense ? rows * left_step : left_step;
-
     for (std::int64_t panel = first; panel < first + panels; ++panel) {
-      const std::byte* left =
-          update.left.data + (paired ? panel * update.left.panel_stride : row * line_stride);
-      const std::byte* right = update.right.data + (panel * update.right.panel_stride);
+      Lines left = update.left;
+      Lines right = update.right;
+      left.data += paired ? panel * left.panel_stride : row * left.line_stride;
+      right.data += panel * right.panel_stride;
       std::byte* const result = update.result + (row * update.result_stride) + (panel * tile_size);
-      auto ahead = reinterpret_cast<std::uintptr_t>(left) +
-                   ((rows + (dense ? 0 : panel % rows)) * line_stride);
 
       Sums<R, parts> sums[rows];
-      TENON_UNROLL for (int i = 0; i < rows; ++i) {
-        sums[i].clear();
-        __builtin_prefetch(result + (i * update.result_stride) + (vectors * vector_size) - 1);
-      }
-      for (std::int64_t k = update.depth; k > 0; --k) {
-        const R whole = R::load(right, last);
-        if constexpr (paired) {
-          sums[0].add(R::load(left, last), whole);
-        } else {
-          TENON_UNROLL for (int i = 0; i < rows; ++i) sums[i].add(left + (i * line_stride), whole);
+      TENON_UNROLL for (int i = 0; i < rows; ++i) sums[i].clear();
+      std::int64_t depth = update.depth;
+      if (rows == tile_rows && !partial && depth >= 4 * stage) {
+        TENON_UNROLL for (int i = 0; i < rows; ++i) {
+          for (std::int64_t end = tile_size; end > 0; end -= line_size) {
+            __builtin_prefetch(result + (i * update.result_stride) + end - 1);
+          }
         }
-        if constexpr (rows == tile_rows) {
-          __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
-          ahead += ahead_step;
+        Prefetcher left_ahead = next_strip(update, row, panel);
+        Prefetcher right_ahead = next_update(update, row, panel);
+        for (; depth >= stage; depth -= stage) {
+          left_ahead.advance();
+          right_ahead.advance();
+          TENON_UNROLL for (int k = 0; k < stage; ++k) add_terms<paired>(sums, left, right, last);
         }
-        left += left_step;
-        right += right_step;
       }
+      for (; depth > 0; --depth) add_terms<paired>(sums, left, right, last);
 
       const Scaling<parts, Lane> scaling(update);
       const std::int64_t result_stride = update.result_stride;
@@ -180,9 +230,9 @@ class Tiles {
       for (std::int64_t panel = 0; panel < panels; ++panel) {
         const std::byte* from = source.data + (start * step) + (panel * tile_size);
         std::byte* to = target + (((panel * depth) + start) * tile_size);
+        Prefetcher ahead(from, band * step, step);
         for (std::int64_t k = 0; k < count; ++k) {
-          __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(from) +
-                                                           ((k + band) * step)));
+          ahead.advance();
           R::load(from + (k * step)).store(to + (k * tile_size));
         }
       }
@@ -206,7 +256,7 @@ class Tiles {
                                    .add = add,
                                    .tile_rows = tile_rows,
                                    .tile_columns = tile_size / element_size,
-                                   .vector_length = static_cast<double>(lanes) / parts};
+                                   .vector_size = vector_size};
 };
 
 const Updates& find_updates(DType working) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <tenon/dtype.hpp>
 
 #include "vector/target.hpp"
@@ -33,6 +34,8 @@ struct Update {
   bool conjugate_left;
   bool conjugate_right;
   bool paired;
+  /// Memory that the next update needs, and that this one fetches into the cache as it computes.
+  std::span<const std::byte> upcoming;
 };
 
 /// The code for one working dtype on one target.
@@ -46,10 +49,10 @@ struct Updates {
   void (*pack)(std::byte* target, const Lines& source, std::int64_t panels, std::int64_t depth);
   /// Adds consecutive elements to others.
   void (*add)(std::byte* totals, const std::byte* terms, std::int64_t count);
-  /// The size of `outer`'s tiles, and the elements in a vector.
+  /// The size of `outer`'s tiles.
   std::int64_t tile_rows;
   std::int64_t tile_columns;
-  double vector_length;
+  std::uint64_t vector_size;  ///< In bytes, and a power of two.
 };
 
 const Updates& updates_for(Target target, DType working);
