@@ -252,7 +252,7 @@ void register_products(Registry& registry) {
       .gradient("x2", x2_gradient)
       .gradient("addend", addend_gradient)
       .sample({.shapes = {{2, 3}, {3, 4}}})
-      .sample({.shapes = {{2, 1, 2, 3}, {2, 3, 2}}, .attributes = {{"conjugate_x1", true}}})
+      .sample({.shapes = {{2, 1, 3, 4}, {5, 4, 1}}, .attributes = {{"conjugate_x1", true}}})
       .sample({.shapes = {{3}, {2, 3, 4}, {4}}, .attributes = {{"conjugate_x2", true}}})
       .sample({.shapes = {{4, 3}, {3}, {4}}, .attributes = {{"alpha", 2}, {"beta", 3}}})
       .sample(

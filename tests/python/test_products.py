@@ -39,7 +39,7 @@ def exact_values(count, dtype, seed, limit=3):
     rng = np.random.default_rng(seed)
     if kind(dtype) == BOOL:
         return rng.random(count) < 0.2
-    values = rng.integers(-limit, limit + 1, (2, count))
+    values = rng.integers(0 if dtype.kind == "u" else -limit, limit + 1, (2, count))
     return (values[0] + 1j * values[1] if kind(dtype) == COMPLEX else values[0]).astype(dtype)
 
 
