@@ -144,6 +144,8 @@ class Examination {
   }
 
   void compare_with_wider(DType dtype) {
+    // Its result is defined by the dtype's own precision.
+    if (op_.name == "nextafter") return;
     const DType wide = widest_of_kind(dtype);
     if (wide == dtype || case_.inputs.empty()) return;
     Case widened = case_;
