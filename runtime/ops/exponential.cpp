@@ -18,7 +18,12 @@ Tensor define_logaddexp(const Tensor& x1, const Tensor& x2) {
 Tensor define_sigmoid(const Tensor& x) {
   const Tensor is_left = real(x) < 0;
   const Tensor small = exp(where(is_left, x, -x));
-  return where(is_left, small, 1) / (1 + small);
+  const Tensor numerator = where(is_left, small, 1);
+  if (!is_complex(x.dtype())) return numerator / (1 + small);
+  // The real part of 1 + small, in a form that does not cancel near the poles.
+  const Tensor depth = -abs(real(x));
+  const Tensor re = 2 * exp(depth) * square(cos(imag(x) / 2)) - expm1(depth);
+  return numerator / with_parts(x, where(isinf(depth), 1, re), imag(small));
 }
 
 void register_exponentials(Registry& registry) {
@@ -54,7 +59,8 @@ void register_exponentials(Registry& registry) {
   unary(registry, "erf", "The error function.")
       .floating()
       .dtypes(dtypes::floating)
-      .gradient(slope([](const Tensor& x) { return 2 * std::numbers::inv_sqrtpi * exp(-(x * x)); }));
+      .gradient(
+          slope([](const Tensor& x) { return 2 * std::numbers::inv_sqrtpi * exp(-(x * x)); }));
 }
 
 /// The logarithm to the base in which that of e is `of_e`. A complex product would turn an infinite
@@ -112,14 +118,16 @@ Tensor hypot_gradient(const Tensor& grad, const Tensor& x, const Tensor& y) {
 }
 
 void register_powers(Registry& registry) {
-  binary(registry, "pow", "x1 to the power of x2. Integers wrap, and a negative power truncates.", {0.5, 2})
+  binary(registry, "pow", "x1 to the power of x2. Integers wrap, and a negative power truncates.",
+         {0.5, 2})
       .dtypes(dtypes::numeric)
       .gradient("x1", pow_gradient_by_base)
       .gradient("x2", pow_gradient_by_exponent);
 
   unary(registry, "sqrt", "The square root.", positive_numbers)
       .floating()
-      .gradient([](const Tensor& grad, Unused, const Tensor& y) { return grad / conjugate(y + y); });
+      .gradient(
+          [](const Tensor& grad, Unused, const Tensor& y) { return grad / conjugate(y + y); });
 
   unary(registry, "rsqrt", "1 / sqrt(x).", positive_numbers)
       .floating()

@@ -19,17 +19,15 @@ auto rounded_once(Tensor (*definition)(const Tensor&, Inputs...)) {
 /// The gradient rule of a holomorphic function, from its derivative in terms of its input.
 template <class Derivative>
 auto slope(Derivative derivative) {
-  return [derivative](const Tensor& grad, const Tensor& x) {
-    return grad * conjugate(derivative(x));
-  };
+  return
+      [derivative](const Tensor& grad, const Tensor& x) { return grad * conjugate(derivative(x)); };
 }
 
 /// The same from the reciprocal of the derivative, which spares a pass.
 template <class Reciprocal>
 auto inverse_slope(Reciprocal reciprocal) {
-  return [reciprocal](const Tensor& grad, const Tensor& x) {
-    return grad / conjugate(reciprocal(x));
-  };
+  return
+      [reciprocal](const Tensor& grad, const Tensor& x) { return grad / conjugate(reciprocal(x)); };
 }
 
 /// The same from the derivative in terms of the result.

@@ -43,13 +43,13 @@ Tensor define_cosh(const Tensor& x) {
 }
 
 void register_direct(Registry& registry) {
-  unary(registry, "sin", "The sine.")
-      .floating()
-      .gradient(slope([](const Tensor& x) { return cos(x); }));
+  unary(registry, "sin", "The sine.").floating().gradient(slope([](const Tensor& x) {
+    return cos(x);
+  }));
 
-  unary(registry, "cos", "The cosine.")
-      .floating()
-      .gradient(slope([](const Tensor& x) { return -sin(x); }));
+  unary(registry, "cos", "The cosine.").floating().gradient(slope([](const Tensor& x) {
+    return -sin(x);
+  }));
 
   unary(registry, "tan", "The tangent.", {-1, 1})
       .floating()
@@ -105,7 +105,8 @@ void register_inverse(Registry& registry) {
 
   unary(registry, "atan", "The inverse tangent.", inside_unit)
       .floating()
-      .define([](const Tensor& x) { return is_complex(x.dtype()) ? by_twin(atanh, x) : atan2(x, 1); })
+      .define(
+          [](const Tensor& x) { return is_complex(x.dtype()) ? by_twin(atanh, x) : atan2(x, 1); })
       .gradient(inverse_slope([](const Tensor& x) { return 1 + (x * x); }));
 
   unary(registry, "asinh", "The inverse hyperbolic sine.", inside_unit)
@@ -146,7 +147,9 @@ void register_angles(Registry& registry) {
   unary(registry, "angle", "The angle of a complex number, from -pi to pi, which is real.", {1, 4})
       .floating()
       .real_valued()
-      .define([](const Tensor& x) { return is_complex(x.dtype()) ? atan2(imag(x), real(x)) : atan2(0, x); })
+      .define([](const Tensor& x) {
+        return is_complex(x.dtype()) ? atan2(imag(x), real(x)) : atan2(0, x);
+      })
       .gradient(angle_gradient);
 }
 

@@ -1,113 +1,88 @@
 // The error of the mathematical functions, against the C library's in long double.
-#include <bit>
 #include <complex>
+#include <iomanip>
 #include <iostream>
-#include <limits>
 
+#include "cpu/error_search.hpp"
 #include "cpu/fixture.hpp"
 
 namespace tenon::test {
 namespace {
 
-using Exact = std::complex<long double>;
-
-/// The distance in units of T's last place at `scale`.
-template <class T>
-double ulps(T actual, long double exact, long double scale) {
-  using Limits = std::numeric_limits<T>;
-  if (!std::isfinite(actual)) return identical(actual, static_cast<T>(exact)) ? 0 : INFINITY;
-  const int exponent = std::max(std::ilogb(scale), Limits::min_exponent - 1);
-  const long double error = std::scalbn(std::abs(actual - exact), Limits::digits - 1 - exponent);
-  return std::isnan(error) ? INFINITY : static_cast<double>(error);
-}
+constexpr DTypeSet measured = DType::float32 | DType::float64 | dtypes::complex;
 
 /// An op of one input ignores `b`.
-Tensor result_of(const std::string& op, const Tensor& a, const Tensor& b) {
-  return (op == "exp" || op == "tanh" ? call(op, {a}) : call(op, {a, b})).front();
+Tensor result_of(const ExactFunction& op, const Tensor& a, const Tensor& b) {
+  return (op.arity == 1 ? call(op.name, {a}) : call(op.name, {a, b})).front();
+}
+
+bool takes(const ExactFunction& op, DType dtype) {
+  return op.complex != nullptr || !dtypes::complex.contains(dtype);
+}
+
+/// The functions, and some ops of arithmetic, whose exact values are not needed.
+std::vector<ExactFunction> functions_and(std::initializer_list<const char*> arithmetic) {
+  std::vector<ExactFunction> ops = exact_functions();
+  for (const char* name : arithmetic) ops.push_back({name, 2, nullptr, ops.front().complex});
+  return ops;
 }
 
 class Accuracy : public OnEachTarget {
  protected:
-  /// A third each from all finite numbers, from where exp is neither 0 nor infinite, and near 0.
-  template <class T>
-  T draw() {
-    using Limits = std::numeric_limits<T>;
-    const T unit = std::uniform_real_distribution<T>(-1, 1)(generator);
-    switch (below(3)) {
-      case 0: return std::ldexp(unit, Limits::max_exponent - below(2 * Limits::max_exponent + 50));
-      case 1: return unit * static_cast<T>(Limits::max_exponent + Limits::digits) * T{0.7};
-      default: return std::ldexp(unit, 4 - below(8));
-    }
-  }
-
-  template <class T>
-  std::vector<T> draws(std::size_t count) {
-    std::vector<T> values(count);
-    for (T& value : values) {
-      if constexpr (std::floating_point<T>) {
-        value = draw<T>();
-      } else {
-        value = T{draw<real_of<T>>(), draw<real_of<T>>()};
-      }
-    }
-    return values;
-  }
-
-  /// Each part is measured in its own last place; a quotient's in that of the larger part.
-  template <class T>
-  double worst_error(const std::string& op, std::size_t count) {
-    using Wide = std::conditional_t<std::floating_point<T>, long double, Exact>;
-    const bool divides = op == "divide";
-    const std::vector<T> a = draws<T>(count);
-    const std::vector<T> b = draws<T>(divides ? count : 0);
-    const Tensor result = result_of(op, runtime.asarray(a), runtime.asarray(b));
-    const std::vector<T> actual = result.to_vector<T>();
-    double worst = 0;
-    for (std::size_t i = 0; i < count; ++i) {
-      const Wide input(a[i]);
-      Exact exact = op == "exp" ? std::exp(input) : std::tanh(input);
-      if (divides) exact = input / Wide(b[i]);
-      const long double larger = std::max(std::abs(exact.real()), std::abs(exact.imag()));
-      worst = std::max({worst,
-                        ulps(std::real(actual[i]), exact.real(), divides ? larger : exact.real()),
-                        ulps(std::imag(actual[i]), exact.imag(), divides ? larger : exact.imag())});
-    }
-    return worst;
-  }
-
-  void expect_within_4_ulp(std::size_t count) {
-    for (const std::string op : {"exp", "tanh", "divide"}) {
-      for_each_type<(DType::float32 | DType::float64 | dtypes::complex).bits()>([&]<class T>() {
-        const double error = worst_error<T>(op, count);
-        std::cout << op << " " << dtype_of<T> << " " << GetParam() << ": " << error << " ULP\n";
-        EXPECT_LE(error, 4) << op << " " << dtype_of<T>;
+  /// Prints the rows of the table in docs/accuracy.md.
+  void expect_within_bounds(std::size_t real_count, std::size_t complex_count) {
+    for (const ExactFunction& function : exact_functions()) {
+      std::cout << "| `" << function.name << "` |" << std::fixed << std::setprecision(2);
+      for_each_type<measured.bits()>([&]<class T>() {
+        if (takes(function, dtype_of<T>)) {
+          const std::size_t count = std::floating_point<T> ? real_count : complex_count;
+          const Finding worst = ErrorSearch<T>(runtime, function).worst(count);
+          std::cout << " " << worst.ulps;
+          EXPECT_LE(worst.ulps, std::floating_point<T> ? 4 : function.complex_bound)
+              << function.name << " of " << dtype_of<T> << std::hexfloat << " "
+              << std::complex<double>(worst.a) << " " << std::complex<double>(worst.b);
+        }
+        std::cout << " |";
       });
+      std::cout << '\n';
     }
+  }
+
+  /// Those at the start are moderate, and take the fast paths together; the rest do not.
+  Tensor mixed_values(HardInputs<float>& inputs, DType dtype) {
+    std::vector<std::complex<double>> values(300);
+    for (std::complex<double>& value : values) value = inputs.complex();
+    std::ranges::partition(values, [](auto z) { return std::abs(std::log(std::abs(z))) < 4; });
+    std::ranges::shuffle(values.begin() + 100, values.end(), generator);
+    for (std::size_t i = 150; i < values.size(); i += 5) {
+      values[i] =
+          one_of({0.0, -0.0, 0.5, 2.0, 3.0, -1.0, 1e300, 1e-310, double{INFINITY}, double{NAN}});
+    }
+    return astype(runtime.asarray(values), dtype);
   }
 };
 
-TEST_P(Accuracy, IsWithin4Ulp) { expect_within_4_ulp(5'000); }
+TEST_P(Accuracy, IsWithinItsBounds) { expect_within_bounds(6'000, 3'000); }
 
-// The figures in docs/performance.md.
-TEST_P(Accuracy, DISABLED_IsWithin4UlpOnALargeSample) { expect_within_4_ulp(2'000'000); }
+TEST_P(Accuracy, DISABLED_IsWithinItsBoundsOnALargeSample) {
+  expect_within_bounds(400'000, 100'000);
+}
 
 TEST_P(Accuracy, AnElementDoesNotDependOnItsPositionOrNeighbours) {
-  for_each_type<(DType::float32 | DType::float64 | dtypes::complex).bits()>([&]<class T>() {
-    for (const std::string op : {"multiply", "divide", "exp", "tanh"}) {
-      // Moderate numbers take the fast paths together; among extreme ones, they do not.
-      std::vector<T> values = draws<T>(300);
-      std::ranges::partition(values.begin(), values.begin() + 290,
-                             [](T value) { return std::abs(std::log(std::abs(value))) < 4; });
-      const Tensor x = runtime.asarray(values);
-      const Tensor y = runtime.asarray(std::vector<T>(values.size(), values[1]));
-      std::vector<std::complex<double>> alone(values.size());
+  HardInputs<float> inputs;
+  for (const DType dtype : {DType::float32, DType::float64, DType::complex64, DType::complex128}) {
+    const Tensor x = mixed_values(inputs, dtype);
+    const Tensor y = mixed_values(inputs, dtype);
+    for (const ExactFunction& op : functions_and({"multiply"})) {
+      if (!takes(op, dtype)) continue;
+      std::vector<std::complex<double>> alone(x.size());
       for (int i = 0; i < x.size(); ++i) {
-        alone[i] = result_of(op, x[i], y[i]).template item<std::complex<double>>();
+        alone[i] = result_of(op, x[i], y[i]).item<std::complex<double>>();
       }
-      EXPECT_TRUE(holds(result_of(op, x, y), alone)) << op << " " << dtype_of<T>;
-      EXPECT_TRUE(holds(flip(result_of(op, flip(x), y[0])), alone)) << op << " " << dtype_of<T>;
+      EXPECT_TRUE(holds(result_of(op, x, y), alone)) << op.name << " " << dtype;
+      EXPECT_TRUE(holds(flip(result_of(op, flip(x), flip(y))), alone)) << op.name << " " << dtype;
     }
-  });
+  }
 }
 
 TEST_P(Accuracy, HalvesGetTheFloat32ResultRoundedOnce) {
@@ -118,10 +93,10 @@ TEST_P(Accuracy, HalvesGetTheFloat32ResultRoundedOnce) {
   for (const DType dtype : {DType::float16, DType::bfloat16}) {
     const Tensor a = reinterpret(in_order, dtype);
     const Tensor b = reinterpret(runtime.asarray(bits), dtype);
-    for (const std::string op : {"add", "subtract", "multiply", "divide", "exp", "tanh"}) {
+    for (const ExactFunction& op : functions_and({"add", "subtract", "multiply"})) {
       const Tensor wide = result_of(op, astype(a, DType::float32), astype(b, DType::float32));
       EXPECT_TRUE(holds(result_of(op, a, b), astype(wide, dtype).to_vector<std::complex<double>>()))
-          << op << " " << dtype;
+          << op.name << " " << dtype;
     }
   }
 }

@@ -89,7 +89,7 @@ struct Sigmoid {
     const W m = -std::expm1(-std::abs(x));
     const W c = std::cos(y / 2);
     const W norm = m * m + 4 * w * c * c;
-    return {(x < 0 ? w * (w + std::cos(y)) : m + 2 * w * c * c) / norm, w * std::sin(y) / norm};
+    return {(x < 0 ? w * (2 * c * c - m) : m + 2 * w * c * c) / norm, w * std::sin(y) / norm};
   }
 };
 
@@ -107,7 +107,8 @@ struct Logaddexp {
   Vec<D> operator()(D d, Vec<D> a, Vec<D> b) const {
     const auto larger = IfThenElse(a > b, a, b);
     // Equal infinities have no difference.
-    const auto gap = choose(a == b, {Zero(d), Zero(d)}, exact_sum(IfThenElse(a > b, b, a), Neg(larger)));
+    const auto gap =
+        choose(a == b, {Zero(d), Zero(d)}, exact_sum(IfThenElse(a > b, b, a), Neg(larger)));
     return larger + log_one_plus(d, exp_of_pair(d, gap));
   }
 };
@@ -117,14 +118,24 @@ template <class T>
 constexpr auto erf_series = by_precision<T>(
     std::array{0x1.06eba8p-3F, -0x1.81274p-2F, 0x1.ce2d5p-4F, -0x1.b7fe88p-6F, 0x1.542dccp-8F,
                -0x1.a50904p-11F, 0x1.4c2eaep-14F},
-    std::array{0x1.06eba8214db68p-3, -0x1.812746b03799cp-2, 0x1.ce2f21a03f77bp-4, -0x1.b82ce311a2708p-6, 0x1.565bccedb793dp-8, -0x1.c02dae83dbf3ap-11, 0x1.f9a291501ce95p-14, -0x1.f4c7d41262742p-17, 0x1.b96791393d5dfp-20, -0x1.5b73e2c9bd5cdp-23, 0x1.d32b651677579p-27, -0x1.a013df8bf1c3dp-31});
+    std::array{0x1.06eba8214db68p-3, -0x1.812746b03799cp-2, 0x1.ce2f21a03f77bp-4,
+               -0x1.b82ce311a2708p-6, 0x1.565bccedb793dp-8, -0x1.c02dae83dbf3ap-11,
+               0x1.f9a291501ce95p-14, -0x1.f4c7d41262742p-17, 0x1.b96791393d5dfp-20,
+               -0x1.5b73e2c9bd5cdp-23, 0x1.d32b651677579p-27, -0x1.a013df8bf1c3dp-31});
 
 /// The polynomial in x - 1 for log(1 - erf x) that makes the largest error of erf least, from 1 to
 /// where erf rounds to 1.
 template <class T>
 constexpr auto erf_tail_series = by_precision<T>(
-    std::array{-0x1.d97fcp+0F, -0x1.51c98ap+1F, -0x1.afb38ep-1F, -0x1.5250b6p-5F, 0x1.38afeep-7F, -0x1.9c4d3ap-10F, 0x1.001f94p-13F},
-    std::array{-0x1.d97fbf27aa2a1p+0, -0x1.51c9b0006c248p+1, -0x1.afabc11a282e7p-1, -0x1.5477f09e00c26p-5, 0x1.48c9d4597c4e7p-7, -0x1.033f7405c9218p-9, 0x1.f1b866d11ef4cp-13, 0x1.b84caf611d52cp-16, -0x1.c61f03cb5162cp-16, 0x1.3c5973284537bp-17, -0x1.e0d4191b203acp-20, -0x1.55e9d24135cc2p-23, 0x1.7ef171a034238p-22, -0x1.dbd9cd52c9e0dp-23, 0x1.a9e52880f2695p-24, -0x1.269fc652f2623p-25, 0x1.3538a00d3e454p-27, -0x1.d760f03abacfap-30, 0x1.e84980c2a8c1ep-33, -0x1.31995927e5a2ep-36, 0x1.5b425dba4500bp-41});
+    std::array{-0x1.d97fcp+0F, -0x1.51c98ap+1F, -0x1.afb38ep-1F, -0x1.5250b6p-5F, 0x1.38afeep-7F,
+               -0x1.9c4d3ap-10F, 0x1.001f94p-13F},
+    std::array{-0x1.d97fbf27aa2a1p+0,  -0x1.51c9b0006c248p+1,  -0x1.afabc11a282e7p-1,
+               -0x1.5477f09e00c26p-5,  0x1.48c9d4597c4e7p-7,   -0x1.033f7405c9218p-9,
+               0x1.f1b866d11ef4cp-13,  0x1.b84caf611d52cp-16,  -0x1.c61f03cb5162cp-16,
+               0x1.3c5973284537bp-17,  -0x1.e0d4191b203acp-20, -0x1.55e9d24135cc2p-23,
+               0x1.7ef171a034238p-22,  -0x1.dbd9cd52c9e0dp-23, 0x1.a9e52880f2695p-24,
+               -0x1.269fc652f2623p-25, 0x1.3538a00d3e454p-27,  -0x1.d760f03abacfap-30,
+               0x1.e84980c2a8c1ep-33,  -0x1.31995927e5a2ep-36, 0x1.5b425dba4500bp-41});
 
 struct Erf {
   template <class D>

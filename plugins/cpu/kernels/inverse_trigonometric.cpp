@@ -58,18 +58,20 @@ struct Ellipse {
   Ellipse(D d, Parts<D> z) {
     const auto one = Set(d, 1);
     const auto x = Abs(z.re);
-    const auto yy = z.im * z.im;
-    const auto far = x + one;
-    const auto near = Abs(x - one);
-    const auto excess = (yy / (Sqrt(MulAdd(far, far, yy)) + far) + yy / (Sqrt(MulAdd(near, near, yy)) + near)) * Set(d, 0.5);
     const auto is_inside = x < one;
-    // a^2 - min(|x|, 1)^2 and a^2 - max(|x|, 1)^2.
-    const auto twice_larger = Max(x, one) + Max(x, one);
-    const auto lesser = excess * (excess + twice_larger);
-    const auto greater = lesser + Abs(NegMulAdd(x, x, one));
-    adjacent = Sqrt(IfThenElse(is_inside, greater, lesser));
-    height = log_one_plus(d, excess + IfThenZeroElse(is_inside, near) + Sqrt(IfThenElse(is_inside, lesser, greater)));
-    holds = AndNot(IsNaN(excess), is_moderate(d, z));
+    const auto yy = exact_product(z.im, z.im);
+    const auto far = exact_sum(x, one);
+    const auto near = exact_sum(Max(x, one), Neg(Min(x, one)));
+    const auto twice =
+        yy / (root_of(far * far + yy) + far) + yy / (root_of(near * near + yy) + near);
+    const Pair<Vec<D>> excess{twice.high * Set(d, 0.5), twice.low * Set(d, 0.5)};
+    // a^2 less the square of max(|x|, 1), and less that of min(|x|, 1).
+    const auto lesser = excess * (excess + doubled(Pair<Vec<D>>{Max(x, one), Zero(d)}));
+    const auto greater = lesser + near * far;
+    const auto sinh = Sqrt(rounded(choose(is_inside, lesser, greater)));
+    adjacent = Sqrt(rounded(choose(is_inside, greater, lesser)));
+    height = log_one_plus(d, excess.high + IfThenZeroElse(is_inside, near.high) + sinh);
+    holds = AndNot(IsNaN(excess.high), is_moderate(d, z));
   }
 
   /// The root of a^2 - x^2.
@@ -108,10 +110,6 @@ struct Acos {
 
   static auto careful(auto x) { return std::acos(x); }
 };
-
-/// Below this, x^2 is in range.
-template <class T>
-constexpr T root_limit = by_precision<T>(0x1p63F, 0x1p511);
 
 struct Asinh {
   template <class D>

@@ -54,10 +54,11 @@ struct Log1p {
   ComplexGuess<D> operator()(D d, Parts<D> z) const {
     const auto x = z.re + Set(d, 1);
     const auto norm = MulAdd(x, x, z.im * z.im);
-    const auto excess = Pair<Vec<D>>{z.re + z.re, Zero(d)} + exact_product(z.re, z.re) +
-                        exact_product(z.im, z.im);
+    const auto excess =
+        Pair<Vec<D>>{z.re + z.re, Zero(d)} + exact_product(z.re, z.re) + exact_product(z.im, z.im);
     Logarithm<D> log(d, norm);
-    log.f = IfThenElse(norm > Set(d, 0.25), MulAdd(excess.low, log.scale, log.f_of_one_plus(d, excess.high)), log.f);
+    log.f = IfThenElse(norm > Set(d, 0.25),
+                       MulAdd(excess.low, log.scale, log.f_of_one_plus(d, excess.high)), log.f);
     return {{log.value(d) * Set(d, 0.5), angle_of(d, z.im, x)},
             And(is_moderate(d, z), norm > Zero(d))};
   }

@@ -5,8 +5,10 @@
 #include <cmath>
 #include <complex>
 #include <cstddef>
+#include <cstring>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "kernels/kernels.hpp"
 #include "kernels/math/parts.hpp"
@@ -21,6 +23,14 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
+/// A positive multiple of the square root of z, from the magnitudes of its parts.
+template <class D>
+Parts<D> placed(D d, Parts<D> z, Vec<D> larger, Vec<D> smaller) {
+  const auto is_left = z.re < Zero(d);
+  return {IfThenElse(is_left, smaller, larger),
+          CopySign(IfThenElse(is_left, larger, smaller), z.im)};
+}
+
 struct Root {
   template <class D>
   Vec<D> operator()(D /*d*/, Vec<D> x) const {
@@ -30,22 +40,15 @@ struct Root {
   /// The larger part is the root of (|z| + |x|) / 2, and the product of both is y / 2.
   template <class D>
   ComplexGuess<D> operator()(D d, Parts<D> z) const {
-    const auto larger = Sqrt((magnitude(z) + Abs(z.re)) * Set(d, 0.5));
-    const auto smaller = Abs(z.im) / (larger + larger);
-    const auto is_left = z.re < Zero(d);
-    return {{IfThenElse(is_left, smaller, larger),
-             CopySign(IfThenElse(is_left, larger, smaller), z.im)},
-            is_moderate_nonzero(d, z)};
+    const auto magnitude = Sqrt(MulAdd(z.re, z.re, z.im * z.im));
+    const auto larger = Sqrt((magnitude + Abs(z.re)) * Set(d, 0.5));
+    return {placed(d, z, larger, Abs(z.im) / (larger + larger)), is_moderate_nonzero(d, z)};
   }
 
   static auto careful(auto z) { return std::sqrt(z); }
-
-  template <class V>
-  static V magnitude(Complex<V> z) {
-    return Sqrt(MulAdd(z.re, z.re, z.im * z.im));
-  }
 };
 
+/// A complex one is the root of the conjugate, over |z|.
 struct InverseRoot {
   template <class D>
   Vec<D> operator()(D d, Vec<D> x) const {
@@ -54,14 +57,19 @@ struct InverseRoot {
 
   template <class D>
   ComplexGuess<D> operator()(D d, Parts<D> z) const {
-    const auto [root, holds] = Root()(d, z);
-    return {{root.re / Root::magnitude(z), Neg(root.im) / Root::magnitude(z)}, holds};
+    const auto magnitude = root_of(exact_product(z.re, z.re) + exact_product(z.im, z.im));
+    // Twice the larger part of the root.
+    const auto span = root_of(doubled(magnitude + Pair<Vec<D>>{Abs(z.re), Zero(d)}));
+    const auto larger = rounded(span / doubled(magnitude));
+    const auto smaller = Abs(z.im) / rounded(span * magnitude);
+    return {placed(d, {z.re, Neg(z.im)}, larger, smaller), is_moderate_nonzero(d, z)};
   }
 
   template <class W>
   static std::complex<W> careful(std::complex<W> z) {
     const W magnitude = std::abs(z);
-    if (magnitude == 0 || std::isinf(magnitude)) return {1 / magnitude, std::copysign(W{0}, -z.imag())};
+    if (magnitude == 0 || std::isinf(magnitude))
+      return {1 / magnitude, std::copysign(W{0}, -z.imag())};
     return std::conj(std::sqrt(z)) / magnitude;
   }
 };
@@ -78,86 +86,99 @@ struct Hypot {
   static double careful(double a, double b) { return std::hypot(a, b); }
 };
 
-/// What `Power` needs of real numbers.
-template <class D>
-struct RealPowers {
-  using V = Vec<D>;
-  using Limits = std::numeric_limits<hn::TFromD<D>>;
-
-  static hn::Mask<D> equals(D d, V y, double number) { return y == Set(d, number); }
-  static V choose(hn::Mask<D> mask, V yes, V no) { return IfThenElse(mask, yes, no); }
-  static hn::Mask<D> takes(D d, V /*x*/) { return Zero(d) == Zero(d); }
-  static V times(V a, V b) { return a * b; }
-  static V inverse(D d, V x) { return Set(d, 1) / x; }
-  static V inverse_root(D d, V x) { return inverse(d, root(d, x)); }
-
-  /// Unlike their square roots, these powers of -0 and -infinity are positive.
-  static V root(D d, V x) {
-    return Abs(IfThenElse(x == Set(d, -Limits::infinity()), x, Sqrt(x)));
+/// Unlike their square roots, these powers of -0 and -infinity are positive.
+template <class Op>
+struct HalfPower : Op {
+  template <class D>
+  Vec<D> operator()(D d, Vec<D> x) const {
+    const auto lowest = Set(d, -std::numeric_limits<hn::TFromD<D>>::infinity());
+    return Op::operator()(d, IfThenElse(Or(x == lowest, x == Zero(d)), Abs(x), x));
   }
 
-  /// e^(y log |x|), whose exponent needs more precision than the result.
-  static Guess<D> general(D d, V x, V y) {
-    const V magnitude = Abs(x);
-    const auto is_zero = x == Zero(d);
-    Pair<V> log = Logarithm<D>(d, magnitude).precise(d);
-    log.high = IfThenElse(is_zero, Set(d, -Limits::infinity()), log.high);
-    const Pair<V> exponent = log * Pair<V>{y, Zero(d)};
-    const V power = exp_of_pair(d, exponent);
-
-    const V half = y * Set(d, 0.5);
-    const auto is_whole = Round(y) == y;
-    const V sign = IfThenElseZero(AndNot(Round(half) == half, is_whole), x);
-    const auto is_normal = And(magnitude >= Set(d, Limits::min()), magnitude <= Set(d, Limits::max()));
-    return {CopySignToAbs(power, sign),
-            AndNot(IsNaN(power), And(Or(is_normal, is_zero), Or(is_whole, x >= Zero(d))))};
+  template <class D>
+  ComplexGuess<D> operator()(D d, Parts<D> z) const {
+    return Op::operator()(d, z);
   }
 };
 
-/// The same for complex numbers.
-template <class D>
-struct ComplexPowers {
-  using Z = Parts<D>;
-
-  static hn::Mask<D> equals(D d, Z w, double number) {
-    return And(w.re == Set(d, number), w.im == Zero(d));
-  }
-  static Z choose(hn::Mask<D> mask, Z yes, Z no) {
-    return {IfThenElse(mask, yes.re, no.re), IfThenElse(mask, yes.im, no.im)};
-  }
-  static hn::Mask<D> takes(D d, Z z) { return is_moderate_nonzero(d, z); }
-  static Z times(Z a, Z b) {
-    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-  }
-  static Z inverse(D /*d*/, Z z) {
-    const auto norm = MulAdd(z.re, z.re, z.im * z.im);
-    return {z.re / norm, Neg(z.im) / norm};
-  }
-  static Z inverse_root(D d, Z z) { return InverseRoot()(d, z).value; }
-  static Z root(D d, Z z) { return Root()(d, z).value; }
-
-  static ComplexGuess<D> general(D d, Z z, Z w) {
-    const auto log = complex_log<base_e>(d, z);
-    const auto power = complex_exp(d, times(w, log.value));
-    const auto is_product = And(And(w.im == Zero(d), Round(w.re) == w.re), Abs(w.re) <= Set(d, most_factors));
-    return {power.value, AndNot(is_product, And(log.holds, power.holds))};
+/// x^n for n from 1 to 3.
+template <int n>
+struct SmallPower {
+  static constexpr bool keeps_precision = true;
+  template <class D>
+  Vec<D> operator()(D /*d*/, Vec<D> x) const {
+    if constexpr (n == 1) return x;
+    return n == 2 ? x * x : x * x * x;
   }
 
-  /// Up to this exponent, a whole power is a product, and so exact for small whole parts.
+  template <class D>
+  ComplexGuess<D> operator()(D d, Parts<D> z) const {
+    const auto [x, y] = z;
+    const auto holds = Abs(x) + Abs(y) < Set(d, root_limit<hn::TFromD<D>> / 2);
+    if constexpr (n == 1) return {z, holds};
+    if constexpr (n == 2) return {{(x - y) * (x + y), (x + x) * y}, holds};
+    const auto three = Set(d, 3);
+    return {{x * NegMulAdd(three * y, y, x * x), y * MulSub(three * x, x, y * y)}, holds};
+  }
+
+  template <class W>
+  static std::complex<W> careful(std::complex<W> z) {
+    if constexpr (n == 1) return z;
+    return n == 2 ? z * z : z * z * z;
+  }
+};
+
+/// x^-n for n of 1 or 2.
+template <int n>
+struct InversePower {
+  template <class D>
+  Vec<D> operator()(D d, Vec<D> x) const {
+    return SmallPower<n>()(d, Set(d, 1) / x);
+  }
+
+  template <class D>
+  ComplexGuess<D> operator()(D d, Parts<D> z) const {
+    const auto [x, y] = SmallPower<n>()(d, z).value;
+    const auto norm = MulAdd(x, x, y * y);
+    return {{x / norm, Neg(y) / norm}, is_moderate_nonzero(d, z)};
+  }
+
+  template <class W>
+  static std::complex<W> careful(std::complex<W> z) {
+    return W{1} / (n == 1 ? z : z * z);
+  }
+};
+
+/// e^(y log x).
+struct AnyPower {
+  /// Up to this exponent, a whole power of a complex number is a product, which can be exact.
   static constexpr int most_factors = 64;
-};
 
-/// The commonest exponents have formulas of their own. Each element gets that of its own exponent,
-/// so a number as the exponent gives the same bits as a tensor of them.
-struct Power {
+  /// The exponent needs more precision than the result.
   template <class D>
   Guess<D> operator()(D d, Vec<D> x, Vec<D> y) const {
-    return by_exponent<RealPowers<D>, 0>(d, x, y);
+    using Limits = std::numeric_limits<hn::TFromD<D>>;
+    const auto is_zero = x == Zero(d);
+    const auto [log, log_low] = Logarithm<D>(d, Abs(x)).precise(d);
+    const auto exponent = exact_product(y, IfThenElse(is_zero, Set(d, -Limits::infinity()), log));
+    const auto power = exp_of_pair(d, {exponent.high, MulAdd(y, log_low, exponent.low)});
+
+    const auto half = y * Set(d, 0.5);
+    const auto is_whole = Round(y) == y;
+    const auto sign = IfThenElseZero(AndNot(Round(half) == half, is_whole), x);
+    const auto is_normal = And(Abs(x) >= Set(d, Limits::min()), Abs(x) <= Set(d, Limits::max()));
+    const auto is_real = AndNot(IsNaN(exponent.high), Or(is_whole, x >= Zero(d)));
+    return {CopySignToAbs(power, sign), And(is_real, Or(is_normal, is_zero))};
   }
 
   template <class D>
   ComplexGuess<D> operator()(D d, Parts<D> z, Parts<D> w) const {
-    return by_exponent<ComplexPowers<D>, 0>(d, z, w);
+    const auto [log, has_log] = complex_log<base_e>(d, z);
+    const auto [power, has_power] =
+        complex_exp(d, {MulSub(w.re, log.re, w.im * log.im), MulAdd(w.re, log.im, w.im * log.re)});
+    const auto is_whole = And(w.im == Zero(d), Round(w.re) == w.re);
+    const auto is_product = And(is_whole, Abs(w.re) <= Set(d, most_factors));
+    return {power, AndNot(is_product, And(has_log, has_power))};
   }
 
   static double careful(double x, double y) { return std::pow(x, y); }
@@ -166,7 +187,7 @@ struct Power {
   static std::complex<W> careful(std::complex<W> z, std::complex<W> w) {
     if (z == W{0} && w.real() > 0) return 0;
     const W n = std::abs(w.real());
-    if (w.imag() == 0 && n == std::trunc(n) && n <= ComplexPowers<hn::ScalableTag<double>>::most_factors) {
+    if (w.imag() == 0 && n == std::trunc(n) && n <= most_factors) {
       std::complex<W> product = 1;
       std::complex<W> factor = w.real() < 0 ? std::conj(z) / std::norm(z) : z;
       for (auto bits = static_cast<unsigned>(n); bits != 0; bits /= 2, factor *= factor) {
@@ -176,34 +197,81 @@ struct Power {
     }
     return std::exp(w * std::log(z));
   }
+};
 
- private:
-  static constexpr std::array common{2.0, 0.5, 3.0, -1.0, -0.5, -2.0, 1.0};
+/// The commonest exponents have formulas of their own. Each element gets that of its own exponent,
+/// so a number as the exponent gives the same bits as it does among others in a tensor.
+struct Power {
+  using Function = Power;
+  template <class... Inputs>
+  static constexpr bool takes = sizeof...(Inputs) == 2;
+  static constexpr TenonDTypeSet served = ~half_dtypes.bits();
 
-  template <class Powers, std::size_t i, class D, class X>
-  static X common_power(D d, X x) {
-    if constexpr (common[i] == 2) return Powers::times(x, x);
-    if constexpr (common[i] == 0.5) return Powers::root(d, x);
-    if constexpr (common[i] == 3) return Powers::times(Powers::times(x, x), x);
-    if constexpr (common[i] == -1) return Powers::inverse(d, x);
-    if constexpr (common[i] == -0.5) return Powers::inverse_root(d, x);
-    if constexpr (common[i] == -2) return Powers::times(Powers::inverse(d, x), Powers::inverse(d, x));
-    return x;
+  template <class T>
+  static void run(Power /*op*/, void* output, std::size_t count, const T* bases,
+                  const T* exponents) {
+    if (count == 0) return;
+    if (std::memcmp(exponents, exponents + 1, (count - 1) * sizeof(T)) == 0) {
+      for (const auto& [exponent, raise] : shortcuts<T>) {
+        if (equals(exponents[0], exponent)) return raise(output, count, bases);
+      }
+      return Formula<AnyPower>::run({}, output, count, bases, exponents);
+    }
+    for (std::size_t i = 0; i < count; i += block) {
+      run_mixed(static_cast<T*>(output) + i, std::min(block, count - i), bases + i, exponents + i);
+    }
   }
 
-  /// Tries the common exponents from the i-th on.
-  template <class Powers, std::size_t i, class D, class X>
-  static Guess<D, X> by_exponent(D d, X x, X y) {
-    if constexpr (i == common.size()) {
-      return Powers::general(d, x, y);
-    } else {
-      const auto matches = Powers::equals(d, y, common[i]);
-      if (AllTrue(d, matches)) return {common_power<Powers, i>(d, x), Powers::takes(d, x)};
-      const Guess<D, X> others = by_exponent<Powers, i + 1>(d, x, y);
-      if (HWY_LIKELY(AllFalse(d, matches))) return others;
-      return {Powers::choose(matches, common_power<Powers, i>(d, x), others.value),
-              Or(And(matches, Powers::takes(d, x)), AndNot(matches, others.holds))};
+ private:
+  static constexpr std::size_t block = 256;
+
+  template <class T>
+  struct Shortcut {
+    float exponent;
+    void (*raise)(void* output, std::size_t count, const T* bases);
+  };
+
+  template <class Op, class T>
+  static void raise_by(void* output, std::size_t count, const T* bases) {
+    Formula<Op>::run({}, output, count, bases);
+  }
+
+  template <class T>
+  static constexpr Shortcut<T> shortcuts[] = {
+      {2, raise_by<SmallPower<2>, T>},   {0.5, raise_by<HalfPower<Root>, T>},
+      {3, raise_by<SmallPower<3>, T>},   {-0.5, raise_by<HalfPower<InverseRoot>, T>},
+      {1, raise_by<SmallPower<1>, T>},   {-1, raise_by<InversePower<1>, T>},
+      {-2, raise_by<InversePower<2>, T>}};
+
+  template <class T>
+  static bool equals(T x, float number) {
+    return x == number;
+  }
+
+  template <class T>
+  static bool equals(Complex<T> z, float number) {
+    return z.re == number && z.im == 0;
+  }
+
+  /// The results may lie on an input, so they are written last.
+  template <class T>
+  static void run_mixed(T* results, std::size_t count, const T* bases, const T* exponents) {
+    std::array<T, block> powers;
+    Formula<AnyPower>::run({}, powers.data(), count, bases, exponents);
+    for (const Shortcut<T>& shortcut : shortcuts<T>) {
+      const float exponent = shortcut.exponent;
+      unsigned occurs = 0;
+#pragma omp simd reduction(| : occurs)
+      for (std::size_t i = 0; i < count; ++i) occurs |= equals(exponents[i], exponent) ? 1 : 0;
+      if (occurs == 0) continue;
+      std::array<T, block> special;
+      shortcut.raise(special.data(), count, bases);
+#pragma omp simd
+      for (std::size_t i = 0; i < count; ++i) {
+        if (equals(exponents[i], exponent)) powers[i] = special[i];
+      }
     }
+    std::copy_n(powers.begin(), count, results);
   }
 };
 
@@ -222,7 +290,8 @@ struct IntegerPower {
     for (std::size_t i = 0; i < count; i += block) {
       const std::size_t some = std::min(block, count - i);
       std::array<std::make_unsigned_t<T>, block> partial;
-      raise(static_cast<std::make_unsigned_t<T>*>(output) + i, partial.data(), some, bases + i, exponents + i);
+      raise(static_cast<std::make_unsigned_t<T>*>(output) + i, partial.data(), some, bases + i,
+            exponents + i);
     }
   }
 
@@ -241,7 +310,8 @@ struct IntegerPower {
     }
     if (any == 2 && every == 2) {
 #pragma omp simd
-      for (std::size_t i = 0; i < count; ++i) results[i] = static_cast<Product>(bases[i]) * static_cast<U>(bases[i]);
+      for (std::size_t i = 0; i < count; ++i)
+        results[i] = static_cast<Product>(bases[i]) * static_cast<U>(bases[i]);
       return;
     }
     std::fill_n(partial, count, 1);
@@ -262,7 +332,7 @@ void add_powers(TenonRegistry* registry) {
   add_tiles<Formula<Root>, dtypes::inexact>(registry, "sqrt");
   add_tiles<Formula<InverseRoot>, dtypes::inexact>(registry, "rsqrt");
   add_tiles<Formula<Hypot>, dtypes::floating>(registry, "hypot");
-  add_tiles<Formula<Power>, dtypes::inexact>(registry, "pow");
+  add_tiles<Power, dtypes::inexact>(registry, "pow");
   add_tiles<IntegerPower, dtypes::integer>(registry, "pow");
 }
 

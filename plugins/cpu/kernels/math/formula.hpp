@@ -1,10 +1,12 @@
 // The loop of the mathematical functions, real and complex.
 //
-// An op takes Highway's tag and a `Vec` or `Parts` for each input. It returns one of those if its
+// An op takes Highway's tag, and a `Vec` or `Parts` for each input. It returns a `Vec` if its
 // formula holds everywhere, and else a `Guess`: the lanes where that does not hold go to
 // `Op::careful`, which takes a double, or a std::complex in a wider type. An element's neighbours
-// never decide which it gets. A guess may rely on fused multiply-add, so a target without that is
-// careful throughout. complex64 is computed as complex128, and rounded once.
+// never decide which it gets.
+//
+// A guess may rely on fused multiply-add, so a target without that is careful throughout. A complex
+// guess is made in double precision and rounded once, unless the op declares `keeps_precision`.
 #if defined(TENON_KERNELS_MATH_FORMULA) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_KERNELS_MATH_FORMULA
 #undef TENON_KERNELS_MATH_FORMULA
@@ -103,12 +105,14 @@ class Formula {
   static void run(Op /*op*/, void* output, std::size_t count, const T* first,
                   const Others*... others) {
     using D = typename Lanewise<T>::Tag;
-    constexpr bool is_complex = std::same_as<Outcome<T, Others...>, ComplexGuess<D>>;
-    constexpr bool guesses = is_complex || std::same_as<Outcome<T, Others...>, Guess<D>>;
+    using Given = Outcome<T, Others...>;
+    constexpr bool is_complex = std::same_as<Given, ComplexGuess<D>>;
+    constexpr bool guesses = is_complex || std::same_as<Given, Guess<D>>;
+    constexpr bool widens = is_complex && !requires { Op::keeps_precision; };
     auto* results = static_cast<std::conditional_t<is_complex, T, hn::TFromD<D>>*>(output);
     if constexpr (guesses && HWY_NATIVE_FMA == 0) {
       for (std::size_t i = 0; i < count; ++i) compute_carefully(results[i], first[i], others[i]...);
-    } else if constexpr (is_complex && std::same_as<T, Complex<float>>) {
+    } else if constexpr (widens && std::same_as<T, Complex<float>>) {
       run_widened(results, count, first, others...);
     } else {
       run_padded<D>(results, count, first, others...);

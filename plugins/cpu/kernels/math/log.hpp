@@ -91,9 +91,13 @@ struct Logarithm {
     const Pair<V> s = Pair<V>{f, Zero(d)} / ordered_sum(Set(d, 2), f);
     const Pair<V> square = s * s;
     const Pair<V> two_thirds = split(d, {0x1.5555555555555p-1, 0x1.5555555555555p-55});
-    const V higher = square.high * polynomial<precise_log_series<T>>(d, square.high);
-    const Pair<V> rest = s * square * plus(two_thirds, {higher, Zero(d)});
-    return plus(Pair<V>{k, Zero(d)} * split(d, base_e.of_two), plus(doubled(s), rest));
+    const V series = polynomial<precise_log_series<T>>(d, square.high);
+    const V factor = MulAdd(square.high, series, two_thirds.high);
+    const V factor_low = MulAdd(square.high, series, two_thirds.high - factor) + two_thirds.low;
+    const Pair<V> rest = s * square * Pair<V>{factor, factor_low};
+    const Pair<V> ln2 = split(d, base_e.of_two);
+    const Pair<V> whole = exact_product(k, ln2.high);
+    return plus({whole.high, MulAdd(k, ln2.low, whole.low)}, plus(doubled(s), rest));
   }
 
   V k;

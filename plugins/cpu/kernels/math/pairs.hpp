@@ -78,6 +78,13 @@ Pair<V> operator/(Pair<V> a, Pair<V> b) {
   return {quotient, rest * inverse};
 }
 
+/// The square root of a positive number.
+template <class V>
+Pair<V> root_of(Pair<V> a) {
+  const V root = Sqrt(a.high);
+  return {root, (NegMulAdd(root, root, a.high) + a.low) / (root + root)};
+}
+
 template <class V>
 V rounded(Pair<V> a) {
   return a.high + a.low;
@@ -108,6 +115,10 @@ constexpr auto by_precision(ForFloat for_float, ForDouble for_double) {
     return for_double;
   }
 }
+
+/// Below this, a square is in range.
+template <class T>
+inline constexpr T root_limit = by_precision<T>(0x1p63F, 0x1p511);
 
 /// Every other term of a series from `first` on, by Horner's rule.
 template <const auto& series, std::size_t first, class D>
