@@ -94,12 +94,22 @@ Tensor extreme_gradient(const Tensor& grad, const Tensor& x, const Tensor& extre
   return where(ties, whole / count_nonzero(ties, axis, {.keepdims = true}), 0);
 }
 
-Tensor define_argmax(const Tensor& x, Bound axis, bool keepdims) {
-  const Tensor terms = axis ? x.detach() : reshape(x.detach(), {-1});
-  const std::int64_t along = axis.value_or(0);
-  const Tensor ties = ties_for(terms, max(terms, along, {.keepdims = true}));
-  return reshape(min(where(ties, indices_along(terms, along), terms.size(along)), along),
-                 reduced_shape(x.shape(), axes_of(axis), keepdims));
+using FindValue = Tensor (*)(const Tensor&, const Axes&, const ReduceOptions&);
+using FindPosition = Tensor (*)(const Tensor&, Bound, const ReduceOptions&);
+
+/// Without an axis, it finds the first line that holds the extreme, and so never has to flatten x.
+template <FindValue value_of, FindPosition position_of>
+Tensor define_position(const Tensor& input, Bound axis, bool keepdims) {
+  const Tensor x = input.detach();
+  const Shape shape = reduced_shape(x.shape(), axes_of(axis), keepdims);
+  if (x.ndim() == 0) return x.runtime().zeros({}, DType::int64, x.device());
+  if (axis || x.ndim() == 1) {
+    const std::int64_t along = axis.value_or(0);
+    const Tensor ties = ties_for(x, value_of(x, along, {.keepdims = true}));
+    return reshape(min(where(ties, indices_along(x, along), x.size(along)), along), shape);
+  }
+  const Tensor line = position_of(reshape(value_of(x, -1, {}), {-1}), 0, {.keepdims = true});
+  return reshape(line * x.size(-1) + take(reshape(position_of(x, -1, {}), {-1}), line), shape);
 }
 
 OpBuilder& total(Registry& registry, const char* name, const char* doc) {
@@ -187,11 +197,9 @@ void register_reductions(Registry& registry) {
       });
 
   position(registry, "argmax", "The index of the first largest element or NaN along an axis.")
-      .define(define_argmax);
+      .define(define_position<max, argmax>);
   position(registry, "argmin", "The index of the first smallest element or NaN along an axis.")
-      .define([](const Tensor& x, Bound axis, bool keepdims) {
-        return argmax(mirrored(x.detach()), axis, {.keepdims = keepdims});
-      });
+      .define(define_position<min, argmin>);
 
   reduction(registry, "count_nonzero", "How many elements along some axes are not zero.")
       .attribute("keepdims", false)

@@ -103,7 +103,7 @@ Leaves::Leaves(Target chosen, const Reduction& source, const LeafForm& form)
     from = to;
   }
 
-  const std::int64_t most_outputs = Rows::most_bytes / widest;
+  const std::int64_t most_outputs = LeafRows::most_bytes / widest;
   if (cast_count == 0) {
     grow(*this, direct_bytes / widest, most_outputs);
     orient(*this, form.shortest_row);
@@ -130,12 +130,12 @@ LeafBox::LeafBox(const Leaves& leaves, const Tile& outputs, const Tile& terms, S
   }
 }
 
-Rows LeafReader::read(const Tile& outputs, const Tile& terms) {
+LeafRows LeafReader::read(const Tile& outputs, const Tile& terms) {
   const std::int64_t offset =
       outputs.offset(leaves_.kept.input()) + terms.offset(leaves_.reduced.input());
-  Rows rows{leaves_.first + offset, leaves_.row_stride.value_or(0),
-            (leaves_.along ? outputs : terms).volume(), (leaves_.along ? terms : outputs).volume(),
-            leaves_.ahead};
+  LeafRows rows{leaves_.first + offset, leaves_.row_stride.value_or(0),
+                (leaves_.along ? outputs : terms).volume(),
+                (leaves_.along ? terms : outputs).volume(), leaves_.ahead};
   if (!leaves_.row_stride) {
     const LeafBox box(leaves_, outputs, terms, &Space::input);
     std::byte* buffer = buffer_beside(rows);
@@ -148,19 +148,23 @@ Rows LeafReader::read(const Tile& outputs, const Tile& terms) {
   return rows;
 }
 
-std::byte* LeafReader::buffer_beside(const Rows& rows) {
+std::byte* LeafReader::buffer_beside(const LeafRows& rows) {
   std::byte*& buffer = buffers_[rows.data == buffers_[0] ? 1 : 0];
   if (buffer == nullptr) buffer = scratch_.buffer(leaves_.volume() * leaves_.widest);
   return buffer;
 }
 
-Rows LeafReader::cast(const Rows& rows, const Leaves::Cast& stage) {
+LeafRows LeafReader::cast(const LeafRows& rows, const Leaves::Cast& stage) {
   std::byte* buffer = buffer_beside(rows);
   const std::int64_t row_bytes = rows.length * stage.to_size;
   if (rows.row_stride == rows.length * stage.from_size) {
     stage.convert(buffer, rows.data, rows.count * rows.length);
   } else {
     for (std::int64_t row = 0; row < rows.count; ++row) {
+      // These rows are too short for the processor to see what comes next.
+      for (std::int64_t byte = 0; byte < rows.length * stage.from_size; byte += 64) {
+        fetch_ahead(rows.row<std::byte>(row), rows.ahead + byte);
+      }
       stage.convert(buffer + row * row_bytes, rows.row<std::byte>(row), rows.length);
     }
   }

@@ -27,7 +27,7 @@ struct Reduction {
 };
 
 /// Rows of consecutive elements, `row_stride` bytes apart.
-struct Rows {
+struct LeafRows {
   /// The most that a row holds when each of its columns belongs to another output.
   static constexpr std::int64_t most_bytes = 4096;
 
@@ -121,21 +121,30 @@ struct LeafBox {
   std::size_t rank = 0;
 };
 
+/// It leaves room on the stack for a kernel's lanes.
+using LeafScratch = Scratch<24 << 10>;
+
+/// The address may lie outside any object.
+[[gnu::always_inline]] inline void fetch_ahead(const void* near, std::int64_t ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(near) + ahead),
+                     0, 2);
+}
+
 /// Gives one thread its leaves as rows, packed and cast where they need to be.
 class LeafReader {
  public:
-  LeafReader(const Leaves& leaves, ThreadScratch& scratch) : leaves_(leaves), scratch_(scratch) {}
+  LeafReader(const Leaves& leaves, LeafScratch& scratch) : leaves_(leaves), scratch_(scratch) {}
 
   /// The rows last until the next call. The input must not be empty.
-  Rows read(const Tile& outputs, const Tile& terms);
+  LeafRows read(const Tile& outputs, const Tile& terms);
 
  private:
   /// Room for a leaf, other than that which `rows` are in.
-  std::byte* buffer_beside(const Rows& rows);
-  Rows cast(const Rows& rows, const Leaves::Cast& stage);
+  std::byte* buffer_beside(const LeafRows& rows);
+  LeafRows cast(const LeafRows& rows, const Leaves::Cast& stage);
 
   const Leaves& leaves_;
-  ThreadScratch& scratch_;
+  LeafScratch& scratch_;
   std::array<std::byte*, 2> buffers_{};
 };
 

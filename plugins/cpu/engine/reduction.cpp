@@ -101,7 +101,7 @@ class Folder {
     }
   }
 
-  ThreadScratch scratch_;
+  LeafScratch scratch_;
   const Leaves& leaves_;
   const Reducer& reducer_;
   LeafReader reader_;

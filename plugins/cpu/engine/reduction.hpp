@@ -25,9 +25,9 @@ struct Reducer {
   /// The first argument of each function.
   const void* fold;
   /// Makes one state from each row.
-  void (*along)(const void* fold, void* states, const Rows& rows);
+  void (*along)(const void* fold, void* states, const LeafRows& rows);
   /// Makes one state from each column. With no rows, those are the states of nothing.
-  void (*across)(const void* fold, void* states, const Rows& rows);
+  void (*across)(const void* fold, void* states, const LeafRows& rows);
   /// Folds the states of the terms that follow into `states`, one by one.
   void (*merge)(const void* fold, void* states, const void* later, std::int64_t count, Terms terms);
   /// Turns the states of all terms into results, in place.

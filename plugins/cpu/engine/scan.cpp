@@ -39,7 +39,7 @@ class LineScanner {
     const std::int64_t count = leaves_.reduced.tiling.tile_count();
     Tile terms(leaves_.reduced.tiling, 0);
     for (std::int64_t leaf = 0; leaf < count; ++leaf, terms.advance()) {
-      const Rows rows = reader_.read(lines, terms);
+      const LeafRows rows = reader_.read(lines, terms);
       const LeafBox box(leaves_, lines, terms, &Space::output);
       if (row_stride_) {
         scan_rows({box.operand.data, *row_stride_, carries_, leaf == 0}, rows);
@@ -64,7 +64,7 @@ class LineScanner {
     return slot;
   }
 
-  ThreadScratch scratch_;
+  LeafScratch scratch_;
   const Leaves& leaves_;
   const Scanner& scanner_;
   LeafReader reader_;

@@ -28,9 +28,9 @@ struct Scanner {
   /// The total of nothing.
   std::int64_t initial;
   /// Each row is part of a line.
-  void (*along)(const ScanTarget& target, const Rows& rows);
+  void (*along)(const ScanTarget& target, const LeafRows& rows);
   /// Each column is.
-  void (*across)(const ScanTarget& target, const Rows& rows);
+  void (*across)(const ScanTarget& target, const LeafRows& rows);
 };
 
 /// If the output's lines are one longer than the input's, they start with the total of nothing.

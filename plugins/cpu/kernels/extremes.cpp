@@ -3,6 +3,7 @@
 // An element's bits are mapped to a signed integer, its key, so that the wanted element has the
 // largest. One fold for each size then serves every dtype in both directions.
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <type_traits>
 
@@ -77,10 +78,10 @@ struct Extreme : Fold<Key, Key> {
 
 /// The first term with the largest key. Here the two zeros share a key, and so do all NaNs.
 template <class Key>
-struct Position : Fold<Key, Pair<Key, Key>, Pair<std::int64_t, Key>> {
+struct Position : Fold<Key, Couple<Key, Key>, Couple<std::int64_t, Key>> {
   /// Each is a position and a key.
-  using Lane = Pair<Key, Key>;
-  using State = Pair<std::int64_t, Key>;
+  using Lane = Couple<Key, Key>;
+  using State = Couple<std::int64_t, Key>;
 
   Position(DType dtype, Wanted wanted)
       : order(dtype, wanted),
@@ -134,9 +135,19 @@ TenonError* extreme(void* state, TenonCall* call) {
   }
 }
 
+/// Whether a walk in row-major order would take one element from each cache line of a large tensor.
+bool is_transposed(const TenonTensor& x) {
+  if (x.rank < 2 || x.count <= Leaves::buffered_elements || x.shape[x.rank - 1] < 16) return false;
+  return std::abs(x.strides[x.rank - 1]) >= 16;
+}
+
 /// A lane's key is as wide as its position, so narrow elements are widened.
 template <Wanted wanted>
 TenonError* position(void* state, TenonCall* call) {
+  if (call->attributes[0].kind == TENON_KIND_NONE && is_transposed(*call->inputs[0])) {
+    // The definition goes line by line, and so can follow memory.
+    return tenon_error_new(TENON_ERROR_DECLINED, "declined");
+  }
   DType dtype{call->inputs[0]->dtype};
   if (size_of(dtype) < 4) dtype = half_dtypes.contains(dtype) ? DType::float32 : DType::int32;
   return size_of(dtype) == 4

@@ -41,12 +41,6 @@ class Folds {
   /// Narrower elements are too slow to pick up one by one, so the engine transposes them.
   static constexpr bool takes_batches = sizeof(Element) >= 4;
 
-  /// The address may lie outside any object.
-  static void prefetch(const Element* element, std::int64_t ahead) {
-    const auto address = reinterpret_cast<std::uintptr_t>(element) + ahead;
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
-  }
-
   /// The `i`th of `count` indices, taken from each quarter in turn.
   static std::int64_t by_quarters(std::int64_t i, std::int64_t count) {
     return i < (count & -4) ? (i & 3) * (count >> 2) + (i >> 2) : i;
@@ -56,14 +50,15 @@ class Folds {
   static void start(const F& fold, auto& lanes, int pass, States states, std::int64_t first,
                     std::int64_t count, const auto& term) {
     if (pass == 0) {
-      lanes.start(count, term);
+      lanes.start(pass, count, term);
     } else if constexpr (passes > 1) {
-      lanes.start(count, [&](std::int64_t j) { return fold.pivot(states.get(first + j)); });
+      lanes.start(pass, count, [&](std::int64_t j) { return fold.pivot(states.get(first + j)); });
     }
   }
 
   /// Adds the rows to `group` lanes for each column, which take its terms in turn.
-  static void sweep(const F& fold, auto& lanes, const Rows& rows, std::int32_t group, int pass) {
+  static void sweep(const F& fold, auto& lanes, const LeafRows& rows, std::int32_t group,
+                    int pass) {
     const std::int64_t width = group * rows.length;
     const auto quarter = static_cast<std::int32_t>(rows.count) / (4 * group) * group;
     for (std::int32_t i = 0; i < quarter; i += group) {
@@ -77,7 +72,7 @@ class Folds {
       for (; j < width; j += per_line) {
 #pragma GCC unroll 4
         for (int k = 0; k < 4 / passes; ++k) {
-          prefetch(rows.row<Element>(i + (k * passes + pass) * quarter) + j, rows.ahead);
+          fetch_ahead(rows.row<Element>(i + (k * passes + pass) * quarter) + j, rows.ahead);
         }
         if (j + per_line > width) break;
         in_vectors(per_line, [&](std::int64_t k) { add_four(j + k); });
@@ -87,24 +82,25 @@ class Folds {
     for (std::int32_t term = 4 * quarter; term < rows.count; term += group) {
       const auto* elements = rows.row<Element>(term);
       const std::int64_t count = std::min<std::int64_t>(group, rows.count - term) * rows.length;
-      for (std::int64_t j = 0; j < count; j += per_line) prefetch(elements + j, rows.ahead);
+      for (std::int64_t j = 0; j < count; j += per_line) fetch_ahead(elements + j, rows.ahead);
       in_vectors(count, [&](std::int64_t j) { lanes.add(j, lanes.lift(j, elements[j], term)); });
     }
   }
 
   /// Sets the states from `first` on, one for each column.
   static HWY_FLATTEN HWY_NOINLINE void fold_columns(const F fold, const States states,
-                                                    std::int64_t first, const Rows rows) {
+                                                    std::int64_t first, const LeafRows rows) {
     std::int32_t group = 1;
     if (rows.row_stride == rows.length * std::int64_t{sizeof(Element)}) {
       while (group * rows.length < wide && 8 * group <= rows.count) group *= 2;
     }
-    using Set = LaneSet<F, Rows::most_bytes / sizeof(Element)>;
+    using Set = LaneSet<F, LeafRows::most_bytes / sizeof(Element)>;
     typename Set::Room room;
     Set lanes(fold, room);
     // With no rows, any pivots will do.
-    static constexpr Element no_row[F::pivots > 0 ? Rows::most_bytes / sizeof(Element) : 1]{};
+    static constexpr Element no_row[F::pivots > 0 ? LeafRows::most_bytes / sizeof(Element) : 1]{};
     const Element* top = rows.count > 0 ? rows.row<Element>(0) : no_row;
+#pragma GCC unroll 2
     for (int pass = 0; pass < passes; ++pass) {
       start(fold, lanes, pass, states, first, rows.length, [&](std::int64_t j) { return top[j]; });
       lanes.repeat(rows.length, group);
@@ -115,25 +111,26 @@ class Folds {
   }
 
   /// Folds one row of at least a cache line, in a line of lanes that can stay in registers.
-  static void fold_row(const F& fold, States states, std::int64_t index, const Rows& rows) {
+  static void fold_row(const F& fold, States states, std::int64_t index, const LeafRows& rows) {
     const auto* elements = rows.row<Element>(index);
     const auto length = static_cast<std::int32_t>(rows.length);
     typename LaneSet<F, per_line>::Room room;
     LaneSet<F, per_line> lanes(fold, room);
+#pragma GCC unroll 2
     for (int pass = 0; pass < passes; ++pass) {
       Element pivot = elements[0];
       if constexpr (passes > 1) pivot = pass == 0 ? pivot : fold.pivot(states.get(index));
-      lanes.start(per_line, [&](std::int64_t /*lane*/) { return pivot; });
+      lanes.start(pass, per_line, [&](std::int64_t /*lane*/) { return pivot; });
       std::int32_t term = 0;
       for (; term + per_line <= length; term += per_line) {
-        prefetch(elements + term, rows.ahead);
+        fetch_ahead(elements + term, rows.ahead);
         in_vectors(per_line,
                    [&](std::int64_t j) { lanes.add(j, lanes.lift(j, elements[term + j], term)); });
       }
       if (term < length) {
         // The last line overlaps the one before, whose terms must not count again.
         const std::int32_t last = length - per_line;
-        prefetch(elements + term, rows.ahead);
+        fetch_ahead(elements + term, rows.ahead);
         in_vectors(per_line, [&](std::int64_t j) {
           const auto lane = lanes.lift(j, elements[last + j], last);
           lanes.add(j, choose(static_cast<std::int32_t>(j) < term - last, F::identity, lane));
@@ -146,16 +143,17 @@ class Folds {
   }
 
   /// Folds `per_line` short rows from `first` on, with a lane for each.
-  static void fold_batch(const F& fold, States states, std::int64_t first, const Rows& rows) {
+  static void fold_batch(const F& fold, States states, std::int64_t first, const LeafRows& rows) {
     const auto* elements = rows.row<Element>(first);
     const std::int64_t stride = rows.row_stride / std::int64_t{sizeof(Element)};
     typename LaneSet<F, per_line>::Room room;
     LaneSet<F, per_line> lanes(fold, room);
+#pragma GCC unroll 2
     for (int pass = 0; pass < passes; ++pass) {
       start(fold, lanes, pass, states, first, per_line,
             [&](std::int64_t j) { return elements[j * stride]; });
       for (std::int32_t term = 0; term < rows.length; ++term) {
-        prefetch(elements, rows.ahead + term * 64);
+        fetch_ahead(elements, rows.ahead + term * 64);
         in_vectors(per_line, [&](std::int64_t j) {
           lanes.add(j, lanes.lift(j, elements[j * stride + term], term));
         });
@@ -164,13 +162,13 @@ class Folds {
     }
   }
 
-  static void across(const void* fold, void* states, const Rows& rows) {
+  static void across(const void* fold, void* states, const LeafRows& rows) {
     fold_columns(*static_cast<const F*>(fold), {states, rows.length}, 0, rows);
   }
 
-  static HWY_FLATTEN void along(const void* opaque, void* block, const Rows& given) {
+  static HWY_FLATTEN void along(const void* opaque, void* block, const LeafRows& given) {
     const F fold = *static_cast<const F*>(opaque);
-    const Rows rows = given;
+    const LeafRows rows = given;
     const States states(block, rows.count);
     if constexpr (takes_batches) {
       if (rows.length < 2 * per_line && rows.count >= per_line) {

@@ -39,6 +39,7 @@ struct Fold {
     /// Its number among the terms that its output has in the leaf.
     std::int32_t term;
     Element pivot;
+    int pass;
   };
 
   static constexpr bool ordered = false;
@@ -47,14 +48,14 @@ struct Fold {
   static constexpr int pivots = 0;
 };
 
-/// A lane or a state of two numbers, or of more if `Second` is a Pair too.
+/// A lane or a state of two numbers, or of more if `Second` is a Couple too.
 template <class First, class Second>
-struct Pair {
+struct Couple {
   First first;
   Second second;
 };
 
-/// An array in which each member of a Pair has a plane of its own, so that vectors need no
+/// An array in which each member of a Couple has a plane of its own, so that vectors need no
 /// shuffles.
 template <class T>
 struct Planes {
@@ -66,13 +67,13 @@ struct Planes {
 };
 
 template <class First, class Second>
-struct Planes<Pair<First, Second>> {
+struct Planes<Couple<First, Second>> {
   static_assert(alignof(First) >= alignof(Second));
 
   Planes(void* data, std::int64_t count)
       : first(static_cast<First*>(data)), rest(first + count, count) {}
-  [[nodiscard]] Pair<First, Second> get(std::int64_t i) const { return {first[i], rest.get(i)}; }
-  void set(std::int64_t i, Pair<First, Second> value) const {
+  [[nodiscard]] Couple<First, Second> get(std::int64_t i) const { return {first[i], rest.get(i)}; }
+  void set(std::int64_t i, Couple<First, Second> value) const {
     first[i] = value.first;
     rest.set(i, value.second);
   }
@@ -87,7 +88,7 @@ T choose(bool first, T a, T b) {
   return first ? a : b;
 }
 template <class First, class Second>
-Pair<First, Second> choose(bool first, Pair<First, Second> a, Pair<First, Second> b) {
+Couple<First, Second> choose(bool first, Couple<First, Second> a, Couple<First, Second> b) {
   return {choose(first, a.first, b.first), choose(first, a.second, b.second)};
 }
 
@@ -118,7 +119,8 @@ class LaneSet {
 
   /// Empties `count` lanes, and gives each the pivot `pivot_of(lane)` if the fold needs one.
   template <class PivotOf>
-  void start(std::int64_t count, const PivotOf& pivot_of) {
+  void start(int pass, std::int64_t count, const PivotOf& pivot_of) {
+    pass_ = pass;
     in_vectors(count, [&](std::int64_t j) {
       lanes_.set(j, F::identity);
       if constexpr (F::pivots > 0) pivots_[j] = pivot_of(j);
@@ -136,7 +138,7 @@ class LaneSet {
   }
 
   [[nodiscard]] Lane lift(std::int64_t j, Element x, std::int32_t term) const {
-    return fold_.lift(x, {term, pivot(j)});
+    return fold_.lift(x, {term, pivot(j), pass_});
   }
 
   void add(std::int64_t j, Lane later) { lanes_.set(j, fold_.combine(lanes_.get(j), later)); }
@@ -173,6 +175,7 @@ class LaneSet {
   F fold_;
   Planes<Lane> lanes_;
   Element* pivots_;
+  int pass_ = 0;
 };
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

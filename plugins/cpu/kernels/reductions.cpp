@@ -49,8 +49,8 @@ struct IntegerProduct : Fold<std::uint64_t, std::uint64_t> {
 /// A number near 1 and a power of two. Plain partial products could overflow where the whole does
 /// not, and 0 * 1 * 2 * ... * 1000 would be NaN.
 template <class Element, class T = Element>
-struct Product : Fold<Element, Pair<T, std::int64_t>> {
-  using Scaled = Pair<T, std::int64_t>;
+struct Product : Fold<Element, Couple<T, std::int64_t>> {
+  using Scaled = Couple<T, std::int64_t>;
 
   static constexpr Scaled identity{one<T>, 0};
   static Scaled lift(Element x, typename Product::Place /*place*/) {

@@ -1,28 +1,30 @@
-// mean, var and std, on the reduction engine.
-#include <algorithm>
+// mean, var, std and logsumexp, on the reduction engine.
+#include <cmath>
 #include <concepts>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 
 #include "kernels/kernels.hpp"
 #include "kernels/reductions.hpp"
 
 #define HWY_TARGET_INCLUDE "kernels/statistics.cpp"
 #include "vector/each_target.hpp"
-// This is compiled for each target too.
+// These are compiled for each target too.
 #include "kernels/folds.hpp"
+#include "kernels/math/exp.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
 /// The sums of (x - pivot)^2 and of x - pivot.
-using Sums = Pair<double, double>;
+using Sums = Couple<double, double>;
 
 /// The sum of (x - mean)^2, and the mean as an offset and a pivot. Rounded to one number, a large
 /// mean would lose the digits in which it differs from another leaf's.
 template <class T>
-using Moments = Pair<double, Pair<double, T>>;
+using Moments = Couple<double, Couple<double, T>>;
 
 /// With one of the n terms as the pivot, the squares are at most n + 1 times those about the mean.
 /// Doubles have the digits to spare for a leaf of floats. A leaf of doubles, which is in the cache
@@ -59,8 +61,7 @@ struct Variance : Fold<T, Sums, Moments<T>> {
 
 /// Divides the first `count` doubles.
 void divide(double* values, std::int64_t count, double divisor) {
-#pragma omp simd
-  for (std::int64_t i = 0; i < count; ++i) values[i] /= divisor;
+  in_vectors(count, [&](std::int64_t i) { values[i] /= divisor; });
 }
 
 template <int parts>
@@ -89,13 +90,7 @@ struct Spread : Variance<T> {
     const double freedom = static_cast<double>(terms) - fold.correction;
     divide(values, count, freedom > 0 ? freedom : std::numeric_limits<double>::quiet_NaN());
     if (!fold.takes_root) return;
-    const hn::ScalableTag<double> whole;
-    const hn::CappedTag<double, 1> lane;
-    constexpr std::int64_t width = hn::MaxLanes(whole);
-    std::int64_t i = 0;
-    for (; i + width <= count; i += width)
-      StoreU(Sqrt(LoadU(whole, values + i)), whole, values + i);
-    for (; i < count; ++i) StoreU(Sqrt(LoadU(lane, values + i)), lane, values + i);
+    in_vectors(count, [&](std::int64_t i) { values[i] = std::sqrt(values[i]); });
   }
 
   double correction;
@@ -116,11 +111,67 @@ TenonError* spread(void* state, TenonCall* call) {
                                              : run_spread<float>(state, *call, takes_root);
 }
 
+/// e^(x - top) for x <= top, which is 1 also if both are infinite. It only has to be good beside 1,
+/// so it stops short of underflow. Folds take single elements, and the compiler vectorises them.
+template <class T>
+HWY_INLINE T share_of(T x, T top) {
+  using Constants = Octave<hn::ScalableTag<T>>;
+  using Bits = hwy::MakeUnsigned<T>;
+  const T gap = x == top ? 0 : x - top;
+  const T power = gap < -Constants::normal ? -Constants::normal : gap;
+  const T shifted = power * std::numbers::log2e_v<T> + Constants::shift;
+  const T n = shifted - Constants::shift;
+  const T r = power - n * Constants::ln2_high - n * Constants::ln2_low;
+  T series = exp_series<T>.back();
+#pragma GCC unroll 16
+  for (std::size_t i = exp_series<T>.size() - 1; i > 0; --i)
+    series = series * r + exp_series<T>[i - 1];
+  const Bits scale = __builtin_bit_cast(Bits, shifted) << (std::numeric_limits<T>::digits - 1);
+  return (1 + (r + series * (r * r))) * __builtin_bit_cast(T, scale);
+}
+
+/// The sum of e^(x - top), and the largest term, `top`. The first pass over a leaf finds that, and
+/// the second the sum, which any NaN reaches.
+template <class T>
+struct LogSumExp : Fold<T, Couple<double, T>> {
+  using Total = Couple<double, T>;
+
+  static constexpr int pivots = 2;
+  // Unlike +0, -0 adds nothing to any number, so the compiler can leave those additions out.
+  static constexpr Total identity{-0.0, -std::numeric_limits<T>::infinity()};
+
+  static HWY_INLINE Total lift(T x, typename LogSumExp::Place place) {
+    if (place.pass == 0) return {identity.first, x};
+    return {share_of(x, place.pivot), place.pivot};
+  }
+  static Total combine(Total a, Total b) {
+    return {a.first + b.first, a.second < b.second ? b.second : a.second};
+  }
+  static T pivot(Total state) { return state.second; }
+  static Total merge(Total a, Total b, Terms /*terms*/) {
+    const Total high = choose(a.second < b.second, b, a);
+    const Total low = choose(a.second < b.second, a, b);
+    return {high.first + low.first * share_of<double>(low.second, high.second), high.second};
+  }
+  static double finish(Total total, std::int64_t /*terms*/) {
+    return std::log(total.first) + total.second;
+  }
+};
+
+TenonError* logsumexp(void* state, TenonCall* call) {
+  using enum DType;
+  const DType operand = operand_of(*call);
+  return run_reducer(state, *call, operand,
+                     operand == float64 ? reducer_of<LogSumExp<double>>(float64, float64)
+                                        : reducer_of<LogSumExp<float>>(float32, float64));
+}
+
 void add_statistics(TenonRegistry* registry, Target target) {
   const KernelOptions real{.dtypes = DTypeSet(dtypes::all.bits() & ~dtypes::complex.bits())};
   register_kernel(registry, "mean", target, mean);
   register_kernel(registry, "var", target, spread<false>, real);
   register_kernel(registry, "std", target, spread<true>, real);
+  register_kernel(registry, "logsumexp", target, logsumexp, real);
 }
 
 }  // namespace
