@@ -1,4 +1,5 @@
 // The inverse circular and hyperbolic functions, as tile kernels.
+#include <array>
 #include <cmath>
 #include <complex>
 #include <limits>
@@ -50,6 +51,36 @@ struct Atan {
   }
 };
 
+/// The minimax polynomial in s^2 for (asin s - s) / s^3, up to 1 / 2.
+template <class T>
+constexpr auto asin_series = by_precision<T>(
+    std::array{0x1.5555cap-3F, 0x1.33016ap-4F, 0x1.748a2cp-5F, 0x1.8bb548p-6F, 0x1.59cc76p-5F},
+    std::array{0x1.5555555555387p-3, 0x1.333333336f8a2p-4, 0x1.6db6db41d2434p-5,
+               0x1.f1c72c6dde8f8p-6, 0x1.6e89ef6cb01efp-6, 0x1.1c6c28766be42p-6,
+               0x1.c6f870f10395ep-7, 0x1.8ee4f0f6eb8bfp-7, 0x1.aab178386a3cbp-8,
+               0x1.40b330e8e4bcbp-6, -0x1.0af69c1889ddep-6, 0x1.05cedfe220d4fp-5});
+
+/// What the real inverse sine and cosine share: the angle from one of the axes.
+template <class D>
+struct Arc {
+  /// Beyond 1 / 2, acos |x| is twice the inverse sine of the root of (1 - |x|) / 2.
+  Arc(D d, Vec<D> x) : is_steep(Abs(x) > Set(d, 0.5)) {
+    const auto square = IfThenElse(is_steep, NegMulAdd(Abs(x), Set(d, 0.5), Set(d, 0.5)), x * x);
+    const auto s = IfThenElse(is_steep, Sqrt(square) * Set(d, 2), Abs(x));
+    angle = MulAdd(s * square, polynomial<asin_series<hn::TFromD<D>>>(d, square), s);
+  }
+
+  /// n pi / 2 - y.
+  static Vec<D> short_of(D d, Vec<D> n, Vec<D> y) {
+    const auto& right = right_angle<hn::TFromD<D>>;
+    return MulAdd(n, Set(d, right[0]), MulSub(n, Set(d, right[1]), y));
+  }
+
+  hn::Mask<D> is_steep;
+  /// acos |x| if it is steep, and else asin |x|.
+  Vec<D> angle;
+};
+
 /// What the complex inverse sine and cosine share, after Hull, Fairgrieve and Tang. With a the mean
 /// distance of z from 1 and -1, the real part of asin z has the sine x / a, and its imaginary part
 /// the hyperbolic cosine a. All is written in a - max(|x|, 1), so that nothing cancels.
@@ -83,8 +114,10 @@ struct Ellipse {
 
 struct Asin {
   template <class D>
-  Guess<D> operator()(D d, Vec<D> x) const {
-    return {angle_of(d, x, Sqrt(NegMulAdd(x, x, Set(d, 1)))), Abs(x) <= Set(d, 1)};
+  Vec<D> operator()(D d, Vec<D> x) const {
+    const Arc<D> arc(d, x);
+    return CopySign(IfThenElse(arc.is_steep, Arc<D>::short_of(d, Set(d, 1), arc.angle), arc.angle),
+                    x);
   }
 
   template <class D>
@@ -98,8 +131,11 @@ struct Asin {
 
 struct Acos {
   template <class D>
-  Guess<D> operator()(D d, Vec<D> x) const {
-    return {angle_of(d, Sqrt(NegMulAdd(x, x, Set(d, 1))), x), Abs(x) <= Set(d, 1)};
+  Vec<D> operator()(D d, Vec<D> x) const {
+    const Arc<D> arc(d, x);
+    const auto turns = Set(d, 1) - IfThenElseZero(arc.is_steep, CopySignToAbs(Set(d, 1), x));
+    const auto angle = flip_sign(arc.angle, x);
+    return Arc<D>::short_of(d, turns, IfThenElse(arc.is_steep, Neg(angle), angle));
   }
 
   template <class D>
