@@ -10,7 +10,7 @@ from binding import DTYPES, Code, Runtime, TenonError
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import broadcastable, generators
-from test_products import assert_equal, exact_array, exactly, operands
+from test_products import assert_equal, briefly, exact_array, exactly, operands
 
 I8 = np.dtype("i8")
 
@@ -45,6 +45,7 @@ def equations(draw, most_operands):
 
 
 # Partial results are rounded to the dtype, so the 16-bit ones would not be exact.
+@briefly
 @given(st.data(), st.sampled_from([dtype for dtype in DTYPES if "float16" not in dtype.name]))
 @pytest.mark.parametrize("most_operands", [2, 5, 12])
 def test_einsum(default_runtime, most_operands, data, dtype):

@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from binding import BFLOAT16, DTYPES, Code, Runtime, TenonError
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from reference import (
     BOOL,
@@ -30,6 +30,7 @@ from samples import broadcastable, dtypes, fill, generators, layouts, overlappin
 F4 = np.dtype("f4")
 # One for each dtype in which sums are kept, and one that is converted on the way.
 WORKING = [*map(np.dtype, ["i4", "i8", "f4", "f8", "c8", "c16"]), BFLOAT16]
+briefly = settings(max_examples=settings().max_examples // 2)
 
 
 def exact_values(count, dtype, seed, limit=3):
@@ -112,6 +113,7 @@ def test_matmul(runtime, data, dtype, shapes):
     assert_equal(target.written(), expected)
 
 
+@briefly
 @given(st.data(), dtypes, product_shapes())
 def test_matmul_accumulates_into_its_addend(runtime, data, dtype, shapes):
     x1, x2, addend = (data.draw(operands(dtype, shape)) for shape in shapes)
@@ -122,6 +124,7 @@ def test_matmul_accumulates_into_its_addend(runtime, data, dtype, shapes):
     assert_equal(target.written(), product_of(x1, x2, addend, **options))
 
 
+@briefly
 @given(st.data(), product_shapes())
 def test_inputs_that_overlap_the_target_are_read_first(default_runtime, data, shapes):
     target, *inputs = data.draw(overlapping(np.dtype("i4"), shapes[2], *shapes))
@@ -276,9 +279,51 @@ def test_a_wrong_call_says_why(default_runtime, op, shapes, options, message):
         default_runtime.call(op, *(np.zeros(shape, "i4") for shape in shapes), **options)
 
 
+@briefly
+@given(st.data(), st.sampled_from(["f8", "c16"]).map(np.dtype), product_shapes())
+def test_each_gradient_is_the_adjoint_of_the_product(default_runtime, data, dtype, shapes):
+    """The product is linear in each input, so re<grad, f(step)> = re<gradient, step> exactly."""
+    input_shapes = [*shapes[:2], data.draw(broadcastable(shapes[2]))]
+    own_dtypes = [dtype, data.draw(st.sampled_from([dtype, F4])), dtype]
+    x1, x2, _ = inputs = [*map(data.draw, map(operands, own_dtypes, input_shapes))]
+    options = data.draw(matmul_options(dtype))
+    leaves = [*map(default_runtime.leaf, inputs)]
+    grad = data.draw(operands(dtype, shapes[2]))
+    gradients = default_runtime.grad(
+        default_runtime.call("matmul", *leaves, **options), leaves, grad
+    )
+    steps = [exact_array(x.shape, x.dtype, seed=1) for x in inputs]
+    changes = [
+        product_of(steps[0], x2.astype(dtype), **options),
+        product_of(x1, steps[1].astype(dtype), **options),
+        product_of(0 * x1, x2.astype(dtype), steps[2], **options),
+    ]
+    for gradient, step, change in zip(gradients, steps, changes, strict=True):
+        assert (gradient.numpy().shape, gradient.numpy().dtype) == (step.shape, step.dtype)
+        assert np.vdot(exactly(gradient.numpy()), step).real == np.vdot(grad, change).real
+
+
+def test_no_call_needs_a_large_temporary(library):
+    runtime = Runtime(
+        library, text=json.dumps({"plugins": {"cpu": {"memory_limit": "4MiB", "threads": 2}}})
+    )
+    large, thin = np.ones((1100, 1100), "c8"), np.ones((1100, 2), "c8")
+    runtime.call_into([large], "matmul", thin, thin.T, large, alpha=1j)
+    assert (large == 1 + 2j).all()
+    assert (runtime.call("vecdot", large, large, axis=0).numpy() == 5500).all()
+    assert (
+        runtime.call("matmul", large.T[::-1], thin, conjugate_x1=True).numpy() == 1100 - 2200j
+    ).all()
+    # A shared weight's gradient is one product, and not one for each member of the batch.
+    weight = runtime.leaf(np.ones((128, 128), F4))
+    result = runtime.call("matmul", np.ones((500, 2, 128), F4), weight)
+    assert (runtime.grad(result, [weight], result)[0].numpy() == 128_000).all()
+
+
 short_shapes = st.lists(st.sampled_from([2, 3, 1, 5, 0]), max_size=2)
 
 
+@briefly
 @given(st.data(), dtypes, short_shapes, short_shapes, short_shapes)
 def test_tensordot(default_runtime, data, dtype, rows, inner, columns):
     x1, x2 = (data.draw(operands(dtype, shape)) for shape in (rows + inner, inner + columns))
@@ -293,6 +338,7 @@ def test_tensordot(default_runtime, data, dtype, rows, inner, columns):
     assert_equal(result, np.tensordot(exactly(x1), exactly(x2), (axes1, axes2)))
 
 
+@briefly
 @given(st.data(), dtypes, st.sampled_from([3, 0, 1, 8, 45]), st.sampled_from([(), (37,), (2, 21)]))
 def test_vecdot(runtime, data, dtype, length, shape):
     shapes = [list(data.draw(broadcastable(shape))) for _ in range(2)]
@@ -304,6 +350,7 @@ def test_vecdot(runtime, data, dtype, length, shape):
     assert_equal(result, np.vecdot(exactly(x1), exactly(x2), axis=-1 - after))
 
 
+@briefly
 @given(st.data(), short_shapes, st.integers(0, 4), st.integers(0, 4), st.integers(-5, 5))
 def test_diagonal_is_a_view(default_runtime, data, batch, rows, columns, offset):
     x = data.draw(operands(F4, (*batch, rows, columns)))

@@ -16,7 +16,7 @@ namespace {
 using Batch = std::span<BatchAxis>;
 
 /// The work that pays for another thread, and for a task more than one for each.
-constexpr double cycles_per_thread = 10'000;
+constexpr double cycles_per_thread = 7'000;
 constexpr double cycles_per_task = 2'000'000;
 /// What a product costs beside its arithmetic.
 constexpr double cycles_per_product = 60;

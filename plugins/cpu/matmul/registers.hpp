@@ -67,11 +67,7 @@ struct Run {
     Run run;
     TENON_UNROLL for (int i = 0; i < count; ++i) {
       const Lane* first = reinterpret_cast<const Lane*>(source) + (i * lanes);
-      run.v[i] = hn::Zero(D());
-      if constexpr (partial) {
-        if (i == count - 1) run.v[i] = load_first(D(), first, last);
-      }
-      if (!partial || i < count - 1) run.v[i] = hn::LoadU(D(), first);
+      run.v[i] = partial && i == count - 1 ? load_first(D(), first, last) : hn::LoadU(D(), first);
     }
     return run;
   }
@@ -90,10 +86,11 @@ struct Run {
   HWY_INLINE void store(std::byte* target, std::size_t last = lanes) const {
     TENON_UNROLL for (int i = 0; i < count; ++i) {
       Lane* first = reinterpret_cast<Lane*>(target) + (i * lanes);
-      if constexpr (partial) {
-        if (i == count - 1) store_first(v[i], D(), first, last);
+      if (partial && i == count - 1) {
+        store_first(v[i], D(), first, last);
+      } else {
+        hn::StoreU(v[i], D(), first);
       }
-      if (!partial || i < count - 1) hn::StoreU(v[i], D(), first);
     }
   }
 
