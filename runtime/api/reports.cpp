@@ -62,11 +62,10 @@ Json op_json(const dispatch::OpEntry& entry) {
               {"kernels", Json::array()},
               {"samples", Json::array()}};
   for (const TenonParameter& input : op.declared_inputs()) {
-    result["inputs"].push_back(
-        {{"name", input.name},
-         {"optional", (input.flags & TENON_PARAMETER_OPTIONAL) != 0},
-         {"list", (input.flags & TENON_PARAMETER_LIST) != 0},
-         {"dtypes", core::dtype_names(DTypeSet(static_cast<TenonDTypeSet>(input.dtypes)))}});
+    result["inputs"].push_back({{"name", input.name},
+                                {"optional", (input.flags & TENON_PARAMETER_OPTIONAL) != 0},
+                                {"list", (input.flags & TENON_PARAMETER_LIST) != 0},
+                                {"dtypes", core::dtype_names(DTypeSet(input.dtypes))}});
   }
   for (const TenonParameter& attribute : op.declared_attributes()) {
     result["attributes"].push_back({{"name", attribute.name},
@@ -142,6 +141,7 @@ Json info_json(loader::Instance& runtime) {
                                   : nullptr;
     result["devices"].push_back({{"name", to_string(device->name())},
                                  {"description", description != nullptr ? description : ""},
+                                 {"gpu", backend.launch != nullptr},
                                  {"usable", std::ranges::count(devices.usable, device) != 0}});
   }
   return result;
@@ -150,6 +150,7 @@ Json info_json(loader::Instance& runtime) {
 TenonError* report(TenonRuntime* runtime, char** result, Json (*make)(loader::Instance&)) {
   return guard([&] {
     core::required(result, "result");
+    loader::Instance::of(runtime).wake("");
     // A file's name need not be UTF-8.
     *result = core::export_text(
         make(loader::Instance::of(runtime)).dump(2, ' ', false, Json::error_handler_t::replace));

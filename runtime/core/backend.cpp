@@ -68,6 +68,9 @@ void Backend::validate() const {
   if (std::ranges::find(given, !queues_work()) != given.end()) {
     fail(ErrorCode::plugin, "its backend has some of the stream and event functions, but not all");
   }
+  if (device_of_type(device_type).type() == any_gpu) {
+    fail(ErrorCode::plugin, "the device type \"gpu\" stands for all GPUs; choose another");
+  }
   if (device_of_type(device_type).is<Cpu>() && (queues_work() || device_count != 1)) {
     fail(ErrorCode::plugin, "a backend for cpu must have one device, and no streams");
   }

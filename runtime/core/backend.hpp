@@ -12,6 +12,9 @@
 
 namespace tenon::core {
 
+/// In a kernel's record, this type of device stands for every backend that compiles source text.
+inline constexpr std::string_view any_gpu = "gpu";
+
 /// Reads "TYPE" or "TYPE:INDEX", in any letter case.
 Device device_named(std::string_view name);
 /// Device 0 of a type, whose name must be valid as it stands.

@@ -90,10 +90,3 @@ TenonError* tenon_dtype_parse(const char* name, TenonDType* result) {
     required(result, "result") = static_cast<TenonDType>(dtype_named(required_text(name, "name")));
   });
 }
-
-TenonError* tenon_dtype_promote(TenonDType a, TenonDType b, TenonDType* result) {
-  return guard([&] {
-    required(result, "result") =
-        static_cast<TenonDType>(promote(checked_dtype(a), checked_dtype(b)));
-  });
-}

@@ -49,6 +49,8 @@ class Marker {
 
   [[nodiscard]] bool done() const;
   void synchronize() const;
+  /// After `synchronize`, where a caller can be told: fails if finished work has had an error.
+  void report_errors() const;
   /// Makes the later work of `queue`, of any backend, start after this.
   void precede(const Queue& queue) const;
 

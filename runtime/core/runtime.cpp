@@ -30,11 +30,14 @@ void Log::warn(const std::string& message) const {
   }
 }
 
-DeviceState& TenonRuntime::device(const TenonDevice* name) const {
+DeviceState& TenonRuntime::device(const TenonDevice* name) {
   const DeviceTable& table = devices();
   if (name == nullptr) return table.preferred != nullptr ? *table.preferred : host();
   const Device wanted = checked_device(*name);
   DeviceState* found = find(table.usable, wanted);
+  if (found != nullptr) return *found;
+  wake(wanted.type());
+  found = find(devices().usable, wanted);
   if (found == nullptr) fail_missing(wanted);
   return *found;
 }

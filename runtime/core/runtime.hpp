@@ -61,7 +61,7 @@ struct TenonRuntime {
   [[nodiscard]] tenon::core::RandomSequence& random() noexcept { return random_; }
 
   /// A usable device, or for null the default one.
-  [[nodiscard]] tenon::core::DeviceState& device(const TenonDevice* name) const;
+  [[nodiscard]] tenon::core::DeviceState& device(const TenonDevice* name);
   [[nodiscard]] tenon::core::DeviceState& host() const;
 
   /// Fails if the config disables the dtype.
@@ -71,6 +71,8 @@ struct TenonRuntime {
     }
   }
 
+  /// Starts the plugins that wait for a type of device to be wanted, or with "" all that wait.
+  virtual void wake(std::string_view device_type) = 0;
   /// Why no plugin provides a type of device.
   [[nodiscard]] virtual std::string explain_missing(std::string_view device_type) const = 0;
 

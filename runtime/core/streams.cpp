@@ -119,7 +119,10 @@ TenonError* tenon_event_done(TenonEvent* event, int32_t* result) {
 }
 
 TenonError* tenon_event_synchronize(TenonEvent* event) {
-  return guard([&] { required(event, "event").marker.synchronize(); });
+  return guard([&] {
+    required(event, "event").marker.synchronize();
+    event->marker.report_errors();
+  });
 }
 
 void tenon_event_retain(TenonEvent* event) {

@@ -3,6 +3,8 @@
 
 #include <utility>
 
+struct TenonRuntime;
+
 namespace tenon::core {
 
 class History;
@@ -16,6 +18,8 @@ struct ThreadState {
   /// Set when elements that need a gradient are reached in a way that is not recorded.
   bool bypassed_recording = false;
   EnteredStream* entered_stream = nullptr;
+  /// The runtime in which the thread is starting a plugin that had waited.
+  const TenonRuntime* waking = nullptr;
   /// Histories that wait for the one being destroyed; see `release`.
   History* dying = nullptr;
   bool destroying = false;

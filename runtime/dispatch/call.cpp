@@ -15,7 +15,7 @@ using namespace core;
 namespace {
 
 void check_own_dtypes(const TenonParameter& declared, DType dtype) {
-  const DTypeSet own(static_cast<TenonDTypeSet>(declared.dtypes));
+  const DTypeSet own(declared.dtypes);
   if (declared.dtypes != 0 && !own.contains(dtype)) {
     fail(ErrorCode::dtype, "the input \"{}\" cannot be {}, only {}", declared.name, dtype,
          join(dtype_names(own)));

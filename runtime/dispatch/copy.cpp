@@ -31,7 +31,8 @@ bool run_handler(const CopyRecord& handler, const TensorState& target, const Ten
   TenonError* error = handler.run(handler.state, &target, &source, queue->native());
   // Only a backend's own memory knows to wait for its queues. Even a handler that failed may have
   // queued some of its work.
-  if (!one_backend) {
+  const bool staged = (handler.flags & TENON_COPY_STAGED) != 0 && source.place->is_host();
+  if (!one_backend && !staged) {
     detail::Owner owner(error, tenon_error_free);
     queue->synchronize();
     owner.dismiss();

@@ -40,6 +40,30 @@ TenonError* tenon_call_return(TenonCall* call, TenonTensor* tensor) {
   });
 }
 
+TenonError* tenon_call_launch(TenonCall* call, const TenonLaunch* launch) {
+  return guard([&] {
+    const DeviceState& device = frame_of(call).place;
+    const Backend& backend = device.backend();
+    if (backend.launch == nullptr) {
+      fail(ErrorCode::unsupported, "{} does not compile source text", device.name());
+    }
+    if (!frame_of(call).is_kernel) fail(ErrorCode::plugin, "only a kernel can launch a function");
+    const TenonLaunch given = read_sized(launch, "launch");
+    required_text(given.source, "the source");
+    required_text(given.function, "the function");
+    required_array(static_cast<const std::byte*>(given.arguments), given.argument_bytes,
+                   "the arguments");
+    if (given.blocks < 0 || given.threads < 1 || given.threads > 1024 ||
+        given.argument_bytes > 4096) {
+      fail(ErrorCode::invalid_argument,
+           "cannot launch {} blocks of {} threads with {} bytes of arguments; a block has 1 to "
+           "1024 threads, and the arguments at most 4096 bytes",
+           given.blocks, given.threads, given.argument_bytes);
+    }
+    check(backend.launch(backend.state, device.name().index(), call->stream, &given));
+  });
+}
+
 TenonError* tenon_call_scratch(TenonCall* call, size_t bytes, void** result) {
   return guard([&] {
     dispatch::Frame& frame = frame_of(call);

@@ -55,6 +55,7 @@ struct Frame : TenonCall {
   void run(const TenonCallback& callback) { check(callback.function(callback.state, this)); }
 
   core::DeviceState& place;
+  bool is_kernel = false;
   Specs* declared = nullptr;
   Tensors* returned = nullptr;
   std::vector<Tensor> scratch;

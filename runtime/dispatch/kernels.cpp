@@ -80,6 +80,7 @@ bool run_whole(const Call& call, const KernelRecord& kernel, const Work& work, T
   const Borrowed outputs = borrow_all(results);
   frame.outputs = outputs.data();
   frame.output_count = outputs.size();
+  frame.is_kernel = true;
   frame.stream = enqueue(work.device, span_of(inputs), span_of(outputs));
   if (accepted(kernel.run(kernel.state, &frame))) return true;
   results.clear();
@@ -96,7 +97,7 @@ bool has_kernel(const Call& call, const DeviceState& device, const Specs* specs)
 bool run_kernels(const Call& call, const Work& work, Tensors& results) {
   for (const auto& [kernel, working] : choices_for(call, work.specs)) {
     if (!kernel->runs_on(work.device)) continue;
-    if (kernel->tile != nullptr) {
+    if (kernel->is_step()) {
       run_in_engine(call, *kernel, working, work, results);
       return true;
     }

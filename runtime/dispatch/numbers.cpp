@@ -1,6 +1,7 @@
 // C++ numbers as operands: how they promote, and how they become 0-d tensors.
 #include "dispatch/numbers.hpp"
 
+#include <boost/container/small_vector.hpp>
 #include <numeric>
 #include <tenon/cast.hpp>
 #include <tenon/detail/unbox.hpp>
@@ -46,7 +47,7 @@ DType promote_with_number(const core::Settings& settings, DType dtype, Kind numb
 DType result_type(std::span<const TenonValue> values) {
   const core::Settings defaults;
   const core::Settings* settings = &defaults;
-  std::vector<DType> given;
+  boost::container::small_vector<DType, 4> given;
   Kind number = Kind::boolean;
   for (const TenonValue& value : values) {
     if (core::is_number(value.kind)) {

@@ -186,9 +186,12 @@ KernelRecord::KernelRecord(const TenonKernel& kernel, std::string_view plugin_na
       device(core::device_of_type(kernel.device_type)),
       plugin(plugin_name) {
   check_flags(flags, TENON_KERNEL_CONTIGUOUS);
-  if ((run == nullptr) == (tile == nullptr)) {
-    fail(ErrorCode::plugin, "{}: a kernel has either `run` or `tile`", op);
+  if (std::ranges::count(std::array{run != nullptr, tile != nullptr, source != nullptr}, true) !=
+      1) {
+    fail(ErrorCode::plugin, "{}: a kernel has one of `run`, `tile` and `source`", op);
   }
+  if (source != nullptr) source = source_text.assign(source).c_str();
+  for_any_gpu = device.type() == core::any_gpu;
   size = sizeof(TenonKernel);
   dtypes = core::dtype_set(dtypes).bits();
   op = op_name.c_str();
@@ -199,7 +202,7 @@ CopyRecord::CopyRecord(const TenonCopyHandler& handler)
     : TenonCopyHandler(handler),
       source(core::device_of_type(handler.source_device_type)),
       target(core::device_of_type(handler.target_device_type)) {
-  check_flags(flags, TENON_COPY_BYTES);
+  check_flags(flags, TENON_COPY_BYTES | TENON_COPY_STAGED);
   if (run == nullptr) fail(ErrorCode::plugin, "a copy handler has no function");
   source_dtypes = core::dtype_set(source_dtypes).bits();
   target_dtypes = core::dtype_set(target_dtypes).bits();

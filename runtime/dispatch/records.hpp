@@ -52,7 +52,7 @@ class OpRecord : public TenonOp {
   }
   /// The dtypes to which the input at `position` is limited. Most inputs have none of their own.
   [[nodiscard]] DTypeSet own_dtypes(std::size_t position, std::size_t count) const noexcept {
-    return DTypeSet(static_cast<TenonDTypeSet>(inputs[declared_index(position, count)].dtypes));
+    return DTypeSet(inputs[declared_index(position, count)].dtypes);
   }
   /// Whether an elementwise op's input stays bool while the others are promoted.
   [[nodiscard]] bool is_condition(std::size_t position, std::size_t count) const noexcept {
@@ -93,18 +93,23 @@ class OpRecord : public TenonOp {
 
 struct KernelRecord : TenonKernel {
   KernelRecord(const TenonKernel& kernel, std::string_view plugin_name);
-  // Its `op` and `device_type` point into it.
+  // Its `op`, `device_type` and `source` point into it.
   KernelRecord(const KernelRecord&) = delete;
   KernelRecord& operator=(const KernelRecord&) = delete;
   ~KernelRecord() = default;
 
+  /// Whether it is for a backend's elementwise engine.
+  [[nodiscard]] bool is_step() const noexcept { return run == nullptr; }
   [[nodiscard]] bool runs_on(const core::DeviceState& place) const noexcept {
-    return core::same_type(device.raw(), place.name().raw()) &&
-           (tile == nullptr || place.backend().run_program != nullptr);
+    const bool is_gpu = place.backend().launch != nullptr;
+    if (for_any_gpu ? !is_gpu : !core::same_type(device.raw(), place.name().raw())) return false;
+    return !is_step() || (place.backend().run_program != nullptr && is_gpu == (source != nullptr));
   }
 
   TenonOpId id;
   std::string op_name;
+  std::string source_text;
+  bool for_any_gpu = false;
   Device device;
   std::string_view plugin;
 };

@@ -9,19 +9,22 @@
 namespace tenon::dispatch {
 namespace {
 
-/// Puts a record before all whose priority is not higher.
+/// Puts a record before all whose priority is not higher, but for the senior ones among its equals.
 template <class Record>
-void insert_by_priority(std::vector<const Record*>& records, const Record& added) {
-  const auto place = std::ranges::find_if(
-      records, [&](const Record* other) { return other->priority <= added.priority; });
+void insert_by_priority(std::vector<const Record*>& records, const Record& added,
+                        const auto& is_senior) {
+  const auto place = std::ranges::find_if(records, [&](const Record* other) {
+    return other->priority < added.priority ||
+           (other->priority == added.priority && !is_senior(*other));
+  });
   records.insert(place, &added);
 }
 
 void index_kernels(OpEntry& entry) {
   entry.choices = {};
-  const bool has_tiles = entry.op != nullptr && entry.op->has(TENON_OP_ELEMENTWISE);
+  const bool has_steps = entry.op != nullptr && entry.op->has(TENON_OP_ELEMENTWISE);
   for (const KernelRecord* kernel : entry.kernels) {
-    if (kernel->tile != nullptr && !has_tiles) continue;
+    if (kernel->is_step() && !has_steps) continue;
     const DTypeSet offered(kernel->dtypes);
     for (const DType dtype : all_dtypes) {
       auto& choices = entry.choices[static_cast<std::size_t>(dtype)];
@@ -32,7 +35,7 @@ void index_kernels(OpEntry& entry) {
           return other.working != dtype && other.kernel->priority == kernel->priority;
         });
         choices.insert(stand_in, {kernel, dtype});
-      } else if (is_half && kernel->tile != nullptr && offered.contains(DType::float32)) {
+      } else if (is_half && kernel->is_step() && offered.contains(DType::float32)) {
         choices.push_back({kernel, DType::float32});
       }
     }
@@ -42,7 +45,8 @@ void index_kernels(OpEntry& entry) {
 
 }  // namespace
 
-void Dispatcher::extend(const Records& records, const std::vector<core::DeviceState*>& devices) {
+void Dispatcher::extend(const Records& records, const std::vector<core::DeviceState*>& devices,
+                        bool due_earlier) {
   Tables next = tables();
   // Readers may be using the entries, so those that change are replaced by copies.
   std::map<TenonOpId, OpEntry> changed;
@@ -61,13 +65,19 @@ void Dispatcher::extend(const Records& records, const std::vector<core::DeviceSt
     entry.op = &op;
   }
   for (const KernelRecord& kernel : records.kernels) {
-    insert_by_priority(rewrite(kernel.id).kernels, kernel);
+    insert_by_priority(rewrite(kernel.id).kernels, kernel, [&](const KernelRecord& other) {
+      return due_earlier && other.plugin != kernel.plugin;
+    });
   }
   for (auto& [id, entry] : changed) {
     index_kernels(entry);
     next.ops[id] = std::make_shared<const OpEntry>(std::move(entry));
   }
-  for (const CopyRecord& handler : records.copies) insert_by_priority(next.copies, handler);
+  for (const CopyRecord& handler : records.copies) {
+    insert_by_priority(next.copies, handler, [&](const CopyRecord& other) {
+      return due_earlier && std::ranges::count(tables().copies, &other) != 0;
+    });
+  }
 
   const core::DeviceTable& next_devices = prepare(devices);
   // Devices last, so that whoever finds a new device also finds its kernels.

@@ -59,7 +59,9 @@ class Dispatcher : public TenonRuntime {
   using TenonRuntime::TenonRuntime;
 
   /// Adds all of a plugin's records and devices, or on an error none. One caller at a time.
-  void extend(const Records& records, const std::vector<core::DeviceState*>& devices);
+  /// Records that were `due_earlier` override none of the same priority.
+  void extend(const Records& records, const std::vector<core::DeviceState*>& devices,
+              bool due_earlier);
 
  private:
   [[noreturn]] void fail_unknown(TenonOpId id) const;

@@ -7,7 +7,7 @@
 namespace tenon::dispatch {
 
 /// An elementwise op without attributes, on numbers and on contiguous tensors of one shape, dtype
-/// and device, whose first choice is a tile kernel in that dtype. It runs the program that the
+/// and device, whose first choice is a step in that dtype. It runs the program that the
 /// general way would build, at half the cost.
 class UniformCall {
  public:
@@ -37,7 +37,7 @@ class UniformCall {
     }
     for (const auto& [kernel, working] : entry.choices_for(first_->type())) {
       if (!kernel->runs_on(device())) continue;
-      if (kernel->tile != nullptr && working == first_->type()) kernel_ = kernel;
+      if (kernel->is_step() && working == first_->type()) kernel_ = kernel;
       return;
     }
   }

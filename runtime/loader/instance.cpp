@@ -1,6 +1,8 @@
 // A whole runtime: the dispatcher, the plugins that fill it, and what became of each.
 #include "loader/instance.hpp"
 
+#include "core/thread_state.hpp"
+
 namespace tenon::loader {
 namespace {
 
@@ -85,6 +87,10 @@ void Instance::start(const TenonPlugin& builtins, const std::vector<std::string>
   }
   for (std::size_t group = groups.size(); group-- > 0;) {
     for (Candidate& candidate : candidates[group]) {
+      if (can_wait(candidate)) {
+        waiting_.push_back(candidate);
+        continue;
+      }
       activate(candidate);
       conclude(candidate);
     }
@@ -92,9 +98,40 @@ void Instance::start(const TenonPlugin& builtins, const std::vector<std::string>
   check_config();
 }
 
+bool Instance::can_wait(const Candidate& candidate) const {
+  const char* type = candidate.plugin.device_type;
+  return candidate.status == Status::loaded && type != nullptr && !candidate.is_explicit &&
+         !config_.plugins.contains(candidate.name) && type != Device(Cpu{}).type() &&
+         std::ranges::count(settings().devices.value_or(std::vector<Device>{}), type,
+                            &Device::type) == 0;
+}
+
+// Threads that want a device at once each start its plugin, as no lock is held over a plugin's
+// code. The first to finish wins.
+void Instance::wake(std::string_view device_type) {
+  std::unique_lock lock(mutex_);
+  std::vector<Candidate> woken = waiting_;
+  lock.unlock();
+  for (Candidate& candidate : woken) {
+    if (!device_type.empty() && candidate.plugin.device_type != device_type) continue;
+    // A plugin that asks for its own device, or for a report, while it starts must not start again.
+    if (core::thread_state.waking == this) return;
+    const core::Override waking(core::thread_state.waking, static_cast<const TenonRuntime*>(this));
+    candidate.has_waited = true;
+    activate(candidate);
+    const std::scoped_lock relock(mutex_);
+    const bool is_first = std::erase_if(waiting_, [&](const Candidate& other) {
+                            return other.path == candidate.path;
+                          }) != 0;
+    if (is_first && std::ranges::count(reports_, candidate.path, &Report::path) == 0)
+      reports_.push_back(candidate);
+  }
+}
+
 void Instance::load(const std::string& file) {
   Candidate candidate = open(file);
   candidate.is_explicit = true;
+  if (candidate.plugin.device_type != nullptr) wake(candidate.plugin.device_type);
   const auto is_in = [&] {
     const std::scoped_lock lock(mutex_);
     return std::ranges::any_of(reports_, [&](const Report& report) {
@@ -175,7 +212,7 @@ void Instance::activate(Candidate& candidate, bool is_builtin) {
     check_unique();
     plugins_.reserve(plugins_.size() + 1);
     reports_.reserve(reports_.size() + 1);
-    extend(registry->records(), registry->devices());
+    extend(registry->records(), registry->devices(), candidate.has_waited);
     plugins_.push_back(std::move(registry));
     if (!is_builtin) reports_.push_back(std::move(report));
   });
@@ -202,10 +239,12 @@ void Instance::check_config() const {
   // A config may name what this machine lacks, so only a near miss counts as a misspelling.
   core::Names found;
   core::Names unclaimed;
-  for (const Report& report : reports_) {
+  const auto note = [&](const Report& report) {
     found.push_back(report.name);
     if (!config_.plugins.contains(report.name)) unclaimed.push_back(report.name);
-  }
+  };
+  std::ranges::for_each(reports_, note);
+  std::ranges::for_each(waiting_, note);
   for (const auto& [name, plugin] : config_.plugins) {
     const std::string* meant = near_miss(name, unclaimed);
     if (meant != nullptr && std::ranges::count(found, name) == 0) {

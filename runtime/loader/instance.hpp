@@ -48,6 +48,7 @@ class Instance final : public dispatch::Dispatcher {
   [[nodiscard]] const std::vector<Folder>& folders() const noexcept { return folders_; }
   /// Also has the plugins that the config or the host's memory needs, but that were not found.
   [[nodiscard]] std::vector<Report> reports() const;
+  void wake(std::string_view device_type) override;
   [[nodiscard]] std::string explain_missing(std::string_view device_type) const override;
 
  private:
@@ -55,10 +56,12 @@ class Instance final : public dispatch::Dispatcher {
   struct Candidate : Report {
     TenonPlugin plugin{};
     bool is_explicit = false;
+    bool has_waited = false;
   };
 
   Candidate open(const std::string& file) const;
   void admit(Candidate& candidate, const TenonPlugin* plugin) const;
+  [[nodiscard]] bool can_wait(const Candidate& candidate) const;
   void activate(Candidate& candidate, bool is_builtin = false);
   void conclude(const Candidate& candidate);
   void check_config() const;
@@ -69,6 +72,7 @@ class Instance final : public dispatch::Dispatcher {
   /// Guards what follows, and changes to the tables. No plugin's code runs under it.
   mutable core::ForkSafeMutex mutex_;
   std::vector<Report> reports_;
+  std::vector<Candidate> waiting_;
   std::vector<std::unique_ptr<TenonRegistry>> plugins_;
 };
 

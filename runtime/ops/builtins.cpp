@@ -4,10 +4,6 @@
 #include <tenon/plugin.hpp>
 
 namespace tenon::ops {
-
-void register_axes(Registry& registry);
-void register_repetition(Registry& registry);
-
 namespace {
 
 TenonError* initialize(void* /*state*/, TenonRegistry* raw) {
@@ -38,8 +34,8 @@ TenonError* initialize(void* /*state*/, TenonRegistry* raw) {
 }  // namespace
 
 const TenonPlugin& builtins() {
-  static constexpr TenonPlugin plugin{sizeof(TenonPlugin), TENON_ABI_VERSION, "tenon",
-                                      TENON_VERSION,       initialize,        nullptr};
+  static constexpr TenonPlugin plugin{
+      sizeof(TenonPlugin), TENON_ABI_VERSION, "tenon", TENON_VERSION, initialize, nullptr, nullptr};
   return plugin;
 }
 

@@ -12,6 +12,7 @@ namespace tenon::ops {
 const TenonPlugin& builtins();
 
 void register_arithmetic(Registry& registry);
+void register_axes(Registry& registry);
 void register_bitwise(Registry& registry);
 void register_comparison(Registry& registry);
 void register_conversion(Registry& registry);
@@ -22,6 +23,7 @@ void register_manipulation(Registry& registry);
 void register_products(Registry& registry);
 void register_random(Registry& registry);
 void register_reductions(Registry& registry);
+void register_repetition(Registry& registry);
 void register_rounding(Registry& registry);
 void register_scans(Registry& registry);
 void register_sets(Registry& registry);

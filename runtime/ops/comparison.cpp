@@ -59,7 +59,7 @@ void register_tests(Registry& registry) {
 
 Tensor define_isclose(const Tensor& x1, const Tensor& x2, double rtol, double atol,
                       bool equal_nan) {
-  const DType dtype = promote_types(x1.dtype(), DType::float32);
+  const DType dtype = result_type(x1.dtype(), DType::float32);
   const auto wide = [&](const Tensor& x) { return astype(x, dtype, {.copy = false}); };
   // As floats, large integers would be equal that are not.
   const Tensor distance = dtypes::integer.contains(x1.dtype())

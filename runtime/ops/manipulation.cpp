@@ -23,7 +23,7 @@ TensorSpec concat_spec(const std::vector<TensorSpec>& arrays, std::int64_t axis)
     if (__builtin_add_overflow(result.shape[along], shape[along], &result.shape[along])) {
       fail(ErrorCode::shape, "the joined axis is longer than 2^63");
     }
-    result.dtype = promote_types(result.dtype, dtype);
+    result.dtype = result_type(result.dtype, dtype);
   }
   return result;
 }

@@ -69,7 +69,7 @@ TensorSpec matmul_spec(const Tensor& x1, const Tensor& x2, const Tensor& addend,
   // Starting from the highest dtype makes the result independent of the inputs' order.
   for (const Tensor* x : {&x1, &x2, &addend}) {
     if (x->defined() && x->dtype() != result.dtype)
-      result.dtype = promote_types(result.dtype, x->dtype());
+      result.dtype = result_type(result.dtype, x->dtype());
   }
   check_coefficient("alpha", alpha, result.dtype);
   check_coefficient("beta", beta, result.dtype);

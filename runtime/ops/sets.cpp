@@ -48,7 +48,7 @@ OpBuilder& unique(Registry& registry, const char* name, const char* doc) {
 /// Searches the sorted x2 for each element of x1.
 Tensor define_isin(const Tensor& x1, const Tensor& x2, bool invert) {
   // Both are sorted and compared in one dtype, in which values that differed may become equal.
-  const DType dtype = promote_types(x1.dtype(), x2.dtype());
+  const DType dtype = result_type(x1.dtype(), x2.dtype());
   if (x2.size() == 0) return x1.runtime().full(x1.shape(), invert, DType::bool_, x1.device());
   const Tensor members = sort(astype(flat(x2.detach()), dtype, {.copy = false}));
   // Without the last member, every place that the search gives is an index.

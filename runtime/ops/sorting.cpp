@@ -48,7 +48,7 @@ TensorSpec searchsorted_spec(const TensorSpec& x1, const TensorSpec& x2, const T
     fail(ErrorCode::shape, "the sorter is {}, but must have x1's shape {}", sorter.shape(),
          x1.shape);
   }
-  std::ignore = promote_types(x1.dtype, x2.dtype);
+  std::ignore = result_type(x1.dtype, x2.dtype);
   return {x2.shape, DType::int64};
 }
 

@@ -29,7 +29,7 @@ TEST_P(Engine, TakesAnyMixOfLayoutsAndDtypes) {
     const Shape sizes = shape(trial % 10 == 0 ? 100'000 : 5'000);
     const Tensor a = tensor(runtime, sizes, any_dtype());
     const Tensor b = broadcastable(runtime, sizes, below(2) == 0 ? a.dtype() : any_dtype());
-    const Tensor out = tensor(runtime, sizes, promote_types(a.dtype(), b.dtype()));
+    const Tensor out = tensor(runtime, sizes, result_type(a.dtype(), b.dtype()));
     SCOPED_TRACE(layout_of(a) + layout_of(b) + layout_of(out));
     subtract(a, b, {.out = out});
     ASSERT_TRUE(out.to_vector<int>() == differences(a, b, sizes));

@@ -137,7 +137,8 @@ class Library:
         return result
 
     def promote(self, a, b):
-        return DTYPES[self.result(c.c_int32, "dtype_promote", *map(DTYPES.index, (a, b))).value]
+        values = array(Value, [box(a), box(b)])
+        return DTYPES[self.result(c.c_int32, "result_type", values, c.c_size_t(2)).value]
 
 
 class Tensor:

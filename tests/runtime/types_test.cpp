@@ -87,10 +87,10 @@ TEST(DTypes, Promote) {
                                                    {int64, complex64, complex64},
                                                    {DType::float16, complex64, complex64}};
   for (const auto& [a, b, result] : cases) {
-    EXPECT_EQ(promote_types(a, b), result);
-    EXPECT_EQ(promote_types(b, a), result);
+    EXPECT_EQ(result_type(a, b), result);
+    EXPECT_EQ(result_type(b, a), result);
   }
-  EXPECT_ERROR(promote_types(uint64, int8), dtype, "uint64", "int8");
+  EXPECT_ERROR(result_type(uint64, int8), dtype, "uint64", "int8");
   const auto one = [runtime = Runtime()](DType dtype) { return runtime.ones({1}, dtype); };
   EXPECT_EQ(concat({one(int64), one(uint64), one(float32)}).dtype(), float32);
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <string>
+#include <tenon/dtype_info.hpp>
 #include <tenon/ops/indexing.hpp>
 
 #include "kernels/kernels.hpp"
@@ -152,7 +153,7 @@ void top_k(const WholeCall& call) {
 }
 
 void searchsorted(const WholeCall& call) {
-  const DType dtype = promote_types(call.input(0).dtype(), call.input(1).dtype());
+  const DType dtype = result_type(call.input(0).dtype(), call.input(1).dtype());
   const Tensor sorter = call.input(2);
   const Tensor sorted = astype(sorter.defined() ? take(call.input(0), sorter) : call.input(0),
                                dtype, {.copy = false});

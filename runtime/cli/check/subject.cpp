@@ -2,6 +2,7 @@
 #include "subject.hpp"
 
 #include <filesystem>
+#include <set>
 
 #include "../report.hpp"
 #include "../startup.hpp"
@@ -69,6 +70,21 @@ Op read_op(const Json& json, const std::string& plugin) {
     op.samples.push_back(read_sample(sample, json.at("attributes")));
   }
   return op;
+}
+
+/// Lists a kernel for "gpu" under each type of GPU instead, if there is one.
+void resolve_gpus(Op& op, const Json& info) {
+  std::set<std::string> types;
+  for (const Json& device : info.at("devices")) {
+    if (device.at("gpu")) types.emplace(Device(text_of(device, "name")).type());
+  }
+  if (types.empty()) return;
+  for (const OpKernel& kernel : std::exchange(op.kernels, {})) {
+    for (const std::string& type :
+         kernel.device_type == "gpu" ? types : std::set{kernel.device_type}) {
+      op.kernels.push_back({type, kernel.dtypes, kernel.is_own});
+    }
+  }
 }
 
 /// A runtime with the same default dtypes and the same other plugins, in their default settings.
@@ -156,7 +172,7 @@ Subject find_subject(const std::string& plugin, CommonOptions options) {
       return kernel.at("plugin") == subject.name;
     });
     if (has_kernel || json.at("plugin") == subject.name) {
-      subject.ops.push_back(read_op(json, subject.name));
+      resolve_gpus(subject.ops.emplace_back(read_op(json, subject.name)), info);
     }
   }
   return subject;

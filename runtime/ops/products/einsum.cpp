@@ -156,7 +156,7 @@ Tensor einsum_definition(const std::vector<Tensor>& operands, std::string_view s
   const Equation equation(parse_subscripts(subscripts), operands);
   // Starting from the highest dtype makes the result independent of the operands' order.
   DType dtype = std::ranges::max(operands, {}, &Tensor::dtype).dtype();
-  for (const Tensor& x : operands) dtype = promote_types(dtype, x.dtype());
+  for (const Tensor& x : operands) dtype = result_type(dtype, x.dtype());
 
   std::vector<Term> terms;
   terms.reserve(2 * operands.size());

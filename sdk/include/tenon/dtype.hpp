@@ -79,12 +79,6 @@ constexpr DType real_dtype(DType dtype) {
   return dtype == DType::complex128 ? DType::float64 : dtype;
 }
 
-/// The dtype that arithmetic on tensors of these two gives.
-inline DType promote_types(DType a, DType b) {
-  return DType{detail::result_of<tenon_dtype_promote>(static_cast<TenonDType>(a),
-                                                      static_cast<TenonDType>(b))};
-}
-
 /// Reads a name, or an alias such as "double", in any letter case.
 inline DType parse_dtype(const std::string& name) {
   return DType{detail::result_of<tenon_dtype_parse>(name.c_str())};

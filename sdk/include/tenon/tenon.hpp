@@ -8,6 +8,7 @@
 #include <tenon/files.hpp>
 #include <tenon/gradient.hpp>
 #include <tenon/ops/arithmetic.hpp>
+#include <tenon/ops/axes.hpp>
 #include <tenon/ops/bitwise.hpp>
 #include <tenon/ops/comparison.hpp>
 #include <tenon/ops/conversion.hpp>
@@ -19,6 +20,7 @@
 #include <tenon/ops/products.hpp>
 #include <tenon/ops/random.hpp>
 #include <tenon/ops/reductions.hpp>
+#include <tenon/ops/repetition.hpp>
 #include <tenon/ops/rounding.hpp>
 #include <tenon/ops/scans.hpp>
 #include <tenon/ops/sets.hpp>

@@ -36,6 +36,7 @@ static TenonError* initialize(void* state, TenonRegistry* registry) {
 #endif
 
 const TenonPlugin* tenon_plugin(void) {
-  static const TenonPlugin plugin = {sizeof(plugin), ABI_VERSION, NAME, "2.1", initialize, NULL};
+  static const TenonPlugin plugin = {sizeof(plugin), ABI_VERSION, NAME, "2.1",
+                                     initialize,     NULL,        NULL};
   return &plugin;
 }

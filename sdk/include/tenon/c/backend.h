@@ -70,6 +70,12 @@ typedef struct TenonBackend {
   TenonError* (*parallel_for)(void* state, int64_t count, int64_t grain, TenonRangeFunction body,
                               void* body_state);
   int64_t thread_count;
+
+  /** For a GPU: what tenon_call_launch does. Its engine takes steps with `source`, not `tile`. */
+  TenonError* (*launch)(void* state, int32_t device, void* stream, const TenonLaunch* launch);
+  /** Gives, once, an error in finished work that has not stopped the device, such as an index out
+   *  of range. The runtime asks after each wait whose caller can be told. */
+  TenonError* (*take_error)(void* state, int32_t device);
 } TenonBackend;
 
 /** Takes over `backend->state`, even on failure. */
@@ -78,7 +84,9 @@ TENON_API TenonError* tenon_register_backend(TenonRegistry* registry, const Teno
 enum {
   /** The handler only moves bytes: it gets contiguous tensors of one dtype. With two of these, to
    *  and from "cpu", the runtime composes every other copy that involves the device. */
-  TENON_COPY_BYTES = 1
+  TENON_COPY_BYTES = 1,
+  /** The handler is done with the host's memory when it returns, so the runtime need not wait. */
+  TENON_COPY_STAGED = 2
 };
 
 typedef struct TenonCopyHandler {
@@ -92,7 +100,8 @@ typedef struct TenonCopyHandler {
   void* state;
   /** The tensors have one shape, which is not empty, and do not overlap. `stream` is the target
    *  device's, or the source's if the target is on "cpu"; the runtime waits for it when host memory
-   *  is involved. May return TENON_ERROR_DECLINED before it writes anything. */
+   *  is involved, unless the copy is staged. May return TENON_ERROR_DECLINED before it writes
+   * anything. */
   TenonError* (*run)(void* state, const TenonTensor* target, const TenonTensor* source,
                      void* stream);
 } TenonCopyHandler;

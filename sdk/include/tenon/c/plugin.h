@@ -17,6 +17,9 @@ typedef struct TenonPlugin {
   /** Runs once per runtime. TENON_ERROR_UNAVAILABLE says that the machine lacks something. */
   TenonError* (*initialize)(void* state, TenonRegistry* registry);
   void* state;
+  /** For a plugin that only supplies one type of device: that type. Unless the config names the
+   *  plugin or the device, `initialize` then waits until such a device or a report is asked for. */
+  const char* device_type;
 } TenonPlugin;
 
 /** The one symbol that a plugin defines and exports. The result must be static. */
@@ -80,6 +83,22 @@ TENON_API TenonError* tenon_call_return(TenonCall* call, TenonTensor* tensor);
 /** From a kernel: memory on its device that lasts until the work that it queued is done. */
 TENON_API TenonError* tenon_call_scratch(TenonCall* call, size_t bytes, void** result);
 
+/** A GPU kernel as source text, and one call of it. */
+typedef struct TenonLaunch {
+  size_t size;
+  const char* source;   /**< C++17 in the dialect of the GPU backends. */
+  const char* function; /**< The name of a function in it, with any template arguments. */
+  int64_t blocks;
+  int64_t threads; /**< In each block: at most 1024. */
+  /** The function's arguments, each at the next multiple of 16 bytes: at most 4096 in all. */
+  const void* arguments;
+  size_t argument_bytes;
+} TenonLaunch;
+
+/** From a kernel on a GPU: compiles the source if that has not been done, and queues the function.
+ */
+TENON_API TenonError* tenon_call_launch(TenonCall* call, const TenonLaunch* launch);
+
 /* Op records */
 
 enum {
@@ -101,9 +120,9 @@ typedef struct TenonParameter {
   /** For an optional attribute; may be none. For an elementwise op's optional input, the number
    *  that stands in for it, cast to the promoted dtype. */
   TenonValue default_value;
-  /** A TenonDTypeSet for an input that has dtypes of its own, such as indices, or else zero. An
-   *  elementwise op's can only be bool, and is then not promoted. */
-  uint64_t dtypes;
+  /** For an input that has dtypes of its own, such as indices; or else zero. An elementwise op's
+   *  can only be bool, and is then not promoted. */
+  TenonDTypeSet dtypes;
 } TenonParameter;
 
 /** Gives the gradients of some inputs, in their order, with tenon_call_return. The runtime sums
@@ -185,13 +204,13 @@ enum {
   TENON_KERNEL_CONTIGUOUS = 1
 };
 
-/** Has one of `run` and `tile`. */
+/** Has one of `run`, `tile` and `source`. */
 typedef struct TenonKernel {
   size_t size;
-  const char* op; /**< It may be another plugin's, and be registered later. */
-  const char* device_type;
-  TenonDTypeSet dtypes; /**< As TenonOp.dtypes; without inputs, those of the first output. */
-  int32_t priority;     /**< The highest goes first; of equals, the latest. Shipped ones have 0. */
+  const char* op;          /**< It may be another plugin's, and be registered later. */
+  const char* device_type; /**< "gpu" stands for every backend that compiles source text. */
+  TenonDTypeSet dtypes;    /**< As TenonOp.dtypes; without inputs, those of the first output. */
+  int32_t priority; /**< The highest goes first; of equals, the latest. Shipped ones have 0. */
   uint32_t flags;
   void* state;
   /** Carries out a whole call, or returns TENON_ERROR_DECLINED before it writes anything. The
@@ -202,6 +221,9 @@ typedef struct TenonKernel {
   TenonTileFunction tile;
   /** For `run`: bit `i` lets an output lie exactly on the i-th declared input. */
   uint64_t in_place_inputs;
+  /** A step for a GPU's elementwise engine: source text that defines a function `apply` of one
+   *  element of each input, and then the attributes. The 16-bit floats are served as for `tile`. */
+  const char* source;
 } TenonKernel;
 
 TENON_API TenonError* tenon_register_kernel(TenonRegistry* registry, const TenonKernel* kernel);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <tenon/call.hpp>
-#include <vector>
 
 namespace tenon {
 
@@ -37,37 +36,9 @@ inline Tensor permute_dims(const Tensor& x, const Shape& axes) {
   return detail::invoke<"permute_dims">({detail::box(x)}, {{"axes", detail::box(axes)}});
 }
 
-/// Exchanges the last two axes.
-inline Tensor matrix_transpose(const Tensor& x) {
-  return detail::invoke<"matrix_transpose">({detail::box(x)});
-}
-
-/// Moves some axes to new places. The others keep their order.
-inline Tensor moveaxis(const Tensor& x, const Shape& source, const Shape& destination) {
-  using detail::box;
-  return detail::invoke<"moveaxis">({box(x)},
-                                    {{"source", box(source)}, {"destination", box(destination)}});
-}
-
-/// Adds axes of size 1, at these places in the result.
-inline Tensor expand_dims(const Tensor& x, const Shape& axis = 0) {
-  return detail::invoke<"expand_dims">({detail::box(x)}, {{"axis", detail::box(axis)}});
-}
-
-/// Drops axes of size 1.
-inline Tensor squeeze(const Tensor& x, const Shape& axis) {
-  return detail::invoke<"squeeze">({detail::box(x)}, {{"axis", detail::box(axis)}});
-}
-
 /// Repeats `x` along new leading axes and along those of size 1. It cannot be written to.
 inline Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   return detail::invoke<"broadcast_to">({detail::box(x)}, {{"shape", detail::box(shape)}});
-}
-
-/// Each tensor, broadcast to the shape that they have in common.
-inline std::vector<Tensor> broadcast_arrays(const std::vector<Tensor>& arrays) {
-  if (arrays.empty()) return {};
-  return detail::invoke_list<"broadcast_arrays">(Inputs(arrays).raw());
 }
 
 /// Reverses the order along some axes.

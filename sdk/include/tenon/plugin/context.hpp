@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
+#include <string>
 #include <tenon/runtime.hpp>
 
 namespace tenon {
@@ -16,6 +18,16 @@ void parallel_for(TenonRuntime* runtime, std::int64_t count, std::int64_t grain,
 }
 
 }  // namespace detail
+
+/// A function in GPU source text, and the threads that run it.
+struct Launch {
+  std::string source;
+  /// Its name, with any template arguments. A dtype's type is `tenon::` and its name.
+  std::string function;
+  std::int64_t blocks = 1;
+  /// In each block: at most 1024.
+  std::int64_t threads = 256;
+};
 
 /// The call being served. Any of an op's functions gets it by having a parameter of this type.
 class Context {
@@ -42,6 +54,28 @@ class Context {
   [[nodiscard]] T* scratch(std::size_t count) const {
     const std::size_t bytes = count > SIZE_MAX / sizeof(T) ? SIZE_MAX : count * sizeof(T);
     return static_cast<T*>(detail::result_of<tenon_call_scratch>(call_, bytes));
+  }
+
+  /// In a kernel on a GPU: queues a function with copies of `arguments`, which must have just the
+  /// types of its parameters: numbers, device pointers, accessors or plain structs.
+  template <class... Arguments>
+  void launch(const Launch& kernel, const Arguments&... arguments) const {
+    static_assert((std::is_trivially_copyable_v<Arguments> && ...));
+    constexpr auto slot = [](std::size_t bytes) { return (bytes + 15) / 16 * 16; };
+    constexpr std::size_t total = (slot(sizeof(Arguments)) + ... + 0);
+    unsigned char bytes[total + 1] = {};
+    [[maybe_unused]] std::size_t next = 0;
+    ((std::memcpy(bytes + next, static_cast<const void*>(&arguments), sizeof(Arguments)),
+      next += slot(sizeof(Arguments))),
+     ...);
+    const TenonLaunch raw{sizeof(TenonLaunch),
+                          kernel.source.c_str(),
+                          kernel.function.c_str(),
+                          kernel.blocks,
+                          kernel.threads,
+                          bytes,
+                          total};
+    check(tenon_call_launch(call_, &raw));
   }
 
  private:

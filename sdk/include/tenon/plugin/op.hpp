@@ -57,6 +57,13 @@ std::span<const Parameter> add_kernels(TenonRegistry* registry, const std::strin
   }
 }
 
+inline void add_source(TenonRegistry* registry, const std::string& op, const std::string& text,
+                       const KernelOptions& options) {
+  auto kernel = kernel_record(op.c_str(), "gpu", options);
+  kernel.source = text.c_str();
+  check(tenon_register_kernel(registry, &kernel));
+}
+
 }  // namespace detail
 
 /// The functions that it takes are plain functions or lambdas, and may run on any thread. Their
@@ -152,9 +159,18 @@ class OpBuilder {
     }
   }
 
-  /// Computes the op on one type of device. After the inputs, its tensor parameters take the
-  /// outputs to fill; it may return false to decline a call. If the op has no shape rule, it makes
-  /// and returns the outputs itself. A lambda `[]<class T>(...)` is compiled for each of `Types`.
+  /// The same on every GPU, from source text that defines the function as `apply`. The backend
+  /// compiles it for each dtype that is met. float32 serves float16 and bfloat16 if they are not
+  /// among the options' dtypes.
+  OpBuilder& source(const std::string& text, const KernelOptions& options = {}) {
+    detail::add_source(registry_, name_, text, options);
+    return elementwise();
+  }
+
+  /// Computes the op on one type of device, or with "gpu" on every GPU. After the inputs, its
+  /// tensor parameters take the outputs to fill; it may return false to decline a call. If the op
+  /// has no shape rule, it makes and returns the outputs itself. A lambda `[]<class T>(...)` is
+  /// compiled for each of `Types`.
   template <class... Types, class Function>
   OpBuilder& kernel(const std::string& device_type, const Function& function,
                     const KernelOptions& options = {}) {

@@ -54,6 +54,11 @@ class Registry {
     detail::add_kernels<Types...>(raw_, op, device_type, function, options);
   }
 
+  /// Adds a GPU step to an elementwise op of any plugin. See OpBuilder::source.
+  void source(const std::string& op, const std::string& text, const KernelOptions& options = {}) {
+    detail::add_source(raw_, op, text, options);
+  }
+
   /// Makes state for this plugin in this runtime, which ends with it.
   template <class T, class... Arguments>
   T& own(Arguments&&... arguments) {
@@ -85,7 +90,7 @@ void add_plugin(const Runtime& runtime, const std::string& name, Body body) {
     return Registry::fill(registry, *static_cast<Body*>(state));
   };
   const TenonPlugin plugin{
-      sizeof(TenonPlugin), TENON_ABI_VERSION, name.c_str(), "", initialize, &body};
+      sizeof(TenonPlugin), TENON_ABI_VERSION, name.c_str(), "", initialize, &body, nullptr};
   check(tenon_runtime_add_plugin(runtime.raw(), &plugin));
 }
 
@@ -93,7 +98,14 @@ void add_plugin(const Runtime& runtime, const std::string& name, Body body) {
 
 /// Defines a plugin's entry point. The block that follows runs once for each runtime, with a
 /// `tenon::Registry&` named by the third argument.
-#define TENON_PLUGIN(name, version, registry)                                                      \
+#define TENON_PLUGIN(name, version, registry) TENON_DETAIL_PLUGIN(name, version, nullptr, registry)
+
+/// The same for a plugin that only supplies the type of device that is also its name. The block
+/// then waits until such a device is wanted, so a host that uses none never opens a driver.
+#define TENON_DEVICE_PLUGIN(name, version, registry) \
+  TENON_DETAIL_PLUGIN(name, version, name, registry)
+
+#define TENON_DETAIL_PLUGIN(name, version, device_type, registry)                                  \
   static void tenon_plugin_body(::tenon::Registry&);                                               \
   const TenonPlugin* tenon_plugin(void) {                                                          \
     static constexpr TenonPlugin plugin{                                                           \
@@ -102,7 +114,8 @@ void add_plugin(const Runtime& runtime, const std::string& name, Body body) {
         name,                                                                                      \
         version,                                                                                   \
         [](void*, TenonRegistry* raw) { return ::tenon::Registry::fill(raw, tenon_plugin_body); }, \
-        nullptr};                                                                                  \
+        nullptr,                                                                                   \
+        device_type};                                                                              \
     return &plugin;                                                                                \
   }                                                                                                \
   static void tenon_plugin_body(::tenon::Registry& registry)  // NOLINT(bugprone-macro-parentheses)

@@ -89,8 +89,6 @@ TENON_API const char* tenon_dtype_name(TenonDType dtype);
 TENON_API size_t tenon_dtype_size(TenonDType dtype);
 /** Reads a name or an alias, in any letter case. */
 TENON_API TenonError* tenon_dtype_parse(const char* name, TenonDType* result);
-/** The dtype that arithmetic on tensors of these two gives. */
-TENON_API TenonError* tenon_dtype_promote(TenonDType a, TenonDType b, TenonDType* result);
 
 /* Devices */
 

@@ -51,6 +51,10 @@ TENON_API TenonError* tenon_call_list(const TenonArguments* arguments, TenonTens
 TENON_API TenonError* tenon_call_into(const TenonArguments* arguments, TenonTensor* const* targets,
                                       size_t target_count);
 
+/** The dtype that arithmetic gives on some dtypes, tensors and numbers, not all of them numbers.
+ *  Where a number raises the kind, the default is that of a tensor's runtime, if there is one. */
+TENON_API TenonError* tenon_result_type(const TenonValue* values, size_t count, TenonDType* result);
+
 /** Releases the list and each tensor in it. */
 TENON_API void tenon_list_release(TenonTensorList* list);
 

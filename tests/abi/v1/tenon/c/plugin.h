@@ -17,6 +17,9 @@ typedef struct TenonPlugin {
   /** Runs once per runtime. TENON_ERROR_UNAVAILABLE says that the machine lacks something. */
   TenonError* (*initialize)(void* state, TenonRegistry* registry);
   void* state;
+  /** For a plugin that only supplies one type of device: that type. Unless the config names the
+   *  plugin or the device, `initialize` then waits until such a device or a report is asked for. */
+  const char* device_type;
 } TenonPlugin;
 
 /** The one symbol that a plugin defines and exports. The result must be static. */
@@ -57,8 +60,8 @@ typedef struct TenonCall {
   size_t input_count;
   const TenonValue* attributes; /**< All of them, in declared order and of the declared kinds. */
   size_t attribute_count;
-  /** For a kernel, the tensors to fill, which overlap no input. For a gradient rule, the
-   *  results. */
+  /** For a kernel, the tensors to fill, which overlap no input but as `in_place_inputs` allows.
+   *  For a gradient rule, the results. */
   TenonTensor* const* outputs;
   size_t output_count;
   TenonTensor* const* output_gradients; /**< For a gradient rule: one for each output. */
@@ -80,6 +83,22 @@ TENON_API TenonError* tenon_call_return(TenonCall* call, TenonTensor* tensor);
 /** From a kernel: memory on its device that lasts until the work that it queued is done. */
 TENON_API TenonError* tenon_call_scratch(TenonCall* call, size_t bytes, void** result);
 
+/** A GPU kernel as source text, and one call of it. */
+typedef struct TenonLaunch {
+  size_t size;
+  const char* source;   /**< C++17 in the dialect of the GPU backends. */
+  const char* function; /**< The name of a function in it, with any template arguments. */
+  int64_t blocks;
+  int64_t threads; /**< In each block: at most 1024. */
+  /** The function's arguments, each at the next multiple of 16 bytes: at most 4096 in all. */
+  const void* arguments;
+  size_t argument_bytes;
+} TenonLaunch;
+
+/** From a kernel on a GPU: compiles the source if that has not been done, and queues the function.
+ */
+TENON_API TenonError* tenon_call_launch(TenonCall* call, const TenonLaunch* launch);
+
 /* Op records */
 
 enum {
@@ -87,7 +106,9 @@ enum {
   TENON_PARAMETER_OPTIONAL = 1,
   /** An input that stands for one or more tensors. An op has at most one, and then no optional
    *  input. */
-  TENON_PARAMETER_LIST = 2
+  TENON_PARAMETER_LIST = 2,
+  /** An attribute that may be none, though its default is not. */
+  TENON_PARAMETER_NULLABLE = 4
 };
 
 /** An input or an attribute. */
@@ -95,8 +116,13 @@ typedef struct TenonParameter {
   size_t size;
   const char* name;
   uint32_t flags;
-  TenonKind kind;           /**< For an attribute. */
-  TenonValue default_value; /**< For an optional attribute; may be none. */
+  TenonKind kind; /**< For an attribute. */
+  /** For an optional attribute; may be none. For an elementwise op's optional input, the number
+   *  that stands in for it, cast to the promoted dtype. */
+  TenonValue default_value;
+  /** For an input that has dtypes of its own, such as indices; or else zero. An elementwise op's
+   *  can only be bool, and is then not promoted. */
+  TenonDTypeSet dtypes;
 } TenonParameter;
 
 /** Gives the gradients of some inputs, in their order, with tenon_call_return. The runtime sums
@@ -118,7 +144,9 @@ typedef struct TenonSampleInput {
   const int64_t* shape;
   double low;
   double high;
-  TenonDTypeSet dtypes; /**< Zero for the dtype under test; else its lowest member is used. */
+  /** Of these, or if zero of the input's own, int64 or else the lowest is used. Without either, it
+   *  has the dtype under test. */
+  TenonDTypeSet dtypes;
 } TenonSampleInput;
 
 /** A valid call, on which `tenon check` tries the op. */
@@ -136,7 +164,8 @@ enum {
   TENON_OP_ELEMENTWISE = 1,
   TENON_OP_FLOATING = 2,  /**< Elementwise: integers and bools become the default floating dtype. */
   TENON_OP_PREDICATE = 4, /**< Elementwise: the output is bool. */
-  TENON_OP_EFFECTS = 8    /**< Two equal calls are not interchangeable, as with random draws. */
+  TENON_OP_EFFECTS = 8,   /**< Two equal calls are not interchangeable, as with random draws. */
+  TENON_OP_REAL_VALUED = 16 /**< Elementwise: complex inputs give the dtype of their parts. */
 };
 
 typedef struct TenonOp {
@@ -165,8 +194,8 @@ TENON_API TenonError* tenon_register_op(TenonRegistry* registry, const TenonOp* 
 
 /* Kernels */
 
-/** An elementwise op on `count` consecutive elements in host memory, from any thread. The inputs
- *  have the kernel's dtype. `output` may be the same address as an input. */
+/** An elementwise op on `count` consecutive elements in host memory, from any thread. Promoted
+ *  inputs have the kernel's dtype. `output` may be the same address as an input. */
 typedef TenonError* (*TenonTileFunction)(void* state, const void* const* inputs, void* output,
                                          size_t count, const TenonValue* attributes);
 
@@ -175,13 +204,13 @@ enum {
   TENON_KERNEL_CONTIGUOUS = 1
 };
 
-/** Has one of `run` and `tile`. */
+/** Has one of `run`, `tile` and `source`. */
 typedef struct TenonKernel {
   size_t size;
-  const char* op; /**< It may be another plugin's, and be registered later. */
-  const char* device_type;
-  TenonDTypeSet dtypes; /**< As TenonOp.dtypes; without inputs, those of the first output. */
-  int32_t priority;     /**< The highest goes first; of equals, the latest. Shipped ones have 0. */
+  const char* op;          /**< It may be another plugin's, and be registered later. */
+  const char* device_type; /**< "gpu" stands for every backend that compiles source text. */
+  TenonDTypeSet dtypes;    /**< As TenonOp.dtypes; without inputs, those of the first output. */
+  int32_t priority; /**< The highest goes first; of equals, the latest. Shipped ones have 0. */
   uint32_t flags;
   void* state;
   /** Carries out a whole call, or returns TENON_ERROR_DECLINED before it writes anything. The
@@ -190,6 +219,11 @@ typedef struct TenonKernel {
   /** A step for the backend's elementwise engine, which sees to layouts, casts and threads.
    *  float16 and bfloat16 use the float32 step unless they have their own. */
   TenonTileFunction tile;
+  /** For `run`: bit `i` lets an output lie exactly on the i-th declared input. */
+  uint64_t in_place_inputs;
+  /** A step for a GPU's elementwise engine: source text that defines a function `apply` of one
+   *  element of each input, and then the attributes. The 16-bit floats are served as for `tile`. */
+  const char* source;
 } TenonKernel;
 
 TENON_API TenonError* tenon_register_kernel(TenonRegistry* registry, const TenonKernel* kernel);

@@ -54,6 +54,13 @@ TENON_API TenonError* tenon_memory_statistics(TenonRuntime* runtime, const Tenon
 /** Gives the device's cached memory back to its backend. */
 TENON_API TenonError* tenon_memory_trim(TenonRuntime* runtime, const TenonDevice* device);
 
+/* Random numbers */
+
+/** Where the sequence stands from which ops without a seed draw: its seed, and how many tensors
+ *  have been drawn from it. */
+TENON_API TenonError* tenon_random_state(TenonRuntime* runtime, uint64_t* seed, uint64_t* draws);
+TENON_API TenonError* tenon_random_set_state(TenonRuntime* runtime, uint64_t seed, uint64_t draws);
+
 /* Threads */
 
 typedef TenonError* (*TenonRangeFunction)(void* state, int64_t begin, int64_t end);

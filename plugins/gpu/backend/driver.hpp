@@ -1,0 +1,140 @@
+// Driver: all that the GPU backend needs of a vendor. CUDA and HIP each implement it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tenon/plugin/registry.hpp>
+#include <vector>
+
+namespace tenon::gpu {
+
+/// The vendor's own handles.
+using NativeStream = void*;
+using NativeEvent = void*;
+using NativeKernel = void*;
+
+/// Where work goes. The stream may be the host's own, even the null stream.
+struct Queue {
+  int device;
+  NativeStream stream;
+};
+
+struct Properties {
+  /// For people, as in "NVIDIA H100, 80 GiB".
+  std::string description;
+  /// What the compiler is asked for, such as "sm_90" or "gfx90a".
+  std::string architecture;
+  int warp_size;
+  int multiprocessors;
+  /// The most blocks in one launch, at any block size.
+  std::int64_t max_blocks;
+};
+
+struct SourceFile {
+  std::string_view name;
+  std::string_view text;
+};
+
+/// Turns source text into code for one architecture. It needs no device. Any thread may use it.
+class Compiler {
+ public:
+  virtual ~Compiler() = default;
+
+  /// Its name, version and options: whatever else than the source changes the code.
+  [[nodiscard]] virtual std::string identity() const = 0;
+  /// Compiles C++17 without contraction, fast math or flushing of subnormals, and with the macro
+  /// TENON_WARP_SIZE. `#include` finds only `headers`. Wrong source is an ErrorCode::plugin that
+  /// holds the compiler's messages.
+  [[nodiscard]] virtual std::vector<std::byte> compile(const std::string& source,
+                                                       std::span<const SourceFile> headers,
+                                                       const Properties& target) const = 0;
+};
+
+/// One dimension is enough, since kernels work out their own indices.
+struct Grid {
+  std::int64_t blocks;
+  /// At most 1024, and a multiple of 64 if the kernel uses its warps.
+  int threads;
+};
+
+enum class Direction : std::uint8_t { to_device, to_host };
+
+/// c = alpha * a @ b + beta * c for each of `batch` matrices, in the terms of a column-major BLAS.
+struct Gemm {
+  enum class Form : std::uint8_t { plain, transposed, adjoint };
+  struct Matrix {
+    void* data;
+    /// In elements.
+    std::int64_t leading_stride;
+    std::int64_t batch_stride;
+    Form form;
+  };
+
+  /// Floating or complex. The 16-bit floats accumulate in float32.
+  DType dtype;
+  std::int64_t m, n, k, batch;
+  std::complex<double> alpha, beta;
+  Matrix a, b, c;
+};
+
+/// Any thread may call these. They throw Error, and leave the thread's current device or context as
+/// they found it.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  /// At least one. Neither this nor `properties` makes a context on a device.
+  [[nodiscard]] virtual int device_count() const = 0;
+  [[nodiscard]] virtual Properties properties(int device) const = 0;
+  /// Opens the compiler's library if this is the first use.
+  [[nodiscard]] virtual const Compiler& compiler() = 0;
+
+  /// Aligned to 256 bytes. Running out is ErrorCode::out_of_memory, and harms nothing.
+  [[nodiscard]] virtual void* allocate(int device, std::size_t bytes) = 0;
+  virtual void deallocate(int device, void* memory) noexcept = 0;
+  /// Page-locked host memory, which kernels on every device can also reach at the same address.
+  [[nodiscard]] virtual void* allocate_pinned(int device, std::size_t bytes) = 0;
+  virtual void deallocate_pinned(int device, void* memory) noexcept = 0;
+
+  /// Queues a copy between the queue's device and pinned memory.
+  virtual void copy(Queue queue, Direction direction, void* target, const void* source,
+                    std::size_t bytes) = 0;
+  /// Queues a copy to the queue's device from `source_device`, which may be the same.
+  virtual void copy_from_device(Queue queue, void* target, int source_device, const void* source,
+                                std::size_t bytes) = 0;
+
+  /// A stream that does not wait for the null stream.
+  [[nodiscard]] virtual NativeStream new_stream(int device) = 0;
+  virtual void destroy_stream(Queue queue) noexcept = 0;
+  virtual void synchronize(Queue queue) = 0;
+  /// The event may be of another device, and be destroyed right afterwards.
+  virtual void wait(Queue queue, NativeEvent event) = 0;
+  [[nodiscard]] virtual NativeEvent record(Queue queue) = 0;
+  [[nodiscard]] virtual bool is_done(int device, NativeEvent event) = 0;
+  virtual void synchronize_event(int device, NativeEvent event) = 0;
+  virtual void destroy_event(int device, NativeEvent event) noexcept = 0;
+
+  /// Loads what `compile` gave, for as long as the driver lives, and finds its `tenon_entry`.
+  [[nodiscard]] virtual NativeKernel load(int device, std::span<const std::byte> code) = 0;
+  /// Queues a kernel, with a copy of the bytes of its only parameter: at most 4096.
+  virtual void launch(Queue queue, NativeKernel kernel, Grid grid,
+                      std::span<const std::byte> parameter) = 0;
+
+  /// Queues a product in the vendor's library, or returns false if that cannot serve it.
+  virtual bool gemm(Queue /*queue*/, const Gemm& /*product*/) { return false; }
+};
+
+/// Reads the config's keys that all GPU plugins have, then opens the driver, and registers the
+/// backend with its copies and kernels. `open` throws ErrorCode::unavailable with the cause.
+void register_backend(Registry& registry, const char* device_type,
+                      std::unique_ptr<Driver> (*open)(Registry&));
+
+/// The files of dialect/ and kernels/ that run on the GPU, and <tenon/accessor.hpp>, by the names
+/// with which they include each other.
+std::span<const SourceFile> embedded_sources();
+
+}  // namespace tenon::gpu

@@ -1,0 +1,101 @@
+// Gpu: what the kernels' host code sees of the backend.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "backend/driver.hpp"
+
+namespace tenon::gpu {
+
+struct IndexFault;
+
+/// A kernel is a device function that returns nothing.
+struct KernelSource {
+  /// Its definition, or an #include of it. dialect/dialect.cuh is included first.
+  std::string text;
+  /// Its full name, with any template arguments.
+  std::string function;
+};
+
+/// The name of a dtype's type in the dialect, with its namespace.
+std::string_view type_name(DType dtype);
+
+/// One backend: its driver, and the kernels that have been compiled for it. Any thread may use it.
+class Gpu {
+ public:
+  /// Without a folder, compiled kernels are kept in memory only.
+  Gpu(std::unique_ptr<Driver> driver, std::string cache_folder);
+  Gpu(const Gpu&) = delete;
+  Gpu& operator=(const Gpu&) = delete;
+  ~Gpu();
+
+  [[nodiscard]] Driver& driver() const noexcept;
+  [[nodiscard]] const Properties& properties(int device) const;
+
+  /// Queues a kernel that has one parameter, a struct that the host and the GPU lay out alike.
+  /// `key` is any bytes that stand for this kernel alone. `describe()` gives its KernelSource, and
+  /// runs only if the key is new, so a launch builds no text. An empty grid does nothing.
+  template <class Describe, class Parameters>
+  void launch(Queue queue, std::string_view key, const Describe& describe, Grid grid,
+              const Parameters& parameters) {
+    static_assert(std::is_trivially_copyable_v<Parameters> && sizeof(Parameters) <= 4096);
+    launch_bytes(queue, key, describe, grid, std::as_bytes(std::span(&parameters, 1)));
+  }
+
+  /// The same for any parameters, each of which starts at a multiple of 16 bytes.
+  template <class Describe>
+  void launch_bytes(Queue queue, std::string_view key, const Describe& describe, Grid grid,
+                    std::span<const std::byte> arguments) {
+    if (grid.blocks == 0) return;
+    NativeKernel kernel = find(queue.device, key);
+    if (kernel == nullptr) kernel = build(queue.device, key, describe(), arguments.size());
+    enqueue(queue, kernel, grid, arguments);
+  }
+
+  /// Where the device's kernels note an index that is out of range. The next wait reports it.
+  [[nodiscard]] IndexFault* index_fault(int device);
+
+ private:
+  struct State;
+
+  [[nodiscard]] NativeKernel find(int device, std::string_view key) const;
+  NativeKernel build(int device, std::string_view key, const KernelSource& source,
+                     std::size_t argument_bytes);
+  void enqueue(Queue queue, NativeKernel kernel, Grid grid, std::span<const std::byte> arguments);
+
+  std::unique_ptr<State> state_;
+};
+
+inline Queue queue_of(const TenonCall& call) { return {call.device.index, call.stream}; }
+
+/// Each part of the backend registers its own kernels and copy handlers.
+struct Registration {
+  Registry& registry;
+  const char* device_type;
+  Gpu& gpu;
+
+  /// Adds a kernel that carries out whole calls. It may return false to decline one.
+  void kernel(const char* op, bool (*run)(Gpu& gpu, TenonCall& call),
+              const KernelOptions& options = {}) const;
+};
+
+/// The backend's elementwise engine.
+void run_program(Gpu& gpu, const TenonProgram& program);
+
+void register_copies(const Registration& registration);     // Within a device, and fills.
+void register_transfers(const Registration& registration);  // To and from the host and peers.
+void register_elementwise(const Registration& registration);
+void register_creation(const Registration& registration);
+void register_indexing(const Registration& registration);
+void register_products(const Registration& registration);
+void register_random(const Registration& registration);
+void register_reductions(const Registration& registration);
+void register_scans(const Registration& registration);
+void register_sorting(const Registration& registration);
+
+}  // namespace tenon::gpu

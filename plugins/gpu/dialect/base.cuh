@@ -1,0 +1,48 @@
+// The ground of the dialect in which kernels are written: C++17 without any library, which NVRTC,
+// hiprtc and a host compiler all take. Host code includes this for the structs that it shares with
+// kernels.
+#pragma once
+
+#if defined(__CUDACC_RTC__)
+#define TENON_CUDA 1
+#elif defined(__HIPCC_RTC__)
+#define TENON_HIP 1
+#endif
+
+#if defined(TENON_CUDA) || defined(TENON_HIP)
+/// Marks each function that runs on the GPU.
+#define TENON_DEVICE __device__ inline __attribute__((always_inline))
+/// Marks a variable that the threads of a block share. It has no initialiser.
+#define TENON_SHARED __shared__
+/// Unrolls the loop that follows.
+#define TENON_UNROLL _Pragma("unroll")
+#else
+#define TENON_DEVICE inline
+#define TENON_SHARED static thread_local
+#define TENON_UNROLL
+#endif
+
+namespace tenon {
+
+using int8 = signed char;
+using int16 = short;
+using int32 = int;
+using int64 = long;
+using uint8 = unsigned char;
+using uint16 = unsigned short;
+using uint32 = unsigned;
+using uint64 = unsigned long;
+
+namespace gpu {
+
+/// The first index that a kernel found out of range. It lies in the host's memory.
+struct IndexFault {
+  /// Set last, and cleared by the host.
+  int32 is_set;
+  int32 is_unsigned;
+  int64 index;
+  int64 axis_size;
+};
+
+}  // namespace gpu
+}  // namespace tenon
