@@ -55,6 +55,13 @@ Call::Call(Dispatcher& runtime, const OpEntry& entry, const TenonArguments& argu
     if (op().has(TENON_OP_FLOATING) && kind_of(common) < Kind::floating) {
       common = runtime.settings().default_dtype(Kind::floating);
     }
+    // A comparison has an answer for any number, and float64 gives the right one.
+    if (op().has(TENON_OP_PREDICATE) && number_kind_ && common != DType::int64 &&
+        DTypeSet(op().dtypes).contains(DType::float64) &&
+        std::ranges::any_of(values,
+                            [&](const TenonValue& value) { return is_beyond(value, common); })) {
+      common = DType::float64;
+    }
     dtype_ = common;
   }
   if (number_kind_) convert_numbers(values);

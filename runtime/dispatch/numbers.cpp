@@ -5,6 +5,7 @@
 #include <numeric>
 #include <tenon/cast.hpp>
 #include <tenon/detail/unbox.hpp>
+#include <tenon/dtype_info.hpp>
 
 #include "core/error.hpp"
 
@@ -42,6 +43,13 @@ DType promote_with_number(const core::Settings& settings, DType dtype, Kind numb
   // A complex number keeps a floating tensor's precision.
   if (kind == Kind::floating) return core::promote(dtype, DType::complex64);
   return settings.default_dtype(number);
+}
+
+bool is_beyond(const TenonValue& value, DType dtype) {
+  if (!dtypes::integer.contains(dtype)) return false;
+  if (value.kind == TENON_KIND_UNSIGNED) return value.as.natural > iinfo(dtype).max;
+  return value.kind == TENON_KIND_INTEGER && (value.as.integer < iinfo(dtype).min ||
+                                              std::cmp_greater(value.as.integer, iinfo(dtype).max));
 }
 
 DType result_type(std::span<const TenonValue> values) {

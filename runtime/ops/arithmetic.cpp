@@ -172,6 +172,12 @@ void register_order(Registry& registry) {
       .define([](const Tensor& x, const Tensor& min, const Tensor& max) {
         return minimum(maximum(x, min), max);
       })
+      .gradient("x", [](const Tensor& grad, const Tensor& x, const Tensor& min,
+                        const Tensor& max) { return where((x >= min) & (x <= max), grad, 0); })
+      .gradient("min", [](const Tensor& grad, const Tensor& x, const Tensor& min,
+                          const Tensor& max) { return where((x < min) & (min <= max), grad, 0); })
+      .gradient("max", [](const Tensor& grad, const Tensor& x, const Tensor& min,
+                          const Tensor& max) { return where((x > max) | (min > max), grad, 0); })
       .sample({.shapes = {{3, 5}, {5}, {3, 1}}, .ranges = {{0, 9}, {1, 4}, {5, 8}}})
       .sample({.shapes = {{3, 5}, {3, 5}}});
 

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "dispatch/numbers.hpp"
-#include "ops/support.hpp"
+#include "ops/numbers.hpp"
 
 namespace tenon::ops {
 namespace {
@@ -47,37 +47,19 @@ void register_filled(Registry& registry, const std::string& name, const std::str
   like.effects();
 }
 
-template <class T>
-T value_of(const Scalar& number) {
-  const TenonValue& value = number.raw();
-  if (value.kind == TENON_KIND_REAL) return static_cast<T>(value.as.real);
-  if (value.kind == TENON_KIND_UNSIGNED) return static_cast<T>(value.as.natural);
-  return static_cast<T>(value.as.integer);
-}
-
 std::complex<double> complex_of(const Scalar& number) {
   const TenonValue& value = number.raw();
   if (value.kind != TENON_KIND_COMPLEX) return value_of<double>(number);
   return {value.as.parts[0], value.as.parts[1]};
 }
 
-/// It holds the differences of all 64-bit integers.
-__extension__ using Wide = __int128;
-
-std::int64_t count_of_integers(Wide start, Wide stop, Wide step, DType dtype) {
+std::int64_t count_of(Wide start, Wide stop, Wide step) {
   const Wide count = std::max<Wide>((stop - start + step + (step > 0 ? -1 : 1)) / step, 0);
   if (count > INT64_MAX) fail(ErrorCode::shape, "there would be more than 2^63 numbers");
-  if (count > 0 && dtypes::integer.contains(dtype)) {
-    for (const Wide end : {start, start + ((count - 1) * step)}) {
-      if (end < iinfo(dtype).min || end > iinfo(dtype).max) {
-        fail(ErrorCode::out_of_range, "the number {} does not fit {}", end, dtype);
-      }
-    }
-  }
   return static_cast<std::int64_t>(count);
 }
 
-std::int64_t count_of_reals(double start, double stop, double step) {
+std::int64_t count_of(double start, double stop, double step) {
   const double steps = (stop - start) / step;
   if (!(steps < 0x1p63) || !std::isfinite(step)) {
     fail(ErrorCode::invalid_argument, "cannot count from {} to {} in steps of {}", start, stop,
@@ -86,6 +68,17 @@ std::int64_t count_of_reals(double start, double stop, double step) {
   // A range that is far shorter than a step still holds its start.
   if (steps == 0 && start != stop && !std::signbit(steps)) return 1;
   return static_cast<std::int64_t>(std::max(std::ceil(steps), 0.0));
+}
+
+template <class T>
+TensorSpec range_spec(Scalar start, Scalar stop, Scalar step, DType dtype) {
+  const T first = value_of<T>(start);
+  const std::int64_t count = count_of(first, value_of<T>(stop), value_of<T>(step));
+  if (count > 0) {
+    check_fits(first, dtype);
+    check_fits(first + (static_cast<T>(count - 1) * value_of<T>(step)), dtype);
+  }
+  return {count, dtype};
 }
 
 TensorSpec arange_spec(const Context& context, Scalar first, const Number& second, Scalar step,
@@ -99,13 +92,8 @@ TensorSpec arange_spec(const Context& context, Scalar first, const Number& secon
   }
   if (value_of<double>(step) == 0) fail(ErrorCode::invalid_argument, "the step is 0");
   const DType dtype = asked.value_or(default_dtype(context, kind));
-  if (kind == TENON_KIND_REAL) {
-    return {count_of_reals(value_of<double>(start), value_of<double>(stop), value_of<double>(step)),
-            dtype};
-  }
-  return {
-      count_of_integers(value_of<Wide>(start), value_of<Wide>(stop), value_of<Wide>(step), dtype),
-      dtype};
+  return (kind == TENON_KIND_REAL ? range_spec<double> : range_spec<Wide>)(start, stop, step,
+                                                                           dtype);
 }
 
 /// Each half is counted from its own end, so both ends are exact and no sum overflows.
@@ -122,6 +110,9 @@ Tensor evenly_spaced(const Context& context, T start, T stop, std::int64_t num,
   const Slice second{.start = first.stop};
   add(indices[first] * scale * step, start, {.out = result[first]});
   add((indices[second] - count) * scale * step, stop, {.out = result[second]});
+  // An infinite step would make them NaN.
+  copy(result[{.stop = 1}], start);
+  copy(result[{.start = steps}], stop);
   return result;
 }
 
@@ -137,6 +128,8 @@ Tensor linspace(const Context& context, Scalar start, Scalar stop, std::int64_t 
     return astype(evenly_spaced(context, complex_of(start), complex_of(stop), num, steps), dtype,
                   {.copy = false});
   }
+  check_fits(value_of<double>(start), dtype);
+  check_fits(value_of<double>(stop), dtype);
   const Tensor numbers =
       evenly_spaced(context, value_of<double>(start), value_of<double>(stop), num, steps);
   return astype(dtypes::integer.contains(dtype) ? floor(numbers) : numbers, dtype, {.copy = false});

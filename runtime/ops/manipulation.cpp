@@ -1,4 +1,5 @@
 // The records of the ops that join tensors, split them, roll them and replace their parts.
+#include "core/dtype.hpp"
 #include "core/layout.hpp"
 #include "ops/support.hpp"
 
@@ -155,6 +156,10 @@ void register_manipulation(Registry& registry) {
       .attribute("add", false)
       .define([](const Tensor& x, const Tensor& update, std::int64_t axis, Bound start, Bound stop,
                  std::int64_t step, bool adds) {
+        if (core::kind_of(update.dtype()) > core::kind_of(x.dtype())) {
+          fail(ErrorCode::dtype, "{} cannot hold an update of {}; convert one with astype",
+               x.dtype(), update.dtype());
+        }
         Tensor result = clone(x);
         const Tensor part = slice(result, axis, {start, stop, step});
         if (adds) {

@@ -5,7 +5,7 @@
 
 #include "core/layout.hpp"
 #include "core/runtime.hpp"
-#include "ops/support.hpp"
+#include "ops/numbers.hpp"
 
 namespace tenon::ops {
 namespace {
@@ -49,7 +49,7 @@ struct Parts {
         dtype(own_dtype),
         count(core::checked_count(core::extents(shape), size_of(dtype)) *
               (is_complex(dtype) ? 2 : 1)),
-        working(std::max(real_dtype(dtype), DType::float32)) {}
+        working(result_type(real_dtype(dtype), DType::float32)) {}
 
   /// Numbers from [0, 1) in the working dtype, with as many random digits as that has.
   [[nodiscard]] Tensor fractions(const Context& context, const Shape& extent, Bound seed) const {
@@ -88,13 +88,21 @@ Tensor uniform(const Context& context, const Shape& shape, double low, double hi
       high - low > finfo(parts.working).max) {
     fail(ErrorCode::invalid_argument, "{} to {} is not a range that {} can span", low, high, dtype);
   }
-  const Tensor fractions = parts.fractions(context, parts.count, seed);
-  if (low == 0 && high == 1 && dtype == parts.working) return parts.whole(fractions);
-  const Tensor numbers = parts.rounded((fractions *= high - low) += low);
+  if (low == 0 && high == 1 && dtype == parts.working) {
+    return parts.whole(parts.fractions(context, parts.count, seed));
+  }
+  const Tensor least = at_least(context, low, dtype);
+  if (low < high && least.item<double>() >= high) {
+    fail(ErrorCode::invalid_argument, "{} has no number from {} up to {}", dtype, low, high);
+  }
+  const Tensor exact = (parts.fractions(context, parts.count, seed) *= high - low) += low;
+  Tensor numbers = parts.rounded(exact);
+  // Rounding down gives each of the few 16-bit numbers its fair share.
+  if (dtype != parts.working)
+    numbers = where(numbers > exact, nextafter(numbers, -HUGE_VAL), numbers);
   if (low < high) {
-    // Rounding may have reached an end.
-    clip(numbers, at_least(context, low, dtype),
-         nextafter(at_least(context, high, dtype), -HUGE_VAL), {.out = numbers});
+    // Rounding may have passed an end.
+    clip(numbers, least, nextafter(at_least(context, high, dtype), -HUGE_VAL), {.out = numbers});
   }
   return parts.whole(numbers);
 }
@@ -126,13 +134,21 @@ Tensor normal(const Context& context, const Shape& shape, double mean, double de
 
 /// Multiplies the range by a random fraction, 32 digits at a time, and keeps the whole part. With
 /// 32 digits more than the range has, no number is likelier than another by more than 2^-32.
-Tensor integers(const Context& context, const Shape& shape, std::int64_t low, std::int64_t high,
-                Bound seed, MaybeDType asked) {
+Tensor integers(const Context& context, const Shape& shape, Scalar from, Scalar to, Bound seed,
+                MaybeDType asked) {
   const DType dtype = checked_dtype(context, asked, dtypes::integer, TENON_KIND_INTEGER);
-  if (low >= high || low < iinfo(dtype).min || std::cmp_greater(high - 1, iinfo(dtype).max)) {
-    fail(ErrorCode::invalid_argument, "{} up to {} is empty or does not fit {}", low, high, dtype);
+  if (std::max(from.raw().kind, to.raw().kind) > TENON_KIND_UNSIGNED) {
+    fail(ErrorCode::invalid_argument, "\"low\" and \"high\" must be integers");
   }
-  const std::uint64_t range = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+  const auto low = value_of<Wide>(from);
+  const auto high = value_of<Wide>(to);
+  if (low >= high || high - low > UINT64_MAX) {
+    fail(ErrorCode::invalid_argument, "{} up to {} must hold from 1 to 2^64 - 1 numbers", low,
+         high);
+  }
+  check_fits(low, dtype);
+  check_fits(high - 1, dtype);
+  const auto range = static_cast<std::uint64_t>(high - low);
   const bool wide = range > UINT32_MAX;
   const std::int64_t count = core::checked_count(core::extents(shape), sizeof(std::uint64_t));
   const Tensor digits = draw_bits(context, {wide ? 3 : 2, count}, DType::uint32, seed);
@@ -147,8 +163,8 @@ Tensor integers(const Context& context, const Shape& shape, std::int64_t low, st
     if (wide && whole.defined()) next += whole >>= 32;
     whole = next;
   }
-  const Tensor numbers = reinterpret(whole, DType::int64);
-  if (low != 0) numbers += low;
+  if (low != 0) whole += static_cast<std::uint64_t>(low);
+  const Tensor numbers = reinterpret(whole, dtype == DType::uint64 ? dtype : DType::int64);
   return reshape(astype(numbers, dtype, {.copy = false}), shape);
 }
 
@@ -199,8 +215,8 @@ void register_random(Registry& registry) {
 
   seeded(registry.op("integers", "Random integers spread evenly from low up to high.")
              .attribute<Shape>("shape")
-             .attribute("low", 0)
-             .attribute<std::int64_t>("high"))
+             .attribute("low", Scalar(0))
+             .attribute<Scalar>("high"))
       .dtypes(dtypes::integer)
       .define(integers)
       .sample({.attributes = {{"shape", {3, 5}}, {"high", 10}}});

@@ -78,6 +78,7 @@ def test_arange_is_exact_at_the_limits(runtime, attributes, expected):
         ({"start": np.nan}, Code.INVALID_ARGUMENT),
         ({"start": 300, "dtype": np.dtype("u1")}, Code.OUT_OF_RANGE),
         ({"start": -(2**63), "stop": 2**63 - 1}, Code.SHAPE),
+        ({"start": 300.0, "dtype": np.dtype("u1")}, Code.OUT_OF_RANGE),
         ({"start": 1j}, Code.DTYPE),
         ({"start": 2, "dtype": np.dtype("?")}, Code.DTYPE),
     ],
@@ -107,6 +108,8 @@ def test_linspace_spans_the_whole_range_and_rounds_integers_down(default_runtime
     for num, expected in [(2, [-top, top]), (5, [-top, -top / 2, 0, top / 2, top])]:
         actual = default_runtime.call("linspace", start=-top, stop=top, num=num, dtype=F8)
         assert_same(actual.numpy(), expected)
+    endless = default_runtime.call("linspace", start=2, stop=np.inf, num=3, dtype=F8)
+    assert_same(endless.numpy(), [2, np.inf, np.inf])
     whole = default_runtime.call("linspace", start=-3, stop=3, num=5, dtype=I8)
     assert_same(whole.numpy(), np.linspace(-3, 3, 5, dtype=I8))
     with fails(Code.INVALID_ARGUMENT):

@@ -67,3 +67,11 @@ def test_a_target_of_a_lower_kind_is_an_error_and_stays_untouched(default_runtim
     with fails(Code.DTYPE):
         default_runtime.call_into([target], "add", np.ones(2, higher), 1)
     assert not target.any()
+
+
+@pytest.mark.parametrize("op", ["equal", "less", "greater_equal", "logical_and"])
+@pytest.mark.parametrize(("dtype", "number"), [("u1", 256), ("u1", -1), ("i4", 2**63), ("u8", -1)])
+def test_a_comparison_takes_a_number_beyond_the_dtype(default_runtime, op, dtype, number):
+    x = np.array([np.iinfo(dtype).min, 1, np.iinfo(dtype).max], dtype)
+    expected = getattr(np, op)(x.astype(object), number).astype(bool)
+    assert default_runtime.call(op, x, number).numpy().tolist() == expected.tolist()

@@ -137,6 +137,19 @@ def test_integers_are_the_whole_part_of_the_range_times_a_long_fraction(default_
     assert actual.numpy().tolist() == expected
 
 
+def test_integers_reach_the_ends_of_the_widest_dtypes(default_runtime):
+    for low, dtype in [(2**63 - 1, np.dtype("i8")), (2**64 - 2, U8)]:
+        x = default_runtime.call("integers", shape=(1,), low=low, high=low + 1, dtype=dtype)
+        assert x.numpy().tolist() == [low]
+
+
+def test_sixteen_bit_numbers_are_equally_likely(default_runtime):
+    x = default_runtime.call("uniform", shape=(COUNT,), low=2048, high=2056, dtype=np.dtype("f2"))
+    values, counts = np.unique(x.numpy(), return_counts=True)
+    assert values.tolist() == [2048, 2050, 2052, 2054]
+    assert abs(counts / COUNT - 0.25).max() < 0.01
+
+
 def test_every_permutation_is_equally_likely(default_runtime):
     assert_same(np.sort(default_runtime.call("permutation", n=COUNT).numpy()), np.arange(COUNT))
     orders = [default_runtime.call("permutation", n=3, seed=seed).numpy() for seed in range(1200)]
@@ -164,7 +177,9 @@ def test_any_shape_can_be_drawn(default_runtime, shape):
         ("uniform", {"dtype": U4}, Code.DTYPE),
         ("normal", {"std": -1}, Code.INVALID_ARGUMENT),
         ("integers", {"high": 0}, Code.INVALID_ARGUMENT),
-        ("integers", {"high": 257, "dtype": np.dtype("u1")}, Code.INVALID_ARGUMENT),
+        ("integers", {"high": 257, "dtype": np.dtype("u1")}, Code.OUT_OF_RANGE),
+        ("integers", {"high": 2.5}, Code.INVALID_ARGUMENT),
+        ("uniform", {"low": 1.0001, "high": 1.0002, "dtype": np.dtype("f2")}, Code.INVALID_ARGUMENT),
         ("integers", {"high": 2, "dtype": F8}, Code.DTYPE),
     ],
 )

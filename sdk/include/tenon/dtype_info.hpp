@@ -61,7 +61,8 @@ DType result_type(const Arguments&... arguments) {
   return DType{detail::result_of<tenon_result_type>(values, sizeof...(Arguments))};
 }
 
-/// Whether promotion takes `from` to `to`.
+/// Whether promotion takes `from` to `to`. Across kinds that may lose precision, as from int64 to
+/// float16.
 inline bool can_cast(DType from, DType to) {
   const bool changes_sign =
       dtypes::signed_integer.contains(from) != dtypes::signed_integer.contains(to);

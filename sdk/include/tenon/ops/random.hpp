@@ -69,10 +69,10 @@ inline Tensor normal(const Runtime& runtime, const Shape& shape, double mean = 0
 }
 
 /// Integers spread evenly from `low` up to, but without, `high`.
-inline Tensor integers(const Runtime& runtime, const Shape& shape, std::int64_t low,
-                       std::int64_t high, const RandomOptions& options = {}) {
-  using detail::box;
-  return detail::draw<"integers">(runtime, shape, {"low", box(low)}, {"high", box(high)}, options);
+inline Tensor integers(const Runtime& runtime, const Shape& shape, Scalar low, Scalar high,
+                       const RandomOptions& options = {}) {
+  return detail::draw<"integers">(runtime, shape, {"low", low.raw()}, {"high", high.raw()},
+                                  options);
 }
 
 /// The integers from 0 up to, but without, `n`, shuffled.

@@ -28,7 +28,7 @@ struct PadOptions {
 /// How many elements an axis gains at either end.
 struct Padding {
   std::int64_t before;
-  std::int64_t after;
+  std::int64_t after = before;
 };
 
 /// Makes axes longer: each by its own `pad_width`, or all by the only one.

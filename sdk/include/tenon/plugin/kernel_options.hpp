@@ -13,8 +13,8 @@ struct KernelOptions {
   std::int32_t priority = 0;
   /// Has the runtime copy tensors in and out as needed, so that the kernel can ignore strides.
   bool contiguous = false;
-  /// Bit `i` lets an output lie exactly on the i-th declared input, which saves a copy when a caller
-  /// updates that input. No other input overlaps an output.
+  /// Bit `i` lets an output lie exactly on the i-th declared input, which saves a copy when a
+  /// caller updates that input. No other input overlaps an output.
   std::uint32_t in_place_inputs = 0;
 };
 
