@@ -70,6 +70,7 @@ def test_a_count_may_exceed_the_range_of_the_dtype(runtime):
     x = np.tile(np.array([1, 3], "f2"), 50_000)
     for op, expected in {"mean": 2, "var": 1, "std": 1}.items():
         assert runtime.call(op, x).numpy() == expected
+    assert runtime.call("var", x, correction=50_000).numpy() == 2
 
 
 @pytest.mark.parametrize("op", ["prod", "mean", "var", "logsumexp"])
@@ -117,6 +118,13 @@ def test_logsumexp_at_the_limits(runtime, terms, expected, dtype):
     assert_same(
         runtime.call("logsumexp", np.array(terms, dtype)).numpy(), np.array(expected, dtype)
     )
+
+
+@pytest.mark.parametrize("special", [-np.inf, np.inf, np.nan])
+def test_logsumexp_merges_leaves_that_are_not_finite(runtime, special):
+    x = np.full(70_000, -np.inf, "f4")
+    x[[20_000, -1]] = 5, special
+    assert_same(runtime.call("logsumexp", x).numpy(), np.maximum(x[-1], x[20_000]))
 
 
 @pytest.mark.parametrize(

@@ -124,8 +124,9 @@ HWY_INLINE T share_of(T x, T top) {
   const T r = power - n * Constants::ln2_high - n * Constants::ln2_low;
   T series = exp_series<T>.back();
 #pragma GCC unroll 16
-  for (std::size_t i = exp_series<T>.size() - 1; i > 0; --i)
+  for (std::size_t i = exp_series<T>.size() - 1; i > 0; --i) {
     series = series * r + exp_series<T>[i - 1];
+  }
   const Bits scale = __builtin_bit_cast(Bits, shifted) << (std::numeric_limits<T>::digits - 1);
   return (1 + (r + series * (r * r))) * __builtin_bit_cast(T, scale);
 }
