@@ -23,6 +23,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "teno
 TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
 # The build's flags are GCC's, some of which Clang does not know.
 EXTRA_FLAGS = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"]
+GCC_ONLY = ("--param=", "-fno-tree-")
 # For sources that only a test compiles, against the installed SDK.
 OUTSIDER_FLAGS = [f"-I{ROOT / 'sdk' / 'include'}", "-Wall", "-Wextra", "-Wpedantic"]
 STANDARDS = {".c": "-std=c11", ".cpp": "-std=c++20"}
@@ -45,7 +46,8 @@ def units_of_build(build: Path) -> list[Unit]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         # CMake writes COMPILER FLAGS... -o OBJECT -c SOURCE, with absolute paths in the flags.
-        units.append(Unit(Path(entry["file"]).resolve(), tuple(words[1 : words.index("-o")])))
+        flags = (flag for flag in words[1 : words.index("-o")] if not flag.startswith(GCC_ONLY))
+        units.append(Unit(Path(entry["file"]).resolve(), tuple(flags)))
     return [unit for unit in units if not unit.source.is_relative_to(build)]
 
 

@@ -28,9 +28,11 @@ set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS
   -fopenmp-simd -ffp-contract=off -fno-trapping-math -fno-math-errno
   $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 # A fold's few lanes stay in registers only if their loops are unrolled, and never become memset.
-set_property(SOURCE kernels/extremes.cpp kernels/reductions.cpp kernels/statistics.cpp
-  APPEND PROPERTY COMPILE_OPTIONS
-  "$<$<CXX_COMPILER_ID:GNU>:-fpeel-loops;--param=max-completely-peel-times=3;-fno-tree-loop-distribute-patterns>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set_property(SOURCE kernels/extremes.cpp kernels/reductions.cpp kernels/statistics.cpp
+    APPEND PROPERTY COMPILE_OPTIONS
+    -fpeel-loops --param=max-completely-peel-times=3 -fno-tree-loop-distribute-patterns)
+endif()
 # These loops are a few instructions long, so counting would be a good part of their work.
 set_property(SOURCE kernels/arithmetic.cpp kernels/rounding.cpp APPEND PROPERTY COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:-funroll-loops;--param=max-unroll-times=4>")
