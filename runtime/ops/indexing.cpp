@@ -1,7 +1,7 @@
 // The records of the ops that read and replace elements by index or mask.
 #include <algorithm>
 
-#include "ops/support.hpp"
+#include "ops/updates.hpp"
 
 namespace tenon::ops {
 namespace {
@@ -102,6 +102,7 @@ Tensor define_take(const Tensor& x, const Tensor& indices, std::optional<std::in
 TensorSpec scatter_spec(const TensorSpec& x, const TensorSpec& indices, const TensorSpec& updates,
                         std::int64_t axis) {
   check_ranks(x.shape, indices.shape);
+  check_update(x.dtype, updates.dtype);
   const Shape places = resized(x.shape, axis, indices.shape[axis]);
   if (!broadcasts_to(indices.shape, places)) {
     fail(ErrorCode::shape, "the indices {} do not broadcast to x's {} beside axis {}",

@@ -1,7 +1,6 @@
 // The records of the ops that join tensors, split them, roll them and replace their parts.
-#include "core/dtype.hpp"
 #include "core/layout.hpp"
-#include "ops/support.hpp"
+#include "ops/updates.hpp"
 
 namespace tenon::ops {
 namespace {
@@ -156,10 +155,7 @@ void register_manipulation(Registry& registry) {
       .attribute("add", false)
       .define([](const Tensor& x, const Tensor& update, std::int64_t axis, Bound start, Bound stop,
                  std::int64_t step, bool adds) {
-        if (core::kind_of(update.dtype()) > core::kind_of(x.dtype())) {
-          fail(ErrorCode::dtype, "{} cannot hold an update of {}; convert one with astype",
-               x.dtype(), update.dtype());
-        }
+        check_update(x.dtype(), update.dtype());
         Tensor result = clone(x);
         const Tensor part = slice(result, axis, {start, stop, step});
         if (adds) {

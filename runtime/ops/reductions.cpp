@@ -69,7 +69,7 @@ Tensor define_prod(const Context& context, const Tensor& x, const Axes& axis,
 
 /// The product of the other terms is found without a division, so zeros need no care.
 Tensor prod_gradient(const Tensor& grad, const Tensor& x, const Axes& axis) {
-  const Lines lines(widened(converted(x, grad.dtype())), axis);
+  const Lines lines(widest(converted(x, grad.dtype())), axis);
   const Tensor others = join_products(products_before(lines.terms, 1),
                                       flip(products_before(flip(lines.terms, 1), 1), 1));
   return with_kept_axes(grad, x.shape(), axis) * conjugate(lines.restore(others));

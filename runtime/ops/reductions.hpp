@@ -31,6 +31,9 @@ inline Tensor converted(const Tensor& x, DType dtype) {
 
 inline Tensor widened(const Tensor& x) { return converted(x, working_dtype(x.dtype())); }
 
+/// In double precision, where the parts of a narrower product neither overflow nor underflow.
+inline Tensor widest(const Tensor& x) { return converted(x, result_type(x, DType::float64)); }
+
 /// For each element, the product of those before it along the axis.
 Tensor products_before(const Tensor& x, std::int64_t axis);
 

@@ -44,8 +44,8 @@ Tensor scan_by_doubling(const Context& context, const Tensor& x, Bound given_axi
                         std::optional<DType> dtype, bool include_initial) {
   const std::int64_t axis = scan_axis(x.shape(), given_axis);
   const DType result = total_dtype(context, x.dtype(), dtype);
-  Tensor totals =
-      converted(astype(x, result), result == DType::bool_ ? DType::int64 : working_dtype(result));
+  Tensor totals = astype(x, result);
+  totals = dtypes::inexact.contains(result) ? widest(totals) : converted(totals, DType::int64);
   for (std::int64_t reach = 1; x.size() != 0 && reach < x.size(axis); reach *= 2) {
     const Tensor longer = step(head(totals, axis, -reach), tail(totals, axis, reach), {});
     totals = concat({head(totals, axis, reach), longer}, axis);
@@ -68,8 +68,8 @@ Tensor cumulative_sum_gradient(const Tensor& grad, Bound given_axis, std::option
 Tensor cumulative_prod_gradient(const Tensor& grad, const Tensor& x, Bound given_axis,
                                 std::optional<DType> /*dtype*/, bool include_initial) {
   const std::int64_t axis = given_axis.value_or(0);
-  const Tensor factors = conjugate(widened(converted(x, grad.dtype())));
-  Tensor sums = widened(tail(grad, axis, include_initial ? 1 : 0));
+  const Tensor factors = conjugate(widest(converted(x, grad.dtype())));
+  Tensor sums = widest(tail(grad, axis, include_initial ? 1 : 0));
   // The products of the `reach` factors that follow each element.
   Tensor spans = tail(factors, axis, 1);
   for (std::int64_t reach = 1; x.size() != 0 && reach < x.size(axis); reach *= 2) {

@@ -34,7 +34,7 @@ std::pair<TensorSpec, TensorSpec> top_k_spec(const TensorSpec& x, std::int64_t k
 std::pair<Tensor, Tensor> define_top_k(const Tensor& x, std::int64_t k, std::int64_t axis,
                                        const std::string& mode) {
   const Tensor order = argsort(x, axis, {.descending = mode == "largest"});
-  const Tensor indices = contiguous(slice(order, axis, {.stop = k}));
+  const Tensor indices = clone(slice(order, axis, {.stop = k}));
   return {take_along_axis(x, indices, axis), indices};
 }
 

@@ -11,8 +11,8 @@ DType inexact_dtype(const Context& context, DType dtype) {
 }
 
 /// x in the dtype in which its statistics are computed.
-Tensor prepared(const Context& context, const Tensor& x) {
-  return converted(x, working_dtype(inexact_dtype(context, x.dtype())));
+Tensor prepared(const Tensor& x) {
+  return dtypes::inexact.contains(x.dtype()) ? widened(x) : widest(x);
 }
 
 TensorSpec mean_spec(const Context& context, const TensorSpec& x, const Axes& axis, bool keepdims) {
@@ -43,7 +43,7 @@ Tensor define_var(const Context& context, const Tensor& x, const Axes& axis, dou
     const VarianceOptions options{.correction = correction, .keepdims = keepdims};
     return var(real(x), axis, options) + var(imag(x), axis, options);
   }
-  const Tensor distances = deviations(prepared(context, x), axis);
+  const Tensor distances = deviations(prepared(x), axis);
   const Tensor squares = sum(distances * distances, axis, {.keepdims = keepdims});
   return converted(squares / freedom(x, axis, correction), inexact_dtype(context, x.dtype()));
 }
@@ -56,8 +56,10 @@ Tensor var_gradient(const Tensor& grad, const Tensor& x, const Axes& axis, doubl
 Tensor std_gradient(const Tensor& grad, const Tensor& x, const Tensor& result, const Axes& axis,
                     double correction) {
   const Tensor is_flat = equal(result, 0);
-  const Tensor slope = widened(grad) / (2 * where(is_flat, 1, widened(result)));
-  return var_gradient(where(is_flat, 0, slope), x, axis, correction);
+  const Tensor unit = with_kept_axes(where(is_flat, 1, result), x.shape(), axis);
+  const Tensor share = where(is_flat, 0, widened(grad) / freedom(x, axis, correction));
+  // This quotient is near 1 however large or small x is.
+  return deviations(widened(x), axis) / unit * with_kept_axes(share, x.shape(), axis);
 }
 
 /// What to subtract from the terms so that no finite one overflows. It cancels out of the result,
@@ -69,7 +71,7 @@ Tensor shift_for(const Tensor& x, const Axes& axis) {
 }
 
 Tensor define_logsumexp(const Context& context, const Tensor& x, const Axes& axis, bool keepdims) {
-  const Tensor terms = prepared(context, x);
+  const Tensor terms = prepared(x);
   const Tensor shift = shift_for(terms, axis);
   const Tensor result = log(sum(exp(terms - shift), axis, {.keepdims = true})) + shift;
   return converted(reshape(result, reduced_shape(x.shape(), axis, keepdims)),
@@ -99,7 +101,7 @@ void register_statistics(Registry& registry) {
       .attribute("keepdims", false)
       .shape(mean_spec)
       .define([](const Context& context, const Tensor& x, const Axes& axis, bool keepdims) {
-        const Tensor total = sum(prepared(context, x), axis, {.keepdims = keepdims});
+        const Tensor total = sum(prepared(x), axis, {.keepdims = keepdims});
         return converted(total / term_count(x.shape(), axis), inexact_dtype(context, x.dtype()));
       })
       .gradient([](const Tensor& grad, const TensorSpec& x, const Axes& axis) {
@@ -114,8 +116,9 @@ void register_statistics(Registry& registry) {
       .define([](const Context& context, const Tensor& x, const Axes& axis, double correction,
                  bool keepdims) {
         const VarianceOptions options{.correction = correction, .keepdims = keepdims};
-        return converted(sqrt(var(prepared(context, x), axis, options)),
-                         real_dtype(inexact_dtype(context, x.dtype())));
+        if (is_complex(x.dtype()))
+          return hypot(std(real(x), axis, options), std(imag(x), axis, options));
+        return converted(sqrt(var(prepared(x), axis, options)), inexact_dtype(context, x.dtype()));
       })
       .gradient(std_gradient);
 

@@ -138,3 +138,11 @@ def test_any_text_is_read_as_numpy_reads_it_or_refused(default_runtime):
             assert_equal(result, np.einsum(text.decode().replace(" ", ""), *inputs))
     assert accepted > 100
     assert codes == {Code.INVALID_ARGUMENT, Code.SHAPE}
+
+
+def test_sixteen_bit_operands_round_once_in_any_order(default_runtime):
+    a, c = np.full(2, 256, "f2"), np.full(2, 2**-10, "f2")
+    for three in [(a, a, c), (c, a, a)]:
+        assert default_runtime.call("einsum", *three, subscripts="i,i,i").numpy() == 128
+    many = np.full(1024, 256, "f2")
+    assert default_runtime.call("einsum", many, c, subscripts="i,j->").numpy() == 512

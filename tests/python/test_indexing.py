@@ -6,7 +6,7 @@ from binding import DTYPES, Code, TenonError
 from hypothesis import given
 from hypothesis import strategies as st
 from ordering import assert_bits, tied_arrays
-from reference import INTEGER, assert_same, cast, fails, kind
+from reference import FLOATING, INTEGER, assert_same, cast, fails, kind
 from samples import arrays, axes, broadcastable, dtypes, fill, seeds, shapes, targets
 
 INDEX_DTYPES = [dtype for dtype in DTYPES if kind(dtype) == INTEGER]
@@ -73,7 +73,8 @@ def test_a_large_lookup_of_rows(runtime, width):
 
 def scattered(x, indices, updates, axis, add):
     """One step along the axis at a time, since no two of a step's updates meet."""
-    result = x.copy()
+    is_narrow = add and kind(x.dtype) == FLOATING and x.itemsize == 2
+    result = x.astype("f4" if is_narrow else x.dtype)
     places = resized(x.shape, axis, indices.shape[axis])
     indices = np.broadcast_to(indices.astype("i8"), places)
     updates = np.broadcast_to(cast(updates, x.dtype), places)
@@ -82,7 +83,7 @@ def scattered(x, indices, updates, axis, add):
         if add:
             update = np.take_along_axis(result, index, axis) + update
         np.put_along_axis(result, index, update, axis)
-    return result
+    return result.astype(x.dtype)
 
 
 @given(st.data(), lanes(), dtypes, st.booleans())
@@ -197,6 +198,7 @@ X, INDICES = np.zeros((2, 3)), np.zeros((2, 2), "i8")
         ("take_along_axis", [X, INDICES[0]], Code.SHAPE),
         ("take_along_axis", [X.T, INDICES], Code.SHAPE),
         ("scatter", [X, INDICES, X], Code.SHAPE),
+        ("scatter", [X, INDICES, 1j], Code.DTYPE),
         ("scatter", [X[:1], INDICES, 1], Code.SHAPE),
         ("scatter", [X[:, :0], INDICES, 1], Code.OUT_OF_RANGE),
         ("masked_select", [X, X[0] == 0], Code.SHAPE),
@@ -208,3 +210,9 @@ X, INDICES = np.zeros((2, 3)), np.zeros((2, 2), "i8")
 def test_a_bad_call_is_an_error(default_runtime, op, inputs, code):
     with fails(code):
         default_runtime.call_list(op, *inputs)
+
+
+def test_a_frequent_index_gathers_its_whole_gradient_in_sixteen_bits(default_runtime):
+    leaf = default_runtime.leaf(np.ones(1, "f2"))
+    taken = default_runtime.call("take", leaf, np.zeros(5000, "i8"))
+    assert default_runtime.grad(taken, [leaf], np.ones(5000, "f2"))[0].numpy() == 5000

@@ -179,7 +179,11 @@ def test_any_shape_can_be_drawn(default_runtime, shape):
         ("integers", {"high": 0}, Code.INVALID_ARGUMENT),
         ("integers", {"high": 257, "dtype": np.dtype("u1")}, Code.OUT_OF_RANGE),
         ("integers", {"high": 2.5}, Code.INVALID_ARGUMENT),
-        ("uniform", {"low": 1.0001, "high": 1.0002, "dtype": np.dtype("f2")}, Code.INVALID_ARGUMENT),
+        (
+            "uniform",
+            {"low": 1.0001, "high": 1.0002, "dtype": np.dtype("f2")},
+            Code.INVALID_ARGUMENT,
+        ),
         ("integers", {"high": 2, "dtype": F8}, Code.DTYPE),
     ],
 )

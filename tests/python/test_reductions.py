@@ -247,3 +247,8 @@ def test_gradients_at_zeros_and_ties(default_runtime, op, x, expected):
 def test_more_ties_than_the_dtype_can_count_still_share(default_runtime):
     x = np.ones(2**17, "f2")
     assert_same(gradient_of(default_runtime, "max", x), np.full_like(x, 2.0**-17))
+
+
+def test_the_gradient_of_a_product_survives_parts_that_overflow(default_runtime):
+    x = np.repeat(np.array([128, 1 / 128], "f4"), 30)
+    assert_same(gradient_of(default_runtime, "prod", x), 1 / x)

@@ -139,3 +139,14 @@ def test_logsumexp_merges_leaves_that_are_not_finite(runtime, special):
 )
 def test_gradients_at_the_limits(default_runtime, op, x, expected):
     assert gradient_of(default_runtime, op, np.array(x, "f8")).tolist() == expected
+
+
+@pytest.mark.parametrize("scale", [2.0**127, 2.0**-130])
+def test_std_and_its_gradient_hold_at_the_ends_of_the_range(default_runtime, scale):
+    x = np.array([scale, -scale], "f4")
+    assert gradient_of(default_runtime, "std", x).tolist() == [0.5, -0.5]
+    assert default_runtime.call("std", x.astype("c8")).numpy() == scale
+
+
+def test_the_definition_of_var_keeps_the_digits_of_large_integers(default_runtime):
+    assert default_runtime.call_by_definition("var", np.array([0, 2]) + 2**40).numpy() == 1

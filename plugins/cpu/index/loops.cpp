@@ -125,10 +125,8 @@ struct Add {
   static T sum(T a, T b) {
     if constexpr (std::is_same_v<T, Or>) {
       return {static_cast<std::uint8_t>((a.value | b.value) != 0)};
-    } else if constexpr (std::is_arithmetic_v<T>) {
-      return static_cast<T>(a + b);
     } else {
-      return cast<T>(cast<float>(a) + cast<float>(b));
+      return static_cast<T>(a + b);
     }
   }
 
@@ -175,8 +173,6 @@ IndexLoop scatter_add_loop(DType dtype) {
     case DType::uint32: return loop<Add<std::uint32_t>>;
     case DType::int64:
     case DType::uint64: return loop<Add<std::uint64_t>>;
-    case DType::float16: return loop<Add<float16>>;
-    case DType::bfloat16: return loop<Add<bfloat16>>;
     case DType::float32: return loop<Add<float>>;
     case DType::float64: return loop<Add<double>>;
     case DType::complex64: return loop<Add<float, 2>>;

@@ -61,9 +61,17 @@ void scatter(const WholeCall& call) {
   const Tensor indices = checked_indices(call.target, call.input(1), axis, shape[axis]);
   shape[axis] = call.input(1).shape()[axis];
   const Tensor updates = broadcast_to(astype(call.input(2), x.dtype(), {.copy = false}), shape);
+  const bool adds = call.attribute<bool>(1);
+  if (adds && updates.size() != 0 &&
+      (x.dtype() == DType::float16 || x.dtype() == DType::bfloat16)) {
+    // In 16 bits, a sum of many terms would soon stop growing.
+    const Tensor sums = astype(x, DType::float32);
+    scatter_elements({astype(updates, DType::float32), sums, indices, axis, call.target}, true);
+    copy(out, sums);
+    return;
+  }
   if (address_of(out) != address_of(x)) copy(out, x);
-  if (updates.size() == 0) return;
-  scatter_elements({updates, out, indices, axis, call.target}, call.attribute<bool>(1));
+  if (updates.size() != 0) scatter_elements({updates, out, indices, axis, call.target}, adds);
 }
 
 /// A bit for each of up to 64 bools.
@@ -71,8 +79,11 @@ std::uint64_t bits_of(const std::byte* bools, std::int64_t count) {
   static_assert(std::endian::native == std::endian::little);
   constexpr std::uint64_t low_bits = 0x7F7F'7F7F'7F7F'7F7F;
   std::array<std::uint64_t, 8> words{};
-  count == 64 ? std::memcpy(words.data(), bools, 64)
-              : std::memcpy(words.data(), bools, static_cast<std::size_t>(count));
+  if (count == 64) {
+    std::memcpy(words.data(), bools, 64);  // A constant size is copied inline.
+  } else {
+    std::memcpy(words.data(), bools, static_cast<std::size_t>(count));
+  }
   std::uint64_t bits = 0;
   for (const std::uint64_t word : words) {
     // Each nonzero byte gets its top bit, and the product lines those up in the top byte.

@@ -11,6 +11,7 @@
 #include "ops/products/order.hpp"
 #include "ops/products/subscripts.hpp"
 #include "ops/products/terms.hpp"
+#include "ops/reductions.hpp"
 
 namespace tenon::ops {
 namespace {
@@ -163,9 +164,16 @@ Tensor einsum_definition(const std::vector<Tensor>& operands, std::string_view s
   std::vector<int> uses(equation.sizes.size());
   for (const std::int64_t label : equation.result) ++uses[label];
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    Term& term = terms.emplace_back(without_repeats(squeezed(operands[i], equation.operands[i])));
-    if (term.tensor.dtype() != dtype) term.tensor = astype(term.tensor, dtype);
+    const Term& term =
+        terms.emplace_back(without_repeats(squeezed(operands[i], equation.operands[i])));
     for (const std::int64_t label : term.labels) ++uses[label];
+  }
+
+  // A single product rounds once by itself. Partial results need more than 16 bits.
+  const bool has_parts = terms.size() > 2 || std::ranges::count(uses, 1) != 0;
+  for (Term& term : terms) {
+    term.tensor =
+        converted(converted(term.tensor, dtype), has_parts ? working_dtype(dtype) : dtype);
   }
 
   std::vector<LabelSet> sets;
@@ -181,7 +189,7 @@ Tensor einsum_definition(const std::vector<Tensor>& operands, std::string_view s
     const Term b = std::move(terms[second]);
     terms.push_back(contract_pair(a, b, kept));
   }
-  return terms.back().arranged(equation.result);
+  return converted(terms.back().arranged(equation.result), dtype);
 }
 
 }  // namespace tenon::ops
