@@ -16,10 +16,12 @@
 #define TENON_SHARED __shared__
 /// Unrolls the loop that follows.
 #define TENON_UNROLL _Pragma("unroll")
+#define TENON_NO_UNROLL _Pragma("unroll 1")
 #else
 #define TENON_DEVICE inline
 #define TENON_SHARED static thread_local
 #define TENON_UNROLL
+#define TENON_NO_UNROLL
 #endif
 
 namespace tenon {
