@@ -59,7 +59,7 @@ ROWS = [
     Row("`var`, whole and long axes", "var/(whole|outer/.*|inner/1000)", Scale.LIMIT, 0.7),
     Row("`var`, inner axis of 4", "var/inner/4", Scale.LIMIT, 0.7),
     Row("`max`", "max/.*", Scale.LIMIT),
-    Row("`mean`, `argmax`, `var` of 16 × 16", "small/(mean|argmax|var)/.*", Scale.SPEEDUP, 1),
+    Row("`mean`, `argmax`, `var` of 16²", "small/(mean|argmax|var)/.*", Scale.SPEEDUP, 1),
     Row("`cumulative_sum`", "cumulative_sum/.*", Scale.LIMIT),
     Row("`matmul`, float32 at 2048²", "matmul/large/float32", Scale.SPEEDUP, 0.85),
     Row("`matmul`, float64 at 2048²", "matmul/large/float64", Scale.SPEEDUP, 0.85),
