@@ -3,9 +3,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
-#include <tenon/cast.hpp>
-#include <utility>
 
 #include "copy/axes.hpp"
 #include "copy/streaming.hpp"
@@ -47,50 +44,6 @@ Multiplier::Range share(std::int64_t count, std::int64_t unit, std::int64_t part
     return std::min(count, ((units / parts * i) + (units % parts * i / parts)) * unit);
   };
   return {start(index), start(index + 1)};
-}
-
-template <class T>
-constexpr T ones[16 / sizeof(T)] = {1};
-
-/// The number 1 in the working dtype.
-const std::byte* one(DType working) {
-  const auto bytes = [](const auto* parts) { return reinterpret_cast<const std::byte*>(parts); };
-  switch (real_dtype(working)) {
-    case DType::uint32: return bytes(ones<std::uint32_t>);
-    case DType::uint64: return bytes(ones<std::uint64_t>);
-    case DType::float32: return bytes(ones<float>);
-    default: return bytes(ones<double>);
-  }
-}
-
-/// A number in the working dtype. For an integer product it is a whole one.
-std::array<std::byte, 16> coefficient(const Scalar& number, DType dtype) {
-  const TenonValue& value = number.raw();
-  std::array<std::byte, 16> bytes{};
-  if (value.kind == TENON_KIND_INTEGER && value.as.integer == 1) {
-    std::memcpy(bytes.data(), one(working_dtype(dtype)), bytes.size());
-    return bytes;
-  }
-  std::complex<double> real = value.as.real;
-  auto whole = static_cast<std::uint64_t>(value.as.integer);
-  if (value.kind == TENON_KIND_UNSIGNED) {
-    real = static_cast<double>(whole);
-  } else if (value.kind == TENON_KIND_REAL || value.kind == TENON_KIND_COMPLEX) {
-    if (value.kind == TENON_KIND_COMPLEX) real.imag(value.as.parts[1]);
-    whole = static_cast<std::uint64_t>(cast<std::int64_t>(real));
-  } else {
-    real = static_cast<double>(value.as.integer);
-  }
-  if (dtype == DType::bool_) real = real != 0.0 ? 1 : 0;
-
-  const auto store = [&](auto element) { std::memcpy(bytes.data(), &element, sizeof(element)); };
-  switch (real_dtype(working_dtype(dtype))) {
-    case DType::uint32: store(static_cast<std::uint32_t>(whole)); break;
-    case DType::uint64: store(whole); break;
-    case DType::float32: store(std::complex<float>(real)); break;
-    default: store(real);
-  }
-  return bytes;
 }
 
 }  // namespace

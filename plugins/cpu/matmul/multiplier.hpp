@@ -2,11 +2,11 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
+#include "matmul/coefficients.hpp"
 #include "matmul/product.hpp"
 #include "matmul/strategy.hpp"
 #include "matmul/updates.hpp"
@@ -58,8 +58,6 @@ class Multiplier {
            const BatchAxis& batch = {1, {}}) const;
 
  private:
-  using Coefficient = std::array<std::byte, 16>;
-
   [[nodiscard]] std::int64_t row_unit() const { return strategy_.inner ? 4 : updates_.tile_rows; }
   [[nodiscard]] std::int64_t column_unit() const {
     return strategy_.inner ? 1 : updates_.tile_columns;

@@ -13,7 +13,7 @@ namespace tenon::cpu::HWY_NAMESPACE {
 
 /// The first `count` lanes, and zeros.
 template <class D>
-HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* source, std::size_t count) {
+TENON_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* source, std::size_t count) {
 #if TENON_HAS_MASKED_MEMORY
   return hn::MaskedLoad(hn::FirstN(d, count), d, source);
 #else
@@ -24,7 +24,7 @@ HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* source, std::size_t c
 }
 
 template <class D>
-HWY_INLINE void store_first(hn::Vec<D> v, D d, hn::TFromD<D>* target, std::size_t count) {
+TENON_INLINE void store_first(hn::Vec<D> v, D d, hn::TFromD<D>* target, std::size_t count) {
 #if TENON_HAS_MASKED_MEMORY
   hn::BlendedStore(v, hn::FirstN(d, count), d, target);
 #else
@@ -45,7 +45,7 @@ struct Run {
   Vector v[count];
 
   /// Every lane is `even`, or in the place of an imaginary part, `odd`.
-  static HWY_INLINE Run of(Lane even, Lane odd) {
+  static TENON_INLINE Run of(Lane even, Lane odd) {
     Run run;
     TENON_UNROLL for (int i = 0; i < count; ++i) {
       if constexpr (lanes == 1) {
@@ -57,13 +57,13 @@ struct Run {
     return run;
   }
 
-  static HWY_INLINE Run of(Lane value) {
+  static TENON_INLINE Run of(Lane value) {
     Run run;
     TENON_UNROLL for (int i = 0; i < count; ++i) run.v[i] = hn::Set(D(), value);
     return run;
   }
 
-  static HWY_INLINE Run load(const std::byte* source, std::size_t last = lanes) {
+  static TENON_INLINE Run load(const std::byte* source, std::size_t last = lanes) {
     Run run;
     TENON_UNROLL for (int i = 0; i < count; ++i) {
       const Lane* first = reinterpret_cast<const Lane*>(source) + (i * lanes);
@@ -73,7 +73,7 @@ struct Run {
   }
 
   /// The first `length` lanes of the whole run, and zeros.
-  static HWY_INLINE Run load_start(const std::byte* source, std::size_t length) {
+  static TENON_INLINE Run load_start(const std::byte* source, std::size_t length) {
     Run run = of(0);
     TENON_UNROLL for (int i = 0; i < count; ++i) {
       if (length <= i * lanes) break;
@@ -83,7 +83,7 @@ struct Run {
     return run;
   }
 
-  HWY_INLINE void store(std::byte* target, std::size_t last = lanes) const {
+  TENON_INLINE void store(std::byte* target, std::size_t last = lanes) const {
     TENON_UNROLL for (int i = 0; i < count; ++i) {
       Lane* first = reinterpret_cast<Lane*>(target) + (i * lanes);
       if (partial && i == count - 1) {
@@ -94,7 +94,7 @@ struct Run {
     }
   }
 
-  HWY_INLINE void add_product(const Run& a, const Run& b) {
+  TENON_INLINE void add_product(const Run& a, const Run& b) {
     TENON_UNROLL for (int i = 0; i < count; ++i) {
       if constexpr (std::is_integral_v<Lane>) {
         v[i] = hn::Add(hn::Mul(a.v[i], b.v[i]), v[i]);
@@ -104,14 +104,14 @@ struct Run {
     }
   }
 
-  [[nodiscard]] HWY_INLINE Run times(const Run& other) const {
+  [[nodiscard]] TENON_INLINE Run times(const Run& other) const {
     Run run;
     TENON_UNROLL for (int i = 0; i < count; ++i) run.v[i] = hn::Mul(v[i], other.v[i]);
     return run;
   }
 
   /// The real and imaginary parts change places.
-  [[nodiscard]] HWY_INLINE Run exchanged() const {
+  [[nodiscard]] TENON_INLINE Run exchanged() const {
     Run run;
     TENON_UNROLL for (int i = 0; i < count; ++i) {
       if constexpr (lanes == 1) {
@@ -125,7 +125,7 @@ struct Run {
 
   /// One of an element's `parts` in all its lanes.
   template <int parts>
-  [[nodiscard]] HWY_INLINE Run spread(int part) const {
+  [[nodiscard]] TENON_INLINE Run spread(int part) const {
     Run run;
     TENON_UNROLL for (int i = 0; i < count; ++i) {
       if constexpr (parts == 1 || lanes == 1) {
@@ -139,7 +139,7 @@ struct Run {
 
   /// The sum of the elements.
   template <int parts>
-  [[nodiscard]] HWY_INLINE auto total() const {
+  [[nodiscard]] TENON_INLINE auto total() const {
     using Single = hn::CappedTag<Lane, 1>;
     Run<Single, parts> sum;
     TENON_UNROLL for (int part = 0; part < parts; ++part) {
@@ -164,24 +164,24 @@ struct Sums {
 
   R by_part[parts];
 
-  HWY_INLINE void clear() {
+  TENON_INLINE void clear() {
     TENON_UNROLL for (int part = 0; part < parts; ++part) by_part[part] = R::of(0);
   }
 
-  HWY_INLINE void add(const R& split, const R& whole) {
+  TENON_INLINE void add(const R& split, const R& whole) {
     TENON_UNROLL for (int part = 0; part < parts; ++part) {
       by_part[part].add_product(split.template spread<parts>(part), whole);
     }
   }
 
   /// The same for a single element of `split`, in memory.
-  HWY_INLINE void add(const std::byte* split, const R& whole) {
+  TENON_INLINE void add(const std::byte* split, const R& whole) {
     TENON_UNROLL for (int part = 0; part < parts; ++part) {
       by_part[part].add_product(R::of(reinterpret_cast<const Lane*>(split)[part]), whole);
     }
   }
 
-  [[nodiscard]] HWY_INLINE R joined(bool conjugate_split, bool conjugate_whole) const {
+  [[nodiscard]] TENON_INLINE R joined(bool conjugate_split, bool conjugate_whole) const {
     if constexpr (parts == 1) {
       return by_part[0];
     } else {
@@ -198,14 +198,14 @@ struct Sums {
 template <int parts, class Lane>
 class Scaling {
  public:
-  explicit HWY_INLINE Scaling(const Update& update) {
+  explicit TENON_INLINE Scaling(const Update& update) {
     std::memcpy(alpha_, update.alpha, sizeof(alpha_));
     std::memcpy(beta_, update.beta, sizeof(beta_));
   }
 
   template <class R>
-  HWY_INLINE void store(const R& sum, std::byte* result, const std::byte* addend,
-                        std::size_t last = R::lanes) const {
+  TENON_INLINE void store(const R& sum, std::byte* result, const std::byte* addend,
+                          std::size_t last = R::lanes) const {
     R scaled = sum.times(R::of(alpha_[0]));
     add_imaginary(scaled, sum, alpha_);
     if (addend != nullptr) {
@@ -219,7 +219,7 @@ class Scaling {
  private:
   /// A real coefficient must not turn an infinite part into NaN by way of its zero.
   template <class R>
-  static HWY_INLINE void add_imaginary(R& total, const R& term, const Lane* coefficient) {
+  static TENON_INLINE void add_imaginary(R& total, const R& term, const Lane* coefficient) {
     if constexpr (parts == 2) {
       if (coefficient[1] == 0) return;
       total.add_product(term.exchanged(), R::of(-coefficient[1], coefficient[1]));

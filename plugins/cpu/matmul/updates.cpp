@@ -11,6 +11,12 @@
 
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
 #define TENON_UNROLL _Pragma("GCC unroll 8")
+// And only if every function of them is inlined, which in a debug build just slows the compiler.
+#ifdef __OPTIMIZE__
+#define TENON_INLINE HWY_INLINE
+#else
+#define TENON_INLINE inline
+#endif
 
 #define HWY_TARGET_INCLUDE "matmul/updates.cpp"
 #include "vector/each_target.hpp"
@@ -26,7 +32,7 @@ struct Prefetcher {
   Prefetcher(const std::byte* base, std::int64_t offset, std::int64_t spacing)
       : address(reinterpret_cast<std::uintptr_t>(base) + offset), step(spacing) {}
 
-  HWY_INLINE void advance() {
+  TENON_INLINE void advance() {
     __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
     address += step;
   }
@@ -57,8 +63,8 @@ class Tiles {
   static constexpr std::int64_t stage = 4;
 
   /// Tiles take turns at the next strip's lines. If those have no gaps, each takes several.
-  static HWY_INLINE Prefetcher next_strip(const Update& update, std::int64_t row,
-                                          std::int64_t panel) {
+  static TENON_INLINE Prefetcher next_strip(const Update& update, std::int64_t row,
+                                            std::int64_t panel) {
     const Lines& left = update.left;
     Prefetcher ahead(left.data, (row + tile_rows) * left.line_stride, stage * left.depth_stride);
     if (left.line_stride == update.depth * element_size && left.depth_stride == element_size) {
@@ -72,8 +78,8 @@ class Tiles {
   }
 
   /// Tiles take turns at the upcoming memory too, until it is all fetched.
-  static HWY_INLINE Prefetcher next_update(const Update& update, std::int64_t row,
-                                           std::int64_t panel) {
+  static TENON_INLINE Prefetcher next_update(const Update& update, std::int64_t row,
+                                             std::int64_t panel) {
     const std::int64_t tile =
         (row / tile_rows * (update.columns * element_size / tile_size)) + panel;
     const std::int64_t start = tile * (update.depth / stage) * line_size;
@@ -82,8 +88,8 @@ class Tiles {
   }
 
   template <bool paired, class R, int rows>
-  static HWY_INLINE void add_terms(Sums<R, parts> (&sums)[rows], Lines& left, Lines& right,
-                                   std::size_t last) {
+  static TENON_INLINE void add_terms(Sums<R, parts> (&sums)[rows], Lines& left, Lines& right,
+                                     std::size_t last) {
     const R whole = R::load(right.data, last);
     if constexpr (paired) {
       sums[0].add(R::load(left.data, last), whole);
@@ -138,8 +144,8 @@ class Tiles {
     }
   }
 
-  static HWY_INLINE const std::byte* addend_at(const Update& update, std::int64_t row,
-                                               std::int64_t bytes) {
+  static TENON_INLINE const std::byte* addend_at(const Update& update, std::int64_t row,
+                                                 std::int64_t bytes) {
     return update.addend != nullptr ? update.addend + (row * update.addend_stride) + bytes
                                     : nullptr;
   }
@@ -173,8 +179,8 @@ class Tiles {
 
   /// The dot products of `rows` left lines with one right line.
   template <int rows>
-  static HWY_INLINE void dots(const Update& update, const std::byte* left, std::int64_t row,
-                              std::int64_t column) {
+  static TENON_INLINE void dots(const Update& update, const std::byte* left, std::int64_t row,
+                                std::int64_t column) {
     using R = Run<D, 2>;
     const std::byte* const right = update.right.data + (column * update.right.line_stride);
     const std::int64_t line_stride = update.left.line_stride;
