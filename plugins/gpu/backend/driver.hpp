@@ -124,6 +124,8 @@ class Driver {
   virtual void launch(Queue queue, NativeKernel kernel, Grid grid,
                       std::span<const std::byte> parameter) = 0;
 
+  /// Whether `gemm` is worth copying operands for. A driver that overrides it overrides this too.
+  [[nodiscard]] virtual bool has_gemm() { return false; }
   /// Queues a product in the vendor's library, or returns false if that cannot serve it.
   virtual bool gemm(Queue /*queue*/, const Gemm& /*product*/) { return false; }
 };
