@@ -55,6 +55,7 @@ include(sdk/cmake/TenonAddPlugin.cmake)
 
 add_subdirectory(runtime)
 add_subdirectory(plugins/cpu)
+add_subdirectory(plugins/gpu)
 
 if(TENON_BUILD_EXAMPLES)
   add_subdirectory(sdk/examples)

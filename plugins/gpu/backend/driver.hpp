@@ -10,6 +10,8 @@
 #include <tenon/plugin/registry.hpp>
 #include <vector>
 
+#include "backend/sources.hpp"
+
 namespace tenon::gpu {
 
 /// The vendor's own handles.
@@ -34,11 +36,6 @@ struct Properties {
   std::int64_t max_blocks;
 };
 
-struct SourceFile {
-  std::string_view name;
-  std::string_view text;
-};
-
 /// Turns source text into code for one architecture. It needs no device. Any thread may use it.
 class Compiler {
  public:
@@ -46,6 +43,12 @@ class Compiler {
 
   /// Its name, version and options: whatever else than the source changes the code.
   [[nodiscard]] virtual std::string identity() const = 0;
+  /// What the code for this source takes from `target`. Targets that agree in it share that code.
+  [[nodiscard]] virtual std::string variant(const std::string& /*source*/,
+                                            std::span<const SourceFile> /*headers*/,
+                                            const Properties& target) const {
+    return target.architecture;
+  }
   /// Compiles C++17 without contraction, fast math or flushing of subnormals, and with the macro
   /// TENON_WARP_SIZE. `#include` finds only `headers`. Wrong source is an ErrorCode::plugin that
   /// holds the compiler's messages.
@@ -120,7 +123,7 @@ class Driver {
 
   /// Loads what `compile` gave, for as long as the driver lives, and finds its `tenon_entry`.
   [[nodiscard]] virtual NativeKernel load(int device, std::span<const std::byte> code) = 0;
-  /// Queues a kernel, with a copy of the bytes of its only parameter: at most 4096.
+  /// Queues a kernel, with a copy of the bytes of its only parameter: 16 to 4096, by 16.
   virtual void launch(Queue queue, NativeKernel kernel, Grid grid,
                       std::span<const std::byte> parameter) = 0;
 
@@ -134,9 +137,5 @@ class Driver {
 /// backend with its copies and kernels. `open` throws ErrorCode::unavailable with the cause.
 void register_backend(Registry& registry, const char* device_type,
                       std::unique_ptr<Driver> (*open)(Registry&));
-
-/// The files of dialect/ and kernels/ that run on the GPU, and <tenon/accessor.hpp>, by the names
-/// with which they include each other.
-std::span<const SourceFile> embedded_sources();
 
 }  // namespace tenon::gpu

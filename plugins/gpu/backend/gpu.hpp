@@ -14,14 +14,6 @@ namespace tenon::gpu {
 
 struct IndexFault;
 
-/// A kernel is a device function that returns nothing.
-struct KernelSource {
-  /// Its definition, or an #include of it. dialect/dialect.cuh is included first.
-  std::string text;
-  /// Its full name, with any template arguments.
-  std::string function;
-};
-
 /// The name of a dtype's type in the dialect, with its namespace.
 std::string_view type_name(DType dtype);
 
@@ -52,21 +44,30 @@ class Gpu {
   void launch_bytes(Queue queue, std::string_view key, const Describe& describe, Grid grid,
                     std::span<const std::byte> arguments) {
     if (grid.blocks == 0) return;
-    NativeKernel kernel = find(queue.device, key);
-    if (kernel == nullptr) kernel = build(queue.device, key, describe(), arguments.size());
+    NativeKernel kernel = find(queue.device, key, arguments.size(), grid.threads);
+    if (kernel == nullptr) {
+      kernel = build(queue.device, key, arguments.size(), grid.threads, describe());
+    }
     enqueue(queue, kernel, grid, arguments);
   }
 
+  /// Queues an outsider's kernel, whose text also sees dialect/math.cuh.
+  void launch_text(Queue queue, const TenonLaunch& launch);
+
   /// Where the device's kernels note an index that is out of range. The next wait reports it.
   [[nodiscard]] IndexFault* index_fault(int device);
+  /// Throws, once, what the device's kernels have noted there.
+  void raise_index_fault(int device);
 
  private:
   struct State;
 
-  [[nodiscard]] NativeKernel find(int device, std::string_view key) const;
-  NativeKernel build(int device, std::string_view key, const KernelSource& source,
-                     std::size_t argument_bytes);
-  void enqueue(Queue queue, NativeKernel kernel, Grid grid, std::span<const std::byte> arguments);
+  [[nodiscard]] NativeKernel find(int device, std::string_view key, std::size_t argument_bytes,
+                                  int threads) const;
+  NativeKernel build(int device, std::string_view key, std::size_t argument_bytes, int threads,
+                     const KernelSource& source);
+  void enqueue(Queue queue, NativeKernel kernel, Grid grid,
+               std::span<const std::byte> arguments) const;
 
   std::unique_ptr<State> state_;
 };

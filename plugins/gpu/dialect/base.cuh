@@ -19,7 +19,7 @@
 #define TENON_NO_UNROLL _Pragma("unroll 1")
 #else
 #define TENON_DEVICE inline
-#define TENON_SHARED static thread_local
+#define TENON_SHARED static
 #define TENON_UNROLL
 #define TENON_NO_UNROLL
 #endif
@@ -39,10 +39,13 @@ namespace gpu {
 
 /// The first index that a kernel found out of range. It lies in the host's memory.
 struct IndexFault {
-  /// Set last, and cleared by the host.
-  int32 is_set;
+  /// One thread claims the record and completes it. The host clears it.
+  static constexpr int32 clear = 0, claimed = 1, complete = 2;
+
+  int32 state;
   int32 is_unsigned;
   int64 index;
+  int64 axis;
   int64 axis_size;
 };
 

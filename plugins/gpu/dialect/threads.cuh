@@ -15,7 +15,7 @@ int thread_index();
 int block_size();
 int64 block_index();
 int64 block_count();
-void barrier();
+void barrier(int line = __builtin_LINE());
 uint64 ballot(bool condition);
 namespace gpu {
 uint32 shuffle_word(uint32 word, int lane);

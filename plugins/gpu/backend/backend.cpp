@@ -1,0 +1,113 @@
+// Fills in the backend's C table, and registers all that the backend supplies.
+#include <tenon/detail/handle.hpp>
+
+#include "backend/gpu.hpp"
+#include "backend/kernel_cache.hpp"
+
+namespace tenon::gpu {
+namespace {
+
+Gpu& self(void* state) { return *static_cast<Gpu*>(state); }
+Driver& driver_of(void* state) { return self(state).driver(); }
+
+/// A plugin does not know the config's file, to which other paths in it are relative.
+std::string cache_folder(const Registry& registry, const std::string& plugin) {
+  const auto given = registry.option<std::string>("kernel_cache");
+  if (!given) return default_cache_folder();
+  if (!given->empty() && !given->starts_with('/')) {
+    throw Error(ErrorCode::config, "/plugins/" + plugin +
+                                       R"(/kernel_cache: expected an absolute path, or "" for )"
+                                       R"(no cache, but found ")" +
+                                       *given + '"');
+  }
+  return *given;
+}
+
+void add_memory(TenonBackend& backend) {
+  backend.allocate = [](void* state, std::int32_t device, std::size_t bytes, void** result) {
+    return guard([&] { *result = driver_of(state).allocate(device, bytes); });
+  };
+  backend.deallocate = [](void* state, std::int32_t device, void* memory, std::size_t) {
+    driver_of(state).deallocate(device, memory);
+  };
+}
+
+void add_streams(TenonBackend& backend) {
+  backend.stream_new = [](void* state, std::int32_t device, void** result) {
+    return guard([&] { *result = driver_of(state).new_stream(device); });
+  };
+  backend.stream_destroy = [](void* state, std::int32_t device, void* stream) {
+    driver_of(state).destroy_stream({device, stream});
+  };
+  backend.stream_synchronize = [](void* state, std::int32_t device, void* stream) {
+    return guard([&] { driver_of(state).synchronize({device, stream}); });
+  };
+  backend.stream_wait = [](void* state, std::int32_t device, void* stream, void* event) {
+    return guard([&] { driver_of(state).wait({device, stream}, event); });
+  };
+  backend.event_record = [](void* state, std::int32_t device, void* stream, void** result) {
+    return guard([&] { *result = driver_of(state).record({device, stream}); });
+  };
+  backend.event_done = [](void* state, std::int32_t device, void* event, std::int32_t* result) {
+    return guard([&] { *result = driver_of(state).is_done(device, event) ? 1 : 0; });
+  };
+  backend.event_synchronize = [](void* state, std::int32_t device, void* event) {
+    return guard([&] { driver_of(state).synchronize_event(device, event); });
+  };
+  backend.event_destroy = [](void* state, std::int32_t device, void* event) {
+    driver_of(state).destroy_event(device, event);
+  };
+}
+
+void add_launches(TenonBackend& backend) {
+  backend.launch = [](void* state, std::int32_t device, void* stream, const TenonLaunch* launch) {
+    return guard([&] { self(state).launch_text({device, stream}, *launch); });
+  };
+  backend.take_error = [](void* state, std::int32_t device) {
+    return guard([&] { self(state).raise_index_fault(device); });
+  };
+}
+
+struct WholeCallKernel {
+  Gpu& gpu;
+  bool (*run)(Gpu& gpu, TenonCall& call);
+};
+
+}  // namespace
+
+void Registration::kernel(const char* op, bool (*run)(Gpu& gpu, TenonCall& call),
+                          const KernelOptions& options) const {
+  TenonKernel record = detail::kernel_record(op, device_type, options);
+  record.state = &registry.own<WholeCallKernel>(WholeCallKernel{gpu, run});
+  record.run = [](void* state, TenonCall* call) {
+    const auto& kernel = *static_cast<const WholeCallKernel*>(state);
+    bool declined = false;
+    TenonError* error = guard([&] { declined = !kernel.run(kernel.gpu, *call); });
+    return declined ? tenon_error_new(TENON_ERROR_DECLINED, "declined") : error;
+  };
+  check(tenon_register_kernel(registry.raw(), &record));
+}
+
+void register_backend(Registry& registry, const char* device_type,
+                      std::unique_ptr<Driver> (*open)(Registry&)) {
+  std::string folder = cache_folder(registry, device_type);
+  auto gpu = std::make_unique<Gpu>(open(registry), std::move(folder));
+  const Registration registration{registry, device_type, *gpu};
+
+  auto backend = detail::sized<TenonBackend>();
+  backend.device_type = device_type;
+  backend.device_count = gpu->driver().device_count();
+  backend.destroy = detail::destroy<Gpu>;
+  backend.describe = [](void* state, std::int32_t device) {
+    return self(state).properties(device).description.c_str();
+  };
+  add_memory(backend);
+  add_streams(backend);
+  add_launches(backend);
+  backend.state = gpu.release();
+  check(tenon_register_backend(registry.raw(), &backend));
+
+  register_transfers(registration);
+}
+
+}  // namespace tenon::gpu

@@ -1,0 +1,25 @@
+// Turns a kernel's source into a shared object with the host's compiler, and loads that.
+#pragma once
+
+#include <memory>
+
+#include "backend/driver.hpp"
+#include "machine.hpp"
+
+namespace tenon::sim {
+
+class HostCompiler final : public gpu::Compiler {
+ public:
+  [[nodiscard]] std::string identity() const override;
+  [[nodiscard]] std::string variant(const std::string& source,
+                                    std::span<const gpu::SourceFile> headers,
+                                    const gpu::Properties& target) const override;
+  [[nodiscard]] std::vector<std::byte> compile(const std::string& source,
+                                               std::span<const gpu::SourceFile> headers,
+                                               const gpu::Properties& target) const override;
+};
+
+/// The code stays mapped for as long as the result lives.
+std::shared_ptr<Module> load_module(std::span<const std::byte> code);
+
+}  // namespace tenon::sim
