@@ -1,11 +1,29 @@
 """What every pytest suite shares: the build under test, and its `tenon` command."""
 
+import random
 import subprocess
 from pathlib import Path
 
 import pytest
+from binding import Library
+from hypothesis import HealthCheck, settings
 
 SOURCE_DIR = Path(__file__).resolve().parent.parent
+
+# Every run tries the same cases. `--hypothesis-profile=thorough` tries many more, and new ones.
+# `brief` is for a device on which each new dtype and layout costs a compilation.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.register_profile(
+    "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=2000
+)
+settings.register_profile("brief", settings.get_profile("seeded"), max_examples=4)
 
 
 def pytest_addoption(parser):
@@ -15,6 +33,27 @@ def pytest_addoption(parser):
         default=SOURCE_DIR / "build" / "release",
         help="the CMake build to test (default: build/release)",
     )
+    parser.addoption("--device", help="run the op suites on this device, with no fallback")
+    parser.addoption("--device-config", help="the config for --device: a file, or JSON text")
+    parser.addoption("--sample", type=int, metavar="N", help="run only N tests, drawn by --seed")
+    parser.addoption("--seed", type=int, default=0, help="which sample to draw (default: 0)")
+
+
+def pytest_configure(config):
+    settings.load_profile(config.getoption("--hypothesis-profile") or "seeded")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    count = config.getoption("--sample")
+    if count is None:
+        return
+    # A test's draw depends on its name alone, so a new test changes little of the sample.
+    seed = config.getoption("--seed")
+    ranked = sorted(items, key=lambda item: random.Random(f"{seed} {item.nodeid}").random())
+    config.hook.pytest_deselected(items=ranked[count:])
+    chosen = set(ranked[:count])
+    items[:] = [item for item in items if item in chosen]
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +69,11 @@ def build_dir(pytestconfig):
     if not (path / "lib" / "libtenon.so").exists():
         pytest.exit(f"{path} holds no build of Tenon; run ./dev build, or pass --build-dir")
     return path
+
+
+@pytest.fixture(scope="session")
+def library(build_dir):
+    return Library(build_dir / "lib" / "libtenon.so")
 
 
 @pytest.fixture(scope="session")

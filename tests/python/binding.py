@@ -240,6 +240,10 @@ class Runtime:
         handle = self.library.result(Handle, "tensor_wrap", self.handle, layout, loan)
         return Tensor(self.library, handle, x)
 
+    def tensor(self, handle, lenders):
+        """Takes over a result, which may view the memory of `lenders`."""
+        return Tensor(self.library, handle, lenders)
+
     def copy(self, target, source):
         target, source = self.wrap(target), self.wrap(source)
         self.library.call("copy", target.handle, source.handle)
@@ -248,14 +252,14 @@ class Runtime:
         """Calls an op that gives one tensor."""
         inputs = [*map(self.wrap, inputs)]
         handle = self.library.result(Handle, "call", self._arguments(op, inputs, attributes))
-        return Tensor(self.library, handle, inputs)
+        return self.tensor(handle, inputs)
 
     def call_by_definition(self, op, *inputs, **attributes):
         """As `call`, through the op's definition in other ops and not its kernel."""
         inputs = [*map(self.wrap, inputs)]
         arguments = self._arguments(op, inputs, attributes)
         arguments.contents.flags = BY_DEFINITION
-        return Tensor(self.library, self.library.result(Handle, "call", arguments), inputs)
+        return self.tensor(self.library.result(Handle, "call", arguments), inputs)
 
     def call_list(self, op, *inputs, **attributes):
         inputs = [*map(self.wrap, inputs)]
@@ -265,7 +269,7 @@ class Runtime:
         for handle in handles:
             self.library.raw.tenon_tensor_retain(handle)
         self.library.raw.tenon_list_release(c.byref(raw))
-        return [Tensor(self.library, handle, inputs) for handle in handles]
+        return [self.tensor(handle, inputs) for handle in handles]
 
     def call_into(self, targets, op, *inputs, **attributes):
         targets, inputs = [*map(self.wrap, targets)], [*map(self.wrap, inputs)]
@@ -290,7 +294,7 @@ class Runtime:
         )
         inputs, results = array(Handle, [x.handle for x in leaves]), (Handle * len(leaves))()
         self.library.call("grad", backward, inputs, c.c_size_t(len(leaves)), results)
-        return [Tensor(self.library, c.pointer(x.contents), gradient) for x in results]
+        return [self.tensor(c.pointer(x.contents), gradient) for x in results]
 
     def _arguments(self, op, inputs, attributes):
         named = [Attribute(name.encode(), box(value)) for name, value in attributes.items()]

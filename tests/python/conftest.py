@@ -1,43 +1,33 @@
-"""The library under test, with one runtime for each vector target."""
+"""The runtimes under test: one for each vector target, or the one that --device asks for."""
 
 import json
 
 import numpy as np
 import pytest
-from binding import Code, Library, Runtime, TenonError
-from hypothesis import HealthCheck, settings
-
-# Every run tries the same cases. `--hypothesis-profile=thorough` tries many more, and new ones.
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    max_examples=100,
-    suppress_health_check=[HealthCheck.too_slow],
-)
-settings.register_profile(
-    "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=2000
-)
-
-
-def pytest_configure(config):
-    settings.load_profile(config.getoption("--hypothesis-profile") or "seeded")
+from binding import Code, Runtime, TenonError
+from mirror import DeviceRuntime, config_for
 
 
 @pytest.fixture(scope="session")
-def library(build_dir):
-    return Library(build_dir / "lib" / "libtenon.so")
-
-
-@pytest.fixture(scope="session")
-def default_runtime(library):
+def default_runtime(library, build_dir, pytestconfig):
     """For what runs no vector code."""
-    return Runtime(library)
+    device = pytestconfig.getoption("--device")
+    if device is None:
+        return Runtime(library)
+    config = config_for(device, build_dir, pytestconfig.getoption("--device-config"))
+    return DeviceRuntime(library, config)
 
 
-@pytest.fixture(scope="session", params=["baseline", "avx2", "avx512"])
-def runtime(library, request):
+def pytest_generate_tests(metafunc):
+    if "runtime" in metafunc.fixturenames and metafunc.config.getoption("--device") is None:
+        targets = ["baseline", "avx2", "avx512"]
+        metafunc.parametrize("runtime", targets, indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
+def runtime(library, default_runtime, request):
+    if isinstance(default_runtime, DeviceRuntime):
+        return default_runtime
     config = {"plugins": {"cpu": {"vector_target": request.param}}}
     try:
         return Runtime(library, text=json.dumps(config))

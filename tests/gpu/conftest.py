@@ -1,0 +1,67 @@
+"""Tests of the GPU backend, on the simulated GPU of sim/.
+
+Build the targets tenon_sim, tenon_cpu and tenon_command. Then, from the checkout:
+
+    tenon=build/release/bin/tenon sim=build/release/tests/gpu/sim.json
+    $tenon --config $sim check sim --op sum          # one op's kernels, against the CPU
+    $tenon --config $sim check sim                   # also memory, copies and streams
+    $tenon --config $sim --device sim check tenon    # built-in definitions and gradients
+    pytest tests/python/test_scans.py --device sim --hypothesis-profile brief \\
+        --device-config '{"plugins": {"sim": {"warp_size": 64, "order": "reverse"}}}'
+
+`--device cuda` runs the same suites, and the tests here that use `gpu`, on a real device.
+
+The keys under "plugins": {"sim": ...}, with their defaults:
+
+    warp_size 32        or 64
+    order "forward"     or "reverse", in which the last block, warp and lane go first
+    devices 1
+    multiprocessors 2
+    max_blocks 2^31-1   the most blocks in a launch
+    memory_bytes 2^34   of each device
+    ignore_waits false  drops every wait of a stream for an event, which tests must notice
+    kernel_cache        as for every GPU plugin
+
+These are errors at the next wait: a barrier, ballot or shuffle that not all threads reach; an access
+outside the device's blocks or pinned memory; and in a kernel a misaligned access, an index outside
+an array, a signed overflow or too long a shift. The host crashes if it touches a device's memory.
+Fresh memory, also shared, holds bytes of 0x7a. Work runs only when something waits for it.
+"""
+
+import pytest
+from mirror import DeviceRuntime, config_for
+
+# Each warp size in each order. Two of them also make kernels loop over their grids.
+MACHINES = {
+    "32-forward": {"warp_size": 32, "order": "forward"},
+    "32-reverse": {"warp_size": 32, "order": "reverse", "max_blocks": 3},
+    "64-forward": {"warp_size": 64, "order": "forward", "max_blocks": 3},
+    "64-reverse": {"warp_size": 64, "order": "reverse"},
+}
+
+
+@pytest.fixture(scope="session")
+def simulate(library, build_dir):
+    """Starts a DeviceRuntime on a simulated GPU that has the given config keys."""
+
+    def start(**keys):
+        devices = [f"sim:{index}" for index in range(keys.get("devices", 1))]
+        config = {"plugins": {"sim": keys}, "devices": devices}
+        return DeviceRuntime(library, config_for("sim:0", build_dir, config))
+
+    return start
+
+
+def pytest_generate_tests(metafunc):
+    if "gpu" in metafunc.fixturenames and metafunc.config.getoption("--device") is None:
+        metafunc.parametrize("gpu", MACHINES, indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
+def gpu(request, simulate, library, build_dir, pytestconfig):
+    """A DeviceRuntime on each of MACHINES in turn, or else on the device that --device names."""
+    device = pytestconfig.getoption("--device")
+    if device is None:
+        return simulate(**MACHINES[request.param])
+    config = config_for(device, build_dir, pytestconfig.getoption("--device-config"))
+    return DeviceRuntime(library, config)
