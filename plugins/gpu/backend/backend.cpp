@@ -108,6 +108,9 @@ void register_backend(Registry& registry, const char* device_type,
   check(tenon_register_backend(registry.raw(), &backend));
 
   register_transfers(registration);
+  register_creation(registration);
+  register_reductions(registration);
+  register_scans(registration);
 }
 
 }  // namespace tenon::gpu

@@ -94,7 +94,6 @@ void register_elementwise(const Registration& registration);
 void register_creation(const Registration& registration);
 void register_indexing(const Registration& registration);
 void register_products(const Registration& registration);
-void register_random(const Registration& registration);
 void register_reductions(const Registration& registration);
 void register_scans(const Registration& registration);
 void register_sorting(const Registration& registration);
