@@ -22,10 +22,10 @@ The keys under "plugins": {"sim": ...}, with their defaults:
     ignore_waits false  drops every wait of a stream for an event, which tests must notice
     kernel_cache        as for every GPU plugin
 
-These are errors at the next wait: a barrier, ballot or shuffle that not all threads reach; an access
-outside the device's blocks or pinned memory; and in a kernel a misaligned access, an index outside
-an array, a signed overflow or too long a shift. The host crashes if it touches a device's memory.
-Fresh memory, also shared, holds bytes of 0x7a. Work runs only when something waits for it.
+These are errors at the next wait: a barrier, ballot or shuffle that not all threads reach; an
+access outside the device's blocks or pinned memory; and in a kernel a misaligned access, an index
+outside an array, a signed overflow or too long a shift. The host crashes if it touches a device's
+memory. Fresh memory, also shared, holds bytes of 0x7a. Work runs only when something waits for it.
 """
 
 import pytest

@@ -90,9 +90,9 @@ class Kept:
 
 
 class DeviceRuntime(Runtime):
-    """Mirrors arrays to the config's default device. They keep their strides and their overlaps, and
-    a target comes back with all the memory around it. Each call waits, so that it raises its own
-    errors."""
+    """Mirrors arrays to the config's default device. They keep their strides and their overlaps,
+    and a target comes back with all the memory around it. Each call waits, so that it raises its
+    own errors."""
 
     def __init__(self, library, config):
         super().__init__(library, text=json.dumps(config))

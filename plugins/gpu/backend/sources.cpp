@@ -28,8 +28,7 @@ std::string whole_source(const KernelSource& kernel, std::size_t argument_bytes,
   text += "static_assert(tenon::gpu::fills<TenonArguments, " + std::to_string(argument_bytes) +
           ">, \"the arguments do not have the sizes of the function's parameters\");\n";
   text += "TENON_ENTRY(" + std::to_string(most_threads) + ", TenonArguments arguments) {\n";
-  text += "  tenon::gpu::unpack([](const auto&... each) { " + kernel.function +
-          "(each...); }, arguments);\n}\n";
+  text += "  tenon::gpu::unpack<" + kernel.function + " >(arguments);\n}\n";
   return text;
 }
 

@@ -67,14 +67,14 @@ template <class Function>
 using ArgumentsOf = typename Signature<Function>::Arguments;
 
 /// Calls `function` with the values that have been taken, and then those in the slots.
-template <class Function, class Arguments, class... Taken>
-TENON_DEVICE void unpack(Function function, const Arguments& slots, const Taken&... taken) {
+template <auto function, class Arguments, class... Taken>
+TENON_DEVICE void unpack(const Arguments& slots, const Taken&... taken) {
   if constexpr (Arguments::count == 0) {
     function();
   } else if constexpr (Arguments::count == 1) {
     function(taken..., slots.first);
   } else {
-    gpu::unpack(function, slots.rest, taken..., slots.first);
+    gpu::unpack<function>(slots.rest, taken..., slots.first);
   }
 }
 

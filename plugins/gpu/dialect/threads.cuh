@@ -3,6 +3,11 @@
 
 #include "dialect/base.cuh"
 
+#if defined(TENON_CUDA)
+// CUDA has a global function of this name, with which `using namespace tenon` would clash.
+#define ballot warp_ballot
+#endif
+
 namespace tenon {
 
 /// 32 or 64.
