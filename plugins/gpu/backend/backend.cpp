@@ -111,6 +111,8 @@ void register_backend(Registry& registry, const char* device_type,
   register_creation(registration);
   register_reductions(registration);
   register_scans(registration);
+  register_copies(registration);
+  register_elementwise(registration);
 }
 
 }  // namespace tenon::gpu

@@ -4,5 +4,6 @@
 #include <tenon/accessor.hpp>
 
 #include "dialect/base.cuh"
+#include "dialect/math.cuh"
 #include "dialect/numbers.cuh"
 #include "dialect/threads.cuh"
