@@ -60,6 +60,9 @@ void add_streams(TenonBackend& backend) {
 }
 
 void add_launches(TenonBackend& backend) {
+  backend.run_program = [](void* state, const TenonProgram* program) {
+    return guard([&] { run_program(self(state), *program); });
+  };
   backend.launch = [](void* state, std::int32_t device, void* stream, const TenonLaunch* launch) {
     return guard([&] { self(state).launch_text({device, stream}, *launch); });
   };
