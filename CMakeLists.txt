@@ -56,6 +56,8 @@ include(sdk/cmake/TenonAddPlugin.cmake)
 add_subdirectory(runtime)
 add_subdirectory(plugins/cpu)
 add_subdirectory(plugins/gpu)
+add_subdirectory(plugins/cuda)
+add_subdirectory(plugins/rocm)
 
 if(TENON_BUILD_EXAMPLES)
   add_subdirectory(sdk/examples)

@@ -1,3 +1,4 @@
+add_subdirectory(mocks)
 add_subdirectory(sim)
 
 tenon_add_plugin(test_text text_plugin.cpp)

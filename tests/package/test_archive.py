@@ -11,7 +11,10 @@ def test_the_command_runs_on_the_library_beside_it(prefix):
     assert f"=> {prefix}/" in run("ldd", prefix / "bin" / "tenon")
     assert (prefix / "share" / "tenon" / "configs" / "schema.json").exists()
     info = json.loads(run(prefix / "bin" / "tenon", "info", "--json"))
-    assert [(plugin["name"], plugin["status"]) for plugin in info["plugins"]] == [("cpu", "loaded")]
+    statuses = {plugin["name"]: plugin["status"] for plugin in info["plugins"]}
+    assert statuses.pop("cpu") == "loaded"
+    assert statuses.keys() == {"cuda", "rocm"}
+    assert set(statuses.values()) <= {"loaded", "unavailable"}
 
 
 def test_no_file_names_the_checkout_or_the_build(prefix, source_dir, build_dir):

@@ -16,6 +16,10 @@ def cpu(**options):
     return {"plugins": {"cpu": options}}
 
 
+def gpu(name, **options):
+    return {"plugins": {name: options}}
+
+
 GOOD = [
     {},
     {"$schema": "schema.json", "version": 1},
@@ -24,6 +28,9 @@ GOOD = [
     {"plugin_dirs": ["."]},
     {"plugins": {}},
     {"plugins": {"rocm": {"enabled": False}}},
+    *(gpu(name, kernel_cache=folder) for name in ("cuda", "rocm") for folder in ("", "/var/k")),
+    gpu("cuda", tf32=True, compiler_library="libnvrtc.so.12", blas_library="/opt/libcublas.so"),
+    gpu("rocm", driver_library="/nowhere/libamdhip64.so.5", memory_limit="8GiB"),
     {"plugins": {"acme": {"its_own_key": "any"}}},
     cpu(threads=1, required=True, enabled=True),
     cpu(threads=2.0),
@@ -57,6 +64,10 @@ BAD = [
     cpu(vector_target="sse9"),
     *(cpu(memory_limit=size) for size in (-1, 0.5, "", "GiB", "8 gigs", "-1GiB", "1e3", True)),
     cpu(cache_limit="lots"),
+    *(gpu(name, kernel_cache="kernels") for name in ("cuda", "rocm")),
+    *(gpu("cuda", driver_library=path) for path in ("", "lib/libcuda.so.1", 1)),
+    gpu("cuda", tf32="yes"),
+    gpu("rocm", compiler_library="./libhiprtc.so"),
     *({"devices": devices} for devices in ("cpu", [0], [""], ["cuda:"], ["cuda:-1"], ["cuda:x"])),
     {"dtypes": "float32"},
     {"dtypes": {"float": "float32"}},
@@ -89,9 +100,13 @@ def test_there_are_ready_configs():
 
 
 @pytest.mark.parametrize("path", READY, ids=lambda path: path.name)
-def test_a_ready_config_is_valid_and_loads(library, validator, path):
-    validator.validate(json.loads(path.read_text()))
-    plugins = Runtime(library, path=path).info()["plugins"]
+def test_a_ready_config_is_valid_and_loads(load, validator, path):
+    config = json.loads(path.read_text())
+    validator.validate(config)
+    # This machine may lack the GPU that it requires.
+    for options in config.get("plugins", {}).values():
+        options.pop("required", None)
+    plugins = load(config).info()["plugins"]
     assert ("cpu", "loaded") in [(plugin["name"], plugin["status"]) for plugin in plugins]
 
 

@@ -36,7 +36,7 @@ TEST(Config, DisablesDTypesForTheHostButNotInsideOps) {
 }
 
 TEST(Config, MakesTheFirstPresentDeviceTheDefaultAndOthersUnusable) {
-  const Runtime runtime = Runtime::from_json(R"({"devices": ["cuda:0", "mock:1"]})");
+  const Runtime runtime = Runtime::from_json(R"({"devices": ["absent:0", "mock:1"]})");
   EXPECT_EQ(runtime.default_device(), Cpu{});
   add_mock_backend(runtime, {.devices = 2});
   EXPECT_EQ(runtime.ones({1}).device(), Device("mock:1"));
@@ -121,7 +121,7 @@ TEST(Config, IsRefusedPastItsLimits) {
 
 TEST(Config, MayNameWhatThisMachineLacks) {
   const Runtime runtime = Runtime::from_json(
-      R"({"plugins": {"cuda": {"memory_limit": "8GiB"}, "rocm": {"enabled": false}}, "devices": ["cuda:0", "cpu"]})");
+      R"({"plugins": {"absent": {"memory_limit": "8GiB"}, "rocm": {"enabled": false}}, "devices": ["absent:0", "cpu"]})");
   EXPECT_EQ(runtime.ones({1}).device(), Cpu{});
 }
 

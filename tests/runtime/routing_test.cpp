@@ -123,7 +123,7 @@ TEST(Devices, DoNotMixInOneCall) {
   EXPECT_ERROR(x + runtime.ones({2}), invalid_argument, "mock:0 and cpu", "to()");
   EXPECT_EQ(values(x + runtime.ones({})), (Numbers{2, 2}));
   EXPECT_ERROR(x.to("mock:1"), unavailable, "mock:1", "1 device");
-  EXPECT_ERROR(x.to("cuda"), unavailable, "cuda:0", "tenon/plugins");
+  EXPECT_ERROR(x.to("absent"), unavailable, "absent:0", "tenon/plugins");
   EXPECT_EQ(to_string(x), "tensor([1, 1], dtype=float32, device=mock:0)");
 }
 

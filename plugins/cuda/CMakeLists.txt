@@ -1,0 +1,24 @@
+# The CUDA plugin needs only headers to build: cuda.h, nvrtc.h and cublas_v2.h, in one folder.
+set(version 0)
+find_path(TENON_CUDA_INCLUDE_DIR cuda.h
+  HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_PATH
+  PATHS /usr/local/cuda /opt/cuda
+  PATH_SUFFIXES include
+  DOC "The headers of the CUDA toolkit")
+if(EXISTS ${TENON_CUDA_INCLUDE_DIR}/nvrtc.h AND EXISTS ${TENON_CUDA_INCLUDE_DIR}/cublas_v2.h)
+  file(STRINGS ${TENON_CUDA_INCLUDE_DIR}/cuda.h version REGEX "^#define CUDA_VERSION ")
+  string(REGEX MATCH "[0-9]+" version "${version}")
+endif()
+if(NOT version GREATER_EQUAL 12000)
+  message(STATUS "Tenon: no CUDA plugin, as the headers of CUDA 12 or later were not found")
+  unset(TENON_CUDA_INCLUDE_DIR CACHE)
+  return()
+endif()
+
+add_library(tenon_cuda_headers INTERFACE)
+# From CUDA 13 on, cuBLAS's headers include some from cccl/.
+target_include_directories(tenon_cuda_headers SYSTEM INTERFACE
+  ${TENON_CUDA_INCLUDE_DIR} ${TENON_CUDA_INCLUDE_DIR}/cccl)
+
+tenon_add_gpu_plugin(cuda cublas.cpp nvrtc.cpp plugin.cpp)
+target_link_libraries(tenon_cuda PRIVATE tenon_cuda_headers)

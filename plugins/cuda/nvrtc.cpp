@@ -1,0 +1,129 @@
+// The Compiler for NVIDIA's GPUs.
+#include "nvrtc.hpp"
+
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "backend/vendor.hpp"
+
+namespace tenon::cuda {
+namespace {
+
+constexpr std::array fixed_options{"--std=c++17",
+                                   "--fmad=false",
+                                   "--ftz=false",
+                                   "--prec-div=true",
+                                   "--prec-sqrt=true",
+                                   "--no-source-include",
+                                   "--device-as-default-execution-space"};
+
+struct Api {
+  gpu::Library library;
+
+  // NOLINTBEGIN(readability-identifier-naming)
+  TENON_IMPORT(nvrtcCompileProgram);
+  TENON_IMPORT(nvrtcCreateProgram);
+  TENON_IMPORT(nvrtcDestroyProgram);
+  TENON_IMPORT(nvrtcGetCUBIN);
+  TENON_IMPORT(nvrtcGetCUBINSize);
+  TENON_IMPORT(nvrtcGetErrorString);
+  TENON_IMPORT(nvrtcGetNumSupportedArchs);
+  TENON_IMPORT(nvrtcGetPTX);
+  TENON_IMPORT(nvrtcGetPTXSize);
+  TENON_IMPORT(nvrtcGetProgramLog);
+  TENON_IMPORT(nvrtcGetProgramLogSize);
+  TENON_IMPORT(nvrtcGetSupportedArchs);
+  TENON_IMPORT(nvrtcVersion);
+  // NOLINTEND(readability-identifier-naming)
+};
+
+class Nvrtc final : public gpu::Compiler {
+ public:
+  explicit Nvrtc(gpu::Library library) : api_{library} {
+    int major = 0;
+    int minor = 0;
+    check(api_.nvrtcVersion(&major, &minor));
+    version_ = std::to_string(major) + "." + std::to_string(minor);
+    int count = 0;
+    check(api_.nvrtcGetNumSupportedArchs(&count));
+    architectures_.resize(count);
+    check(api_.nvrtcGetSupportedArchs(architectures_.data()));
+
+    // NVRTC opens this by its name, and does not look in its own folder. Once loaded, it is found.
+    const std::string builtins = "libnvrtc-builtins.so." + version_;
+    gpu::Library({library.path().replace_filename(builtins), builtins}, "install NVRTC again");
+
+    identity_ = "NVRTC " + version_ + ", " + library.fingerprint();
+    for (const char* option : fixed_options) identity_.append(" ").append(option);
+  }
+
+  [[nodiscard]] std::string identity() const override { return identity_; }
+
+  [[nodiscard]] std::vector<std::byte> compile(const std::string& source,
+                                               std::span<const gpu::SourceFile> headers,
+                                               const gpu::Properties& target) const override {
+    const int wanted = std::stoi(target.architecture.substr(std::strlen("sm_")));
+    const int known = nearest_architecture(wanted);
+    const bool is_native = known == wanted;
+    gpu::CStrings options(fixed_options);
+    options.add((is_native ? "--gpu-architecture=sm_" : "--gpu-architecture=compute_") +
+                std::to_string(known));
+    options.add("-DTENON_WARP_SIZE=" + std::to_string(target.warp_size));
+    gpu::CStrings texts(headers, &gpu::SourceFile::text);
+    gpu::CStrings names(headers, &gpu::SourceFile::name);
+
+    nvrtcProgram program = nullptr;
+    check(api_.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", texts.size(), texts.data(),
+                                  names.data()));
+    const std::unique_ptr<nvrtcProgram, decltype(api_.nvrtcDestroyProgram)> owner(
+        &program, api_.nvrtcDestroyProgram);
+    const auto read = [&](auto get_size, auto get) {
+      std::size_t size = 0;
+      check(get_size(program, &size));
+      std::string bytes(size, '\0');
+      check(get(program, bytes.data()));
+      return bytes;
+    };
+    if (const nvrtcResult result =
+            api_.nvrtcCompileProgram(program, options.size(), options.data());
+        result != NVRTC_SUCCESS) {
+      check(result, read(api_.nvrtcGetProgramLogSize, api_.nvrtcGetProgramLog).c_str());
+    }
+    // The size of PTX counts the zero at its end, which the driver needs.
+    return gpu::bytes_of(is_native ? read(api_.nvrtcGetCUBINSize, api_.nvrtcGetCUBIN)
+                                   : read(api_.nvrtcGetPTXSize, api_.nvrtcGetPTX));
+  }
+
+ private:
+  /// The driver can translate the PTX of any earlier architecture.
+  [[nodiscard]] int nearest_architecture(int wanted) const {
+    const auto after = std::ranges::upper_bound(architectures_, wanted);
+    if (after != architectures_.begin()) return *std::prev(after);
+    throw Error(ErrorCode::unsupported,
+                "NVRTC " + version_ + " cannot compile for sm_" + std::to_string(wanted) +
+                    "; give the path of an older NVRTC in /plugins/cuda/compiler_library");
+  }
+
+  void check(nvrtcResult result, const char* log = "") const {
+    if (result == NVRTC_SUCCESS) return;
+    throw Error(result == NVRTC_ERROR_OUT_OF_MEMORY ? ErrorCode::out_of_memory : ErrorCode::plugin,
+                gpu::compiler_failure("NVRTC", api_.nvrtcGetErrorString(result), log));
+  }
+
+  Api api_;
+  std::string version_;
+  std::string identity_;
+  /// Ascending, as in 90 for sm_90.
+  std::vector<int> architectures_;
+};
+
+}  // namespace
+
+std::unique_ptr<gpu::Compiler> make_compiler(gpu::Library nvrtc) {
+  return std::make_unique<Nvrtc>(nvrtc);
+}
+
+}  // namespace tenon::cuda

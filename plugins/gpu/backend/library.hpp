@@ -1,0 +1,98 @@
+// A vendor's shared library, opened at run time so that a machine without it still loads Tenon.
+#pragma once
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tenon/plugin/registry.hpp>
+#include <vector>
+
+namespace tenon::gpu {
+
+/// It is never closed: its threads and exit handlers outlive any runtime.
+class Library {
+ public:
+  /// Opens the first of `names` that is there, or throws ErrorCode::unavailable with `advice`.
+  Library(const std::vector<std::string>& names, const std::string& advice) {
+    for (const std::string& name : names) {
+      handle_ = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+      if (handle_ != nullptr) return;
+      const std::string reason = dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread
+      const bool is_missing = reason.starts_with(name + ": cannot open shared object file");
+      if (!is_missing) throw Error(ErrorCode::unavailable, "cannot load " + reason);
+    }
+    throw Error(ErrorCode::unavailable, names.front() + " was not found; " + advice);
+  }
+
+  template <class Function>
+  [[nodiscard]] Function* find(const char* name) const {
+    if (void* function = dlsym(handle_, name)) return reinterpret_cast<Function*>(function);
+    throw Error(ErrorCode::unavailable, path().native() + " has no function " + name +
+                                            "; it is another library, or too old");
+  }
+
+  [[nodiscard]] std::filesystem::path path() const {
+    link_map* map = nullptr;
+    dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map));
+    return map->l_name;
+  }
+
+  /// Tells apart builds that report the same version.
+  [[nodiscard]] std::string fingerprint() const {
+    const std::filesystem::path file = std::filesystem::canonical(path());
+    return file.filename().native() + " of " + std::to_string(file_size(file)) + " bytes";
+  }
+
+ private:
+  void* handle_ = nullptr;
+};
+
+/// A config key that may name a library to open instead of the usual ones.
+class LibraryOption {
+ public:
+  LibraryOption(const Registry& registry, const char* plugin, const char* key)
+      : pointer_(std::string("/plugins/") + plugin + "/" + key),
+        name_(registry.option<std::string>(key)) {
+    // Any other path would depend on the working directory.
+    if (name_ && !name_->starts_with('/') && (name_->empty() || name_->find('/') != name_->npos)) {
+      throw Error(ErrorCode::config, pointer_ + ": expected an absolute path or a file's name, " +
+                                         "not \"" + *name_ + "\"");
+    }
+  }
+
+  [[nodiscard]] bool is_set() const noexcept { return name_.has_value(); }
+  [[nodiscard]] const std::string& pointer() const noexcept { return pointer_; }
+
+  [[nodiscard]] Library open(const std::vector<std::string>& usual,
+                             const std::string& advice) const {
+    return name_ ? Library({*name_}, "correct " + pointer_ + " in the config")
+                 : Library(usual, advice);
+  }
+
+ private:
+  std::string pointer_;
+  std::optional<std::string> name_;
+};
+
+/// Whether `exit` may have run the destructors of the libraries that were open at the first call of
+/// this. A host's global tensors can outlive those, and must then leave the library alone.
+inline bool is_exiting() noexcept {
+  static std::atomic<bool> exiting = false;
+  [[maybe_unused]] static const int registered = std::atexit([] { exiting = true; });
+  return exiting.load(std::memory_order_relaxed);
+}
+
+}  // namespace tenon::gpu
+
+/// Declares a member that points to the function `name` in the member `library`. The name is
+/// expanded first, so a header's `#define cuMemAlloc cuMemAlloc_v2` picks the symbol as it would
+/// for the linker.
+#define TENON_IMPORT(name) TENON_IMPORT_AS(decltype(::name), name)
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define TENON_IMPORT_AS(Type, name) Type* name = library.find<Type>(#name)

@@ -1,0 +1,22 @@
+# The ROCm plugin needs only HIP's headers to build, and then runs with their major version.
+set(version 0)
+find_path(TENON_HIP_INCLUDE_DIR hip/hiprtc.h
+  HINTS ENV ROCM_PATH
+  PATHS /opt/rocm
+  PATH_SUFFIXES include
+  DOC "The folder that holds hip/")
+if(EXISTS ${TENON_HIP_INCLUDE_DIR}/hip/hip_version.h)
+  file(STRINGS ${TENON_HIP_INCLUDE_DIR}/hip/hip_version.h version REGEX "^#define HIP_VERSION_MAJOR ")
+  string(REGEX MATCH "[0-9]+" version "${version}")
+endif()
+if(NOT version GREATER_EQUAL 5)
+  message(STATUS "Tenon: no ROCm plugin, as the headers of HIP 5 or later were not found")
+  return()
+endif()
+
+add_library(tenon_hip_headers INTERFACE)
+target_include_directories(tenon_hip_headers SYSTEM INTERFACE ${TENON_HIP_INCLUDE_DIR})
+target_compile_definitions(tenon_hip_headers INTERFACE __HIP_PLATFORM_AMD__)
+
+tenon_add_gpu_plugin(rocm hiprtc.cpp plugin.cpp)
+target_link_libraries(tenon_rocm PRIVATE tenon_hip_headers)

@@ -1,0 +1,115 @@
+// The Compiler for AMD's GPUs.
+#include "hiprtc.hpp"
+
+#include <hip/hip_version.h>
+#include <hip/hiprtc.h>
+
+#include <array>
+#include <mutex>
+
+#include "backend/vendor.hpp"
+
+namespace tenon::rocm {
+namespace {
+
+constexpr std::array fixed_options{"-std=c++17", "-O3", "-ffp-contract=off",
+                                   "-fno-gpu-flush-denormals-to-zero", "-nostdinc"};
+
+struct Api {
+  gpu::Library library;
+
+  // NOLINTBEGIN(readability-identifier-naming)
+  TENON_IMPORT(hiprtcCompileProgram);
+  TENON_IMPORT(hiprtcCreateProgram);
+  TENON_IMPORT(hiprtcDestroyProgram);
+  TENON_IMPORT(hiprtcGetCode);
+  TENON_IMPORT(hiprtcGetCodeSize);
+  TENON_IMPORT(hiprtcGetErrorString);
+  TENON_IMPORT(hiprtcGetProgramLog);
+  TENON_IMPORT(hiprtcGetProgramLogSize);
+  // NOLINTEND(readability-identifier-naming)
+};
+
+/// hiprtc 5 aborts on a processor that it does not know, so this asks the library that it compiles
+/// with. An architecture may end in features, as "gfx90a:xnack-" does.
+void check_architecture(const gpu::Library& hiprtc, const std::string& architecture) {
+  const std::string file = "libamd_comgr.so.2";
+  const gpu::Library comgr({hiprtc.path().replace_filename(file), file}, "install ROCm's comgr");
+  auto* const count_names = comgr.find<int(std::size_t*)>("amd_comgr_get_isa_count");
+  auto* const get_name = comgr.find<int(std::size_t, const char**)>("amd_comgr_get_isa_name");
+  const std::string processor = architecture.substr(0, architecture.find(':'));
+  const std::string wanted = "amdgcn-amd-amdhsa--" + processor;
+  std::size_t count = 0;
+  count_names(&count);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (const char* name = nullptr; get_name(i, &name) == 0 && name == wanted) return;
+  }
+  throw Error(ErrorCode::unsupported, "this hiprtc cannot compile for " + processor +
+                                          "; build Tenon with a ROCm that supports the GPU");
+}
+
+class Hiprtc final : public gpu::Compiler {
+ public:
+  // hiprtcVersion gives that of the interface, which is the same in every release.
+  explicit Hiprtc(gpu::Library library)
+      : api_{library}, identity_("hiprtc, " + library.fingerprint()) {
+    for (const char* option : fixed_options) identity_.append(" ").append(option);
+  }
+
+  [[nodiscard]] std::string identity() const override { return identity_; }
+
+  [[nodiscard]] std::vector<std::byte> compile(const std::string& source,
+                                               std::span<const gpu::SourceFile> headers,
+                                               const gpu::Properties& target) const override {
+    gpu::CStrings options(fixed_options);
+    options.add("--offload-arch=" + target.architecture);
+    options.add("-DTENON_WARP_SIZE=" + std::to_string(target.warp_size));
+    gpu::CStrings texts(headers, &gpu::SourceFile::text);
+    gpu::CStrings names(headers, &gpu::SourceFile::name);
+
+    // It keeps its options in LLVM's globals, and promises nothing about threads.
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+    if constexpr (HIP_VERSION_MAJOR == 5) check_architecture(api_.library, target.architecture);
+    hiprtcProgram program = nullptr;
+    check(api_.hiprtcCreateProgram(&program, source.c_str(), "kernel.hip", texts.size(),
+                                   texts.data(), names.data()));
+    const std::unique_ptr<hiprtcProgram, decltype(api_.hiprtcDestroyProgram)> owner(
+        &program, api_.hiprtcDestroyProgram);
+    const auto read = [&](auto get_size, auto get) {
+      std::size_t size = 0;
+      check(get_size(program, &size));
+      std::string bytes(size, '\0');
+      check(get(program, bytes.data()));
+      return bytes;
+    };
+    if (const hiprtcResult result =
+            api_.hiprtcCompileProgram(program, options.size(), options.data());
+        result != HIPRTC_SUCCESS) {
+      check(result, read(api_.hiprtcGetProgramLogSize, api_.hiprtcGetProgramLog).c_str());
+    }
+    return gpu::bytes_of(read(api_.hiprtcGetCodeSize, api_.hiprtcGetCode));
+  }
+
+ private:
+  void check(hiprtcResult result, const char* log = "") const {
+    if (result == HIPRTC_SUCCESS) return;
+    throw Error(result == HIPRTC_ERROR_OUT_OF_MEMORY ? ErrorCode::out_of_memory : ErrorCode::plugin,
+                gpu::compiler_failure("hiprtc", api_.hiprtcGetErrorString(result), log));
+  }
+
+  Api api_;
+  std::string identity_;
+};
+
+}  // namespace
+
+std::unique_ptr<gpu::Compiler> make_compiler(const gpu::LibraryOption& option) {
+  // In early releases of ROCm 5, it is a part of the HIP runtime.
+  const std::string suffix = ".so." + std::to_string(HIP_VERSION_MAJOR);
+  return std::make_unique<Hiprtc>(
+      option.open({"libhiprtc" + suffix, "libamdhip64" + suffix},
+                  "install ROCm's hiprtc, or give its path in " + option.pointer()));
+}
+
+}  // namespace tenon::rocm

@@ -1,0 +1,20 @@
+# Each mock takes its vendor's own headers, so the compiler checks its signatures.
+function(add_mock name headers)
+  add_library(${name} MODULE mock.c ${ARGN})
+  target_link_libraries(${name} PRIVATE ${headers})
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES
+    C_VISIBILITY_PRESET default
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+if(TARGET tenon_cuda)
+  add_mock(mock_cuda tenon_cuda_headers cuda.c cublas.c)
+  # A toolkit need not be on the loader's path.
+  find_library(TENON_NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13 libnvrtc.so.12
+    HINTS ${TENON_CUDA_INCLUDE_DIR}/.. PATH_SUFFIXES lib lib64)
+  file(CONFIGURE OUTPUT nvrtc_path.txt CONTENT "${TENON_NVRTC_LIBRARY}")
+endif()
+if(TARGET tenon_rocm)
+  add_mock(mock_rocm tenon_hip_headers hip.c hiprtc.c)
+endif()
