@@ -1,10 +1,15 @@
 add_subdirectory(mocks)
 add_subdirectory(sim)
 
-tenon_add_plugin(test_text text_plugin.cpp)
-target_compile_options(test_text PRIVATE -O0)
-set_target_properties(test_text PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+function(add_test_plugin name folder)
+  tenon_add_plugin(test_${name} ${name}_plugin.cpp)
+  target_compile_options(test_${name} PRIVATE -O0)
+  set_target_properties(test_${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+endfunction()
+
+add_test_plugin(text plugins)
+add_test_plugin(probe probe)
 
 file(CONFIGURE OUTPUT sim.json CONTENT [[
 { "plugin_dirs": ["plugins"], "devices": ["sim:0"], "fallback": "error" }

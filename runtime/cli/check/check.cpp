@@ -67,11 +67,12 @@ void check_op(Table& table, const Subject& subject, const Op& op) {
               [](Row& row) { row.skipped = "no such device is usable"; });
   }
   if (!op.is_own) return;
+  const Device& chosen = subject.chosen_device;
+  const std::string name = chosen == Cpu{} ? op.name : op.name + " on " + to_string(chosen);
   if (op.defined) {
-    sound &=
-        table.add("definition", op.name, [&](Row& row) { check_definition(row, subject, op); });
+    sound &= table.add("definition", name, [&](Row& row) { check_definition(row, subject, op); });
   }
-  table.add("gradient", op.name, [&](Row& row) {
+  table.add("gradient", name, [&](Row& row) {
     // It would run the op without guard bytes.
     if (!sound) row.skipped = "the op has faults";
     if (sound) check_gradients(row, subject, op);
@@ -85,11 +86,14 @@ class Check final : public Command {
             "Check that a backend or op plugin keeps Tenon's rules",
             {{"PLUGIN", "A plugin's file, or the name of one that is found, such as cpu", &plugin_,
               "", true},
-             {"--op", "Check only this op; may be given again", &ops_, "NAME"}}};
+             {"--op", "Check only this op; may be given again", &ops_, "NAME"},
+             {"--no-ops", "Check only the devices: memory, copies and streams", &no_ops_}}};
   }
 
   void run(const CommonOptions& options) const override {
-    const Subject subject = find_subject(plugin_, options);
+    if (no_ops_ && !ops_.empty()) throw UsageError("--no-ops and --op exclude each other");
+    Subject subject = find_subject(plugin_, options);
+    if (no_ops_) subject.ops.clear();
     // Every check needs host memory, so its absence is reported once.
     std::ignore = subject.runtime.memory_statistics(Cpu{});
     Table table;
@@ -110,6 +114,7 @@ class Check final : public Command {
  private:
   std::string plugin_;
   std::vector<std::string> ops_;
+  bool no_ops_ = false;
 };
 
 }  // namespace

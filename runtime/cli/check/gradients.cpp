@@ -20,22 +20,31 @@ std::optional<Device> device_for(const Subject& subject, const Op& op, DType dty
   return op.defined ? Cpu{} : found;
 }
 
-/// Returns false if a definition turns out not to take the dtype.
-bool check_case(const Place& place, const Op& op, const Case& call) {
+std::vector<Tensor> inputs_of(const Place& place, const Case& call) {
   std::vector<Tensor> inputs;
   inputs.reserve(call.inputs.size());
   for (const Values& values : call.inputs) {
     inputs.push_back(Guarded(place, values, Layout::contiguous).tensor());
   }
-  const auto function = [&](const std::vector<Tensor>& x) {
-    return place.runtime.call(op.name, x, call.attributes);
-  };
+  return inputs;
+}
+
+/// A definition may turn out not to take the dtype.
+bool accepts(const Place& place, const Op& op, const Case& call) {
   try {
-    function(inputs);
+    place.runtime.call(op.name, inputs_of(place, call), call.attributes);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::dtype || error.code() == ErrorCode::unsupported) return false;
     throw;
   }
+  return true;
+}
+
+void check_case(const Place& place, const Op& op, const Case& call) {
+  const std::vector<Tensor> inputs = inputs_of(place, call);
+  const auto function = [&](const std::vector<Tensor>& x) {
+    return place.runtime.call(op.name, x, call.attributes);
+  };
   try {
     check_gradient(function, inputs, {.order = 2});
   } catch (const Error& error) {
@@ -44,7 +53,6 @@ bool check_case(const Place& place, const Op& op, const Case& call) {
     if (error.code() != ErrorCode::gradient || std::ranges::none_of(inputs, is_single)) throw;
     check_gradient(function, inputs, {.order = 2, .step = 1e-3, .rtol = 2e-2});
   }
-  return true;
 }
 
 const char* reason_to_skip(const Op& op) {
@@ -73,7 +81,12 @@ void check_gradients(Row& row, const Subject& subject, const Op& op) {
       if (std::ranges::none_of(call.inputs, varies)) continue;
       row.group(op.name + ", " + to_string(dtype) + ": " + call.text(), [&] {
         ++row.cases;
-        if (!check_case({subject.runtime, *device}, op, call)) --row.cases;
+        if (accepts({subject.runtime, *device}, op, call)) {
+          const Device& chosen = subject.chosen_device;
+          check_case({subject.runtime, chosen != Cpu{} ? chosen : *device}, op, call);
+        } else {
+          --row.cases;
+        }
       });
     }
   }

@@ -48,7 +48,9 @@ class Examination {
     for (const Arrangement& arrangement : arrangements(*trial)) {
       within(arrangement.text(), [&] { compare_arranged(*trial, arrangement); });
     }
-    if (flags_ != 0 || op_.effects) return;
+    if (op_.effects) return;
+    if (is_definition_on_device() && case_.kind < Case::special) compare_with_definition();
+    if (flags_ != 0) return;
     compare_with_cpu();
     // Beyond the sample's range a definition may overflow, and a wider dtype may not.
     if (op_.defined && case_.kind < Case::special) compare_with_definition();
@@ -57,8 +59,13 @@ class Examination {
   }
 
  private:
+  [[nodiscard]] bool is_definition_on_device() const {
+    return flags_ != 0 && place_.device != Cpu{};
+  }
+
   [[nodiscard]] bool may_refuse(const Error& error, bool promised) const {
     if (error.code() == ErrorCode::plugin || error.code() == ErrorCode::foreign) return false;
+    if (is_definition_on_device()) return !attempt({place_.runtime, Cpu{}}, case_, flags_);
     if (!promised && (error.code() == ErrorCode::dtype || error.code() == ErrorCode::unsupported)) {
       return true;
     }
@@ -69,9 +76,10 @@ class Examination {
   }
 
   /// The outputs from another way to compute, unless it refuses the call.
-  [[nodiscard]] std::optional<Outputs> attempt(const Place& place, const Case& call) const {
+  [[nodiscard]] std::optional<Outputs> attempt(const Place& place, const Case& call,
+                                               std::uint32_t flags = 0) const {
     try {
-      return Trial(place, op_, call).run();
+      return Trial(place, op_, call, flags).run();
     } catch (const Error&) {
       return {};
     }
@@ -140,7 +148,7 @@ class Examination {
   void compare_with_definition() {
     ++row_.cases;
     const Trial trial({place_.runtime, Cpu{}}, op_, case_, TENON_CALL_BY_DEFINITION);
-    compare(outputs_, trial.run(), "the definition", within_rounding());
+    compare(outputs_, trial.run(), flags_ != 0 ? "the CPU" : "the definition", within_rounding());
   }
 
   void compare_with_wider(DType dtype) {
@@ -220,7 +228,7 @@ void check_kernels(Row& row, const Subject& subject, const Op& op, const Device&
 }
 
 void check_definition(Row& row, const Subject& subject, const Op& op) {
-  examine(row, subject, op, Cpu{}, dtypes::all, {}, TENON_CALL_BY_DEFINITION);
+  examine(row, subject, op, subject.chosen_device, dtypes::all, {}, TENON_CALL_BY_DEFINITION);
 }
 
 }  // namespace tenon::cli

@@ -148,6 +148,7 @@ Subject find_subject(const std::string& plugin, CommonOptions options) {
   const Json info = Json::parse(runtime.info());
 
   Subject subject{.runtime = runtime, .name = plugin};
+  if (chosen) subject.chosen_device = *chosen;
   subject.disabled_dtypes = read_dtypes(info.at("dtypes").at("disabled"));
   for (const Json& entry : info.at("devices")) {
     const Device device(text_of(entry, "name"));

@@ -55,6 +55,8 @@ struct Subject {
   /// The same without the plugin, if that leaves a CPU.
   std::optional<Runtime> reference{};
   std::vector<Device> usable_devices{};
+  /// Where definitions and gradients run: on the device that --device names, or else the CPU.
+  Device chosen_device = Cpu{};
   DTypeSet disabled_dtypes{};
 
   /// Those of the usable devices that it supplies.
