@@ -20,6 +20,7 @@ The keys under "plugins": {"sim": ...}, with their defaults:
     max_blocks 2^31-1   the most blocks in a launch
     memory_bytes 2^34   of each device
     ignore_waits false  drops every wait of a stream for an event, which tests must notice
+    blas "none"         or "reference"; "declining" takes no product, "reporting" raises its sizes
     kernel_cache        as for every GPU plugin
 
 These are errors at the next wait: a barrier, ballot or shuffle that not all threads reach; an

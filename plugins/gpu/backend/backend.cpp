@@ -116,6 +116,9 @@ void register_backend(Registry& registry, const char* device_type,
   register_scans(registration);
   register_copies(registration);
   register_elementwise(registration);
+  register_indexing(registration);
+  register_products(registration);
+  register_sorting(registration);
 }
 
 }  // namespace tenon::gpu

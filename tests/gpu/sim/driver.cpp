@@ -5,6 +5,7 @@
 #include <functional>
 #include <mutex>
 
+#include "blas.hpp"
 #include "compiler.hpp"
 #include "grid.hpp"
 #include "memory.hpp"
@@ -80,6 +81,7 @@ struct Settings {
   int multiprocessors;
   std::size_t memory_bytes;
   bool ignores_waits;
+  std::string blas;
 };
 
 class SimulatedDriver final : public gpu::Driver {
@@ -213,6 +215,15 @@ class SimulatedDriver final : public gpu::Driver {
     });
   }
 
+  bool has_gemm() override { return settings_.blas != "none"; }
+
+  bool gemm(Queue queue, const gpu::Gemm& product) override {
+    require(settings_.blas != "reporting", describe(product).c_str());
+    if (settings_.blas != "reference") return false;
+    add(queue, [=] { return run_gemm(product, queue.device, hardware().memory); });
+    return true;
+  }
+
  private:
   struct Kernel {
     int device;
@@ -251,13 +262,16 @@ std::unique_ptr<gpu::Driver> open_driver(Registry& registry) {
     return registry.option<std::int64_t>(key, {.minimum = 1}).value_or(otherwise);
   };
   const auto order = registry.option<std::string>("order", {.choices = {"forward", "reverse"}});
+  const auto blas = registry.option<std::string>(
+      "blas", {.choices = {"none", "reference", "declining", "reporting"}});
   const Settings settings{.devices = static_cast<int>(count("devices", 1)),
                           .warp_size = static_cast<int>(count("warp_size", 32)),
                           .reversed = order == "reverse",
                           .max_blocks = count("max_blocks", INT32_MAX),
                           .multiprocessors = static_cast<int>(count("multiprocessors", 2)),
                           .memory_bytes = static_cast<std::size_t>(count("memory_bytes", 1L << 34)),
-                          .ignores_waits = registry.option<bool>("ignore_waits").value_or(false)};
+                          .ignores_waits = registry.option<bool>("ignore_waits").value_or(false),
+                          .blas = blas.value_or("none")};
   if (settings.warp_size != 32 && settings.warp_size != 64) {
     throw Error(ErrorCode::config, "/plugins/sim/warp_size: expected 32 or 64");
   }

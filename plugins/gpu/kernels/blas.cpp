@@ -1,0 +1,132 @@
+// Puts a product in the terms of a BLAS. That is column-major, so it is asked for the transpose:
+// its `a` is the right factor, with a row for each column of the result, and its `b` the left.
+#include <cstdint>
+#include <optional>
+#include <tenon/ops/conversion.hpp>
+
+#include "kernels/products.hpp"
+
+namespace tenon::gpu {
+namespace {
+
+/// A copy of a factor is worth making if each element is used this often.
+constexpr int64 uses_worth_a_copy = 16;
+
+/// One operand, as the matrices that the BLAS is to see.
+class BlasOperand {
+ public:
+  /// A size, and a stride in bytes.
+  struct Side {
+    int64 size;
+    int64 stride;
+  };
+
+  BlasOperand(Tensor tensor, const Multiplication& product, Product::Operand operand, Side rows,
+              Side columns, bool conjugate)
+      : tensor_(std::move(tensor)), rows_(rows), columns_(columns), conjugate_(conjugate) {
+    for (const auto& axis : product.batch.axes()) batch_.add(axis.size, {axis.strides[operand]});
+  }
+
+  /// As it lies in memory, if the BLAS can read that.
+  [[nodiscard]] std::optional<Gemm::Matrix> in_place() const {
+    const auto batch = batch_.axes();
+    const int64 batch_stride = batch.empty() ? 0 : batch[0].strides[0] / bytes();
+    void* const data = tensor_.raw()->data;
+    // The host's complex numbers may be aligned only as their parts are.
+    const bool is_aligned = reinterpret_cast<std::intptr_t>(data) % bytes() == 0;
+    if (batch.size() > 1 || batch_stride < 0 || !is_aligned) return {};
+    if (const auto leading = leading_stride(rows_, columns_); leading && !conjugate_) {
+      return Gemm::Matrix{data, *leading, batch_stride, Gemm::Form::plain};
+    }
+    if (const auto leading = leading_stride(columns_, rows_)) {
+      return Gemm::Matrix{data, *leading, batch_stride, row_major_form()};
+    }
+    return {};
+  }
+
+  /// Replaces the tensor with a row-major copy, which the BLAS can also conjugate.
+  Gemm::Matrix copied() {
+    const auto batch = batch_.axes();
+    const bool is_shared = batch.size() == 1 && batch[0].strides[0] == 0;
+    Shape shape;
+    Shape strides;
+    const auto add = [&](Side side) {
+      shape.push_back(side.size);
+      strides.push_back(side.stride / bytes());
+    };
+    for (auto axis = batch.rbegin(); axis != batch.rend() && !is_shared; ++axis) {
+      add({axis->size, axis->strides[0]});
+    }
+    add(rows_);
+    add(columns_);
+    tensor_ = clone(strided_view(tensor_, {shape, tensor_.dtype()}, strides));
+    return {tensor_.raw()->data, columns_.size, is_shared ? 0 : rows_.size * columns_.size,
+            row_major_form()};
+  }
+
+ private:
+  [[nodiscard]] int64 bytes() const { return bytes_of(tensor_.dtype()); }
+  [[nodiscard]] Gemm::Form row_major_form() const {
+    return conjugate_ ? Gemm::Form::adjoint : Gemm::Form::transposed;
+  }
+
+  /// If the elements follow one another along `inner`, and those lines do not overlap.
+  [[nodiscard]] std::optional<int64> leading_stride(Side inner, Side outer) const {
+    const int64 leading = outer.size == 1 ? inner.size : outer.stride / bytes();
+    if ((inner.size != 1 && inner.stride != bytes()) || leading < inner.size) return {};
+    return leading;
+  }
+
+  Tensor tensor_;
+  Side rows_;
+  Side columns_;
+  bool conjugate_;
+  Axes<1> batch_;
+};
+
+}  // namespace
+
+bool multiply_in_blas(const WholeCall& call, const Multiplication& product) {
+  const auto& [left, right, addend, alpha, beta, depth, rows, columns, batch] = product;
+  const Tensor result = call.output();
+  const Queue queue = queue_of(*call.raw());
+  Driver& driver = call.gpu.driver();
+  // With an alpha of 0 a BLAS does not read the factors, and would lose their NaNs.
+  if (!dtypes::inexact.contains(result.dtype()) || depth == 0 ||
+      (alpha.real == 0 && alpha.imag == 0)) {
+    return false;
+  }
+
+  const auto side = [](const Multiplication::Axis& axis, Product::Operand operand) {
+    return BlasOperand::Side{axis.size, axis.strides[operand]};
+  };
+  BlasOperand a(right.tensor, product, Product::of_right, side(columns, Product::of_right),
+                {depth, right.step}, right.conjugate);
+  BlasOperand b(left.tensor, product, Product::of_left, {depth, left.step},
+                side(rows, Product::of_left), left.conjugate);
+  const BlasOperand c(result, product, Product::of_result, side(columns, Product::of_result),
+                      side(rows, Product::of_result), false);
+  const auto a_in_place = a.in_place();
+  const auto b_in_place = b.in_place();
+  const auto c_in_place = c.in_place();
+  if (!c_in_place || c_in_place->form != Gemm::Form::plain ||
+      (!a_in_place && rows.size < uses_worth_a_copy) ||
+      (!b_in_place && columns.size < uses_worth_a_copy) || !driver.has_gemm()) {
+    return false;
+  }
+
+  if (addend.defined() && addend.raw()->data != result.raw()->data) copy(result, addend);
+  return driver.gemm(
+      queue, {.dtype = result.dtype(),
+              .m = columns.size,
+              .n = rows.size,
+              .k = depth,
+              .batch = batch.count(),
+              .alpha = {alpha.real, alpha.imag},
+              .beta = addend.defined() ? std::complex(beta.real, beta.imag) : std::complex(0.0),
+              .a = a_in_place ? *a_in_place : a.copied(),
+              .b = b_in_place ? *b_in_place : b.copied(),
+              .c = *c_in_place});
+}
+
+}  // namespace tenon::gpu
