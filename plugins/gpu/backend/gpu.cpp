@@ -163,7 +163,8 @@ void Gpu::launch_text(Queue queue, const TenonLaunch& launch) {
   const KernelKey key{launch.function, launch.source, launch.argument_bytes,
                       most_threads_for(grid.threads)};
   NativeKernel kernel = state_->devices[queue.device].kernels.find_or_add(key, [&] {
-    return state_->load(queue.device, key, {launch.source, launch.function});
+    const std::string preamble = "#include \"dialect/math.cuh\"\n#line 1\n";
+    return state_->load(queue.device, key, {preamble + launch.source, launch.function});
   });
   enqueue(queue, kernel, grid,
           {static_cast<const std::byte*>(launch.arguments), launch.argument_bytes});
