@@ -263,6 +263,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     REQUIRE(architecture <= capability);
     mock_note("architecture", -architecture);
   }
+  mock_note("devices_with_code", mock_read("devices_with_code") | 1 << mock_current_device());
   *module = mock_make(mock_module, mock_current_device(), 1);
   return CUDA_SUCCESS;
 }

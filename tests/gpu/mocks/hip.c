@@ -203,6 +203,7 @@ hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
   /* The mock hiprtc's code is for no machine. */
   REQUIRE(header->e_machine == EM_NONE ||
           (header->e_machine == EM_AMDGPU && (header->e_flags & 0xff) == devices[current].machine));
+  mock_note("devices_with_code", mock_read("devices_with_code") | 1 << current);
   *module = mock_make(mock_module, current, 1);
   return hipSuccess;
 }

@@ -1,0 +1,187 @@
+"""NVRTC and hiprtc compile every op and every kernel.
+
+The ordinary plugins run the calls on mock drivers, whose launches do nothing, and so compile the
+code that a GPU would get. It is kept in the user's kernel cache. Each op is tried in one dtype and
+for one architecture of each vendor, drawn by --seed; --all-kernels tries them all.
+"""
+
+import ctypes as c
+import random
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+
+import pytest
+from binding import DTYPES, Code, TenonError
+from vendors import VENDORS, Mock
+
+# Those of the mocks' first two devices.
+ARCHITECTURES = {"cuda": ["sm_80", "sm_90"], "rocm": ["gfx90a", "gfx1030"]}
+BY_NAME = {str(dtype): dtype for dtype in DTYPES}
+# A sample, such as a fraction to fill with, may not suit each of its op's dtypes.
+REFUSALS = {Code.DTYPE, Code.INVALID_ARGUMENT, Code.OUT_OF_RANGE}
+GEMM, NOT_SUPPORTED = "cublasGemmStridedBatchedEx", 15
+LONG = 1 << 17
+
+
+def plain(*shape, dtype=None):
+    return lambda runtime, tested: runtime.empty(shape, dtype or tested)
+
+
+def transposed(*shape):
+    return lambda runtime, dtype: runtime.call("matrix_transpose", runtime.empty(shape, dtype))
+
+
+def stepped(size, step):
+    return lambda runtime, dtype: runtime.call("slice", runtime.empty([size], dtype), step=step)
+
+
+def beyond_32_bits(runtime, dtype):
+    """Two elements that lie far apart. The mock never touches the memory between them."""
+    size = 2**31 // dtype.itemsize + 2
+    return stepped(size, size - 1)(runtime, dtype)
+
+
+@dataclass
+class Call:
+    op: str
+    inputs: list
+    attributes: dict = field(default_factory=dict)
+    dtypes: tuple = tuple(BY_NAME)
+
+    def __call__(self, runtime, dtype):
+        inputs = [make(runtime, dtype) for make in self.inputs]
+        typed = {key: dtype for key, value in self.attributes.items() if value is Ellipsis}
+        runtime.call_list(self.op, *inputs, **self.attributes | typed)
+
+
+NUMBERS, COMPLEX = tuple(BY_NAME)[1:], ("complex64", "complex128")
+# What the ops' own samples, which are small, do not reach.
+PLANS = {
+    "packed rows": Call("add", [plain(LONG), plain(LONG)]),
+    "broadcast rows": Call("multiply", [plain(512, 512), plain(512, 1)]),
+    "stepped rows": Call("positive", [stepped(2 * LONG, 2)], dtypes=NUMBERS),
+    "tiles": Call("add", [plain(512, 512), transposed(512, 512)]),
+    "wide offsets": Call("equal", [beyond_32_bits, plain(2)]),
+    "small cast": Call("astype", [plain(9)], {"dtype": BY_NAME["complex128"]}, NUMBERS[:-1]),
+    "large cast": Call("astype", [plain(LONG)], {"dtype": BY_NAME["bfloat16"]}),
+    "complex exp": Call("exp", [plain(9)], dtypes=COMPLEX),
+    "complex asin": Call("asin", [plain(9)], dtypes=COMPLEX),
+    "long sum": Call("sum", [plain(1 << 22)]),
+    "column sums": Call("sum", [plain(512, 512)], {"axis": [0]}),
+    "wide sum": Call("sum", [beyond_32_bits]),
+    "wide scan": Call("cumulative_sum", [beyond_32_bits]),
+    "merges": Call("argsort", [plain(LONG)]),
+    "small tiles": Call("matmul", [plain(64, 4096), plain(4096, 64)]),
+    "large tiles": Call("matmul", [plain(2048, 16), plain(16, 2048)], dtypes=("float32", "int32")),
+}
+
+
+def call_of(op, sample):
+    attributes = {}
+    for declared in op["attributes"]:
+        name, kind = declared["name"], declared["kind"]
+        value = sample["attributes"][name]
+        if kind == "dtype" and not op["inputs"]:
+            attributes[name] = ...
+        elif value is not None or declared["default"] is not None:
+            is_complex = isinstance(value, dict)
+            attributes[name] = complex(*map(float, value.values())) if is_complex else value
+    inputs = [plain(*spec["shape"], dtype=BY_NAME.get(spec["dtype"])) for spec in sample["inputs"]]
+    return Call(op["name"], inputs, attributes, tuple(op["dtypes"]))
+
+
+def cases_of(runtime):
+    """Names, with their calls and whether they have code of their own. The other ops are made of
+    those that have."""
+    yield from ((name, [call], True) for name, call in PLANS.items())
+    for op in runtime.ops():
+        if op["plugin"] == "tenon":
+            is_own = any(kernel["plugin"] == runtime.vendor for kernel in op["kernels"])
+            yield op["name"], [call_of(op, sample) for sample in op["samples"]], is_own
+
+
+def succeeds(calls, runtime, dtype):
+    def attempt(call):
+        try:
+            call(runtime, BY_NAME[dtype])
+        except TenonError as error:
+            if error.code not in REFUSALS:
+                raise
+            return False
+        return True
+
+    return any([*map(attempt, calls)])
+
+
+def run_sample(start, vendor, seed, is_whole=False):
+    """Returns the faults."""
+    runtimes, faults = [start(index) for index in range(2)], []
+    for name, calls, is_own in cases_of(runtimes[0]):
+        # A draw depends on the name alone, so a new op leaves the others in the cache.
+        rng = random.Random(f"{seed} {vendor} {name}")
+        choices = [(index, dtype) for index in range(2) for dtype in calls[0].dtypes]
+        rng.shuffle(choices)
+        if not is_own:
+            # With one dtype and architecture, these ops share most of their kernels.
+            choices.sort(key=lambda choice: (choice[0], choice[1] != "float32"))
+        has_run = False
+        for index, dtype in choices:
+            try:
+                has_run |= succeeds(calls if is_own else calls[:1], runtimes[index], dtype)
+            except TenonError as error:
+                has_run = True
+                faults.append(f"{name}, {dtype}, {ARCHITECTURES[vendor][index]}: {error}")
+            if has_run and not is_whole:
+                break
+        if not has_run:
+            faults.append(f"{name} refuses every dtype")
+    return faults
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_the_vendors_compiler_takes_every_kernel(vendor, library, build_dir, pytestconfig):
+    mock = Mock(vendor, library, build_dir)
+    mock.fail(GEMM, NOT_SUPPORTED)
+    seed, is_whole = map(pytestconfig.getoption, ["--seed", "--all-kernels"])
+    faults = run_sample(mock.start, vendor, seed, is_whole)
+    assert not faults, "\n\n".join(faults)
+    # The mock refuses code that is not for its device.
+    assert mock.breach() == ""
+    assert mock["devices_with_code"] == 0b11
+
+
+@pytest.fixture(scope="module")
+def device_code(source_dir):
+    root = source_dir / "plugins" / "gpu"
+    texts = {str(path.relative_to(root)): path.read_text() for path in root.rglob("*.cuh")}
+    return {name: re.sub("//.*", "", text) for name, text in texts.items()}
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+def test_the_sample_reaches_every_kernel(vendor, library, build_dir, pytestconfig, device_code):
+    mock, sources = Mock("rocm", library, build_dir), []
+    hook = c.CFUNCTYPE(None, c.c_char_p)(lambda source: sources.append(source.decode()))
+    pointer = c.c_void_p.in_dll(mock.raw, "mock_on_source")
+    pointer.value = c.cast(hook, c.c_void_p).value
+    try:
+        start = partial(mock.start, compiler_library=str(mock.path), kernel_cache="")
+        assert not run_sample(start, vendor, pytestconfig.getoption("--seed"))
+    finally:
+        pointer.value = None
+
+    texts, unreached = [*sources], dict(device_code)
+    for text in texts:
+        names = re.findall(r'#include ["<](.*)[">]', text)
+        texts += [unreached.pop(name) for name in names if name in unreached]
+    assert not unreached.keys()
+
+    # A template is compiled only where it is used. A kernel is one that no device code names.
+    code = "".join(text for name, text in device_code.items() if name.startswith("kernels/"))
+    uses = Counter(re.findall(r"\w+", code))
+    kernels = {
+        name for name in re.findall(r"^TENON_DEVICE void (\w+)", code, re.M) if uses[name] == 1
+    }
+    assert kernels
+    assert not kernels - set(re.findall(r"\w+", "".join(sources)))
