@@ -5,6 +5,7 @@ import pytest
 from binding import Code
 from hypothesis import given
 from hypothesis import strategies as st
+from mirror import DeviceRuntime
 from reference import (
     COMPLEX,
     FLOATING,
@@ -22,9 +23,29 @@ from samples import arrays, axes, dtypes, gradient_of, shapes, targets
 SCANS = ["cumulative_sum", "cumulative_prod"]
 
 
-def check_scan(actual, op, x, dtype=None, **options):
-    """Lines are taken in order and in 64 bits, as NumPy takes them."""
+def check_regrouped(actual, op, x, **options):
+    """Against the exact totals. Whether a sum overflows on the way depends on the grouping."""
+    exact = getattr(np, op)(widen(x), **options)
+    if op == "cumulative_sum" and kind(x.dtype) == COMPLEX:
+        check_regrouped(actual.real, op, x.real, **options)
+        check_regrouped(actual.imag, op, x.imag, **options)
+        return
+    size = getattr(np, op)(np.where(np.isfinite(x), abs(widen(x)), 0), **options)
+    kept = size < (np.finfo(x.dtype).max / 2 if kind(x.dtype) == COMPLEX else 1e308)
+    if op == "cumulative_prod":
+        # A running product that has left the range of float64 need not come back.
+        kept = np.logical_and.accumulate(kept & ((size > 1e-300) | (size == 0)), options["axis"])
+    error = spacing(abs(exact), x.dtype) + x.shape[options["axis"]] * 2.0**-51 * size
+    assert_within(actual[kept], exact[kept], error[kept])
+
+
+def check_scan(runtime, actual, op, x, dtype=None, **options):
+    """The CPU takes lines in order and in 64 bits, as NumPy does. A GPU regroups their terms."""
     dtype = total_dtype(x.dtype, dtype)
+    if isinstance(runtime, DeviceRuntime) and kind(dtype) >= FLOATING:
+        assert actual.dtype == dtype
+        check_regrouped(actual, op, cast(x, dtype), **options)
+        return
     wide = {FLOATING: "f8", COMPLEX: "c16"}.get(kind(dtype), dtype)
     exact = getattr(np, op)(cast(x, dtype).astype(wide), dtype=wide, **options)
     if op == "cumulative_sum" or kind(dtype) != COMPLEX:
@@ -43,7 +64,7 @@ def check_scan(actual, op, x, dtype=None, **options):
 def test_scans_into_new_and_existing_tensors(runtime, data, op, x, dtype):
     options = {"axis": data.draw(axes(x.ndim)), "include_initial": data.draw(st.booleans())}
     result = runtime.call(op, x, dtype=dtype, **options).numpy()
-    check_scan(result, op, x, dtype, **options)
+    check_scan(runtime, result, op, x, dtype, **options)
     target = data.draw(targets(result.dtype, result.shape))
     runtime.call_into([target.array], op, x, dtype=dtype, **options)
     target.assert_holds(result)
@@ -52,7 +73,8 @@ def test_scans_into_new_and_existing_tensors(runtime, data, op, x, dtype):
 @given(st.data(), arrays(shape=shapes(1)))
 def test_cumulative_sum_of_special_values(runtime, data, x):
     axis = data.draw(axes(x.ndim))
-    check_scan(runtime.call("cumulative_sum", x, axis=axis).numpy(), "cumulative_sum", x, axis=axis)
+    actual = runtime.call("cumulative_sum", x, axis=axis).numpy()
+    check_scan(runtime, actual, "cumulative_sum", x, axis=axis)
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "i8"])
@@ -61,7 +83,7 @@ def test_totals_are_carried_from_leaf_to_leaf(runtime, dtype, shape):
     x = np.random.default_rng(0).uniform(-2, 3, shape).astype(dtype)
     for axis in (0, 1):
         actual = runtime.call("cumulative_sum", x, axis=axis).numpy()
-        check_scan(actual, "cumulative_sum", x, axis=axis)
+        check_scan(runtime, actual, "cumulative_sum", x, axis=axis)
 
 
 def test_a_line_starts_with_its_first_term_as_it_is(runtime):
