@@ -23,4 +23,11 @@ add_host(c_host c_host/c_host.c)
 
 tenon_add_plugin(acme softplus/softplus.cpp)
 tenon_add_plugin(moments moments/moments.cpp)
+tenon_add_plugin(laplacian laplacian/laplacian.cpp)
 tenon_add_plugin(toy toy_backend/toy_backend.c)
+
+include(CheckLanguage)
+check_language(CUDA)
+if(CMAKE_CUDA_COMPILER)
+  add_subdirectory(laplacian_cuda)
+endif()

@@ -18,7 +18,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILT = ["sdk/examples", "plugins", "runtime"]
-SUFFIXES = {".c", ".cpp", ".hpp"}
+SUFFIXES = {".c", ".cpp", ".cu", ".hpp"}
 BLOCK = re.compile(r"^ *```(c|cpp|c\+\+)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 PLUGIN = re.compile(r"\bTENON_PLUGIN\(|\btenon_plugin\(")
 PROGRAM = re.compile(r"\bint main\(")

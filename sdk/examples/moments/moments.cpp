@@ -1,4 +1,4 @@
-// An op plugin with a shape rule, a CPU kernel of its own, two outputs and a gradient.
+// An op plugin with a shape rule, kernels for the CPU and for GPUs, two outputs and a gradient.
 #include <tenon/plugin.hpp>
 
 using std::int64_t;
@@ -45,6 +45,51 @@ const auto moments_kernel = []<class T>(tenon::Context context, Tensor x, Tensor
   });
 };
 
+// A block takes 32 columns. Its 8 rows of threads share out the matrix's rows, and then add up
+// their parts in a fixed order.
+constexpr const char* moments_source = R"(
+namespace tenon::acme {
+
+TENON_DEVICE double column_total(double part) {
+  TENON_SHARED double parts[8][32];
+  const int column = thread_index() % 32;
+  parts[thread_index() / 32][column] = part;
+  barrier();
+  double total = 0;
+  for (int row = 0; row < 8; ++row) total += parts[row][column];
+  barrier();  // The next call overwrites the parts.
+  return total;
+}
+
+template <class T>
+TENON_DEVICE void moments(Accessor<const T, 2> x, Accessor<T, 1> means, Accessor<T, 1> variances) {
+  const int64 first = thread_index() / 32;
+  const int64 j = block_index() * 32 + thread_index() % 32;
+  // Threads past the last column read nothing, but must reach the barriers.
+  const int64 rows = j < x.size(1) ? x.size(0) : 0;
+  double sum = 0;
+  for (int64 i = first; i < rows; i += 8) sum += x(i, j);
+  const double mean = column_total(sum) / rows;
+  double squares = 0;
+  for (int64 i = first; i < rows; i += 8) squares += (x(i, j) - mean) * (x(i, j) - mean);
+  const double variance = column_total(squares) / rows;
+  if (first == 0 && j < x.size(1)) {
+    means(j) = cast<T>(mean);
+    variances(j) = cast<T>(variance);
+  }
+}
+
+})";
+
+const auto moments_gpu_kernel = []<class T>(tenon::Context context, Tensor x, Tensor mean,
+                                            Tensor variance) {
+  context.launch({.source = moments_source,
+                  .function = "tenon::acme::moments<tenon::" + to_string(x.dtype()) + ">",
+                  .blocks = (x.size(1) + 31) / 32,
+                  .threads = 8 * 32},
+                 x.accessor<const T, 2>(), mean.accessor<T, 1>(), variance.accessor<T, 1>());
+};
+
 // It takes `x` and the first output, so those are saved for it, and the variance is not.
 Tensor moments_gradient(const std::vector<Tensor>& grads, Tensor x, Tensor mean) {
   return (grads[0] + (2 * grads[1] * (x - mean))) / x.size(0);
@@ -58,6 +103,7 @@ TENON_PLUGIN("moments", "1.0.0", registry) {
       .dtypes(tenon::DType::float32 | tenon::DType::float64)
       .shape(moments_shape)
       .kernel<float, double>("cpu", moments_kernel)
+      .kernel<float, double>("gpu", moments_gpu_kernel)
       .gradient(moments_gradient)
       .sample({.shapes = {{5, 3}}})
       .sample({.shapes = {{1, 4}}});

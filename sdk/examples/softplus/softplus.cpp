@@ -1,4 +1,4 @@
-// An op plugin: one function of an element gives a threaded CPU kernel for every layout.
+// An op plugin: a function of one element gives CPU and GPU kernels for every layout.
 #include <tenon/plugin.hpp>
 
 using tenon::Tensor;
@@ -13,6 +13,13 @@ TENON_PLUGIN("acme", "1.0.0", registry) {
         // In this form, exp cannot overflow.
         return (beta * x > 0 ? x : 0) + (std::log1p(std::exp(-std::abs(beta * x))) / beta);
       })
+      .source(R"(
+        template <class T>
+        TENON_DEVICE T apply(T x, double beta) {
+          const T scaled = T(beta) * x;
+          return (scaled > 0 ? x : 0) + log1p(exp(-abs(scaled))) / T(beta);
+        })",
+              {.dtypes = tenon::DType::float32 | tenon::DType::float64})
       .gradient([](Tensor grad, Tensor x, double beta) { return grad * tenon::sigmoid(x * beta); })
       .sample({.shapes = {{3, 5}}})
       .sample({.shapes = {{7}}, .attributes = {{"beta", 2.5}}, .low = -20, .high = 20});
