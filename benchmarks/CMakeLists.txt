@@ -7,6 +7,14 @@ add_library(bench_harness STATIC harness.cpp)
 target_include_directories(bench_harness PUBLIC . ${PROJECT_SOURCE_DIR}/sdk/include)
 target_link_libraries(bench_harness PRIVATE benchmark::benchmark)
 
+add_executable(bench_gpu gpu.cpp)
+target_link_libraries(bench_gpu PRIVATE bench_harness Tenon::tenon nlohmann_json::nlohmann_json)
+
+# The tests need no more than that, for the GPU bundle.
+if(NOT TENON_BUILD_BENCHMARKS)
+  return()
+endif()
+
 add_executable(bench_launch launch.cpp)
 target_link_libraries(bench_launch PRIVATE benchmark::benchmark)
 

@@ -46,7 +46,13 @@ void measure(benchmark::State& state, const std::string& name,
   }
   const Work& work = current.work;
   if (!current.is_right) state.SkipWithError("the result is wrong");
-  while (state.KeepRunningBatch(work.ops)) work.run();
+  while (state.KeepRunningBatch(work.ops)) {
+    work.run();
+    if (!work.settle) continue;
+    state.PauseTiming();
+    work.settle();
+    state.ResumeTiming();
+  }
   if (work.bytes != 0) state.SetBytesProcessed(state.iterations() * work.bytes);
 }
 

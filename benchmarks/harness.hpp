@@ -24,6 +24,8 @@ struct Work {
   std::int64_t bytes = 0;
   /// The time of one run is reported for each of this many ops.
   std::int64_t ops = 1;
+  /// What follows each run without being timed, if anything.
+  std::function<void()> settle{};
 };
 
 /// `prepare` runs only if the name is selected. Its data is freed before the next one's is made.

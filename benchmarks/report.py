@@ -88,13 +88,17 @@ def summarise(row: Row, cases: list[Line]) -> Line:
     return replace(worst, row=replace(row, title=title))
 
 
-def table(lines: list[Line], run: Run) -> str:
+def grid(lines: list[Line], peer: str) -> str:
     """Markdown that also reads well on a terminal."""
-    rows = [["Work", "Tenon", "libtorch", "Ratio", "Target", "Result"]]
+    rows = [["Work", "Tenon", peer, "Ratio", "Target", "Result"]]
     rows += [line.cells() for line in lines]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
-    text = "".join(f"| {' | '.join(map(str.ljust, cells, widths))} |\n" for cells in rows)
+    return "".join(f"| {' | '.join(map(str.ljust, cells, widths))} |\n" for cells in rows)
+
+
+def table(lines: list[Line], run: Run) -> str:
+    text = grid(lines, PEER)
     models = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return (
         f"{text}\nMeasured on {run.threads} threads of {next(iter(models), 'a processor')}."

@@ -1,0 +1,118 @@
+"""What the GPU benchmarks run, on both sides, and the targets."""
+
+from dataclasses import dataclass
+
+from rows import Row, Scale
+
+LARGE = 64 << 20  # Elements, which make 256 MiB of float32.
+SIDE = 8192  # Of a square with so many elements.
+
+
+@dataclass(frozen=True)
+class Input:
+    """Random numbers, stored row-major in `shape` and seen through permute_dims."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    axes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    op: str  # Tenon's name, or "copy".
+    inputs: tuple[Input, ...]
+    to: str | None = None  # The dtype of a copy.
+    axis: int | None = None
+    tolerance: float = 0  # Against the CPU backend, as a share of 1 + the magnitude.
+    calls: int = 20  # Queued before each wait, so that the GPU always has work.
+    host_only: bool = False  # The wait is not timed.
+    fresh: bool = False  # An `add` makes its result.
+
+
+def plain(dtype: str, *shape: int) -> Input:
+    return Input(shape, dtype, tuple(range(len(shape))))
+
+
+def cast(source: str, target: str) -> Case:
+    return Case(f"cast/{source}/{target}", "copy", (plain(source, LARGE),), to=target)
+
+
+def transpose(shape: tuple[int, ...], axes: tuple[int, ...], source: str, target: str) -> Case:
+    layout = f"{'x'.join(map(str, shape))}/{''.join(map(str, axes))}"
+    name = f"transpose/{layout}/{source}/{target}"
+    return Case(name, "copy", (Input(shape, source, axes),), to=target)
+
+
+def elementwise(op: str, variant: str, *inputs: Input) -> Case:
+    tolerance = 1e-2 if inputs[0].dtype.endswith("16") else 1e-5
+    return Case(f"elementwise/{op}/{variant}", op, inputs, tolerance=tolerance)
+
+
+def reduction(op: str, columns: int, axis: int | None) -> Case:
+    variant = "whole" if axis is None else f"{('outer', 'inner')[axis]}/{columns}"
+    x = plain("float32", LARGE // columns, columns)
+    tolerance = 0 if "max" in op else 1e-2
+    return Case(f"reduction/{op}/{variant}", op, (x,), axis=axis, tolerance=tolerance)
+
+
+def matmul(dtype: str, *shape: int) -> Case:
+    name = f"matmul/{dtype}/{'x'.join(map(str, shape))}"
+    tolerance = 2e-2 if dtype.endswith("16") else 5e-3
+    return Case(name, "matmul", (plain(dtype, *shape),) * 2, tolerance=tolerance, calls=5)
+
+
+def issue(variant: str, fresh: bool) -> Case:
+    """Few enough calls for the driver's queue, which makes the host wait when it is full."""
+    inputs = (plain("float32", 16),) * 2
+    return Case(f"issue/{variant}", "add", inputs, calls=200, host_only=True, fresh=fresh)
+
+
+SQUARE = plain("float32", SIDE, SIDE)
+CASES = [
+    Case("limit/copy", "copy", (plain("float32", 2 * LARGE),), to="float32"),
+    cast("float32", "float16"),
+    cast("float32", "bfloat16"),
+    cast("bfloat16", "float32"),
+    cast("float64", "float32"),
+    cast("uint8", "float32"),
+    cast("float32", "int32"),
+    transpose((SIDE, SIDE), (1, 0), "float32", "float32"),
+    transpose((SIDE, SIDE), (1, 0), "float32", "bfloat16"),
+    transpose((8191, 8209), (1, 0), "float16", "float16"),
+    transpose((384, 384, 368), (1, 0, 2), "float32", "float32"),
+    transpose((96, 75, 75, 96), (3, 2, 1, 0), "float32", "float32"),
+    transpose((512, 224, 224, 3), (0, 3, 1, 2), "uint8", "float32"),
+    elementwise("add", "float32", SQUARE, SQUARE),
+    elementwise("add", "row", SQUARE, plain("float32", 1, SIDE)),
+    elementwise("add", "transposed", SQUARE, Input((SIDE, SIDE), "float32", (1, 0))),
+    elementwise("multiply", "bfloat16", *[plain("bfloat16", LARGE)] * 2),
+    elementwise("divide", "float64", *[plain("float64", LARGE // 2)] * 2),
+    elementwise("exp", "float32", SQUARE),
+    elementwise("tanh", "float32", SQUARE),
+    *(reduction(op, SIDE, axis) for op in ("sum", "argmax", "var") for axis in (None, 0, 1)),
+    reduction("sum", 4, 1),
+    reduction("max", SIDE, None),
+    *(matmul(dtype, 4096, 4096) for dtype in ("float32", "float16", "bfloat16")),
+    matmul("float64", 2048, 2048),
+    matmul("complex64", 2048, 2048),
+    matmul("float32", 1024, 128, 128),
+    issue("a+b", fresh=True),
+    issue("add_into", fresh=False),
+]
+
+BOUND_BY_MEMORY = {
+    "cast": "Casts",
+    "transpose": "Transposes",
+    "elementwise": "Elementwise ops",
+    "reduction": "Reductions",
+}
+ROWS = [
+    *(
+        Row(f"{title}, against {measure}", f"{group}/.*", scale, target)
+        for group, title in BOUND_BY_MEMORY.items()
+        for measure, scale, target in [("a copy", Scale.LIMIT, 0.85), ("PyTorch", Scale.SPEEDUP, 1)]
+    ),
+    Row("`matmul`", "matmul/.*", Scale.SPEEDUP, 0.95),
+    Row("Host time to issue a small op", "issue/.*", Scale.SPEEDUP, 1.5),
+]
