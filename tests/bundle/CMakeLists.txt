@@ -1,0 +1,35 @@
+# The GPU bundle: the install component gpu_bundle, which no installation or archive has.
+set(component COMPONENT gpu_bundle EXCLUDE_FROM_ALL)
+add_custom_target(gpu_bundle_parts)
+
+# carry(FOLDER TARGETS...): those of the targets that this machine can build.
+function(carry folder)
+  foreach(target IN LISTS ARGN)
+    if(TARGET ${target})
+      install(TARGETS ${target} RUNTIME_DEPENDENCY_SET carried DESTINATION ${folder} ${component})
+      add_dependencies(gpu_bundle_parts ${target})
+    endif()
+  endforeach()
+endfunction()
+
+# It has the layout of a build tree, which the tests and the benchmarks expect.
+carry(bin tenon_command)
+carry(lib tenon_sdk)
+carry(${TENON_PLUGIN_SUBDIRECTORY} tenon_cpu tenon_cuda tenon_rocm)
+carry(examples/plugins acme laplacian moments)
+carry(examples/cuda laplacian_cuda)
+carry(tests/gpu/plugins test_text)
+carry(benchmarks bench_gpu)
+
+# The other machine's own C and C++ libraries must serve, since its driver and Python need them.
+install(RUNTIME_DEPENDENCY_SET carried DESTINATION lib ${component}
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|cuda|dl|gcc_s|m|mvec|pthread|rt|stdc[+][+]|tenon)[.]so")
+
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/benchmarks DESTINATION . ${component}
+  FILES_MATCHING PATTERN *.py REGEX "/(__pycache__|hosts|workloads)$" EXCLUDE)
+# Those left out need the checkout, and more packages.
+install(DIRECTORY ../gpu ../python DESTINATION tests ${component}
+  FILES_MATCHING PATTERN *.py REGEX "/(__pycache__|sim|test_config.py|test_standard.py)$" EXCLUDE)
+install(FILES ../conftest.py DESTINATION tests ${component})
+install(FILES ${PROJECT_SOURCE_DIR}/pyproject.toml
+  device_tests.py jobs.py machine.py packages.txt run.py steps.py DESTINATION . ${component})

@@ -1,0 +1,128 @@
+"""What the bundle runs on a device."""
+
+import importlib.util
+import json
+import os
+import sys
+from pathlib import Path
+
+from jobs import Job, Step
+from machine import find_sanitizer, with_defaults
+
+BUNDLE = Path(__file__).resolve().parent
+TENON = BUNDLE / "bin" / "tenon"
+TEST_SHARES = 32
+DEFINITIONS_PER_JOB = 8
+
+
+def environment(**more):
+    """The bundle's libraries come before the machine's, and before those of the build tree."""
+    paths = filter(None, [str(BUNDLE / "lib"), os.environ.get("LD_LIBRARY_PATH")])
+    return os.environ | {"LD_LIBRARY_PATH": ":".join(paths), "PYTHONUNBUFFERED": "1"} | more
+
+
+class Steps:
+    """In a trial, each step is a small part of itself."""
+
+    def __init__(self, device, config, ops, scratch, trial):
+        self.device, self.ops, self.trial = device, ops, trial
+        self.backend = device.split(":")[0]
+        self.packages = scratch / "packages"
+        self.whole_machine = scratch / "whole_machine.json"
+        self.whole_machine.write_text(json.dumps(config))
+        self.one_core = scratch / "one_core.json"
+        self.one_core.write_text(json.dumps(with_defaults(config, "cpu", {"threads": 1})))
+
+    def few(self, items):
+        return items[:1] if self.trial else items
+
+    def check(self, title, *arguments):
+        command = [TENON, "--config", self.one_core, "--device", self.device, "check", *arguments]
+        return Job(f"check {title}", command, environment())
+
+    def pytest(self, title, *arguments):
+        command = [sys.executable, "-m", "pytest", "-v", "--tb=short", "--color=no"]
+        command += ["-p", "device_tests", "-p", "no:cacheprovider", f"--build-dir={BUNDLE}"]
+        command += [f"--device={self.device}", f"--device-config={self.one_core}"]
+        # Without this variable, pytest would load whichever plugins the machine has.
+        command += ["-p", "_hypothesis_pytestplugin"]
+        variables = environment(
+            PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
+            PYTHONPATH=f"{self.packages}:{BUNDLE}",
+            OPENBLAS_NUM_THREADS="1",
+        )
+        return Job(title, [*command, "--hypothesis-profile=brief", *arguments], variables)
+
+    def benchmark(self, title, *arguments):
+        script = BUNDLE / "benchmarks" / "gpu_report.py"
+        command = [sys.executable, script, BUNDLE, self.whole_machine, self.device, *arguments]
+        return Job(title, command, environment())
+
+    def install_packages(self):
+        title, wheels = "Python packages", BUNDLE / "wheels"
+        if not wheels.exists():
+            return Step(title, skipped="the bundle has no wheels, so the machine's must serve")
+        command = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps"]
+        command += ["--disable-pip-version-check", "--no-cache-dir", "--find-links", wheels]
+        command += ["--target", self.packages, "--requirement", BUNDLE / "packages.txt"]
+        return Step(title, [Job("pip install", command, dict(os.environ))], share=0.1)
+
+    def benchmarks(self):
+        arguments = ["--max-size=8", "--filter=^(cast/uint8|issue/a)"] if self.trial else []
+        if importlib.util.find_spec("torch"):
+            arguments.append(f"--pytorch={sys.executable}")
+        return Step("Benchmarks", [self.benchmark("benchmarks", *arguments)], share=0.3)
+
+    def backend_checks(self):
+        devices = self.check("memory, copies and streams", self.backend, "--no-ops")
+        names = [
+            op["name"]
+            for op in self.ops
+            if any(kernel["plugin"] == self.backend for kernel in op["kernels"])
+        ]
+        kernels = [self.check(name, self.backend, "--op", name) for name in self.few(names)]
+        return Step("`tenon check`: the backend", [devices, *kernels])
+
+    def built_in_checks(self):
+        names = self.few([op["name"] for op in self.ops if op["plugin"] == "tenon"])
+        count = -(-len(names) // DEFINITIONS_PER_JOB)
+        groups = [names[first::count] for first in range(count)]
+        jobs = [
+            self.check(f"built-in {', '.join(group)}", "tenon", *(f"--op={op}" for op in group))
+            for group in groups
+        ]
+        return Step("`tenon check`: built-in definitions and gradients", jobs)
+
+    def example_checks(self):
+        examples = BUNDLE / "examples"
+        jobs = [self.check(p.name, p) for p in self.few(sorted(examples.glob("plugins/*.so")))]
+        if self.backend == "cuda":
+            owner = examples / "plugins" / "liblaplacian.so"
+            jobs += [self.check(p.name, p, "--plugin", owner) for p in examples.glob("cuda/*.so")]
+        return Step("`tenon check`: the examples", jobs)
+
+    def tests(self):
+        suites = [BUNDLE / "tests" / "python", BUNDLE / "tests" / "gpu"]
+        if self.trial:
+            suites = [BUNDLE / "tests" / "python" / "test_repetition.py"]
+        shares = [f"{number + 1}/{TEST_SHARES}" for number in range(TEST_SHARES)]
+        jobs = [self.pytest(f"tests {s}", f"--share={s}", *suites) for s in self.few(shares)]
+        return Step("Tests", jobs)
+
+    def sanitized(self):
+        title, sanitizer = "compute-sanitizer", find_sanitizer()
+        if self.backend == "rocm" or not sanitizer:
+            return Step(title, skipped="it is for CUDA" if sanitizer else "it was not found")
+        jobs = []
+        # Races inside the vendor's library are not Tenon's to answer for.
+        for tool, cases in [("memcheck", ""), ("racecheck", "^(?!matmul)")]:
+            # Running out of memory is an error of the API, which tests bring about on purpose.
+            prefix = [sanitizer, f"--tool={tool}", "--error-exitcode=1", "--report-api-errors=no"]
+            for job in [
+                self.check("libmoments.so", BUNDLE / "examples" / "plugins" / "libmoments.so"),
+                self.benchmark("small benchmarks", "--max-size=50000", f"--filter={cases}"),
+                self.pytest("kernels' tests", "--sample=24", BUNDLE / "tests" / "gpu"),
+            ]:
+                command = [*prefix, "--target-processes=all", *job.command]
+                jobs.append(Job(f"{tool}: {job.title}", command, job.environment))
+        return Step(title, self.few(jobs), share=0.5)

@@ -1,0 +1,91 @@
+"""The GPU bundle, moved to another folder, on the CPU and on the simulated GPU."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def bundle(build_dir, tmp_path_factory):
+    """Without its wheels, so that it runs on this Python's packages."""
+    made = tmp_path_factory.mktemp("made")
+    install = ["cmake", "--install", build_dir, "--component", "gpu_bundle", "--strip"]
+    subprocess.run([*install, "--prefix", made], check=True, capture_output=True)
+    return made.rename(tmp_path_factory.mktemp("moved") / "a bundle")
+
+
+@pytest.fixture
+def run(bundle, tmp_path):
+    """Gives the exit status, the report and the logs."""
+
+    def run(*arguments, config=None, **variables):
+        command = [sys.executable, bundle / "run.py", "out", *arguments]
+        if config:
+            (tmp_path / "config.json").write_text(json.dumps(config))
+            command += ["--config", "config.json"]
+        done = subprocess.run(command, cwd=tmp_path, env=os.environ | variables, check=False)
+        texts = [(tmp_path / "out" / name).read_text() for name in ("report.md", "logs.txt")]
+        return done.returncode, *texts
+
+    return run
+
+
+def results(report):
+    """The cells of the table of steps."""
+    return dict(re.findall(r"^\| ([^|]+) \| ([^|]+) \|$", report, re.MULTILINE)[2:])
+
+
+def test_it_carries_every_library_but_those_of_c_and_cpp(bundle):
+    programs = [*bundle.glob("bin/*"), *bundle.rglob("*.so"), bundle / "benchmarks" / "bench_gpu"]
+    variables = os.environ | {"LD_LIBRARY_PATH": str(bundle / "lib")}
+    listing = subprocess.check_output(["ldd", *programs], env=variables, text=True)
+    places = dict(re.findall(r"(lib[\w+]+)\.so\S* => (.*)", listing))
+    assert {"libtenon", "libtbb", "libfmt", "libbenchmark"} <= places.keys()
+    foreign = {name for name, place in places.items() if not place.startswith(str(bundle))}
+    assert {"libc", "libstdc++"} <= foreign
+    assert foreign <= {"libc", "libm", "libmvec", "libstdc++", "libgcc_s", "libcuda"}
+
+
+def test_without_a_gpu_it_says_why(run):
+    hidden = dict.fromkeys(["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"], "-1")
+    status, report, _ = run(**hidden)
+    assert status == 3
+    assert re.search(r"Found no GPU\.\n- cuda: \w.*\n- rocm: \w", report)
+
+
+def test_a_wrong_config_is_a_failure_and_not_a_missing_gpu(run):
+    status, report, _ = run(config={"fallbak": "error"})
+    assert status == 1
+    assert "fallbak" in report
+
+
+def test_every_step_runs_though_one_fails(run, tmp_path):
+    sanitizer = tmp_path / "compute-sanitizer"
+    sanitizer.write_text('#!/bin/sh\necho "Invalid read, says $1"\nexit 1\n')
+    sanitizer.chmod(0o755)
+    status, report, logs = run("--device=cpu", "--trial", PATH=f"{tmp_path}:{os.environ['PATH']}")
+    steps = results(report)
+    assert (status, steps.pop("compute-sanitizer")) == (1, "1 failed")
+    assert steps.pop("Python packages").startswith("skipped: ")
+    assert list(steps.values()) == ["1 passed", "2 passed", "1 passed", "1 passed", "1 passed"]
+    assert "Invalid read, says --tool=memcheck" in report
+    assert re.search(r"\| Host time to issue a small op \(worst of 2\) +\| [\d.]+ .s", report)
+    assert re.search(r"^streams +cpu +\d+ +ok", logs, re.MULTILINE)
+    assert re.search(r"test_repetition.py::\S+ PASSED", logs)
+
+
+def test_it_finds_a_gpu_and_reports_what_the_time_cuts_short(run, build_dir, tmp_path):
+    (tmp_path / "plugins").mkdir()
+    shutil.copy(build_dir / "tests" / "gpu" / "plugins" / "libtenon_sim.so", tmp_path / "plugins")
+    config = {"plugin_dirs": ["plugins"], "devices": ["sim:0"]}
+    status, report, logs = run("--seconds=7", config=config)
+    assert status == 4
+    assert " on sim:0 " in report
+    assert results(report)["Benchmarks"] == "1 cut short"
+    assert re.search("cut short|not started", results(report)["Tests"])
+    assert "===== benchmarks: cut short" in logs
