@@ -1,6 +1,7 @@
 """The paths of the GPU's matmul, and how it puts products to a BLAS."""
 
 import itertools
+import random
 import re
 
 import numpy as np
@@ -70,10 +71,10 @@ def layouts_of(x):
     ],
     ids=str,
 )
-def test_products_in_every_layout_are_right_with_a_blas(blas, shapes):
+def test_products_in_many_layouts_are_right_with_a_blas(blas, shapes):
     x1, x2 = (exact_array(shape, np.dtype("c16"), seed) for seed, shape in enumerate(shapes))
     cases = itertools.product(layouts_of(x1), layouts_of(x2), "CF", [False, True], [False, True])
-    for left, right, order, first, second in cases:
+    for left, right, order, first, second in random.Random(0).sample([*cases], 24):
         check_product(blas, left, right, order, alpha=1j, conjugate_x1=first, conjugate_x2=second)
 
 

@@ -39,7 +39,7 @@ TENON_DEVICE ProductSum<T> as_factor(T element, int32 conjugate) {
 }
 
 template <class Sum>
-TENON_DEVICE Sum scaled(Sum value, const Coefficient& by) {
+TENON_DEVICE Sum weighted(Sum value, const Coefficient& by) {
   if constexpr (is_integer<Sum>) {
     return value * static_cast<Sum>(by.whole);
   } else {
@@ -55,9 +55,9 @@ TENON_DEVICE Sum scaled(Sum value, const Coefficient& by) {
 template <class T>
 TENON_DEVICE void finish_product(const Product& product, int64 result_offset, int64 addend_offset,
                                  ProductSum<T> sum) {
-  sum = scaled(sum, product.alpha);
+  sum = weighted(sum, product.alpha);
   if (product.addend != nullptr) {
-    sum += scaled(cast<ProductSum<T>>(at<T>(product.addend, addend_offset)), product.beta);
+    sum += weighted(cast<ProductSum<T>>(at<T>(product.addend, addend_offset)), product.beta);
   }
   at<T>(product.result, result_offset) = cast<T>(sum);
 }
@@ -173,6 +173,29 @@ struct RegisterBlock {
       }
     }
   }
+
+  /// Calls `take(row, column, sum)` for the whole tile. The sums pass through the memory of two
+  /// panels, so that neighbouring threads get neighbouring columns, in a loop that is short to
+  /// compile.
+  template <class Take>
+  TENON_DEVICE void hand_out(Source (&panels)[2], const Take& take) const {
+    constexpr int side = width * product_side;
+    const auto cell = [&](uint32 row, uint32 column) -> Sum& {
+      return panels[row % 2].lines[row / 2][column / 4][column % 4];
+    };
+    barrier();
+    TENON_UNROLL
+    for (int i = 0; i < width; ++i) {
+      TENON_UNROLL
+      for (int j = 0; j < width; ++j) cell(thread_index() / product_side, column(j)) = sums[i][j];
+      barrier();
+      TENON_NO_UNROLL
+      for (int slot = thread_index(); slot < product_side * side; slot += product_threads) {
+        take(line(slot / side, i), slot % side, cell(slot / side, slot % side));
+      }
+      barrier();
+    }
+  }
 };
 
 /// `width` is 4, or 8 for sums of four bytes.
@@ -186,7 +209,6 @@ TENON_DEVICE void multiply_tiles(const TiledProduct& tiled) {
   TENON_SHARED typename Block::Source left_panels[2];
   TENON_SHARED typename Block::Source right_panels[2];
   const Product& product = tiled.product;
-  int turn = 0;
 
   for (int64 tile = block_index(); tile < tiled.tile_count; tile += block_count()) {
     int64 matrix = tile;
@@ -210,7 +232,7 @@ TENON_DEVICE void multiply_tiles(const TiledProduct& tiled) {
     int64 rest = depth_of_part(product, part);
     left.read(rest);
     right.read(rest);
-    for (; rest > 0; turn ^= 1) {
+    for (int turn = 0; rest > 0; turn ^= 1) {
       left.write(left_panels[turn], product.conjugate_left);
       right.write(right_panels[turn], product.conjugate_right);
       barrier();
@@ -220,23 +242,16 @@ TENON_DEVICE void multiply_tiles(const TiledProduct& tiled) {
       block.add_product(left_panels[turn], right_panels[turn]);
     }
 
-    TENON_UNROLL
-    for (int i = 0; i < width; ++i) {
-      const int row = Block::row(i);
-      TENON_UNROLL
-      for (int j = 0; j < width; ++j) {
-        const int column = Block::column(j);
-        if (row >= tiled.rows - first_row || column >= tiled.columns - first_column) continue;
-        if (product.parts.value == 1) {
-          finish_product<T>(product, offset(Product::of_result, row, column),
-                            offset(Product::of_addend, row, column), block.sums[i][j]);
-        } else {
-          const int64 first =
-              (matrix * tiled.rows + first_row + row) * tiled.columns + first_column;
-          partial_sum<Sum>(product, first + column, part) = block.sums[i][j];
-        }
+    block.hand_out(left_panels, [&](int row, int column, Sum sum) {
+      if (row >= tiled.rows - first_row || column >= tiled.columns - first_column) return;
+      if (product.parts.value == 1) {
+        finish_product<T>(product, offset(Product::of_result, row, column),
+                          offset(Product::of_addend, row, column), sum);
+      } else {
+        const int64 first = (matrix * tiled.rows + first_row + row) * tiled.columns + first_column;
+        partial_sum<Sum>(product, first + column, part) = sum;
       }
-    }
+    });
   }
 }
 
