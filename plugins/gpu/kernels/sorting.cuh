@@ -138,7 +138,8 @@ TENON_DEVICE void deliver_sorted(const SortPass& pass, int64 row, int64 rank, Ke
   // A key has lost the sign of a zero and the bits of a NaN.
   const Encoding& encoding = pass.encoding;
   const char* const source = pass.x + offsets[0] + position * pass.x_step;
-  encoding.write(target, encoding.read(source));
+  const uint64 bits = encoding.read(source);
+  encoding.write(target, encoding.kind == Encoding::boolean && bits != 0 ? 1 : bits);
   if (sizeof(Key) >= 8 && encoding.kind == Encoding::complex_pair) {
     encoding.write(target + encoding.bytes, encoding.read(source + encoding.bytes));
   }
