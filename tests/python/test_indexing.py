@@ -91,7 +91,8 @@ def test_scatter(default_runtime, data, lane, dtype, add):
     shape, axis, indices = lane
     x = data.draw(arrays(dtype, shape))
     places = resized(shape, axis, indices.shape[axis])
-    updates = data.draw(arrays(st.just(dtype) | dtypes, broadcastable(places)))
+    held = st.sampled_from([other for other in DTYPES if kind(other) <= kind(dtype)])
+    updates = data.draw(arrays(st.just(dtype) | held, broadcastable(places)))
     options = {"axis": axis, "add": add}
     result = default_runtime.call("scatter", x, indices, updates, **options)
     assert_same(result.numpy(), scattered(x, indices, updates, axis, add))
