@@ -42,6 +42,9 @@ def pytest_addoption(parser):
         help="give the vendors' compilers every dtype and architecture, not a sample",
     )
     parser.addoption("--seed", type=int, default=0, help="which sample to draw (default: 0)")
+    parser.addoption(
+        "--everything", action="store_true", help="run whole suites on the GPU, and not a sample"
+    )
 
 
 def pytest_configure(config):

@@ -9,6 +9,9 @@ Build the targets tenon_sim, tenon_cpu and tenon_command. Then, from the checkou
     pytest tests/python/test_scans.py --device sim --hypothesis-profile brief \\
         --device-config '{"plugins": {"sim": {"warp_size": 64, "order": "reverse"}}}'
 
+test_suites.py runs a seeded sample of those four on each of MACHINES. `--seed N` draws another, and
+`./dev test tests/gpu --everything` runs them whole.
+
 `--device cuda` runs the same suites, and the tests here that use `gpu`, on a real device.
 
 The keys under "plugins": {"sim": ...}, with their defaults:
@@ -21,6 +24,7 @@ The keys under "plugins": {"sim": ...}, with their defaults:
     memory_bytes 2^34   of each device
     ignore_waits false  drops every wait of a stream for an event, which tests must notice
     blas "none"         or "reference"; "declining" takes no product, "reporting" raises its sizes
+    blank_line ""       as in "kernels/reduce.cuh:33": compiles without that line, likewise
     kernel_cache        as for every GPU plugin
 
 These are errors at the next wait: a barrier, ballot or shuffle that not all threads reach; an
@@ -54,15 +58,19 @@ def simulate(library, build_dir):
 
 
 def pytest_generate_tests(metafunc):
-    if "gpu" in metafunc.fixturenames and metafunc.config.getoption("--device") is None:
-        metafunc.parametrize("gpu", MACHINES, indirect=True, scope="session")
+    if "gpu_config" in metafunc.fixturenames and metafunc.config.getoption("--device") is None:
+        metafunc.parametrize("gpu_config", MACHINES, indirect=True, scope="session")
 
 
 @pytest.fixture(scope="session")
-def gpu(request, simulate, library, build_dir, pytestconfig):
-    """A DeviceRuntime on each of MACHINES in turn, or else on the device that --device names."""
-    device = pytestconfig.getoption("--device")
-    if device is None:
-        return simulate(**MACHINES[request.param])
-    config = config_for(device, build_dir, pytestconfig.getoption("--device-config"))
-    return DeviceRuntime(library, config)
+def gpu_config(request, build_dir, pytestconfig):
+    """The config of each of MACHINES in turn, or else of the device that --device names."""
+    if device := pytestconfig.getoption("--device"):
+        return config_for(device, build_dir, pytestconfig.getoption("--device-config"))
+    return config_for("sim:0", build_dir, {"plugins": {"sim": MACHINES[request.param]}})
+
+
+@pytest.fixture(scope="session")
+def gpu(library, gpu_config):
+    """A DeviceRuntime with that config."""
+    return DeviceRuntime(library, gpu_config)

@@ -1,11 +1,21 @@
 """The runtimes under test: one for each vector target, or the one that --device asks for."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from binding import Code, Runtime, TenonError
 from mirror import DeviceRuntime, config_for
+
+
+class SamplingRuntime(DeviceRuntime):
+    """Skips tests of large arrays, so that no draw of a sample takes a simulated GPU minutes."""
+
+    def wrap_all(self, values):
+        if any(isinstance(x, np.ndarray) and x.size > 100_000 for x in values):
+            pytest.skip("too large for a sample")
+        return super().wrap_all(values)
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +25,22 @@ def default_runtime(library, build_dir, pytestconfig):
     if device is None:
         return Runtime(library)
     config = config_for(device, build_dir, pytestconfig.getoption("--device-config"))
-    return DeviceRuntime(library, config)
+    is_sample = pytestconfig.getoption("--sample") is not None
+    return (SamplingRuntime if is_sample else DeviceRuntime)(library, config)
+
+
+def pytest_collection_modifyitems(config, items):
+    """With --device, the tests here that would not run on it are left out."""
+    if config.getoption("--device") is None:
+        return
+
+    def is_for_the_cpu(item):
+        return item.path.parent == Path(__file__).parent and (
+            "default_runtime" not in item.fixturenames or item.get_closest_marker("cpu_only")
+        )
+
+    config.hook.pytest_deselected(items=[*filter(is_for_the_cpu, items)])
+    items[:] = [item for item in items if not is_for_the_cpu(item)]
 
 
 def pytest_generate_tests(metafunc):

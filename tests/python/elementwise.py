@@ -149,7 +149,7 @@ def check_whole_range(call, op):
 def table_tests(ops):
     """A class of tests, for pytest to find under a name that starts with `Test`."""
     # There are many ops, and one engine runs them all.
-    fewer_examples = settings(max_examples=settings.default.max_examples // 10)
+    fewer_examples = settings(max_examples=max(settings.default.max_examples // 10, 1))
 
     @each(ops)
     class Tests:

@@ -69,7 +69,7 @@ class DeviceTensor(Tensor):
         raw = self.handle.contents
         dtype, interface = DTYPES[raw.dtype], self.__array_interface__
         shape, strides = interface["shape"], interface["strides"]
-        if raw.count == 0 or raw.device.type == b"cpu":
+        if raw.count == 0 or bytes(raw.device) != bytes(self.runtime.place):
             return super().numpy()
         if mirror := self.runtime.mirror_at(raw.data):
             start = raw.data - mirror.shift - mirror.host.ctypes.data

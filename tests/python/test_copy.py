@@ -99,6 +99,7 @@ def test_copy_casts_within_one_buffer(runtime, data, source_dtype, dtype, shape)
 
 @pytest.mark.parametrize(("source_dtype", "dtype"), [("f4", "f4"), ("u1", "f4"), ("f8", "f2")])
 @pytest.mark.parametrize("shape", [(1031, 1027), (512, 2048), (5, 251, 257, 3)], ids=str)
+@pytest.mark.cpu_only
 def test_copies_that_threads_share_follow_every_permutation(runtime, source_dtype, dtype, shape):
     source = fill(np.prod(shape), np.dtype(source_dtype), 0, moderate=True).reshape(shape)
     expected = source.astype(dtype)

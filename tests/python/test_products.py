@@ -30,7 +30,7 @@ from samples import broadcastable, dtypes, fill, generators, layouts, overlappin
 F4 = np.dtype("f4")
 # One for each dtype in which sums are kept, and one that is converted on the way.
 WORKING = [*map(np.dtype, ["i4", "i8", "f4", "f8", "c8", "c16"]), BFLOAT16]
-briefly = settings(max_examples=settings().max_examples // 2)
+briefly = settings(max_examples=max(settings().max_examples // 2, 1))
 
 
 def exact_values(count, dtype, seed, limit=3):
@@ -189,6 +189,7 @@ def test_large_products_in_every_order_of_axes(runtime, dtype):
 
 
 @pytest.mark.parametrize("dtype", [*map(np.dtype, ["f2", "f4", "f8", "c8"])], ids=str)
+@pytest.mark.cpu_only
 def test_sums_are_accurate_and_the_same_at_any_thread_count(library, default_runtime, dtype):
     serial = Runtime(library, text=json.dumps({"plugins": {"cpu": {"threads": 1}}}))
     for shapes in LARGE:
@@ -234,6 +235,7 @@ def test_a_real_coefficient_keeps_the_parts_of_an_infinity_apart(runtime):
 
 
 @pytest.mark.parametrize("dtype", WORKING, ids=str)
+@pytest.mark.cpu_only
 def test_operands_may_end_where_memory_does(runtime, dtype):
     memory = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), "u1")
     guard_page = ctypes.c_void_p(memory.ctypes.data + mmap.PAGESIZE)

@@ -190,6 +190,7 @@ def test_only_an_empty_reduced_axis_has_no_extreme(default_runtime, op):
         default_runtime.call(op, np.ones(3, "c8"))
 
 
+@pytest.mark.cpu_only
 def test_a_result_too_large_for_the_cache(default_runtime):
     x = np.random.default_rng(0).integers(0, 3, (4_200_001, 2), "i4")
     expected = (x[:, 1] > x[:, 0]).astype("i8")

@@ -79,6 +79,7 @@ def test_the_runtime_reports_what_inspection_asks(default_runtime):
     assert set(info["dtypes"]) == {"floating", "integer", "complex", "disabled"}
 
 
+@pytest.mark.cpu_only
 def test_every_op_has_samples_and_is_tested_by_name(ops):
     tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
     assert [name for name, op in ops.items() if not op["samples"]] == []

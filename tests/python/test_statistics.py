@@ -74,6 +74,7 @@ def test_a_count_may_exceed_the_range_of_the_dtype(runtime):
 
 
 @pytest.mark.parametrize("op", ["prod", "mean", "var", "logsumexp"])
+@pytest.mark.cpu_only
 def test_bits_do_not_depend_on_the_thread_count(library, default_runtime, op):
     serial = Runtime(library, text='{"plugins": {"cpu": {"threads": 1}}}')
     values = np.random.default_rng(0).normal(1, 1e-3, 420_000)

@@ -94,6 +94,21 @@ bool names_warp_size(std::string_view text) {
 
 }  // namespace
 
+HostCompiler::HostCompiler(const std::string& blanked_line) {
+  if (blanked_line.empty()) return;
+  const std::size_t colon = blanked_line.rfind(':');
+  blanked_header_ = blanked_line.substr(0, colon);
+  blanked_line_ = std::stoul(blanked_line.substr(colon + 1));
+}
+
+std::string HostCompiler::text_of(const SourceFile& header) const {
+  std::string text(header.text);
+  if (header.name != blanked_header_) return text;
+  std::size_t start = 0;
+  for (std::size_t line = 1; line < blanked_line_; ++line) start = text.find('\n', start) + 1;
+  return text.erase(start, text.find('\n', start) - start);
+}
+
 std::string HostCompiler::identity() const {
   std::string text = HOST_COMPILER " " HOST_COMPILER_VERSION;
   for (const char* option : options) text.append(" ").append(option);
@@ -107,14 +122,18 @@ std::string HostCompiler::variant(const std::string& source, std::span<const Sou
       names_warp_size(source) || std::ranges::any_of(headers, [](const auto& file) {
         return file.name != "dialect/threads.cuh" && names_warp_size(file.text);
       });
-  return depends ? target.architecture : "any";
+  std::string variant = depends ? target.architecture : "any";
+  for (const SourceFile& header : headers) {
+    if (header.name == blanked_header_) variant += text_of(header);
+  }
+  return variant;
 }
 
 std::vector<std::byte> HostCompiler::compile(const std::string& source,
                                              std::span<const SourceFile> headers,
                                              const gpu::Properties& target) const {
   const TemporaryFolder folder;
-  for (const auto& [name, text] : headers) folder.write(name, text);
+  for (const SourceFile& header : headers) folder.write(header.name, text_of(header));
   for (const auto& [name, text] : gpu::prelude_sources()) folder.write(name, text);
   folder.write("kernel.cpp", source + "TENON_SIM_MODULE\n");
   const std::string warp_size = "-DTENON_WARP_SIZE=" + std::to_string(target.warp_size);

@@ -86,8 +86,8 @@ struct Settings {
 
 class SimulatedDriver final : public gpu::Driver {
  public:
-  explicit SimulatedDriver(const Settings& settings)
-      : settings_(settings), used_bytes_(settings.devices) {}
+  SimulatedDriver(const Settings& settings, const std::string& blanked_line)
+      : settings_(settings), compiler_(blanked_line), used_bytes_(settings.devices) {}
 
   [[nodiscard]] int device_count() const override { return settings_.devices; }
 
@@ -275,7 +275,8 @@ std::unique_ptr<gpu::Driver> open_driver(Registry& registry) {
   if (settings.warp_size != 32 && settings.warp_size != 64) {
     throw Error(ErrorCode::config, "/plugins/sim/warp_size: expected 32 or 64");
   }
-  return std::make_unique<SimulatedDriver>(settings);
+  return std::make_unique<SimulatedDriver>(settings,
+                                           registry.option<std::string>("blank_line").value_or(""));
 }
 
 }  // namespace

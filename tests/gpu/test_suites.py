@@ -1,0 +1,94 @@
+"""`tenon check` and the op suites on a GPU, with no fallback: a sample, or with --everything all.
+
+Most of the time goes into compiling, so a sample keeps few dtypes and few ops. Each machine draws
+its own.
+"""
+
+import json
+import random
+import subprocess
+import sys
+
+import pytest
+from binding import DTYPES
+
+
+@pytest.fixture(scope="session")
+def everything(pytestconfig):
+    return pytestconfig.getoption("--everything")
+
+
+@pytest.fixture
+def draws(request, pytestconfig):
+    return random.Random(f"{pytestconfig.getoption('--seed')} {request.node.name}")
+
+
+def few_dtypes(draws, floating):
+    """The config's "dtypes" with one default of each kind, the bytes of guards, and bools."""
+    defaults = {
+        "floating": draws.choice(floating),
+        "integer": "int64",
+        "complex": draws.choice(["complex64", "complex128"]),
+    }
+    kept = {*defaults.values(), "uint8", "bool"}
+    return defaults | {"disabled": [dtype.name for dtype in DTYPES if dtype.name not in kept]}
+
+
+@pytest.fixture
+def check(tenon_command, gpu_config, everything, draws, tmp_path):
+    """Runs `tenon check` on the device, and gives the kinds of check that passed."""
+
+    def run(*arguments, floating=("float16", "bfloat16", "float32", "float64")):
+        config = gpu_config if everything else gpu_config | {"dtypes": few_dtypes(draws, floating)}
+        path = tmp_path / "config.json"
+        path.write_text(json.dumps(config))
+        options = "--config", path, "--device", config["devices"][0]
+        done = tenon_command(*options, "check", *arguments, timeout=None)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return {row.split()[0] for row in done.stdout.splitlines() if row.endswith(" ok")}
+
+    return run
+
+
+@pytest.fixture
+def some_ops(gpu, everything, draws):
+    """The options that pick `count` of the ops for which `wanted` holds."""
+
+    def pick(count, wanted):
+        names = sorted(op["name"] for op in gpu.ops() if op["plugin"] == "tenon" and wanted(op))
+        return [f"--op={name}" for name in (names if everything else draws.sample(names, count))]
+
+    return pick
+
+
+@pytest.fixture
+def backend(gpu_config):
+    return gpu_config["devices"][0].partition(":")[0]
+
+
+def test_memory_copies_and_streams_conform(check, backend):
+    assert check(backend, "--no-ops") == {"allocation", "copies", "memory", "streams"}
+
+
+@pytest.mark.parametrize("elementwise", [True, False])
+def test_kernels_agree_with_the_cpu(check, some_ops, backend, elementwise):
+    def wanted(op):
+        has_kernel = any(kernel["plugin"] == backend for kernel in op["kernels"])
+        return has_kernel and op["elementwise"] == elementwise
+
+    assert check(backend, *some_ops(1, wanted)) == {"kernel"}
+
+
+def test_definitions_and_gradients_stay_on_the_device(check, some_ops):
+    ops = some_ops(1, lambda op: op["defined"]) + some_ops(1, lambda op: op["gradient"] != "none")
+    assert "definition" in check("tenon", *ops, floating=["float64"])
+
+
+def test_the_op_suites_pass(gpu_config, everything, draws, source_dir, build_dir):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/python"]
+    command += [f"--build-dir={build_dir}", f"--device={gpu_config['devices'][0]}"]
+    command += [f"--device-config={json.dumps(gpu_config)}"]
+    if not everything:
+        command += ["--sample=8", f"--seed={draws.randrange(2**31)}", "--hypothesis-profile=brief"]
+    done = subprocess.run(command, cwd=source_dir, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
