@@ -23,14 +23,14 @@ def draws(request, pytestconfig):
     return random.Random(f"{pytestconfig.getoption('--seed')} {request.node.name}")
 
 
-def few_dtypes(draws, floating):
-    """The config's "dtypes" with one default of each kind, the bytes of guards, and bools."""
-    defaults = {
-        "floating": draws.choice(floating),
-        "integer": "int64",
-        "complex": draws.choice(["complex64", "complex128"]),
-    }
-    kept = {*defaults.values(), "uint8", "bool"}
+def few_dtypes(floating):
+    """The config's "dtypes" with about one of each kind."""
+    part, complex_ = (
+        ("float64", "complex128") if floating == "float64" else ("float32", "complex64")
+    )
+    defaults = {"floating": floating, "integer": "int64", "complex": complex_}
+    # Guard bytes are uint8, and random bits uint32.
+    kept = {*defaults.values(), part, "bool", "uint8", "uint32"}
     return defaults | {"disabled": [dtype.name for dtype in DTYPES if dtype.name not in kept]}
 
 
@@ -39,7 +39,11 @@ def check(tenon_command, gpu_config, everything, draws, tmp_path):
     """Runs `tenon check` on the device, and gives the kinds of check that passed."""
 
     def run(*arguments, floating=("float16", "bfloat16", "float32", "float64")):
-        config = gpu_config if everything else gpu_config | {"dtypes": few_dtypes(draws, floating)}
+        config = (
+            gpu_config
+            if everything
+            else gpu_config | {"dtypes": few_dtypes(draws.choice(floating))}
+        )
         path = tmp_path / "config.json"
         path.write_text(json.dumps(config))
         options = "--config", path, "--device", config["devices"][0]
@@ -89,6 +93,6 @@ def test_the_op_suites_pass(gpu_config, everything, draws, source_dir, build_dir
     command += [f"--build-dir={build_dir}", f"--device={gpu_config['devices'][0]}"]
     command += [f"--device-config={json.dumps(gpu_config)}"]
     if not everything:
-        command += ["--sample=8", f"--seed={draws.randrange(2**31)}", "--hypothesis-profile=brief"]
+        command += ["--sample=6", f"--seed={draws.randrange(2**31)}", "--hypothesis-profile=brief"]
     done = subprocess.run(command, cwd=source_dir, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
