@@ -60,6 +60,11 @@ def test_narrow_elements_are_unpacked(simulate, op, dtype):
         assert_same(gpu.call(op, view, axis=axis).numpy(), getattr(np, op)(view, axis=axis))
 
 
+def test_a_large_device_takes_three_passes(simulate):
+    gpu, x = simulate(multiprocessors=64), whole_numbers((140_000, 33), "f4")
+    assert_same(gpu.call("sum", x, axis=0).numpy(), x.sum(0))
+
+
 def test_offsets_beyond_32_bits(simulate):
     gpu, x = simulate(), whole_numbers((2, 40), "f4")
     buffer = gpu.empty_bytes(2**31 + x.nbytes)

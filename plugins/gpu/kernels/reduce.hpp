@@ -26,7 +26,7 @@ using AxisSet = std::bitset<TENON_MAX_RANK>;
 AxisSet named_axes(const TenonCall& call);
 
 /// The other axes, in the order of the input's memory, with their strides in it and in the output.
-/// That is not empty, and has either all of the input's axes or just these.
+/// The output must not be empty. It has either all of the input's axes or just these.
 Axes<2> kept_axes(const TenonCall& call, AxisSet named);
 
 /// How many elements go into each output.
