@@ -126,7 +126,7 @@ class Bench:
 
     def _alternate(self, run: Run, flags: list[str]) -> None:
         programs = {side: f"bench_{side}" for side in self.libraries}
-        commands = [
+        commands: list[list[str | Path]] = [
             [self.programs / p, "--benchmark_format=json", *flags] for p in programs.values()
         ]
         outputs = outputs_in_turns(commands, environment_of(run))

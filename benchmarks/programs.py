@@ -49,5 +49,5 @@ def outputs_in_turns(commands: list[list[str | Path]], environment: dict[str, st
 
 def wait_for_stop(process: subprocess.Popen[bytes]) -> None:
     event = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-    if event.si_code != os.CLD_STOPPED and process.wait() != 0:
-        raise MeasurementError(f"{process.args[0]} ended with status {process.returncode}")
+    if (event is None or event.si_code != os.CLD_STOPPED) and process.wait() != 0:
+        raise MeasurementError(f"{process.args!r} ended with status {process.returncode}")

@@ -54,7 +54,8 @@ class Program : public testing::Test, protected Draws {
   }
 
   Runtime runtime;
-  TenonKernel kernel{sizeof(TenonKernel), "mix", "cpu", 0, 0, 0, nullptr, nullptr, mix_tile};
+  TenonKernel kernel{
+      sizeof(TenonKernel), "mix", "cpu", 0, 0, 0, nullptr, nullptr, mix_tile, 0, nullptr};
   std::vector<Tensor> inputs;
   std::vector<TenonStep> steps;
   std::deque<std::array<int, 2>> operands;
