@@ -8,5 +8,5 @@ tenon_add_tests(cpu_tests
 
 # What no public call can reach: programs with several outputs, and another machine's cgroups.
 tenon_add_tests(cpu_internal_tests processors_test.cpp program_test.cpp
-  "$<FILTER:$<TARGET_OBJECTS:tenon_cpu>,INCLUDE,/(copy|engine|kernels|vector)/[^/]*$|/processors[^/]*$>")
+  "$<FILTER:$<TARGET_OBJECTS:tenon_cpu>,INCLUDE,/(copy|engine|index|kernels|matmul|sort|vector)/[^/]*$|/processors[^/]*$>")
 target_include_directories(cpu_internal_tests PRIVATE ${PROJECT_SOURCE_DIR}/plugins/cpu)
