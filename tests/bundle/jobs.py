@@ -60,7 +60,7 @@ class Running:
         self.process = subprocess.Popen(
             job.command,
             cwd=folder,
-            env=job.environment,
+            env=job.environment | {"TMPDIR": str(folder)},
             stdin=subprocess.DEVNULL,
             stdout=self.file,
             stderr=subprocess.STDOUT,

@@ -64,7 +64,7 @@ class Steps:
             return Step(title, skipped="the bundle has no wheels, so the machine's must serve")
         command = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps"]
         command += ["--disable-pip-version-check", "--no-cache-dir", "--find-links", wheels]
-        command += ["--target", self.packages, "--requirement", BUNDLE / "packages.txt"]
+        command += ["--no-compile", "--target", self.packages, "-r", BUNDLE / "packages.txt"]
         return Step(title, [Job("pip install", command, dict(os.environ))], share=0.1)
 
     def benchmarks(self):

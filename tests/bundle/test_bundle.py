@@ -51,6 +51,14 @@ def test_it_carries_every_library_but_those_of_c_and_cpp(bundle):
     assert foreign <= {"libc", "libm", "libmvec", "libstdc++", "libgcc_s", "libcuda"}
 
 
+def test_its_suites_need_nothing_of_the_checkout_or_the_simulator(bundle):
+    command = [sys.executable, "-m", "pytest", "-p", "device_tests", "--device=cuda", "--co", "-q"]
+    names = subprocess.check_output(command, cwd=bundle, text=True)
+    assert "tests/python/test_reductions.py::" in names
+    assert "::test_bytes_reach_the_device_and_come_back" in names
+    assert "::test_a_removed_stream_wait_is_caught" not in names
+
+
 def test_without_a_gpu_it_says_why(run):
     hidden = dict.fromkeys(["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"], "-1")
     status, report, _ = run(**hidden)
@@ -89,3 +97,15 @@ def test_it_finds_a_gpu_and_reports_what_the_time_cuts_short(run, build_dir, tmp
     assert results(report)["Benchmarks"] == "1 cut short"
     assert re.search("cut short|not started", results(report)["Tests"])
     assert "===== benchmarks: cut short" in logs
+
+
+def test_cudas_libraries_are_found_in_pytorchs_wheels_first(bundle, tmp_path):
+    names = ["nvidia/cu13/lib/libnvrtc.so.13", "lib64/libnvrtc.so.12", "lib64/libcublas.so.12"]
+    files = [tmp_path / name for name in names]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    code = "import json, machine; print(json.dumps(machine.cuda_libraries()))"
+    variables = {"PYTHONPATH": str(tmp_path), "CUDA_HOME": str(tmp_path)}
+    keys = subprocess.check_output([sys.executable, "-S", "-c", code], cwd=bundle, env=variables)
+    assert json.loads(keys) == {"compiler_library": str(files[0]), "blas_library": str(files[2])}

@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pytest
 from mirror import DeviceRuntime
+from vendors import VENDORS, Mock, MockedRuntime
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +60,18 @@ def test_tenon_check_passes(plugin, row, tenon_command, build_dir, tmp_path):
     done = tenon_command("check", file, "--config", tmp_path / "config.json", "--device", "sim")
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(rf"^{row}.* ok$", done.stdout, re.MULTILINE)
+
+
+@pytest.mark.parametrize("vendor", VENDORS)
+@pytest.mark.parametrize("op", ["acme.softplus", "acme.moments"])
+def test_the_vendors_compilers_take_the_texts(op, vendor, library, build_dir):
+    mock = Mock(vendor, library, build_dir)
+    for index, dtype in enumerate(["f4", "f8"]):
+        config = mock.config(index) | {"plugin_dirs": [str(build_dir / "examples" / "plugins")]}
+        runtime = MockedRuntime(vendor, library, config)
+        runtime.call_list(op, runtime.empty([5, 3], dtype))
+    # The mock refuses code that is not for its device.
+    assert (mock.breach(), mock["devices_with_code"]) == ("", 0b11)
 
 
 def test_the_compiled_example_adds_cuda_kernels_to_the_laplacian(tenon_command, build_dir):

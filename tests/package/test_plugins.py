@@ -29,7 +29,9 @@ def test_a_dropped_in_op_is_called_and_differentiated(host, prefix, tmp_path, va
 
     build = tmp_path / "build"
     examples = prefix / "share" / "tenon" / "examples"
-    configure(examples, build, CMAKE_PREFIX_PATH=prefix, **variables)
+    configure(
+        examples, build, CMAKE_PREFIX_PATH=prefix, CMAKE_CUDA_COMPILER="NOTFOUND", **variables
+    )
     run("cmake", "--build", build, "--target", "acme")
     shutil.copy(build / "examples" / "plugins" / "libacme.so", prefix / "lib" / "tenon" / "plugins")
 
