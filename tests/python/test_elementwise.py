@@ -1,5 +1,7 @@
 """Arithmetic, rounding, comparisons and bitwise ops against NumPy."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from binding import DTYPES, Code
@@ -24,8 +26,14 @@ def floor_divide(a, b):
     """With an infinite operand, NumPy departs from the standard."""
     if kind(a.dtype) == INTEGER:
         return a // b
-    wider = np.dtype("f8" if a.dtype == "f4" else "g")
-    return np.where(np.isinf(a) | np.isinf(b), a / b, (a.astype(wider) // b).astype(a.dtype))
+    a, b = np.broadcast_arrays(a, b)
+    quotient = np.where(np.isinf(a) | np.isinf(b), a / b, a.astype("g") // b).astype(a.dtype)
+    if a.dtype == "f8":
+        # Long double would round these twice.
+        huge = np.isfinite(quotient) & (abs(quotient) >= 2**53)
+        pairs = zip(a[huge], b[huge], strict=True)
+        quotient[huge] = [float(Fraction(x) // Fraction(y)) for x, y in pairs]
+    return quotient
 
 
 def maximum(a, b):

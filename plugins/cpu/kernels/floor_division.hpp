@@ -77,9 +77,10 @@ struct FloatingDivision {
     const bool is_above = truncated != 0 && (truncated < 0) != (b < 0);
     const T remainder = std::copysign(is_above ? truncated + b : truncated, b);
     // With an infinity or a zero divisor, the standard asks for the true quotient.
-    if (std::isnan(truncated) || std::isinf(b)) return Result::pick(a / b, remainder);
-    const Wider<T> quotient = std::rint((Wider<T>{a} - truncated) / b) - (is_above ? 1 : 0);
-    return Result::pick(static_cast<T>(quotient), remainder);
+    if (!std::isfinite(a / b) || std::isinf(b)) return Result::pick(a / b, remainder);
+    // What the rounded quotient leaves is exact, so the sum is rounded only once.
+    const T near = std::floor(a / b);
+    return Result::pick(near + FloatingDivision<Quotient>()(std::fma(-near, b, a), b), remainder);
   }
 };
 
