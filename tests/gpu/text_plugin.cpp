@@ -1,4 +1,5 @@
-// The op "test.launch", which runs any source text, so that tests can write kernels in Python.
+// The op "test.launch", which runs any source text, so that tests can write kernels in Python,
+// and elementwise ops with steps of their own.
 #include <array>
 #include <tenon/plugin/registry.hpp>
 
@@ -19,4 +20,21 @@ TENON_PLUGIN("text", "1", registry) {
         context.launch({.source = source, .function = "run", .blocks = blocks, .threads = threads},
                        input, y.raw()->data, x.size());
       });
+
+  registry.op("test.step", "x * scale + shift, or its negative.")
+      .input("x")
+      .attribute("negate", false)
+      .attribute("scale", 1.0)
+      .attribute("shift", 0)
+      .source(R"(
+        template <class T>
+        TENON_DEVICE auto apply(T x, bool negate, double scale, int64 shift) {
+          return (negate ? -1 : 1) * (x * scale + shift);
+        })",
+              {.dtypes = tenon::DType::float32});
+
+  registry.op("test.labelled_step", "Has an attribute that source text cannot take.")
+      .input("x")
+      .attribute("label", std::string())
+      .source("template <class T> TENON_DEVICE T apply(T x) { return x; }");
 }

@@ -91,7 +91,7 @@ void Registration::kernel(const char* op, bool (*run)(Gpu& gpu, TenonCall& call)
   check(tenon_register_kernel(registry.raw(), &record));
 }
 
-void register_backend(Registry& registry, const char* device_type,
+Gpu& register_backend(Registry& registry, const char* device_type,
                       std::unique_ptr<Driver> (*open)(Registry&)) {
   std::string folder = cache_folder(registry, device_type);
   auto gpu = std::make_unique<Gpu>(open(registry), std::move(folder));
@@ -119,6 +119,7 @@ void register_backend(Registry& registry, const char* device_type,
   register_indexing(registration);
   register_products(registration);
   register_sorting(registration);
+  return registration.gpu;
 }
 
 }  // namespace tenon::gpu

@@ -133,9 +133,11 @@ class Driver {
   virtual bool gemm(Queue /*queue*/, const Gemm& /*product*/) { return false; }
 };
 
+class Gpu;
+
 /// Reads the config's keys that all GPU plugins have, then opens the driver, and registers the
 /// backend with its copies and kernels. `open` throws ErrorCode::unavailable with the cause.
-void register_backend(Registry& registry, const char* device_type,
+Gpu& register_backend(Registry& registry, const char* device_type,
                       std::unique_ptr<Driver> (*open)(Registry&));
 
 }  // namespace tenon::gpu

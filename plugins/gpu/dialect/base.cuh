@@ -12,6 +12,8 @@
 #if defined(TENON_CUDA) || defined(TENON_HIP)
 /// Marks each function that runs on the GPU.
 #define TENON_DEVICE __device__ inline __attribute__((always_inline))
+/// The same for one that is too long to be repeated for each of a thread's elements.
+#define TENON_OUT_OF_LINE __device__ __attribute__((noinline))
 /// Marks a variable that the threads of a block share. It has no initialiser.
 #define TENON_SHARED __shared__
 /// Unrolls the loop that follows.
@@ -19,6 +21,7 @@
 #define TENON_NO_UNROLL _Pragma("unroll 1")
 #else
 #define TENON_DEVICE inline
+#define TENON_OUT_OF_LINE
 #define TENON_SHARED static
 #define TENON_UNROLL
 #define TENON_NO_UNROLL

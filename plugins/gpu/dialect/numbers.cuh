@@ -182,29 +182,42 @@ TENON_DEVICE float widen(float16 value) {
 
 TENON_DEVICE float widen(bfloat16 value) { return bit_cast<float>(uint32{value.bits} << 16); }
 
-TENON_DEVICE float16 narrow_to_float16(float value) {
-  const auto bits = bit_cast<uint32>(value);
-  const uint32 sign = bits >> 16 & 0x8000U;
-  uint16 number;
-#if defined(TENON_CUDA)
-  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(number) : "f"(value));
-#elif defined(TENON_HIP)
-  number = bit_cast<uint16>(static_cast<_Float16>(value));
+/// Rounds to a 16-bit float. A NaN gives some NaN.
+template <class Half>
+TENON_DEVICE Half round_to(float value) {
+  [[maybe_unused]] const auto bits = bit_cast<uint32>(value);
+  uint16 result;
+  if constexpr (is_same<Half, bfloat16>) {
+#if defined(TENON_CUDA) && __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result) : "f"(value));
 #else
-  const uint32 rest = bits & 0x7FFFFFFFU;
-  uint32 size = (rest - 0x38000000U + 0xFFFU + (rest >> 13 & 1U)) >> 13;
-  // Adding one half leaves a float whose last bit is worth the smallest subnormal.
-  if (rest < 0x38800000U) size = bit_cast<uint32>(bit_cast<float>(rest) + 0.5F) - 0x3F000000U;
-  if (rest >= 0x47800000U) size = 0x7C00U;
-  number = static_cast<uint16>(sign | size);
+    result = value == value ? (bits + 0x7FFFU + (bits >> 16 & 1U)) >> 16 : 0x7FFFU;
 #endif
-  return {value == value ? number : static_cast<uint16>(sign | 0x7E00U | (bits >> 13 & 0x3FFU))};
+  } else {
+#if defined(TENON_CUDA)
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result) : "f"(value));
+#elif defined(TENON_HIP)
+    result = bit_cast<uint16>(static_cast<_Float16>(value));
+#else
+    const uint32 rest = bits & 0x7FFFFFFFU;
+    uint32 size = (rest - 0x38000000U + 0xFFFU + (rest >> 13 & 1U)) >> 13;
+    // Adding one half leaves a float whose last bit is worth the smallest subnormal.
+    if (rest < 0x38800000U) size = bit_cast<uint32>(bit_cast<float>(rest) + 0.5F) - 0x3F000000U;
+    if (rest >= 0x47800000U) size = 0x7C00U;
+    result = value == value ? (bits >> 16 & 0x8000U) | size : 0x7FFFU;
+#endif
+  }
+  return {result};
 }
 
-TENON_DEVICE bfloat16 narrow_to_bfloat16(float value) {
+template <class Half>
+TENON_DEVICE Half narrow(float value) {
   const auto bits = bit_cast<uint32>(value);
-  const uint32 rounded = value == value ? bits + 0x7FFFU + (bits >> 16 & 1U) : bits | 0x400000U;
-  return {static_cast<uint16>(rounded >> 16)};
+  const uint32 nan = is_same<Half, bfloat16>
+                         ? bits >> 16 | 0x40U
+                         : (bits >> 16 & 0x8000U) | 0x7E00U | (bits >> 13 & 0x3FFU);
+  const Half number = round_to<Half>(value);
+  return {value == value ? number.bits : static_cast<uint16>(nan)};
 }
 
 }  // namespace gpu
@@ -232,10 +245,8 @@ TENON_DEVICE To cast(From value) {
     return value != 0;
   } else if constexpr (gpu::is_complex<To>) {
     return To(cast<gpu::RealOf<To>>(value), 0);
-  } else if constexpr (gpu::is_same<To, float16>) {
-    return gpu::narrow_to_float16(gpu::narrow_to_odd(value));
-  } else if constexpr (gpu::is_same<To, bfloat16>) {
-    return gpu::narrow_to_bfloat16(gpu::narrow_to_odd(value));
+  } else if constexpr (gpu::is_half<To>) {
+    return gpu::narrow<To>(gpu::narrow_to_odd(value));
   } else if constexpr (gpu::is_floating<From> && gpu::is_integer<To>) {
     // One past the largest integer is a power of two, which From holds exactly.
     constexpr From past_highest = static_cast<From>(gpu::highest<To> / 2 + 1) * 2;

@@ -10,6 +10,12 @@ constexpr double half_pi = 0x1.921fb54442d18p+0;
 /// The exponential of up to this is finite.
 constexpr double exp_limit = 709;
 
+/// How a step calls these functions. Inlined in an unrolled loop, they take seconds to compile.
+template <auto function, class... Types>
+TENON_OUT_OF_LINE complex128 in_double(Types... z) {
+  return function(cast<complex128>(z)...);
+}
+
 /// factor * e^x * share, which can be finite where e^x is not.
 TENON_DEVICE double times_exp(double factor, double x, double share = 1) {
   constexpr double exp_of_limit = 0x1.d422d2be5dc9bp+1022;

@@ -126,7 +126,7 @@ void add_real_functions(const Family& family) {
 
 void add_complex_functions(const Family& family, std::initializer_list<const char*> ops) {
   for (const char* op : ops) {
-    family.add(op, dtypes::complex, "z", std::string("complex_") + op + "(cast<complex128>(z))");
+    family.add(op, dtypes::complex, "z", std::string("in_double<complex_") + op + ">(z)");
   }
 }
 
@@ -141,8 +141,7 @@ void register_elementwise(const Registration& registration) {
   const Family exponential{registration, "complex_exponential"};
   add_complex_functions(
       exponential, {"exp", "expm1", "sigmoid", "log", "log1p", "log2", "log10", "sqrt", "rsqrt"});
-  exponential.add("pow", dtypes::complex, "ab",
-                  "complex_power(cast<complex128>(a), cast<complex128>(b))");
+  exponential.add("pow", dtypes::complex, "ab", "in_double<complex_power>(a, b)");
   add_complex_functions({registration, "complex_trigonometric"},
                         {"sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh",
                          "asinh", "acosh", "atanh"});

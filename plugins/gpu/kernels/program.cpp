@@ -5,6 +5,8 @@
 #include <memory_resource>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "backend/gpu.hpp"
 #include "kernels/program_plan.hpp"
@@ -26,7 +28,7 @@ std::span<const std::int32_t> operands_of(const TenonStep& step) {
 }
 
 std::span<const TenonValue> attributes_of(const TenonStep& step) {
-  return {step.attributes, step.kernel != nullptr ? step.op->attribute_count : 0};
+  return {step.attributes, step.op != nullptr ? step.op->attribute_count : 0};
 }
 
 /// The dtype in which a step gets one of its attributes.
@@ -77,14 +79,16 @@ class BodyText {
     return "constant<" + stored_type(dtype) + ">" + place;
   }
 
+  [[nodiscard]] std::string next_number() const { return std::to_string(is_result_.size()); }
+
   void add_value(DType dtype, const std::string& value) {
-    statements_ +=
-        "    const auto v" + std::to_string(values_++) + " = " + cast(dtype, value) + ";\n";
+    statements_ += "    const auto v" + next_number() + " = " + cast(dtype, value) + ";\n";
+    is_result_.push_back(false);
   }
 
   void add_input(const TenonTensor& input) {
     const DType dtype{input.dtype};
-    const std::string name = "x" + std::to_string(values_);
+    const std::string name = "x" + next_number();
     if (!is_on_host(input)) parameters_ += ", " + stored_type(dtype) + " " + name;
     add_value(dtype, is_on_host(input) ? constant(dtype) : name);
   }
@@ -95,10 +99,15 @@ class BodyText {
       arguments += (arguments.empty() ? "v" : ", v") + std::to_string(operand);
     }
     for (const TenonValue& attribute : attributes_of(step)) {
-      const DType dtype = dtype_of_attribute(step, attribute);
-      arguments += ", " + cast(dtype, constant(dtype));
+      const DType given = dtype_of_attribute(step, attribute);
+      arguments += ", " + cast(given, constant(given));
     }
-    if (step.kernel == nullptr) return add_value(DType{step.dtype}, arguments);
+    const DType dtype{step.dtype};
+    if (step.kernel == nullptr) {
+      const bool is_result = is_result_[static_cast<std::size_t>(step.operands[0])];
+      if (is_result) arguments = "cast_result<" + stored_type(dtype) + ">(" + arguments + ")";
+      return add_value(dtype, arguments);
+    }
 
     // A header cannot be included inside the step's namespace.
     std::string_view source = step.kernel->source;
@@ -108,18 +117,20 @@ class BodyText {
       includes_ += source.substr(0, length);
       source.remove_prefix(length);
     }
-    const std::string space = "tenon::step" + std::to_string(values_);
+    const std::string space = "tenon::step" + next_number();
     steps_ += "namespace " + space + " {\n#line " + std::to_string(line) + " \"source\"\n";
     steps_ += source;
     steps_ += "\n}\n";
-    add_value(DType{step.dtype}, space + "::apply(" + arguments + ")");
+    add_value(dtype, space + "::apply(" + arguments + ")");
+    is_result_.back() = true;
   }
 
   std::string includes_ = "#include \"kernels/program.cuh\"\n";
   std::string steps_;
   std::string parameters_ = "const uint64* constants";
   std::string statements_;
-  std::size_t values_ = 0;
+  /// For each value, whether a step with a kernel made it.
+  std::vector<bool> is_result_;
   std::size_t words_ = 0;
 };
 

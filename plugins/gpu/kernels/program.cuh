@@ -30,6 +30,17 @@ TENON_DEVICE T constant(const uint64* words) {
   }
 }
 
+/// Casts what a step has computed. The bits of a NaN mean nothing there, so it spares their upkeep,
+/// which would take longer than a light step itself.
+template <class To, class From>
+TENON_DEVICE To cast_result(From value) {
+  if constexpr (is_half<To> && is_same<From, float>) {
+    return round_to<To>(value);
+  } else {
+    return cast<To>(value);
+  }
+}
+
 template <class O, int n>
 struct Elements {
   Vector<typename O::Type, n> values;
@@ -158,15 +169,17 @@ struct Tiles {
 
   static TENON_DEVICE void run(const Parameters& p) {
     for (int64 number = block_index(); number < p.tiles; number += block_count()) {
-      const Tile tile{p, p.strides.offsets(static_cast<Index>(number))};
+      const Corner corner = p.strides.offsets(static_cast<Index>(number));
       Registers<depth, Operands...> held = {};
-      (tile.template fetch<Operands>(held.template of<Operands>()), ...);
+      ((Operands::is_output ? void() : transfer<Operands>(p, corner, held.template of<Operands>())),
+       ...);
       (stage<Operands>(held.template of<Operands>()), ...);
       barrier();
       (unstage<Operands>(held.template of<Operands>()), ...);
       TENON_UNROLL
       for (int k = 0; k < depth; ++k) Body::run(p.constants, held.template of<Operands>()[k]...);
-      (tile.template write<Operands>(held.template of<Operands>()), ...);
+      ((Operands::is_output ? transfer<Operands>(p, corner, held.template of<Operands>()) : void()),
+       ...);
       if (number + block_count() < p.tiles) barrier();
     }
   }
@@ -174,66 +187,66 @@ struct Tiles {
  private:
   static constexpr int depth = x_side * y_side / program_threads;
 
+  using Corner = Offsets<operands + 2, Index>;
+
   struct Point {
     int x;
     int y;
   };
 
-  /// A thread's k-th element. The sides are powers of two, so each coordinate is a part that
-  /// depends on the thread plus a constant.
+  /// The element that has this number in a tile, counted along y or along x. The sides are powers
+  /// of two, so a thread's k-th is the point of its own index plus a constant: `step(k)`.
   template <bool along_y>
-  static TENON_DEVICE Point point(int k) {
-    constexpr int side = along_y ? y_side : x_side;
-    const int thread = thread_index() & (program_threads - 1);
-    const int fast = thread % side + k * program_threads % side;
-    const int slow = thread / side + k * program_threads / side;
+  static TENON_DEVICE Point point(unsigned number) {
+    constexpr unsigned side = along_y ? y_side : x_side;
+    const auto fast = static_cast<int>(number % side);
+    const auto slow = static_cast<int>(number / side);
     return along_y ? Point{slow, fast} : Point{fast, slow};
   }
 
-  struct Tile {
-    const Parameters& p;
-    Offsets<operands + 2, Index> corner;
+  template <bool along_y>
+  static TENON_DEVICE Point step(int k) {
+    return point<along_y>(k * program_threads);
+  }
 
-    [[nodiscard]] TENON_DEVICE bool has(Point q) const {
-      return q.x < p.x_size - corner[operands] && q.y < p.y_size - corner[operands + 1];
-    }
-
-    template <class O>
-    [[nodiscard]] TENON_DEVICE typename O::Type& element(Point q) const {
-      constexpr int i = O::number;
-      return at<typename O::Type>(p.data[i],
-                                  corner[i] + q.x * p.x_strides[i] + q.y * p.y_strides[i]);
-    }
-
-    template <class O, class Values>
-    TENON_DEVICE void fetch(Values& values) const {
-      TENON_UNROLL
-      for (int k = 0; k < depth; ++k) {
-        const Point q = point < O::access == Access::staged > (k);
-        if (!O::is_output && has(q)) values[k] = element<O>(q);
+  /// Loads an input's elements, or stores an output's, where they lie inside it.
+  template <class O, class Values>
+  static TENON_DEVICE void transfer(const Parameters& p, const Corner& corner, Values& values) {
+    constexpr bool along_y = O::access == Access::staged;
+    const Point first = point<along_y>(thread_index());
+    const Index x_room = p.x_size - corner[operands] - first.x;
+    const Index y_room = p.y_size - corner[operands + 1] - first.y;
+    const int64 x_stride = p.x_strides[O::number];
+    const int64 y_stride = p.y_strides[O::number];
+    char* place = static_cast<char*>(p.data[O::number]) +
+                  (corner[O::number] + first.x * x_stride + first.y * y_stride);
+    TENON_UNROLL
+    for (int k = 0; k < depth; ++k) {
+      const Point q = step<along_y>(k);
+      // A running address costs one addition. Compilers would work out each other one afresh.
+      const Point before = step<along_y>(k == 0 ? 0 : k - 1);
+      place += (q.x - before.x) * x_stride + (q.y - before.y) * y_stride;
+      if (q.x >= x_room || q.y >= y_room) continue;
+      auto& element = *reinterpret_cast<typename O::Type*>(place);
+      if constexpr (O::is_output) {
+        element = values[k];
+      } else {
+        values[k] = element;
       }
     }
-
-    template <class O, class Values>
-    TENON_DEVICE void write(const Values& values) const {
-      TENON_UNROLL
-      for (int k = 0; k < depth; ++k) {
-        const Point q = point<false>(k);
-        if (O::is_output && has(q)) element<O>(q) = values[k];
-      }
-    }
-  };
+  }
 
   /// The rows in shared memory follow the longer side. Their padding puts the elements that a warp
   /// takes across them in different banks.
   template <class O>
-  static TENON_DEVICE typename O::Type& shared_element(Point q) {
+  static TENON_DEVICE typename O::Type& shared_element(Point first, Point step) {
     using T = typename O::Type;
     constexpr bool is_wide = x_side >= y_side;
     constexpr int rows = is_wide ? y_side : x_side;
     constexpr int per_bank = sizeof(T) < 4 ? 4 / sizeof(T) : 1;
     constexpr int padding = (rows < 32 ? 32 / rows : 1) * per_bank;
     TENON_SHARED T tile[rows][x_side * y_side / rows + padding];
+    const Point q{first.x + step.x, first.y + step.y};
     return is_wide ? tile[q.y][q.x] : tile[q.x][q.y];
   }
 
@@ -241,7 +254,9 @@ struct Tiles {
   static TENON_DEVICE void stage(const Values& values) {
     if constexpr (O::access == Access::staged) {
       TENON_UNROLL
-      for (int k = 0; k < depth; ++k) shared_element<O>(point<true>(k)) = values[k];
+      for (int k = 0; k < depth; ++k) {
+        shared_element<O>(point<true>(thread_index()), step<true>(k)) = values[k];
+      }
     }
   }
 
@@ -249,7 +264,9 @@ struct Tiles {
   static TENON_DEVICE void unstage(Values& values) {
     if constexpr (O::access == Access::staged) {
       TENON_UNROLL
-      for (int k = 0; k < depth; ++k) values[k] = shared_element<O>(point<false>(k));
+      for (int k = 0; k < depth; ++k) {
+        values[k] = shared_element<O>(point<false>(thread_index()), step<false>(k));
+      }
     }
   }
 };

@@ -7,6 +7,7 @@
 
 #include "blas.hpp"
 #include "compiler.hpp"
+#include "fused_op.hpp"
 #include "grid.hpp"
 #include "memory.hpp"
 
@@ -283,5 +284,6 @@ std::unique_ptr<gpu::Driver> open_driver(Registry& registry) {
 }  // namespace tenon::sim
 
 TENON_DEVICE_PLUGIN("sim", "1", registry) {
-  tenon::gpu::register_backend(registry, "sim", tenon::sim::open_driver);
+  tenon::gpu::Gpu& gpu = tenon::gpu::register_backend(registry, "sim", tenon::sim::open_driver);
+  if (registry.option<bool>("fused_op").value_or(false)) tenon::sim::add_fused_op(registry, gpu);
 }
