@@ -131,3 +131,10 @@ def test_an_unwritable_target_is_an_error_and_stays_untouched(
 def test_a_source_that_does_not_broadcast_is_an_error(default_runtime, target, source):
     with fails(Code.SHAPE):
         default_runtime.copy(np.zeros(target), np.ones(source))
+
+
+@given(arrays())
+def test_detach_and_to_device_keep_the_elements(default_runtime, x):
+    assert_same(default_runtime.call("detach", x).numpy(), x)
+    device = default_runtime.info()["default_device"]
+    assert_same(default_runtime.call("to_device", x, device=device).numpy(), x)

@@ -19,6 +19,8 @@ def test_filled_tensors_default_to_the_floating_dtype(default_runtime, shape, dt
     expected = F4 if dtype is None else dtype
     assert_same(make("zeros"), np.zeros(shape, expected))
     assert_same(make("ones"), np.ones(shape, expected))
+    sevens = default_runtime.call("full", shape=shape, fill_value=7.0, dtype=dtype)
+    assert_same(sevens.numpy(), np.full(shape, 7, expected))
     assert (make("empty").shape, make("empty").dtype) == (shape, expected)
 
 
