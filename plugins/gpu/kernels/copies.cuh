@@ -12,13 +12,13 @@ struct TypeList {
   template <class Wide>
   static TENON_DEVICE Wide read(int32 number, const void* element) {
     Wide value = {};
-    ((number-- == 0 && (value = cast<Wide>(at<Types>(element, 0)), true)) || ...);
+    ((number-- == 0 ? void(value = cast<Wide>(at<Types>(element, 0))) : void()), ...);
     return value;
   }
 
   template <class Wide>
   static TENON_DEVICE void write(int32 number, void* element, Wide value) {
-    ((number-- == 0 && (at<Types>(element, 0) = cast<Types>(value), true)) || ...);
+    ((number-- == 0 ? void(at<Types>(element, 0) = cast<Types>(value)) : void()), ...);
   }
 };
 

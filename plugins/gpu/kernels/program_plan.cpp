@@ -150,7 +150,7 @@ void ProgramPlan::choose_rows() {
   auto width = static_cast<int>(pack_bytes / widest);
   while (width > 1 && !can_pack(width)) width /= 2;
   // A complex number is aligned only as its parts, so even a pack of one can be a gain.
-  if (width * widest >= 8 ? can_pack(width) : width > 1) {
+  if (width > 1 || (widest >= 8 && can_pack(1))) {
     for (Operand& operand : operands) {
       if (stride(operand, axes_[0]) != 0) operand.access = Access::packed;
     }
