@@ -25,7 +25,7 @@ namespace tenon {
 // clang-format off
 TENON_UNARY(exp)   TENON_UNARY(exp2)  TENON_UNARY(expm1)
 TENON_UNARY(log)   TENON_UNARY(log2)  TENON_UNARY(log10)  TENON_UNARY(log1p)
-TENON_UNARY(sqrt)  TENON_UNARY(cbrt)  TENON_UNARY(fabs)
+TENON_UNARY(cbrt)  TENON_UNARY(fabs)
 TENON_UNARY(sin)   TENON_UNARY(cos)   TENON_UNARY(tan)
 TENON_UNARY(asin)  TENON_UNARY(acos)  TENON_UNARY(atan)
 TENON_UNARY(sinh)  TENON_UNARY(cosh)  TENON_UNARY(tanh)
@@ -34,12 +34,18 @@ TENON_UNARY(erf)   TENON_UNARY(erfc)  TENON_UNARY(lgamma) TENON_UNARY(tgamma)
 TENON_UNARY(floor) TENON_UNARY(ceil)  TENON_UNARY(trunc)  TENON_UNARY(rint)
 TENON_BINARY(pow)  TENON_BINARY(atan2) TENON_BINARY(fmod)
 TENON_BINARY(fmin) TENON_BINARY(fmax)  TENON_BINARY(copysign)
-    // clang-format on
 
-    /// x * y + z, rounded once.
-    TENON_DEVICE float fma(float x, float y, float z) {
-  return TENON_LIBM(fmaf)(x, y, z);
-}
+TENON_DEVICE double sqrt(double x) { return TENON_LIBM(sqrt)(x); }
+// clang-format on
+#if defined(TENON_HIP) && HIP_VERSION_MAJOR < 6
+// Its sqrtf is the bare instruction, which is not correctly rounded and flushes subnormals.
+TENON_DEVICE float sqrt(float x) { return static_cast<float>(sqrt(double{x})); }
+#else
+TENON_DEVICE float sqrt(float x) { return TENON_LIBM(sqrtf)(x); }
+#endif
+
+/// x * y + z, rounded once.
+TENON_DEVICE float fma(float x, float y, float z) { return TENON_LIBM(fmaf)(x, y, z); }
 TENON_DEVICE double fma(double x, double y, double z) { return TENON_LIBM(fma)(x, y, z); }
 TENON_DEVICE float ldexp(float x, int n) { return TENON_LIBM(ldexpf)(x, n); }
 TENON_DEVICE double ldexp(double x, int n) { return TENON_LIBM(ldexp)(x, n); }
