@@ -10,8 +10,8 @@ Build the targets tenon_sim, tenon_cpu and tenon_command. Then, from the checkou
         --device-config '{"plugins": {"sim": {"warp_size": 64, "order": "reverse"}}}'
 
 test_suites.py runs a seeded sample of those four on each of MACHINES. `--seed N` draws another, and
-`./dev test tests/gpu --everything` runs them whole. That compiles many thousands of kernels at about
-0.2 s each, so expect hours with a cold cache. `-k 64-reverse` picks one machine.
+`./dev test tests/gpu --everything` runs them whole. That compiles many thousands of kernels at
+about 0.2 s each, so expect hours with a cold cache. `-k 64-reverse` picks one machine.
 
 `--device cuda` runs the same suites, and the tests here that use `gpu`, on a real device.
 

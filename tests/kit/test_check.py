@@ -164,3 +164,27 @@ def test_the_built_in_ops_pass_in_single_precision(tenon_command, tmp_path):
     path = tmp_path / "config.json"
     path.write_text(json.dumps({"dtypes": {"disabled": ["float64", "complex128"]}}))
     assert_passes(tenon_command("check", "tenon", "--config", path), ("gradient", "tanh"))
+
+
+def test_definitions_and_gradients_run_on_the_chosen_device(tenon_command, build_dir, tmp_path):
+    def check(fallback):
+        config = tmp_path / "config.json"
+        config.write_text(json.dumps({"fallback": fallback}))
+        toy = build_dir / "examples" / "plugins" / "libtoy.so"
+        options = "--config", config, "--plugin", toy, "--device", "toy"
+        return tenon_command(*options, "check", "tenon", "--op", "square", "--op", "exp")
+
+    rows = ("definition", "square on toy:0"), ("gradient", "exp on toy:0")
+    assert_passes(check("allow"), *rows)
+    refused = check("error")
+    assert refused.returncode == 1
+    for kind, subject in rows:
+        assert re.search(rf"^{kind} +{subject} +\d+ +FAILED", refused.stdout, re.MULTILINE)
+
+
+def test_no_ops_checks_only_the_devices(tenon_command, build_dir):
+    toy = build_dir / "examples" / "plugins" / "libtoy.so"
+    result = tenon_command("check", toy, "--no-ops")
+    assert_passes(result, *device_rows("toy:0"))
+    assert "kernel" not in result.stdout
+    assert tenon_command("check", toy, "--no-ops", "--op", "add").returncode == 2

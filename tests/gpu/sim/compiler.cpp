@@ -88,8 +88,9 @@ bool succeeds(std::vector<const char*> arguments, const fs::path& folder) {
 
 /// Ballots and shuffles learn the size at run time, so only these names bring it into the code.
 bool names_warp_size(std::string_view text) {
-  return std::ranges::any_of(std::array{"warp_size", "WARP_SIZE", "lane_index"},
-                             [&](const char* name) { return text.find(name) != text.npos; });
+  return std::ranges::any_of(
+      std::array{"warp_size", "WARP_SIZE", "lane_index"},
+      [&](const char* name) { return text.find(name) != std::string_view::npos; });
 }
 
 }  // namespace
