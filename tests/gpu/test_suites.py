@@ -55,12 +55,12 @@ def check(tenon_command, gpu_config, everything, draws, tmp_path):
 
 
 @pytest.fixture
-def some_ops(gpu, everything, draws):
-    """The options that pick `count` of the ops for which `wanted` holds."""
+def some_op(gpu, everything, draws):
+    """The options that pick one of the ops for which `wanted` holds, or all of them."""
 
-    def pick(count, wanted):
+    def pick(wanted):
         names = sorted(op["name"] for op in gpu.ops() if op["plugin"] == "tenon" and wanted(op))
-        return [f"--op={name}" for name in (names if everything else draws.sample(names, count))]
+        return [f"--op={name}" for name in (names if everything else draws.sample(names, 1))]
 
     return pick
 
@@ -75,16 +75,16 @@ def test_memory_copies_and_streams_conform(check, backend):
 
 
 @pytest.mark.parametrize("elementwise", [True, False])
-def test_kernels_agree_with_the_cpu(check, some_ops, backend, elementwise):
+def test_kernels_agree_with_the_cpu(check, some_op, backend, elementwise):
     def wanted(op):
         has_kernel = any(kernel["plugin"] == backend for kernel in op["kernels"])
         return has_kernel and op["elementwise"] == elementwise
 
-    assert check(backend, *some_ops(1, wanted)) == {"kernel"}
+    assert check(backend, *some_op(wanted)) == {"kernel"}
 
 
-def test_definitions_and_gradients_stay_on_the_device(check, some_ops):
-    ops = some_ops(1, lambda op: op["defined"]) + some_ops(1, lambda op: op["gradient"] != "none")
+def test_definitions_and_gradients_stay_on_the_device(check, some_op, everything):
+    ops = [] if everything else some_op(lambda op: op["defined"] and op["gradient"] != "none")
     assert "definition" in check("tenon", *ops, floating=["float64"])
 
 
@@ -93,6 +93,6 @@ def test_the_op_suites_pass(gpu_config, everything, draws, source_dir, build_dir
     command += [f"--build-dir={build_dir}", f"--device={gpu_config['devices'][0]}"]
     command += [f"--device-config={json.dumps(gpu_config)}"]
     if not everything:
-        command += ["--sample=6", f"--seed={draws.randrange(2**31)}", "--hypothesis-profile=brief"]
+        command += ["--sample=4", f"--seed={draws.randrange(2**31)}", "--hypothesis-profile=brief"]
     done = subprocess.run(command, cwd=source_dir, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

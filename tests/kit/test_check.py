@@ -174,12 +174,18 @@ def test_definitions_and_gradients_run_on_the_chosen_device(tenon_command, build
         options = "--config", config, "--plugin", toy, "--device", "toy"
         return tenon_command(*options, "check", "tenon", "--op", "square", "--op", "exp")
 
-    rows = ("definition", "square on toy:0"), ("gradient", "exp on toy:0")
-    assert_passes(check("allow"), *rows)
+    expected = {("definition", "square on toy:0"), ("gradient", "exp on toy:0")}
+    assert_passes(check("allow"), *expected)
     refused = check("error")
     assert refused.returncode == 1
-    for kind, subject in rows:
-        assert re.search(rf"^{kind} +{subject} +\d+ +FAILED", refused.stdout, re.MULTILINE)
+    assert rows(refused, "FAILED") == expected
+
+
+def test_disabled_dtypes_are_no_fault(tenon_command, tmp_path):
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps({"dtypes": {"disabled": ["int8", "uint64"]}}))
+    result = tenon_command("--config", config, "check", "cpu", "--op", "less", "--op", "sum")
+    assert_passes(result, ("kernel", "less on cpu"), ("kernel", "sum on cpu"))
 
 
 def test_no_ops_checks_only_the_devices(tenon_command, build_dir):

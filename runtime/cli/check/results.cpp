@@ -65,6 +65,8 @@ class Examination {
 
   [[nodiscard]] bool may_refuse(const Error& error, bool promised) const {
     if (error.code() == ErrorCode::plugin || error.code() == ErrorCode::foreign) return false;
+    // Enabled inputs may give a result that the config forbids.
+    if (std::string_view(error.what()).ends_with("/dtypes/disabled")) return true;
     if (is_definition_on_device()) return !attempt({place_.runtime, Cpu{}}, case_, flags_);
     if (!promised && (error.code() == ErrorCode::dtype || error.code() == ErrorCode::unsupported)) {
       return true;
@@ -172,6 +174,7 @@ class Examination {
   /// An engine casts a narrower input as it goes, which must be as if it had been cast before.
   void compare_with_promoted(DType dtype) {
     if (case_.inputs.size() < 2 || !dtypes::inexact.contains(dtype)) return;
+    if (subject_.disabled_dtypes.contains(DType::int8)) return;
     Case mixed = case_;
     mixed.inputs.back() = converted(mixed.inputs.back(), DType::int8);
     Case promoted = mixed;
