@@ -194,6 +194,10 @@ KernelRecord::KernelRecord(const TenonKernel& kernel, std::string_view plugin_na
   for_any_gpu = device.type() == core::any_gpu;
   size = sizeof(TenonKernel);
   dtypes = core::dtype_set(dtypes).bits();
+  // Generic source text could not compute in the 16-bit floats, which only store.
+  if (for_any_gpu && source != nullptr && DTypeSet(dtypes).contains(DType::float32)) {
+    dtypes &= ~(DType::float16 | DType::bfloat16).bits();
+  }
   op = op_name.c_str();
   device_type = device.raw().type;
 }

@@ -18,8 +18,7 @@ TENON_PLUGIN("acme", "1.0.0", registry) {
         TENON_DEVICE T apply(T x, double beta) {
           const T scaled = T(beta) * x;
           return (scaled > 0 ? x : 0) + log1p(exp(-abs(scaled))) / T(beta);
-        })",
-              {.dtypes = tenon::DType::float32 | tenon::DType::float64})
+        })")
       .gradient([](Tensor grad, Tensor x, double beta) { return grad * tenon::sigmoid(x * beta); })
       .sample({.shapes = {{3, 5}}})
       .sample({.shapes = {{7}}, .attributes = {{"beta", 2.5}}, .low = -20, .high = 20});

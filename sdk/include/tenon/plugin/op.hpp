@@ -160,8 +160,8 @@ class OpBuilder {
   }
 
   /// The same on every GPU, from source text that defines the function as `apply`. The backend
-  /// compiles it for each dtype that is met. float32 serves float16 and bfloat16 if they are not
-  /// among the options' dtypes.
+  /// compiles it for each dtype that is met. If the options' dtypes have float32, that also
+  /// serves float16 and bfloat16.
   OpBuilder& source(const std::string& text, const KernelOptions& options = {}) {
     detail::add_source(registry_, name_, text, options);
     return elementwise();
