@@ -36,11 +36,6 @@ def pytest_addoption(parser):
     parser.addoption("--device", help="run the op suites on this device, with no fallback")
     parser.addoption("--device-config", help="the config for --device: a file, or JSON text")
     parser.addoption("--sample", type=int, metavar="N", help="run only N tests, drawn by --seed")
-    parser.addoption(
-        "--all-kernels",
-        action="store_true",
-        help="give the vendors' compilers every dtype and architecture, not a sample",
-    )
     parser.addoption("--seed", type=int, default=0, help="which sample to draw (default: 0)")
     parser.addoption(
         "--everything", action="store_true", help="run whole suites on the GPU, and not a sample"

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <tuple>
 
 #include "backend/vendor.hpp"
 
@@ -53,8 +54,7 @@ class Nvrtc final : public gpu::Compiler {
     check(api_.nvrtcGetSupportedArchs(architectures_.data()));
 
     // NVRTC opens this by its name, and does not look in its own folder. Once loaded, it is found.
-    const std::string builtins = "libnvrtc-builtins.so." + version_;
-    gpu::Library({library.path().replace_filename(builtins), builtins}, "install NVRTC again");
+    std::ignore = library.companion("libnvrtc-builtins.so." + version_);
 
     identity_ = "NVRTC " + version_ + ", " + library.fingerprint();
     for (const char* option : fixed_options) identity_.append(" ").append(option);

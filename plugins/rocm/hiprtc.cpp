@@ -33,8 +33,7 @@ struct Api {
 /// hiprtc 5 aborts on a processor that it does not know, so this asks the library that it compiles
 /// with. An architecture may end in features, as "gfx90a:xnack-" does.
 void check_architecture(const gpu::Library& hiprtc, const std::string& architecture) {
-  const std::string file = "libamd_comgr.so.2";
-  const gpu::Library comgr({hiprtc.path().replace_filename(file), file}, "install ROCm's comgr");
+  const gpu::Library comgr = hiprtc.companion("libamd_comgr.so.2");
   auto* const count_names = comgr.find<int(std::size_t*)>("amd_comgr_get_isa_count");
   auto* const get_name = comgr.find<int(std::size_t, const char**)>("amd_comgr_get_isa_name");
   const std::string processor = architecture.substr(0, architecture.find(':'));

@@ -2,7 +2,7 @@
 
 The ordinary plugins run the calls on mock drivers, whose launches do nothing, and so compile the
 code that a GPU would get. It is kept in the user's kernel cache. Each op is tried in one dtype and
-for one architecture of each vendor, drawn by --seed; --all-kernels tries them all.
+for one architecture of each vendor, drawn by --seed; --everything tries them all.
 """
 
 import ctypes as c
@@ -144,7 +144,7 @@ def run_sample(start, vendor, seed, is_whole=False):
 def test_the_vendors_compiler_takes_every_kernel(vendor, library, build_dir, pytestconfig):
     mock = Mock(vendor, library, build_dir)
     mock.fail(GEMM, NOT_SUPPORTED)
-    seed, is_whole = map(pytestconfig.getoption, ["--seed", "--all-kernels"])
+    seed, is_whole = map(pytestconfig.getoption, ["--seed", "--everything"])
     faults = run_sample(mock.start, vendor, seed, is_whole)
     assert not faults, "\n\n".join(faults)
     # The mock refuses code that is not for its device.

@@ -40,12 +40,17 @@ class Library {
   [[nodiscard]] std::filesystem::path path() const {
     link_map* map = nullptr;
     dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map));
-    return map->l_name;
+    return std::filesystem::canonical(map->l_name);
+  }
+
+  /// Opens a library that comes with this one, from the same folder if it is there.
+  [[nodiscard]] Library companion(const std::string& name) const {
+    return {{path().replace_filename(name), name}, "it belongs with " + path().native()};
   }
 
   /// Tells apart builds that report the same version.
   [[nodiscard]] std::string fingerprint() const {
-    const std::filesystem::path file = std::filesystem::canonical(path());
+    const std::filesystem::path file = path();
     return file.filename().native() + " of " + std::to_string(file_size(file)) + " bytes";
   }
 
@@ -60,7 +65,8 @@ class LibraryOption {
       : pointer_(std::string("/plugins/") + plugin + "/" + key),
         name_(registry.option<std::string>(key)) {
     // Any other path would depend on the working directory.
-    if (name_ && !name_->starts_with('/') && (name_->empty() || name_->find('/') != name_->npos)) {
+    if (name_ && !name_->starts_with('/') &&
+        (name_->empty() || name_->find('/') != std::string::npos)) {
       throw Error(ErrorCode::config, pointer_ + ": expected an absolute path or a file's name, " +
                                          "not \"" + *name_ + "\"");
     }

@@ -11,7 +11,7 @@ endfunction()
 if(TARGET tenon_cuda)
   add_mock(mock_cuda tenon_cuda_headers cuda.c cublas.c)
   # A toolkit need not be on the loader's path.
-  find_library(TENON_NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13 libnvrtc.so.12
+  find_library(TENON_NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13 libnvrtc.so.12 NAMES_PER_DIR
     HINTS ${TENON_CUDA_INCLUDE_DIR}/.. PATH_SUFFIXES lib lib64)
   file(CONFIGURE OUTPUT nvrtc_path.txt CONTENT "${TENON_NVRTC_LIBRARY}")
 endif()

@@ -181,15 +181,17 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr dst, CUdeviceptr src, size_t count, CUstr
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyPeerAsync(CUdeviceptr dst_device, CUcontext dst, CUdeviceptr src_device,
-                           CUcontext src, size_t count, CUstream stream) {
+// NOLINTBEGIN(readability-identifier-naming)
+CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dstContext, CUdeviceptr src,
+                           CUcontext srcContext, size_t count, CUstream stream) {
   ENTER_CONTEXT();
-  REQUIRE(mock_owner(mock_memory, (void*)dst_device, count) == device_of(dst));
-  REQUIRE(mock_owner(mock_memory, (void*)src_device, count) == device_of(src));
+  REQUIRE(mock_owner(mock_memory, (void*)dst, count) == device_of(dstContext));
+  REQUIRE(mock_owner(mock_memory, (void*)src, count) == device_of(srcContext));
   REQUIRE(is_current_stream(stream));
-  memcpy((void*)dst_device, (void*)src_device, count);
+  memcpy((void*)dst, (void*)src, count);
   return CUDA_SUCCESS;
 }
+// NOLINTEND(readability-identifier-naming)
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   ENTER_CONTEXT();
