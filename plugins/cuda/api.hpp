@@ -3,7 +3,6 @@
 
 #include <cuda.h>
 
-#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -103,8 +102,9 @@ struct Api {
 inline gpu::Library open_toolkit_library(const gpu::LibraryOption& option, const std::string& stem,
                                          int driver_version) {
   std::vector<std::string> names;
-  for (int major = std::min(driver_version, CUDA_VERSION) / 1000; major >= 12; --major) {
+  for (int major = driver_version / 1000; major >= 12; --major) {
     names.push_back(stem + ".so." + std::to_string(major));
+    names.push_back("/usr/local/cuda/lib64/" + names.back());
   }
   return option.open(names, "install the CUDA toolkit, or give its path in " + option.pointer());
 }

@@ -143,10 +143,7 @@ class Cublas final : public Blas {
    public:
     Loan(Cublas& owner, CUstream stream) : owner_(owner) {
       const std::scoped_lock lock(owner.mutex_);
-      // That handle stands for another stream in each thread.
-      auto lane = stream == CU_STREAM_PER_THREAD
-                      ? owner.idle_.end()
-                      : std::ranges::find(owner.idle_, std::optional(stream), &Lane::stream);
+      auto lane = std::ranges::find(owner.idle_, std::optional(stream), &Lane::stream);
       if (lane == owner.idle_.end()) {
         lane = std::ranges::find_if(owner.idle_, [&](const Lane& other) {
           return other.last_use == nullptr ||

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <tuple>
 
+#include "backend/process_settings.hpp"
 #include "backend/vendor.hpp"
 
 namespace tenon::cuda {
@@ -71,10 +72,13 @@ class Nvrtc final : public gpu::Compiler {
     gpu::CStrings options(fixed_options);
     options.add((is_native ? "--gpu-architecture=sm_" : "--gpu-architecture=compute_") +
                 std::to_string(known));
+    // By default it lifts the whole process's limit. That does not change the code.
+    options.add("--modify-stack-limit=false");
     options.add("-DTENON_WARP_SIZE=" + std::to_string(target.warp_size));
     gpu::CStrings texts(headers, &gpu::SourceFile::text);
     gpu::CStrings names(headers, &gpu::SourceFile::name);
 
+    const gpu::KeepProcessSettings keep;
     nvrtcProgram program = nullptr;
     check(api_.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", texts.size(), texts.data(),
                                   names.data()));

@@ -21,7 +21,10 @@ struct Options {
   bool tf32;
 };
 
-CUstream stream_of(Queue queue) { return static_cast<CUstream>(queue.stream); }
+CUstream stream_of(Queue queue) {
+  if (queue.stream == CU_STREAM_PER_THREAD) gpu::refuse_per_thread_stream();
+  return static_cast<CUstream>(queue.stream);
+}
 CUevent event_of(NativeEvent event) { return static_cast<CUevent>(event); }
 CUdeviceptr address_of(const void* memory) { return reinterpret_cast<CUdeviceptr>(memory); }
 

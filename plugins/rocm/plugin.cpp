@@ -69,11 +69,19 @@ gpu::Library open_hip(const gpu::LibraryOption& option) {
                     : "cannot open /dev/kfd: " + std::generic_category().message(cause) +
                           "; join the group that owns it");
   }
+  // HIP starts once, and a child would inherit it without its threads.
+  static const pid_t owner = getpid();
+  if (getpid() != owner)
+    throw Error(ErrorCode::unavailable, "a forked child cannot use its parent's HIP");
   const std::string major = std::to_string(HIP_VERSION_MAJOR);
-  return option.open({"libamdhip64.so." + major}, "install the HIP runtime of ROCm " + major);
+  const std::string name = "libamdhip64.so." + major;
+  return option.open({name, "/opt/rocm/lib/" + name}, "install the HIP runtime of ROCm " + major);
 }
 
-hipStream_t stream_of(Queue queue) { return static_cast<hipStream_t>(queue.stream); }
+hipStream_t stream_of(Queue queue) {
+  if (queue.stream == hipStreamPerThread) gpu::refuse_per_thread_stream();
+  return static_cast<hipStream_t>(queue.stream);
+}
 hipEvent_t event_of(NativeEvent event) { return static_cast<hipEvent_t>(event); }
 
 class HipDriver final : public gpu::Driver {

@@ -25,6 +25,7 @@ struct PluginConfig {
   bool enabled = true;
   bool required = false;
   core::MemoryLimits limits;
+  bool has_cache_limit = false;
   std::map<std::string, Option> options;
 };
 

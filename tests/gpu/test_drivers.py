@@ -3,6 +3,7 @@
 import ctypes as c
 import gc
 import json
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -215,11 +216,42 @@ def test_a_wrong_library_is_named(mock, name, cause):
     assert cause in report["reason"]
 
 
-def test_only_a_kernel_needs_the_compiler(mock):
+def cached_bytes(runtime):
+    statistics = (c.c_uint64 * 4)(32)
+    runtime.library.call("memory_statistics", runtime.handle, None, statistics)
+    return statistics[3]
+
+
+def test_a_device_without_its_compiler_is_not_the_default(mock):
     runtime = mock.start(compiler_library="/nowhere/lib.so")
-    np.testing.assert_array_equal(runtime.download(runtime.upload(X)), X)
-    with raises(Code.UNAVAILABLE, f"not found; correct /plugins/{mock.vendor}/compiler_library"):
-        launch(runtime)
+    assert runtime.info()["default_device"] == "cpu"
+    assert f"not found; correct /plugins/{mock.vendor}/compiler_" in runtime.report()["reason"]
+
+
+def test_compiling_leaves_the_hosts_signal_handlers_whole(mock):
+    def actions():
+        buffers = [c.create_string_buffer(256) for _ in range(2)]
+        for number, buffer in zip((signal.SIGINT, signal.SIGTERM), buffers, strict=True):
+            assert c.CDLL(None).sigaction(number, None, buffer) == 0
+        # The handler, the kernel's part of the mask, and the flags.
+        return [buffer.raw[:16] + buffer.raw[136:140] for buffer in buffers]
+
+    usual = signal.signal(signal.SIGTERM, lambda *_: None)
+    try:
+        before = actions()
+        launch(mock.start(kernel_cache=""))
+        assert actions() == before
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def test_a_kernel_that_finds_no_room_is_loaded_after_the_cache_is_freed(mock):
+    runtime = mock.start(cache_limit=None, kernel_cache="")
+    runtime.empty([2**20])
+    assert cached_bytes(runtime) == 2**22
+    mock.fail(FUNCTIONS["load"][mock.vendor], OUT_OF_MEMORY, times=1)
+    launch(runtime)
+    assert cached_bytes(runtime) < 2**22
 
 
 def test_wrong_source_gives_the_compilers_messages_and_prints_nothing(mock, capfd):

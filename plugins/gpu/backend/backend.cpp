@@ -94,7 +94,9 @@ void Registration::kernel(const char* op, bool (*run)(Gpu& gpu, TenonCall& call)
 Gpu& register_backend(Registry& registry, const char* device_type,
                       std::unique_ptr<Driver> (*open)(Registry&)) {
   std::string folder = cache_folder(registry, device_type);
-  auto gpu = std::make_unique<Gpu>(open(registry), std::move(folder));
+  auto gpu = std::make_unique<Gpu>(open(registry), std::move(folder), registry, device_type);
+  // A device that could run no op must not become the default.
+  std::ignore = gpu->driver().compiler();
   const Registration registration{registry, device_type, *gpu};
 
   auto backend = detail::sized<TenonBackend>();

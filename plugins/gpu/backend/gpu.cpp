@@ -97,7 +97,7 @@ struct DeviceRecord {
 
 struct Gpu::State {
   /// Takes the code from the disk if it is there and the driver accepts it, and else compiles.
-  [[nodiscard]] NativeKernel load(int device, const KernelKey& key,
+  [[nodiscard]] NativeKernel load(const Gpu& gpu, int device, const KernelKey& key,
                                   const KernelSource& kernel) const {
     const std::string source = whole_source(kernel, key.argument_bytes, key.most_threads);
     // The compiler gets no other headers, so the others cannot change the code.
@@ -117,18 +117,23 @@ struct Gpu::State {
     }
     const std::vector<std::byte> code = compiler.compile(source, headers, target);
     entry.write(code);
-    return driver->load(device, code);
+    return gpu.with_room(device, [&] { return driver->load(device, code); });
   }
 
   std::unique_ptr<Driver> driver;
   std::string cache_folder;
   std::vector<DeviceRecord> devices;
+  TenonRuntime* runtime = nullptr;
+  TenonDevice first_device{};
 };
 
-Gpu::Gpu(std::unique_ptr<Driver> driver, std::string cache_folder)
+Gpu::Gpu(std::unique_ptr<Driver> driver, std::string cache_folder, const Registry& registry,
+         const char* device_type)
     : state_(std::make_unique<State>()) {
   state_->driver = std::move(driver);
   state_->cache_folder = std::move(cache_folder);
+  state_->runtime = tenon_registry_runtime(registry.raw());
+  state_->first_device = Device(device_type).raw();
   const int count = state_->driver->device_count();
   state_->devices = std::vector<DeviceRecord>(count);
   for (int i = 0; i < count; ++i) state_->devices[i].properties = state_->driver->properties(i);
@@ -144,6 +149,12 @@ Driver& Gpu::driver() const noexcept { return *state_->driver; }
 
 const Properties& Gpu::properties(int device) const { return state_->devices[device].properties; }
 
+void Gpu::trim_memory(int device) const {
+  TenonDevice name = state_->first_device;
+  name.index = device;
+  check(tenon_memory_trim(state_->runtime, &name));
+}
+
 NativeKernel Gpu::find(int device, std::string_view key, std::size_t argument_bytes,
                        int threads) const {
   return state_->devices[device].kernels.find({key, {}, argument_bytes, most_threads_for(threads)});
@@ -153,7 +164,7 @@ NativeKernel Gpu::build(int device, std::string_view key, std::size_t argument_b
                         const KernelSource& source) {
   const KernelKey whole{key, {}, argument_bytes, most_threads_for(threads)};
   return state_->devices[device].kernels.find_or_add(
-      whole, [&] { return state_->load(device, whole, source); });
+      whole, [&] { return state_->load(*this, device, whole, source); });
 }
 
 void Gpu::launch_text(Queue queue, const TenonLaunch& launch) {
@@ -164,7 +175,7 @@ void Gpu::launch_text(Queue queue, const TenonLaunch& launch) {
                       most_threads_for(grid.threads)};
   NativeKernel kernel = state_->devices[queue.device].kernels.find_or_add(key, [&] {
     const std::string preamble = "#include \"dialect/math.cuh\"\n#line 1\n";
-    return state_->load(queue.device, key, {preamble + launch.source, launch.function});
+    return state_->load(*this, queue.device, key, {preamble + launch.source, launch.function});
   });
   enqueue(queue, kernel, grid,
           {static_cast<const std::byte*>(launch.arguments), launch.argument_bytes});

@@ -21,7 +21,8 @@ std::string_view type_name(DType dtype);
 class Gpu {
  public:
   /// Without a folder, compiled kernels are kept in memory only.
-  Gpu(std::unique_ptr<Driver> driver, std::string cache_folder);
+  Gpu(std::unique_ptr<Driver> driver, std::string cache_folder, const Registry& registry,
+      const char* device_type);
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
   ~Gpu();
@@ -54,6 +55,19 @@ class Gpu {
   /// Queues an outsider's kernel, whose text also sees dialect/math.cuh.
   void launch_text(Queue queue, const TenonLaunch& launch);
 
+  /// Runs `body`, in which the driver takes memory for itself before it does anything else. If
+  /// there is none, the runtime gives its cached memory back, and `body` runs again.
+  template <class Body>
+  auto with_room(int device, const Body& body) const {
+    try {
+      return body();
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::out_of_memory) throw;
+    }
+    trim_memory(device);
+    return body();
+  }
+
   /// Where the device's kernels note an index that is out of range. The next wait reports it.
   [[nodiscard]] IndexFault* index_fault(int device);
   /// Throws, once, what the device's kernels have noted there.
@@ -62,6 +76,7 @@ class Gpu {
  private:
   struct State;
 
+  void trim_memory(int device) const;
   [[nodiscard]] NativeKernel find(int device, std::string_view key, std::size_t argument_bytes,
                                   int threads) const;
   NativeKernel build(int device, std::string_view key, std::size_t argument_bytes, int threads,

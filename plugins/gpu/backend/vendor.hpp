@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tenon/error.hpp>
 #include <vector>
 
 namespace tenon::gpu {
@@ -40,6 +41,12 @@ inline std::string compiler_failure(const char* compiler, const char* status,
                                     std::string_view log) {
   std::string message = std::string(compiler) + " failed with " + status;
   return log.empty() ? message : message.append(":\n").append(log);
+}
+
+/// Its one handle stands for another stream in each thread, so work on it cannot be ordered.
+[[noreturn]] inline void refuse_per_thread_stream() {
+  throw Error(ErrorCode::invalid_argument,
+              "the per-thread default stream cannot be wrapped; make a stream of your own");
 }
 
 /// For Properties::description.

@@ -116,17 +116,17 @@ bool multiply_in_blas(const WholeCall& call, const Multiplication& product) {
   }
 
   if (addend.defined() && addend.raw()->data != result.raw()->data) copy(result, addend);
-  return driver.gemm(
-      queue, {.dtype = result.dtype(),
-              .m = columns.size,
-              .n = rows.size,
-              .k = depth,
-              .batch = batch.count(),
-              .alpha = {alpha.real, alpha.imag},
-              .beta = addend.defined() ? std::complex(beta.real, beta.imag) : std::complex(0.0),
-              .a = a_in_place ? *a_in_place : a.copied(),
-              .b = b_in_place ? *b_in_place : b.copied(),
-              .c = *c_in_place});
+  const Gemm gemm{.dtype = result.dtype(),
+                  .m = columns.size,
+                  .n = rows.size,
+                  .k = depth,
+                  .batch = batch.count(),
+                  .alpha = {alpha.real, alpha.imag},
+                  .beta = addend.defined() ? std::complex(beta.real, beta.imag) : std::complex(0.0),
+                  .a = a_in_place ? *a_in_place : a.copied(),
+                  .b = b_in_place ? *b_in_place : b.copied(),
+                  .c = *c_in_place};
+  return call.gpu.with_room(queue.device, [&] { return driver.gemm(queue, gemm); });
 }
 
 }  // namespace tenon::gpu
