@@ -24,7 +24,7 @@ namespace tenon {
 
 // clang-format off
 TENON_UNARY(exp)   TENON_UNARY(exp2)  TENON_UNARY(expm1)
-TENON_UNARY(log)   TENON_UNARY(log2)  TENON_UNARY(log10)  TENON_UNARY(log1p)
+TENON_UNARY(log)   TENON_UNARY(log10) TENON_UNARY(log1p)
 TENON_UNARY(cbrt)  TENON_UNARY(fabs)
 TENON_UNARY(sin)   TENON_UNARY(cos)   TENON_UNARY(tan)
 TENON_UNARY(asin)  TENON_UNARY(acos)  TENON_UNARY(atan)
@@ -51,6 +51,13 @@ TENON_DEVICE float ldexp(float x, int n) { return TENON_LIBM(ldexpf)(x, n); }
 TENON_DEVICE double ldexp(double x, int n) { return TENON_LIBM(ldexp)(x, n); }
 TENON_DEVICE int ilogb(float x) { return TENON_LIBM(ilogbf)(x); }
 TENON_DEVICE int ilogb(double x) { return TENON_LIBM(ilogb)(x); }
+
+TENON_DEVICE float log2(float x) { return TENON_LIBM(log2f)(x); }
+/// Exact for a power of two, which CUDA's own is not.
+TENON_DEVICE double log2(double x) {
+  const double near = TENON_LIBM(log2)(x);
+  return fabs(near) < 1100 && ldexp(1.0, static_cast<int>(rint(near))) == x ? rint(near) : near;
+}
 
 namespace gpu {
 

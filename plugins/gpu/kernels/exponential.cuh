@@ -28,8 +28,30 @@ TENON_DEVICE T logaddexp(T a, T b) {
   return larger + log1p(isfinite(lost) ? fma(ratio, lost, ratio) : ratio);
 }
 
-/// The commonest exponents have formulas of their own. Other whole ones are raised in double
-/// precision, so that a result which a float holds is exact.
+TENON_DEVICE double by_squaring(double x, int n) {
+  double product = 1;
+  for (int rest = n < 0 ? -n : n; rest != 0; rest /= 2, x *= x) {
+    if (rest % 2 != 0) product *= x;
+  }
+  return n < 0 ? 1 / product : product;
+}
+
+/// For a whole y. The vendors' pow can miss a result that is exact, even 2 to the power of 11.
+TENON_DEVICE float whole_power(float x, float y) {
+  return static_cast<float>(abs(y) <= 64 ? by_squaring(x, static_cast<int>(y))
+                                         : pow(double{x}, double{y}));
+}
+
+TENON_DEVICE double whole_power(double x, double y) {
+  const double near = pow(x, y);
+  const bool is_power_of_two = bit_cast<uint64>(x) << 12 == 0 && x != 0 && isfinite(x);
+  if (is_power_of_two && abs(y) <= 2100)
+    return copysign(ldexp(1.0, ilogb(x) * static_cast<int>(y)), near);
+  const bool is_whole = x == rint(x) && y > 0 && y <= 64 && abs(near) < 0x1p53;
+  return is_whole ? by_squaring(x, static_cast<int>(y)) : near;
+}
+
+/// The commonest exponents have formulas of their own.
 template <class T>
 TENON_DEVICE T power(T x, T y) {
   if (y == 2) return x * x;
@@ -41,8 +63,7 @@ TENON_DEVICE T power(T x, T y) {
     const T root = x == 0 || isinf(x) ? abs(x) : sqrt(x);
     return y > 0 ? root : 1 / root;
   }
-  if (is_same<T, float> && y == rint(y)) return static_cast<T>(pow(double{x}, double{y}));
-  return pow(x, y);
+  return y == rint(y) ? whole_power(x, y) : pow(x, y);
 }
 
 }  // namespace tenon::gpu::steps
