@@ -393,7 +393,8 @@ def test_what_cublas_does_not_support_goes_to_tenons_kernel(mock):
 )
 def test_cublas_is_usable_after_a_failure(mock, name, status, code):
     runtime = mock.start()
-    mock.fail(name, status, times=1)
+    # Without memory, it tries again once the cache is freed.
+    mock.fail(name, status, times=2 if code == Code.OUT_OF_MEMORY else 1)
     with raises(code, "cuda:0: cannot multiply"):
         multiply(runtime)
     assert runtime.download(multiply(runtime)).any()

@@ -31,8 +31,8 @@ struct Log {
   }
 
   static double careful(double x) {
-    if constexpr (&base == &base_2) return std::log2(x);
-    if constexpr (&base == &base_10) return std::log10(x);
+    if constexpr (base.of_e.high == base_2.of_e.high) return std::log2(x);
+    if constexpr (base.of_e.high == base_10.of_e.high) return std::log10(x);
     return std::log(x);
   }
 
