@@ -58,7 +58,7 @@ class Gpu {
   /// Runs `body`, in which the driver takes memory for itself before it does anything else. If
   /// there is none, the runtime gives its cached memory back, and `body` runs again.
   template <class Body>
-  auto with_room(int device, const Body& body) const {
+  [[nodiscard]] auto with_room(int device, const Body& body) const {
     try {
       return body();
     } catch (const Error& error) {
