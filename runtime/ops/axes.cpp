@@ -68,7 +68,7 @@ void register_axes(Registry& registry) {
 
   registry.op("expand_dims", "With new axes of size 1, at these places in the result.")
       .input("x")
-      .attribute("axis", Shape{0})
+      .attribute("axis", std::vector<std::int64_t>{0})
       .define(expanded)
       .sample({.shapes = {{2, 3}}, .attributes = {{"axis", {0, -2}}}});
 
