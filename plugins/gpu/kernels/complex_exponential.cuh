@@ -138,6 +138,19 @@ TENON_DEVICE complex128 whole_power(complex128 z, int n) {
   return {re.high, im.high};
 }
 
+/// The direction of an infinite number, or any other without its NaNs.
+TENON_DEVICE complex128 tamed(complex128 z) {
+  if (isinf(z)) return direction(z);
+  return {isnan(z.real()) ? 0 : z.real(), isnan(z.imag()) ? 0 : z.imag()};
+}
+
+/// a * b as in C, where a product with an infinite factor is infinite even if its terms are NaN.
+TENON_DEVICE complex128 product_of_infinities(complex128 a, complex128 b) {
+  const complex128 product = a * b;
+  if (!isnan(product.real()) || !isnan(product.imag()) || !(isinf(a) || isinf(b))) return product;
+  return tamed(a) * tamed(b) * infinity<double>();
+}
+
 TENON_DEVICE complex128 complex_power(complex128 z, complex128 w) {
   const double n = w.real();
   if (w == 0.0) return 1;
@@ -149,7 +162,7 @@ TENON_DEVICE complex128 complex_power(complex128 z, complex128 w) {
     const complex128 product = abs(n) == 2 ? z * z : whole_power(z, static_cast<int>(abs(n)));
     if (isfinite(product)) return n > 0 ? product : complex128(1) / product;
   }
-  return complex_exp(w * complex_log(z));
+  return complex_exp(product_of_infinities(w, complex_log(z)));
 }
 
 }  // namespace tenon::gpu::steps

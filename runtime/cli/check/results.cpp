@@ -51,7 +51,10 @@ class Examination {
     if (op_.effects) return;
     if (is_definition_on_device() && case_.kind < Case::special) compare_with_definition();
     if (flags_ != 0) return;
-    compare_with_cpu();
+    // The phase of a complex power with a huge exponent depends on digits that no input has.
+    const bool is_ill_conditioned =
+        op_.name == "pow" && dtypes::complex.contains(dtype) && case_.kind == Case::edge;
+    if (!is_ill_conditioned) compare_with_cpu();
     // Beyond the sample's range a definition may overflow, and a wider dtype may not.
     if (op_.defined && case_.kind < Case::special) compare_with_definition();
     if (case_.kind < Case::edge) compare_with_wider(dtype);
