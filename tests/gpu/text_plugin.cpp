@@ -17,8 +17,9 @@ TENON_PLUGIN("text", "1", registry) {
                         std::int64_t blocks, std::int64_t threads, bool leak) {
         static const std::array<int, 64> on_host{};
         const void* input = leak ? on_host.data() : x.raw()->data;
-        context.launch({.source = source, .function = "run", .blocks = blocks, .threads = threads},
-                       input, y.raw()->data, x.size());
+        context.launch(
+            {.source = std::move(source), .function = "run", .blocks = blocks, .threads = threads},
+            input, y.raw()->data, x.size());
       });
 
   registry.op("test.step", "x * scale + shift, or its negative.")
