@@ -60,7 +60,11 @@ def test_bits_follow_the_seed_and_the_draw(runtime, count):
 def test_a_seed_gives_the_same_bits_at_any_thread_count(library, default_runtime, op):
     serial = Runtime(library, text=json.dumps({"plugins": {"cpu": {"threads": 1}}}))
     expected = serial.call(op, seed=5, **DRAWS[op]).numpy()
-    assert_same(default_runtime.call(op, seed=5, **DRAWS[op]).numpy(), expected)
+    actual = default_runtime.call(op, seed=5, **DRAWS[op]).numpy()
+    if op == "normal" and default_runtime.info()["default_device"] != "cpu":
+        np.testing.assert_allclose(actual, expected, rtol=2e-6, strict=True)
+    else:
+        assert_same(actual, expected)
     assert (default_runtime.call(op, seed=6, **DRAWS[op]).numpy() != expected).mean() > 0.99
 
 

@@ -109,9 +109,10 @@ TENON_DEVICE T hypot(T x, T y) {
   T inverse = 1;
   if (larger > gpu::moderate<T>) scale = 1 / step, inverse = step;
   if (larger < 1 / gpu::moderate<T>) scale = step, inverse = 1 / step;
+  if (isinf(x) || isinf(y)) return gpu::infinity<T>();
   x *= scale;
   y *= scale;
-  return isinf(larger) ? larger : sqrt(fma(x, x, y * y)) * inverse;
+  return sqrt(fma(x, x, y * y)) * inverse;
 }
 
 template <class T>
