@@ -16,23 +16,30 @@ using nlohmann::json;
   throw Error(ErrorCode::config, pointer.empty() ? problem : pointer + ": " + problem);
 }
 
-/// Finds what building the document would hide or choke on: duplicate keys and deep nesting.
+/// Finds what building the document would hide or choke on: duplicate keys, and excess.
 class Checker final : public json::json_sax_t {
  public:
+  explicit Checker(std::size_t most_members) : most_members_(most_members) {}
+
   bool null() override { return value(); }
   bool boolean(bool /*value*/) override { return value(); }
   bool number_integer(number_integer_t /*value*/) override { return value(); }
   bool number_unsigned(number_unsigned_t /*value*/) override { return value(); }
   bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return value(); }
-  bool string(string_t& /*value*/) override { return value(); }
   bool binary(binary_t& /*value*/) override { return value(); }
   bool start_object(std::size_t /*size*/) override { return open(false); }
   bool start_array(std::size_t /*size*/) override { return open(true); }
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
 
+  bool string(string_t& text) override {
+    check_length(text);
+    return value();
+  }
+
   bool key(string_t& name) override {
     levels_.back().key = name;
+    check_length(name);
     if (!levels_.back().keys.insert(name).second) fail_at(pointer(), "duplicate key");
     return true;
   }
@@ -56,8 +63,16 @@ class Checker final : public json::json_sax_t {
     std::set<std::string> keys{};
   };
 
+  void check_length(const std::string& text) const {
+    if (text.size() <= longest_text) return;
+    fail_at(pointer(), core::text("longer than the limit of {} bytes", longest_text));
+  }
+
   bool value() {
-    if (!levels_.empty()) ++levels_.back().count;
+    if (!levels_.empty() && ++levels_.back().count > most_members_) {
+      levels_.pop_back();
+      fail_at(pointer(), core::text("more members than the limit of {}", most_members_));
+    }
     return true;
   }
 
@@ -82,18 +97,23 @@ class Checker final : public json::json_sax_t {
     return result;
   }
 
+  std::size_t most_members_;
   std::vector<Level> levels_;
 };
 
 }  // namespace
 
-json parse_document(std::string_view text) {
+void check_document(std::string_view text, std::size_t most_members) {
   // The parser would take a zero byte for the end, and drop the rest without a word.
   if (const std::size_t zero = text.find('\0'); zero != std::string_view::npos) {
     fail_at("", core::text("not valid JSON in UTF-8: byte {} is zero, as in UTF-16", zero + 1));
   }
-  Checker checker;
+  Checker checker(most_members);
   json::sax_parse(text, &checker, json::input_format_t::json, true, true);
+}
+
+json parse_document(std::string_view text, std::size_t most_members) {
+  check_document(text, most_members);
   return json::parse(text, nullptr, true, true);
 }
 

@@ -12,9 +12,18 @@ namespace tenon::config {
 
 inline constexpr std::size_t most_bytes = std::size_t{1} << 20;
 inline constexpr std::size_t deepest_nesting = 16;
+/// Of any key or text.
+inline constexpr std::size_t longest_text = std::size_t{1} << 20;
+/// Of one list or object in a config, whose plugins, devices and folders are compared in pairs.
+inline constexpr std::size_t most_config_members = 256;
 
-/// Takes a byte order mark and comments, but no duplicate key and no nesting past the limit.
-nlohmann::json parse_document(std::string_view text);
+/// Takes a byte order mark and comments, but no duplicate key and nothing past a limit. It stops at
+/// the first fault, and builds nothing.
+void check_document(std::string_view text, std::size_t most_members);
+
+/// Checks all of the text, and only then builds the document.
+nlohmann::json parse_document(std::string_view text,
+                              std::size_t most_members = most_config_members);
 
 /// A value, and the JSON pointer that leads to it. Its errors start with that pointer.
 class Place {

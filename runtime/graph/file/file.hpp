@@ -12,6 +12,8 @@ inline constexpr int version = 1;
 inline constexpr const char* version_key = "tenon.graph.version";
 inline constexpr const char* graph_key = "tenon.graph";
 
+/// Of any list in the description, such as the nodes or an attribute.
+inline constexpr std::size_t most_members = 1'000'000;
 /// The most inputs, and the most outputs, of one node.
 inline constexpr std::size_t most_operands = 100'000;
 

@@ -335,7 +335,7 @@ Loaded load(const Runtime& runtime, const std::string& path, DeviceState& device
   const io::Reader reader(path);
   const std::string& description = find_description(reader);
   try {
-    const nlohmann::json document = config::parse_document(description);
+    const nlohmann::json document = config::parse_document(description, most_members);
     const Place top(document, "");
     const Object root(top, {"default_dtypes", "plugins", "inputs", "parameters", "constants",
                             "nodes", "outputs"});

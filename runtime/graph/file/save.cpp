@@ -4,6 +4,7 @@
 #include <tenon/ops/conversion.hpp>
 #include <tenon/ops/views.hpp>
 
+#include "config/document.hpp"
 #include "core/thread_state.hpp"
 #include "dispatch/copy.hpp"
 #include "dispatch/numbers.hpp"
@@ -196,6 +197,15 @@ class Description {
   std::vector<NamedTensor> tensors_;
 };
 
+void check_limits(const std::string& description) {
+  try {
+    config::check_document(description, most_members);
+  } catch (const Error& error) {
+    // The strict reader of JSON is that of configs, and blames one.
+    fail(ErrorCode::unsupported, "{}", error.what());
+  }
+}
+
 }  // namespace
 
 std::string release_of(const Runtime& runtime, std::string_view plugin) {
@@ -210,7 +220,11 @@ void save(const NamedGraph& graph, const std::string& path) {
   // The dtypes that things pass through on their way may be disabled.
   const auto inside = enter_op();
   const Description description(graph);
-  about("the file could not be loaded again", [&] { check_replays(graph.graph()); });
+  std::string json = description.json();
+  about("the file could not be loaded again", [&] {
+    check_limits(json);
+    check_replays(graph.graph());
+  });
   std::vector<FileEntry> entries;
   entries.reserve(description.tensors().size());
   for (const auto& [name, tensor] : description.tensors()) {
@@ -219,7 +233,7 @@ void save(const NamedGraph& graph, const std::string& path) {
   }
   SaveOptions options;
   options.metadata.push_back({version_key, std::to_string(version)});
-  options.metadata.push_back({graph_key, description.json()});
+  options.metadata.push_back({graph_key, std::move(json)});
   io::Writer writer(path, std::move(entries), std::move(options), FileFormat::safetensors);
   for (const auto& [name, tensor] : description.tensors()) {
     writer.write(name, in_stored_form(tensor));
