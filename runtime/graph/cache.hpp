@@ -2,16 +2,16 @@
 #pragma once
 
 #include <algorithm>
-#include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <memory>
 #include <vector>
 
 #include "core/fork.hpp"
+#include "graph/small_vector.hpp"
 
 namespace tenon::graph {
 
-using Key = boost::container::small_vector<std::int64_t, 32>;
+using Key = SmallVector<std::int64_t, 32>;
 
 /// It keeps those that were used last.
 template <class T>

@@ -7,6 +7,7 @@
 
 #include "dispatch/frame.hpp"
 #include "dispatch/records.hpp"
+#include "graph/small_vector.hpp"
 
 namespace tenon::graph {
 
@@ -15,7 +16,7 @@ using ValueId = std::uint32_t;
 /// Stands for an optional input that is left out.
 inline constexpr ValueId absent = UINT32_MAX;
 
-using ValueIds = boost::container::small_vector<ValueId, 3>;
+using ValueIds = SmallVector<ValueId, 3>;
 
 /// What is known of a tensor before the graph runs. Its layout is not.
 struct Value {
