@@ -21,7 +21,7 @@ void lock_against_the_host(const support::Library& library, bool is_single,
                            const std::string& prefix) {
   const std::string stem = is_single ? "libfftw3f" : "libfftw3";
   if (!library.path().filename().native().starts_with(stem + ".so")) return;
-  const std::filesystem::path threads = library.path().replace_filename(stem + "_threads.so.3");
+  const std::filesystem::path threads = library.path_beside(stem + "_threads.so.3");
   if (!exists(threads)) return;
   support::Library({threads}, "").find<void()>((prefix + "make_planner_thread_safe").c_str())();
 }

@@ -4,7 +4,9 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <array>
 #include <atomic>
+#include <climits>
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
@@ -46,12 +48,19 @@ class Library {
   [[nodiscard]] std::filesystem::path path() const {
     link_map* map = nullptr;
     dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map));
-    return std::filesystem::canonical(map->l_name);
+    std::array<char, PATH_MAX> resolved{};
+    return realpath(map->l_name, resolved.data()) != nullptr ? resolved.data() : map->l_name;
+  }
+
+  /// Without memory, libstdc++ 12 crashes as it appends to a path that ends with a slash, which
+  /// replace_filename and canonical do.
+  [[nodiscard]] std::filesystem::path path_beside(const std::string& name) const {
+    return path().parent_path() / name;
   }
 
   /// Opens a library that comes with this one, from the same folder if it is there.
   [[nodiscard]] Library companion(const std::string& name) const {
-    return {{path().replace_filename(name), name}, "it belongs with " + path().native()};
+    return {{path_beside(name), name}, "it belongs with " + path().native()};
   }
 
   /// Tells apart builds that report the same version.

@@ -1,9 +1,11 @@
 // Finding plugin files, and opening one without putting the process at risk.
 #include "loader/library.hpp"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <link.h>
 
+#include <array>
 #include <boost/dll/shared_library.hpp>
 #include <climits>
 #include <filesystem>
@@ -78,15 +80,22 @@ void check_segments(const fs::path& path) {
 
 }  // namespace
 
+// This and resolve_path call the C library. Without memory, libstdc++ 12 ends the process in a
+// directory_iterator, and crashes in `canonical` as it appends to a path that ends with a slash.
 Folder list_folder(const std::string& path) {
   Folder folder{resolve_path(path), false, {}, {}};
-  std::error_code error;
-  for (fs::directory_iterator entry(folder.path, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->path().extension() == ".so") folder.files.push_back(entry->path());
+  const auto close = [](DIR* open) { closedir(open); };
+  const std::unique_ptr<DIR, decltype(close)> entries(opendir(folder.path.c_str()));
+  while (entries != nullptr) {
+    errno = 0;
+    const dirent* entry = readdir(entries.get());  // NOLINT(concurrency-mt-unsafe): it is ours
+    if (entry == nullptr) break;
+    const fs::path file = folder.path / fs::path(entry->d_name);
+    if (file.extension() == ".so") folder.files.push_back(file);
   }
-  folder.exists = error != std::errc::no_such_file_or_directory;
-  if (error && folder.exists) folder.problem = error.message();
+  const int error = errno;
+  folder.exists = error != ENOENT;
+  if (error != 0 && folder.exists) folder.problem = std::generic_category().message(error);
   std::ranges::sort(folder.files, {}, [](const std::string& file) {
     return std::pair(!fs::path(file).filename().native().starts_with(shipped_prefix), file);
   });
@@ -102,7 +111,7 @@ std::string shipped_folder() {
       dlinfo(library, RTLD_DI_ORIGIN, origin) != 0) {
     throw Error(ErrorCode::unavailable, "cannot find the folder of libtenon");
   }
-  return fs::path(origin) / "tenon" / "plugins";
+  return std::string(origin) + "/tenon/plugins";
 }
 
 std::string name_from_path(const std::string& path) {
@@ -116,8 +125,14 @@ std::string name_from_path(const std::string& path) {
 std::string resolve_path(const std::string& path) {
   std::error_code error;
   const fs::path absolute = fs::absolute(path, error);
-  const fs::path resolved = fs::weakly_canonical(absolute, error);
-  return error ? absolute : resolved;
+  std::array<char, PATH_MAX> resolved{};
+  // What does not exist is put back after the longest start that does.
+  std::string rest;
+  for (fs::path start = absolute; start.has_relative_path(); start = start.parent_path()) {
+    if (realpath(start.c_str(), resolved.data()) != nullptr) return resolved.data() + rest;
+    if (start.has_filename()) rest.insert(0, "/" + start.filename().native());
+  }
+  return absolute;
 }
 
 const TenonPlugin* open_plugin(const std::string& absolute_path) {
