@@ -10,16 +10,17 @@ using core::fail;
 using core::text;
 
 /// Runs one step of loading, if the plugin is still on course, and notes why it failed if it does.
-/// A wrong config is the user's to mend, so that stops the runtime too.
+/// A wrong config is the user's to mend, so that stops the runtime too. And a want of memory says
+/// nothing of the plugin, which can be tried again.
 template <class Step>
 void attempt(Report& report, const Step& step) {
   if (report.status != Status::loaded) return;
   TenonError* error = guard(step);
   if (error == nullptr) return;
-  if (tenon_error_code(error) == TENON_ERROR_CONFIG) check(error);
+  const TenonErrorCode code = tenon_error_code(error);
+  if (code == TENON_ERROR_CONFIG || code == TENON_ERROR_OUT_OF_MEMORY) check(error);
   const detail::Owner owner(error, tenon_error_free);
-  const bool absent = tenon_error_code(error) == TENON_ERROR_UNAVAILABLE;
-  report.status = absent ? Status::unavailable : Status::rejected;
+  report.status = code == TENON_ERROR_UNAVAILABLE ? Status::unavailable : Status::rejected;
   report.reason = tenon_error_message(error);
 }
 
@@ -120,11 +121,12 @@ void Instance::wake(std::string_view device_type) {
     candidate.has_waited = true;
     activate(candidate);
     const std::scoped_lock relock(mutex_);
-    const bool is_first = std::erase_if(waiting_, [&](const Candidate& other) {
-                            return other.path == candidate.path;
-                          }) != 0;
-    if (is_first && std::ranges::count(reports_, candidate.path, &Report::path) == 0)
+    const auto waiter = std::ranges::find(waiting_, candidate.path, &Report::path);
+    if (waiter == waiting_.end()) continue;
+    if (std::ranges::count(reports_, candidate.path, &Report::path) == 0) {
       reports_.push_back(candidate);
+    }
+    waiting_.erase(waiter);
   }
 }
 
