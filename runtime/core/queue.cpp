@@ -1,6 +1,8 @@
 // A backend's streams and events, and the ordering of one storage's uses across streams.
 #include "core/queue.hpp"
 
+#include <optional>
+
 #include "core/error.hpp"
 
 namespace tenon::core {
@@ -96,18 +98,26 @@ void Uses::write(const std::shared_ptr<Queue>& queue) {
   if (writer_ != queue) writer_ = queue;
 }
 
+// Memory is freed after this whether or not it fails. So it allocates nothing, and fails only where
+// a wait does, after the others.
 void Uses::settle(const Backend& backend) {
   if (!has_work(backend)) return;
-  std::vector<std::unique_ptr<Marker>> ends;
-  {
-    const std::scoped_lock lock(backend.order_mutex());
-    const auto mark = [&](const std::shared_ptr<Queue>& queue) {
-      if (queue != nullptr && !queue->retired_) ends.push_back(std::make_unique<Marker>(*queue));
-    };
-    mark(writer_);
-    std::ranges::for_each(readers_, mark);
+  std::unique_ptr<TenonError, void (*)(TenonError*)> failure(nullptr, tenon_error_free);
+  for (std::size_t i = 0;; ++i) {
+    std::unique_lock lock(backend.order_mutex());
+    if (i > readers_.size()) break;
+    const Queue* queue = (i == 0 ? writer_ : readers_[i - 1]).get();
+    if (queue == nullptr || queue->retired_) continue;
+    std::optional<Marker> end;
+    tenon_error_free(guard([&] { end.emplace(*queue); }));
+    // Without an event it waits for the stream, which the lock keeps from being given up.
+    if (end) lock.unlock();
+    TenonError* error =
+        end ? guard([&] { end->synchronize(); })
+            : backend.stream_synchronize(backend.state, queue->device_, queue->native_);
+    if (error != nullptr) failure.reset(error);
   }
-  for (const auto& end : ends) end->synchronize();
+  check(failure.release());
 }
 
 }  // namespace tenon::core
