@@ -21,6 +21,7 @@ add_library(tenon_sdk SHARED
   core/dtype.cpp
   core/error.cpp
   core/fork.cpp
+  core/json.cpp
   core/layout.cpp
   core/names.cpp
   core/profile_scope.cpp

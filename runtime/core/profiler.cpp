@@ -4,6 +4,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <bit>
+
 #include "core/device.hpp"
 
 namespace tenon::core {
@@ -84,10 +86,12 @@ std::uint32_t Recording::row_for(const RowKey<std::string_view>& key) {
   if (const auto found = positions_.find(key); found != positions_.end()) return found->second;
   const auto& [device, source, activity, name] = key;
   const auto position = static_cast<std::uint32_t>(rows_.size());
-  rows_.push_back({std::string(name), activity, to_string(device->name()),
-                   source != nullptr && source != device ? to_string(source->name()) : "",
-                   Costs{}});
+  Row row{std::string(name), activity, to_string(device->name()),
+          source != nullptr && source != device ? to_string(source->name()) : "", Costs{}};
+  // Either both gain it or neither does.
+  rows_.reserve(std::bit_ceil(rows_.size() + 1));
   positions_.emplace(key, position);
+  rows_.push_back(std::move(row));
   return position;
 }
 

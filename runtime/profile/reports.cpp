@@ -4,22 +4,15 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
-
 #include "core/error.hpp"
 #include "core/floating_point.hpp"
+#include "core/json.hpp"
 #include "io/atomic_file.hpp"
 
 namespace tenon::profile {
 namespace {
 
 using namespace core;
-using Json = nlohmann::ordered_json;
-
-/// A thread's name may be any bytes.
-std::string dump(const Json& value, int indent = -1) {
-  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
 
 std::int64_t nanoseconds(Clock::duration time) { return std::chrono::nanoseconds(time).count(); }
 
@@ -65,8 +58,8 @@ std::string microseconds(Clock::duration time) {
 
 /// The members that all of a row's events share, and last their arguments, left open.
 std::string event_members(const Row& row) {
-  return fmt::format(R"("name":{},"cat":"{}","args":{{"device":{})", dump(title_of(row)),
-                     kind_of(row), dump(place_of(row)));
+  return fmt::format(R"("name":{},"cat":"{}","args":{{"device":{})", Json(title_of(row)).text(),
+                     kind_of(row), Json(place_of(row)).text());
 }
 
 void write_trace(const Recording& recording, io::AtomicFile& file) {
@@ -85,7 +78,7 @@ void write_trace(const Recording& recording, io::AtomicFile& file) {
   for (const auto& [thread, name] : trace.thread_names) {
     fmt::format_to(next_event(),
                    R"({{"ph":"M","pid":{},"tid":{},"name":"thread_name","args":{{"name":{}}}}})",
-                   process, thread, dump(name));
+                   process, thread, Json(name).text());
   }
   std::uint64_t written = 0;
   for (const Trace::Span& span : trace.spans) {
@@ -142,22 +135,23 @@ std::string table(const Recording& recording) {
 }
 
 std::string json(const Recording& recording) {
-  Json rows = Json::array();
+  Json rows = Json::list();
   for (const Row& row : slowest_first(recording)) {
     const Costs& costs = row.costs;
-    rows.push_back({{"name", row.name},
-                    {"kind", kind_of(row)},
-                    {"device", row.device},
-                    {"source", row.source.empty() ? Json() : Json(row.source)},
-                    {"calls", costs.calls},
-                    {"self_ns", nanoseconds(costs.self)},
-                    {"total_ns", nanoseconds(costs.total)},
-                    {"bytes", costs.bytes},
-                    {"fallbacks", costs.fallbacks},
-                    {"copies", costs.copies},
-                    {"copied_bytes", costs.copied_bytes}});
+    rows.add(Json::object({{"name", row.name},
+                           {"kind", kind_of(row)},
+                           {"device", row.device},
+                           {"source", row.source.empty() ? Json() : Json(row.source)},
+                           {"calls", costs.calls},
+                           {"self_ns", nanoseconds(costs.self)},
+                           {"total_ns", nanoseconds(costs.total)},
+                           {"bytes", costs.bytes},
+                           {"fallbacks", costs.fallbacks},
+                           {"copies", costs.copies},
+                           {"copied_bytes", costs.copied_bytes}}));
   }
-  return dump({{"elapsed_ns", nanoseconds(recording.elapsed())}, {"rows", std::move(rows)}}, 2);
+  return Json::object({{"elapsed_ns", nanoseconds(recording.elapsed())}, {"rows", std::move(rows)}})
+      .text();
 }
 
 void save_trace(const Recording& recording, const std::string& path) {
