@@ -130,11 +130,13 @@ Graph Replay::trace_in_any_way(const StoredCall& call, const ValueIds& inputs) {
   try {
     return trace(call, inputs, Way::as_stored);
   } catch (const Error& error) {
+    if (error.code() == ErrorCode::out_of_memory) throw;
     if (saved_.default_dtypes == graph_.runtime->raw()->settings().default_dtypes) throw;
     for (const Way way : {Way::with_dtype, Way::with_casts}) {
       Graph part;
       TenonError* failure = guard([&] { part = trace(call, inputs, way); });
       if (failure == nullptr) return part;
+      if (tenon_error_code(failure) == TENON_ERROR_OUT_OF_MEMORY) check(failure);
       tenon_error_free(failure);
     }
     fail(error.code(), "{}; it was saved with {}, {} and {} as the config's /dtypes", error.what(),
