@@ -178,7 +178,7 @@ Config read_config(std::string_view text, const std::string& path) {
   config.path = path;
   core::about(source_of(path), [&] {
     if (text.size() > most_bytes) throw Error(ErrorCode::config, "larger than the limit of 1 MiB");
-    read_root(Place(parse_document(text), ""), config);
+    read_root(Document(text).root(), config);
   });
   return config;
 }

@@ -101,6 +101,57 @@ class Checker final : public json::json_sax_t {
   std::vector<Level> levels_;
 };
 
+/// Builds the tree of checked text in place. json::parse would destroy it itself after a failure.
+class Builder final : public json::json_sax_t {
+ public:
+  explicit Builder(json& root) : member_(&root) {}
+
+  bool null() override { return put(nullptr); }
+  bool boolean(bool value) override { return put(value); }
+  bool number_integer(number_integer_t value) override { return put(value); }
+  bool number_unsigned(number_unsigned_t value) override { return put(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override { return put(value); }
+  bool string(string_t& value) override { return put(value); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(std::size_t /*size*/) override { return put(json::value_t::object); }
+  bool start_array(std::size_t /*size*/) override { return put(json::value_t::array); }
+  bool end_array() override { return end_object(); }
+
+  bool end_object() override {
+    open_.pop_back();
+    return true;
+  }
+
+  bool key(string_t& name) override {
+    member_ = &(*open_.back())[name];
+    return true;
+  }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const json::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  bool put(json value) {
+    json& place =
+        !open_.empty() && open_.back()->is_array() ? open_.back()->emplace_back() : *member_;
+    place = std::move(value);
+    if (place.is_structured()) open_.push_back(&place);
+    return true;
+  }
+
+  json* member_;
+  std::vector<json*> open_;
+};
+
+/// The library's destructor allocates a list of the children, unless there are none.
+void prune(json& value) noexcept {
+  if (!value.is_structured()) return;
+  for (json& child : value) prune(child);
+  value.clear();
+}
+
 }  // namespace
 
 void check_document(std::string_view text, std::size_t most_members) {
@@ -112,10 +163,14 @@ void check_document(std::string_view text, std::size_t most_members) {
   json::sax_parse(text, &checker, json::input_format_t::json, true, true);
 }
 
-json parse_document(std::string_view text, std::size_t most_members) {
+// Delegating makes the destructor run if the rest throws.
+Document::Document(std::string_view text, std::size_t most_members) : Document() {
   check_document(text, most_members);
-  return json::parse(text, nullptr, true, true);
+  Builder builder(value_);
+  json::sax_parse(text, &builder, json::input_format_t::json, true, true);
 }
+
+Document::~Document() { prune(value_); }
 
 void Place::fail(const std::string& problem) const { fail_at(pointer_, problem); }
 

@@ -21,10 +21,6 @@ inline constexpr std::size_t most_config_members = 256;
 /// the first fault, and builds nothing.
 void check_document(std::string_view text, std::size_t most_members);
 
-/// Checks all of the text, and only then builds the document.
-nlohmann::json parse_document(std::string_view text,
-                              std::size_t most_members = most_config_members);
-
 /// A value, and the JSON pointer that leads to it. Its errors start with that pointer.
 class Place {
  public:
@@ -45,6 +41,23 @@ class Place {
  private:
   const nlohmann::json& value_;
   std::string pointer_;
+};
+
+/// A tree that, unlike a bare one, needs no memory to be destroyed.
+class Document {
+ public:
+  /// Checks all of the text, and only then builds the tree.
+  explicit Document(std::string_view text, std::size_t most_members = most_config_members);
+  Document(const Document&) = delete;
+  Document& operator=(const Document&) = delete;
+  ~Document();
+
+  [[nodiscard]] Place root() const { return {value_, ""}; }
+
+ private:
+  Document() = default;
+
+  nlohmann::json value_;
 };
 
 /// The pointer to a key of the object at `parent`.

@@ -335,8 +335,8 @@ Loaded load(const Runtime& runtime, const std::string& path, DeviceState& device
   const io::Reader reader(path);
   const std::string& description = find_description(reader);
   try {
-    const nlohmann::json document = config::parse_document(description, most_members);
-    const Place top(document, "");
+    const config::Document document(description, most_members);
+    const Place top = document.root();
     const Object root(top, {"default_dtypes", "plugins", "inputs", "parameters", "constants",
                             "nodes", "outputs"});
     Loaded loaded = Loader(runtime, device, reader, root).finish();
