@@ -115,7 +115,7 @@ Extent locate(const InputFile& file, const Listing& listing) {
                 .crc = static_cast<std::uint32_t>(listing.member.crc)};
   require(lies_in(file, extent.offset, listing.stored_size));
   if (method == zip::deflated) extent.deflated_size = listing.stored_size;
-  if (method == zip::deflated ? listing.size / max_deflate_ratio > listing.stored_size
+  if (method == zip::deflated ? listing.size > listing.stored_size * max_deflate_ratio
                               : listing.size != listing.stored_size) {
     fail(ErrorCode::format, "it claims {} bytes, which its {} in the archive cannot hold",
          listing.size, listing.stored_size);
@@ -123,10 +123,14 @@ Extent locate(const InputFile& file, const Listing& listing) {
   return extent;
 }
 
-/// What archivers add when a user zips a folder of arrays.
-bool is_clutter(std::string_view name) {
-  return name.ends_with('/') || name.ends_with(".DS_Store") ||
-         (name.starts_with("__MACOSX/") && name.substr(name.rfind('/')).starts_with("/._"));
+/// A name that could not be saved again is refused now, before any work is built on it.
+void check_name(std::string_view name) {
+  if (name.size() > max_npz_name_size) {
+    fail(ErrorCode::format, "a name in a .npz file has at most {} bytes", max_npz_name_size);
+  }
+  if (!is_utf8(name)) {
+    fail(ErrorCode::format, "its name is not UTF-8; zip the arrays with a tool that writes that");
+  }
 }
 
 }  // namespace
@@ -145,13 +149,16 @@ Index index_npz(const InputFile& file) {
     require_few_enough(++count, "members");
     const Listing listing = take_listing(rest);
     std::string_view name = listing.name;
-    if (is_clutter(name)) continue;
+    if (zip::is_clutter(name)) continue;
     if (name.ends_with("/data.pkl")) {
       fail(ErrorCode::format,
            "it is a PyTorch checkpoint, which is a pickle; save it as safetensors");
     }
     if (name.ends_with(npy_suffix)) name.remove_suffix(npy_suffix.size());
-    in_tensor(name, [&] { index_npy(file, locate(file, listing), std::string(name), index); });
+    in_tensor(name, [&] {
+      check_name(name);
+      index_npy(file, locate(file, listing), std::string(name), index);
+    });
     // Members that share bytes could make a small file fill any memory.
     stored_bytes += listing.stored_size;
     if (stored_bytes > file.size()) fail(ErrorCode::format, "the archive's members overlap");

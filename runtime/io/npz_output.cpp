@@ -13,8 +13,6 @@
 namespace tenon::io {
 namespace {
 
-constexpr std::size_t max_name_size = U16::max - npy_suffix.size();
-
 /// Whether unpacking a member of this name would write outside the folder, here or on Windows.
 bool leaves_folder(std::string name) {
   std::ranges::replace(name, '\\', '/');
@@ -74,13 +72,18 @@ class NpzOutput final : public Output {
     for (const FileEntry& entry : entries_) {
       in_tensor(entry.name, [&] {
         require_utf8(entry.name);
-        if (entry.name.size() > max_name_size) {
+        if (entry.name.size() > max_npz_name_size) {
           fail(ErrorCode::invalid_argument, "a name in a .npz file has at most {} bytes",
-               max_name_size);
+               max_npz_name_size);
         }
         if (leaves_folder(entry.name)) {
           fail(ErrorCode::invalid_argument,
                "a name in a .npz file is a path, and this one leads outside the archive; rename "
+               "the tensor, or use safetensors");
+        }
+        if (zip::is_clutter(entry.name + std::string(npy_suffix))) {
+          fail(ErrorCode::invalid_argument,
+               "archivers give this name to files of their own, so loading would skip it; rename "
                "the tensor, or use safetensors");
         }
         byte_count(entry);

@@ -24,6 +24,15 @@ std::string json_string(std::string_view text) {
   }
 }
 
+bool is_utf8(std::string_view text) {
+  try {
+    std::ignore = json(text).dump();
+    return true;
+  } catch (const json::type_error&) {
+    return false;
+  }
+}
+
 void require_utf8(std::string_view text) { json_string(text); }
 
 std::string stem_of(std::string_view path) { return std::filesystem::path(path).stem(); }

@@ -12,6 +12,8 @@ std::string quote(std::string_view text);
 /// As a JSON string. Text that is not UTF-8 is an error.
 std::string json_string(std::string_view text);
 
+bool is_utf8(std::string_view text);
+
 /// Fails unless `text` is UTF-8, as the names in every format are.
 void require_utf8(std::string_view text);
 

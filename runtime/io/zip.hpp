@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "io/little_endian.hpp"
 
@@ -94,5 +95,11 @@ struct End {
 
 static_assert(sizeof(LocalHeader) == 30 && sizeof(DirectoryEntry) == 46 && sizeof(End64) == 56 &&
               sizeof(End64Locator) == 20 && sizeof(End) == 22);
+
+/// What archivers add when a user zips a folder of arrays.
+inline bool is_clutter(std::string_view name) {
+  return name.ends_with('/') || name.ends_with(".DS_Store") ||
+         (name.starts_with("__MACOSX/") && name.substr(name.rfind('/')).starts_with("/._"));
+}
 
 }  // namespace tenon::io::zip

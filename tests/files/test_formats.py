@@ -111,6 +111,18 @@ def test_no_npz_member_is_written_that_would_unpack_elsewhere(tenon, tmp_path, n
     assert_same(load_file("out.safetensors"), arrays)
 
 
+def test_no_npz_member_is_written_that_loading_would_skip(tenon):
+    save_file({"__MACOSX/._x": np.arange(3)}, "in.safetensors")
+    assert "would skip it" in tenon("convert", "in.safetensors", "out.npz", status=1).stderr
+
+
+def test_a_member_whose_name_is_not_utf8_is_refused(tenon):
+    np.savez("in.npz", name=np.arange(3))
+    Path("in.npz").write_bytes(Path("in.npz").read_bytes().replace(b"name", b"n\x84me"))
+    message = tenon("convert", "in.npz", "out.npy", status=1).stderr
+    assert 'in.npz: tensor "n\ufffdme": its name is not UTF-8' in message
+
+
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 def test_zip64_records_are_read(tenon, monkeypatch, save):
     arrays = every_array(["f4"])
