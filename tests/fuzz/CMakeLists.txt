@@ -1,0 +1,20 @@
+# A third of the time that libtenon takes to compile goes in these. Without a timestamp, ccache can
+# keep the result.
+target_precompile_headers(tenon_sdk PRIVATE
+  <algorithm> <complex> <filesystem> <functional> <map> <mutex> <ranges> <set> <unordered_map>
+  <boost/container/small_vector.hpp> <fmt/format.h> <fmt/ranges.h>)
+target_compile_options(tenon_sdk PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
+
+# Only libtenon's coverage is to guide the search, so the targets are not instrumented.
+add_library(tenon_fuzz_harness STATIC harness.cpp tensor_files.cpp)
+target_compile_options(tenon_fuzz_harness PUBLIC -fno-sanitize=all)
+target_link_options(tenon_fuzz_harness PUBLIC -fsanitize=fuzzer)
+target_link_libraries(tenon_fuzz_harness PUBLIC tenon_sdk nlohmann_json::nlohmann_json)
+
+add_custom_target(tenon_fuzz_targets)
+foreach(target IN ITEMS config einsum graph npy safetensors)
+  add_executable(fuzz_${target} ${target}.cpp)
+  target_link_libraries(fuzz_${target} PRIVATE tenon_fuzz_harness)
+  add_dependencies(tenon_fuzz_targets fuzz_${target})
+endforeach()
+target_sources(fuzz_graph PRIVATE sketch.cpp sketch_mutator.cpp)

@@ -1,0 +1,74 @@
+// What must hold for any file of tensors.
+#include "tensor_files.hpp"
+
+#include <algorithm>
+#include <tenon/files.hpp>
+
+#include "harness.hpp"
+
+namespace tenon::fuzz {
+namespace {
+
+/// Deflate expands by up to 1032, and a tensor is allocated before its data can prove damaged.
+constexpr std::size_t most_expansion = 1100;
+
+bool same_contents(const Checkpoint& a, const Checkpoint& b) {
+  const auto same_tensor = [](const NamedTensor& x, const NamedTensor& y) {
+    return x.name == y.name && same(x.tensor, y.tensor);
+  };
+  const auto same_item = [](const MetadataItem& x, const MetadataItem& y) {
+    return x.key == y.key && x.value == y.value;
+  };
+  return std::ranges::equal(a.tensors, b.tensors, same_tensor) &&
+         std::ranges::equal(a.metadata, b.metadata, same_item);
+}
+
+void check_conversion(const std::string& path, const Checkpoint& loaded) {
+  const FileReader reader(path);
+  for (const auto& [name, tensor] : loaded.tensors) {
+    const Tensor expected = runtime().empty(tensor.shape(), DType::int8);
+    copy(expected, tensor);
+    require(same(reader.read(runtime(), name, {.dtype = DType::int8}), expected),
+            "converting while reading equals converting afterwards");
+  }
+}
+
+void check_saving(FileFormat format, const Checkpoint& loaded, bool compress) {
+  // A .npy file's tensor is named after it, so the copy keeps the stem.
+  std::string path = scratch_path("input.safetensors");
+  if (format != FileFormat::safetensors) {
+    path = scratch_path(format == FileFormat::npy ? "input.npy" : "input.npz");
+  }
+  const SaveOptions options{loaded.metadata, compress && format == FileFormat::npz};
+  if (const auto error = attempt([&] { save_all(path, loaded.tensors, options); })) {
+    const std::string_view message = error->what();
+    require(message.find("leads outside the archive") != std::string_view::npos,
+            "what loads can be saved", message);
+    return;
+  }
+  require(same_contents(load_all(runtime(), path), loaded), "what is saved loads again equal");
+}
+
+void check_file(const std::string& path, std::size_t size) {
+  Checkpoint loaded;
+  const auto error =
+      attempt_within(most_expansion * size, [&] { loaded = load_all(runtime(), path); });
+  if (error) {
+    require(std::string_view(error->what()).starts_with(path), "an error names the file");
+    // Mapping checks no checksum, so it may well succeed.
+    attempt([&] { load_all(runtime(), path, {.map = true}); });
+    return;
+  }
+  require(same_contents(load_all(runtime(), path, {.map = true}), loaded), "mapping is reading");
+  check_conversion(path, loaded);
+  check_saving(FileReader(path).format(), loaded, size % 2 == 0);
+}
+
+}  // namespace
+
+void check_tensor_file(std::string_view content) {
+  check_file(write_file("input", content), content.size());
+  check_runtime();
+}
+
+}  // namespace tenon::fuzz
