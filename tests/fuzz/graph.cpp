@@ -44,10 +44,56 @@ Tensor make_input(const GraphPort& port) {
   return tensor;
 }
 
-void check_running(const Graph& graph) {
+/// It is right for the usual spellings, and the op refuses any other.
+Value attribute_from(const json& value) {
+  if (value.is_boolean()) return value.get<bool>();
+  if (value.is_number_unsigned()) return value.get<std::uint64_t>();
+  if (value.is_number_integer()) return value.get<std::int64_t>();
+  if (value.is_number()) return value.get<double>();
+  if (value.is_string()) return value.get<std::string>();
+  if (!value.is_array() || !std::ranges::all_of(value, &json::is_number)) return {};
+  if (std::ranges::any_of(value, &json::is_number_float)) return value.get<std::vector<double>>();
+  return value.get<std::vector<std::int64_t>>();
+}
+
+/// A run prefers the CPU's kernels, but other devices depend on the definitions.
+void check_definition(const json& node, const std::vector<NamedTensor>& inputs) {
+  std::vector<Tensor> operands;
+  for (const json& number : node["inputs"]) {
+    if (!number.is_number() || number >= inputs.size()) return;
+    operands.push_back(inputs[number.get<std::size_t>()].tensor);
+  }
+  const json given = node.value("attributes", json::object());
+  Attributes attributes;
+  for (const auto& [name, value] : given.items())
+    attributes.emplace_back(name, attribute_from(value));
+
+  const Inputs boxed_operands(operands);
+  const auto boxed_attributes = detail::box(attributes);
+  TenonOpId op = 0;
+  check(tenon_op_id(node["op"].get<std::string>().c_str(), &op));
+  TenonArguments call =
+      detail::arguments(runtime().raw(), op, boxed_operands.raw(), boxed_attributes);
+  std::vector<Tensor> usual;
+  std::vector<Tensor> defined;
+  const auto error = attempt([&] {
+    usual = detail::call_list(call);
+    call.flags = TENON_CALL_BY_DEFINITION;
+    defined = detail::call_list(call);
+  });
+  const auto same_form = [](const Tensor& a, const Tensor& b) {
+    return a.dtype() == b.dtype() && a.shape() == b.shape();
+  };
+  require(
+      error ? error->code() != ErrorCode::plugin : std::ranges::equal(usual, defined, same_form),
+      "a definition gives the forms of the shape rule", error ? error->what() : "");
+}
+
+void check_running(const Graph& graph, const json& nodes) {
   attempt([&] { to_string(graph, {.optimized = true}); });
   std::vector<NamedTensor> inputs;
   for (const GraphPort& port : graph.inputs()) inputs.emplace_back(port.name, make_input(port));
+  if (!nodes.empty()) check_definition(nodes[0], inputs);
   const auto run = [&] {
     const NamedTensors results = graph.run(inputs);
     for (std::size_t i = 0; const GraphPort& port : graph.outputs()) {
@@ -74,11 +120,12 @@ void check_graph(std::string_view text) {
   if (!graph) return;
   to_string(*graph, {.dot = true});
   check_saving(*graph);
-  if (is_small(sketch)) check_running(*graph);
+  if (is_small(sketch)) check_running(*graph, sketch["nodes"]);
 }
 
-/// Completing goes by the wording of the loader's errors, and without it little would load.
-bool can_complete() {
+/// Returns whether a sketch can be completed, which goes by the wording of the loader's errors.
+bool prepare() {
+  for (const char* name : {"fftw", "lapack"}) runtime().load_plugin(plugin_path(name));
   json sketch = json::parse(R"({"inputs": [{"name": "x", "dtype": "int8", "shape": [2, 3, 4]}],
                                 "nodes": [{"op": "unstack", "inputs": [0]}]})");
   return load_sketch(sketch).has_value();
@@ -90,7 +137,7 @@ bool can_complete() {
 using namespace tenon::fuzz;
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  static const bool completes = can_complete();
+  static const bool completes = prepare();
   require(completes, "a sketch can be completed");
   check_graph(as_text(data, size));
   check_runtime();

@@ -53,11 +53,14 @@ void require(bool holds, std::string_view property, std::string_view detail) {
   std::abort();
 }
 
+std::string plugin_path(const std::string& name) {
+  const fs::path programs = fs::canonical("/proc/self/exe").parent_path();
+  return fs::canonical(programs / "../../release/lib/tenon/plugins" / ("libtenon_" + name + ".so"));
+}
+
 const RuntimeOptions& runtime_options() {
-  static const fs::path builds = fs::canonical("/proc/self/exe").parent_path() / "../..";
-  static const RuntimeOptions options{
-      .plugins = {fs::canonical(builds / "release/lib/tenon/plugins/libtenon_cpu.so")},
-      .log = [](const char* /*warning*/) {}};
+  static const RuntimeOptions options{.plugins = {plugin_path("cpu")},
+                                      .log = [](const char* /*warning*/) {}};
   return options;
 }
 

@@ -28,7 +28,9 @@ inline std::string_view as_text(const std::uint8_t* data, std::size_t size) {
 /// Ends the process unless the property holds, which makes libFuzzer keep the input.
 void require(bool holds, std::string_view property, std::string_view detail = {});
 
-/// They name the CPU plugin of build/release, which needs no instrumenting as the ABI is C.
+/// The path of a plugin in build/release, which serves an instrumented libtenon as the ABI is C.
+std::string plugin_path(const std::string& name);
+/// They name the CPU plugin alone.
 const RuntimeOptions& runtime_options();
 /// It has one thread, and little memory.
 const Runtime& runtime();
