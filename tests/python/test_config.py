@@ -127,6 +127,15 @@ def test_both_refuse(validator, load, config):
         load(config)
 
 
+def test_both_limit_the_length_of_a_list(validator, load):
+    at, past = ({"devices": ["cpu"] * count} for count in (256, 257))
+    validator.validate(at)
+    load(at)
+    assert not validator.is_valid(past)
+    with fails(Code.CONFIG):
+        load(past)
+
+
 @pytest.mark.parametrize("key", ["floating", "integer", "complex"])
 def test_both_allow_the_same_dtypes_as_a_default(validator, load, key):
     aliases = ["double", "float", "half", "long", "int", "short", "char", "byte", "complex"]
