@@ -9,10 +9,10 @@
 namespace tenon::bench {
 
 MiniLm make_minilm(std::span<MiniLmWeight> weights) {
-  Checkpoint named;
-  named.tensors.reserve(weights.size());
+  NamedTensors named;
+  named.reserve(weights.size());
   for (const auto& [name, shape, values] : weights) {
-    named.tensors.push_back({name, reshape(runtime().asarray(values), shape)});
+    named.push_back({name, reshape(runtime().asarray(values), shape)});
   }
   return [model = embed::Model(named)](std::span<std::int64_t> all_ids, std::int64_t texts) {
     const Tensor ids = reshape(runtime().asarray(all_ids), {texts, -1});

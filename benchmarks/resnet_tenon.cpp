@@ -8,10 +8,10 @@
 namespace tenon::bench {
 
 ResNet make_resnet(ResNetWeights& weights) {
-  Checkpoint named;
-  named.tensors.reserve(weights.size());
+  NamedTensors named;
+  named.reserve(weights.size());
   for (const auto& [name, weight] : weights) {
-    named.tensors.push_back({name, reshape(runtime().asarray(weight.values), weight.shape)});
+    named.push_back({name, reshape(runtime().asarray(weight.values), weight.shape)});
   }
   return [network = classify::resnet18(named)](std::span<float> image) {
     return network(runtime().wrap(image, {1, 3, 224, 224})).to_vector<float>();

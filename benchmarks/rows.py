@@ -99,5 +99,5 @@ ROWS = [
     Row("`top_k`", "top_k/.*", Scale.SPEEDUP),
     Row("Large `take` of rows", "take/large", Scale.LIMIT),
     Row("`take`, `take_along_axis`, `scatter`", "index/.*", Scale.SPEEDUP),
-    Row("`nonzero`, `masked_select`", "mask/.*", Scale.SPEEDUP),
+    Row("`nonzero`, `take_masked`", "mask/.*", Scale.SPEEDUP),
 ]

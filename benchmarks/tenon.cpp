@@ -91,7 +91,7 @@ struct Library {
 
   static void softmax(Tensor& out, const Tensor& x) { tenon::softmax(x, -1, {out}); }
   static void log_softmax(Tensor& out, const Tensor& x) { tenon::log_softmax(x, -1, {out}); }
-  static void gelu(Tensor& out, const Tensor& x) { gelu_erf(x, {out}); }
+  static void gelu(Tensor& out, const Tensor& x) { tenon::gelu(x, {.out = out}); }
   static void layer_norm(Tensor& out, const Tensor& x, const Tensor& p) {
     out = tenon::layer_norm(x, p, p);
   }
@@ -130,7 +130,7 @@ struct Library {
     scatter(x, indices, updates, -1, {.add = true, .out = x});
   }
   static Tensor nonzero(const Tensor& x) { return tenon::nonzero(x).front(); }
-  static Tensor masked_select(const Tensor& x, const Tensor& mask) { return x[mask]; }
+  static Tensor take_masked(const Tensor& x, const Tensor& mask) { return x[mask]; }
 };
 
 /// memcpy, split evenly over all threads.

@@ -80,7 +80,7 @@ Work mask_work(std::int64_t count, bool positions) {
                    [&](std::int64_t i) { return expected[i]; });
   };
   const auto run = [=] {
-    *out = positions ? Library::nonzero(mask) : Library::masked_select(x, mask);
+    *out = positions ? Library::nonzero(mask) : Library::take_masked(x, mask);
   };
   return {.run = run, .check = check};
 }
@@ -99,7 +99,7 @@ void add_indexing() {
                  [=] { return along_rows_work<Library>((1 << 20) / width, width, true); });
   }
   add_workload("mask/nonzero", [] { return mask_work<Library>(1 << 20, true); });
-  add_workload("mask/masked_select", [] { return mask_work<Library>(1 << 20, false); });
+  add_workload("mask/take_masked", [] { return mask_work<Library>(1 << 20, false); });
 }
 
 }  // namespace tenon::bench

@@ -1,5 +1,6 @@
 // The CPU plugin's entry point and its config keys.
 #include <algorithm>
+#include <climits>
 #include <cstdint>
 #include <string>
 #include <tenon/plugin/registry.hpp>
@@ -19,13 +20,16 @@ namespace {
 int choose_thread_count(const Registry& registry) {
   const int allowed = allowed_processors();
   const auto asked = registry.option<std::int64_t>("threads", {.minimum = 1});
-  const std::int64_t wanted = asked ? *asked : processor_quota().value_or(allowed);
-  return static_cast<int>(std::min<std::int64_t>(wanted, allowed));
+  if (asked) return static_cast<int>(std::min<std::int64_t>(*asked, allowed));
+  // Processes that share a machine usually share a cgroup too.
+  const Share share = registry.share().value_or(Share{.processors = allowed});
+  const std::int64_t quota = processor_quota().value_or(INT_MAX) / share.count;
+  return static_cast<int>(std::clamp<std::int64_t>(std::min(quota, share.processors), 1, allowed));
 }
 
 Target choose_target(const Registry& registry) {
   OptionLimits limits{.choices = {"auto"}};
-  for (const Target target : all_targets) limits.choices.push_back(name_of(target).data());
+  for (const Target target : all_targets) limits.choices.emplace_back(name_of(target));
   const auto asked = registry.option<std::string>("vector_target", limits);
   const auto* named = std::ranges::find(all_targets, asked.value_or("auto"), name_of);
   if (named == all_targets.end()) return best_target();

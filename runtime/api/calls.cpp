@@ -97,7 +97,7 @@ TenonError* tenon_call(const TenonArguments* arguments, TenonTensor** result) {
         autograd::Operation::record(*entry.op, uniform.device(), uniform.inputs(), {},
                                     {&output, 1});
       }
-      *result = output.take();
+      *result = output.release();
       return;
     }
     Tensors results;
@@ -105,7 +105,7 @@ TenonError* tenon_call(const TenonArguments* arguments, TenonTensor** result) {
     if (results.size() != 1) {
       fail(ErrorCode::invalid_argument, "it gives {} outputs; use tenon_call_list", results.size());
     }
-    *result = results.front().take();
+    *result = results.front().release();
   });
 }
 
@@ -138,7 +138,7 @@ TenonError* tenon_result_type(const TenonValue* values, size_t count, TenonDType
   });
 }
 
-void tenon_list_release(TenonTensorList* list) {
+void tenon_tensor_list_release(TenonTensorList* list) {
   if (list == nullptr) return;
   std::for_each_n(list->tensors, list->count, tenon_tensor_release);
   delete[] list->tensors;

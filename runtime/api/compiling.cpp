@@ -47,7 +47,8 @@ dispatch::Tensors run(TenonCompiled& compiled, const TenonFunctionCall& call) {
 
 }  // namespace
 
-TenonError* tenon_list_new(TenonTensor* const* tensors, size_t count, TenonTensorList* result) {
+TenonError* tenon_tensor_list_new(TenonTensor* const* tensors, size_t count,
+                                  TenonTensorList* result) {
   return guard([&] {
     required(result, "result");
     dispatch::Tensors held;
@@ -58,11 +59,11 @@ TenonError* tenon_list_new(TenonTensor* const* tensors, size_t count, TenonTenso
   });
 }
 
-TenonError* tenon_compiled_new(size_t cache_size, TenonCompiled** result) {
+TenonError* tenon_compiled_new(const TenonCompileOptions* options, TenonCompiled** result) {
   return guard([&] {
     required(result, "result");
-    if (cache_size == 0) fail(ErrorCode::invalid_argument, "compile: the cache size is 0");
-    *result = new TenonCompiled(cache_size);
+    const std::size_t asked = options != nullptr ? read_sized(options, "options").cache_size : 0;
+    *result = new TenonCompiled(asked != 0 ? asked : 16);
   });
 }
 

@@ -64,7 +64,7 @@ TenonError* tenon_tensor_grad(TenonTensor* tensor, TenonTensor** result) {
     required(result, "result");
     graph::forbid_in_capture("read a leaf's gradient", "pass it as an argument");
     const auto* leaf = leaf_of(checked_tensor(tensor, "the tensor"), "use tenon::grad");
-    *result = leaf != nullptr ? leaf->gradient().take() : nullptr;
+    *result = leaf != nullptr ? leaf->gradient().release() : nullptr;
   });
 }
 
@@ -89,6 +89,8 @@ TenonError* tenon_tensor_set_grad(TenonTensor* tensor, TenonTensor* gradient) {
     leaf->set_gradient(alias(given));
   });
 }
+
+int32_t tenon_grad_enabled() { return core::thread_state.grad_enabled ? 1 : 0; }
 
 int32_t tenon_set_grad_enabled(int32_t enabled) {
   return std::exchange(thread_state.grad_enabled, enabled != 0) ? 1 : 0;
@@ -116,6 +118,6 @@ TenonError* tenon_grad(const TenonBackward* pass, TenonTensor* const* inputs, si
       gradient = autograd::exclusive(std::move(gradient));
       ++i;
     }
-    std::ranges::transform(gradients, places.begin(), &Tensor::take);
+    std::ranges::transform(gradients, places.begin(), &Tensor::release);
   });
 }

@@ -84,11 +84,13 @@ TenonError* tenon_graph_capture(const TenonFunctionCall* call, const TenonCaptur
   });
 }
 
-TenonError* tenon_graph_load(TenonRuntime* runtime, const char* path, const TenonDevice* device,
-                             TenonGraph** result) {
+TenonError* tenon_graph_load(TenonRuntime* runtime, const char* path,
+                             const TenonGraphLoadOptions* options, TenonGraph** result) {
   return guard_file(path, [&] {
     required(result, "result");
-    DeviceState& place = required(runtime, "runtime").device(device);
+    const auto given =
+        options != nullptr ? read_sized(options, "options") : TenonGraphLoadOptions{};
+    DeviceState& place = required(runtime, "runtime").device(given.device);
     auto [capture, names] = graph::file::load(Runtime::share(runtime), path, place);
     *result = new TenonGraph(std::move(capture), std::move(names));
   });

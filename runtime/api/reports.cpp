@@ -114,13 +114,14 @@ Json folder_json(const loader::Folder& folder) {
   return Json::object({{"path", folder.path}, {"exists", folder.exists}});
 }
 
-Json plugin_json(const loader::Report& report) {
+Json plugin_json(const loader::Report& report, const config::Config& config) {
   const auto route = [](const auto& types) { return Json::list({types.first, types.second}); };
   return Json::object({{"name", report.name},
                        {"version", report.version},
                        {"path", report.path},
                        {"status", loader::to_string(report.status)},
                        {"reason", report.reason},
+                       {"required", config.plugin(report.name).required},
                        {"devices", Json::list(report.devices)},
                        {"copies", Json::list(report.copies, route)}});
 }
@@ -138,16 +139,22 @@ Json devices_json(const core::DeviceTable& devices) {
   });
 }
 
+Json share_json(const TenonShare& share) {
+  return Json::object(
+      {{"index", share.index}, {"count", share.count}, {"processors", share.processors}});
+}
+
 Json info_json(loader::Instance& runtime) {
   using core::Kind;
   const core::Settings& settings = runtime.settings();
   const std::string& path = runtime.config().path;
+  const auto plugin = [&](const auto& report) { return plugin_json(report, runtime.config()); };
   return Json::object(
       {{"version", tenon_version()},
        {"abi_version", tenon_abi_version()},
        {"config", path.empty() ? Json() : Json(path)},
        {"plugin_dirs", Json::list(runtime.folders(), folder_json)},
-       {"plugins", Json::list(runtime.reports(), plugin_json)},
+       {"plugins", Json::list(runtime.reports(), plugin)},
        {"devices", devices_json(runtime.devices())},
        {"default_device", to_string(Device(tenon_runtime_default_device(&runtime)))},
        {"dtypes", Json::object({{"floating", to_string(settings.default_dtype(Kind::floating))},
@@ -158,7 +165,8 @@ Json info_json(loader::Instance& runtime) {
                                       {"data-dependent shapes", true},
                                       {"max dimensions", max_rank}})},
        {"fallback", core::fallback_names[static_cast<std::size_t>(settings.fallback)]},
-       {"threads", tenon_thread_count(&runtime)}});
+       {"threads", tenon_thread_count(&runtime)},
+       {"share", settings.share ? share_json(*settings.share) : Json()}});
 }
 
 TenonError* report(TenonRuntime* runtime, char** result, Json (*make)(loader::Instance&)) {

@@ -34,6 +34,9 @@ TenonError* tenon_runtime_new(const TenonRuntimeOptions* options, TenonRuntime**
       files.emplace_back(required_text(path, "a plugin's path"));
     }
     config::Config config = read_config(given);
+    for (const TenonObject& object : required_array(given.objects, given.object_count, "objects")) {
+      config.add(object);
+    }
     auto* instance = new loader::Instance(std::move(config), std::move(log));
     detail::Owner<TenonRuntime> owner(instance, tenon_runtime_release);
     instance->start(ops::builtins(), files);

@@ -17,7 +17,7 @@ TenonError* deliver(const char* subject, TenonTensor** result, const Make& make)
   return guard([&] {
     about(subject, [&] {
       required(result, "result");
-      *result = make().take();
+      *result = make().release();
     });
   });
 }
@@ -139,7 +139,7 @@ TenonError* tenon_tensor_storage(TenonTensor* tensor, TenonTensor** result) {
   });
 }
 
-TenonError* tenon_tensor_for_plugin(TenonTensor* tensor, TenonTensor** result) {
+TenonError* tenon_tensor_keep_in_plugin(TenonTensor* tensor, TenonTensor** result) {
   return deliver("keep_in_plugin", result, [&] {
     graph::forbid_in_capture("keep a tensor", "give the op that does so a shape rule");
     Tensor kept = alias(checked_tensor(tensor, "the tensor"));

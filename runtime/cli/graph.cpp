@@ -21,12 +21,12 @@ class ShowGraph final : public Command {
   void run(const CommonOptions& options) const override {
     const auto [runtime, device] = start(options);
     const NoGradScope inference;
-    std::cout << to_string(Graph::load(runtime, graph_, device), format_);
+    std::cout << to_string(Graph::load(runtime, graph_, {.device = device}), format_);
   }
 
  private:
   std::string graph_;
-  GraphFormat format_;
+  GraphTextOptions format_;
 };
 
 }  // namespace

@@ -52,7 +52,7 @@ class Run final : public Command {
       }
     }
     const auto [runtime, device] = start(options);
-    const Graph graph = Graph::load(runtime, graph_, device);
+    const Graph graph = Graph::load(runtime, graph_, {.device = device});
 
     // A file that cannot hold the outputs is found before the work is done.
     std::vector<FileEntry> entries;

@@ -64,8 +64,8 @@ Option read_option(const Place& place, std::string pointer) {
   return option;
 }
 
-PluginConfig read_plugin(const std::string& name, const Place& place) {
-  PluginConfig plugin;
+void read_plugin(const std::string& name, const Place& place, Config& config) {
+  PluginConfig& plugin = config.plugins[name];
   plugin.pointer = pointer_to("/plugins", name);
   for (const auto& [key, member] : place.members()) {
     if (key == "enabled") {
@@ -80,9 +80,16 @@ PluginConfig read_plugin(const std::string& name, const Place& place) {
     } else {
       plugin.options[key] = read_option(member, pointer_to(plugin.pointer, key));
     }
+    // It is an option too, so that a plugin that cannot share refuses it.
+    if (key == "share_node" && member.boolean()) {
+      if (!config.sharing_plugin.empty()) {
+        member.fail("only one plugin can have it, and " + config.sharing_plugin + " does");
+      }
+      config.sharing_plugin = name;
+    }
   }
+  plugin.required = plugin.required || config.sharing_plugin == name;
   if (plugin.required && !plugin.enabled) place.fail("it is both required and not enabled");
-  return plugin;
 }
 
 void read_dtypes(const Place& place, core::Settings& settings) {
@@ -153,9 +160,7 @@ void read_root(const Place& root, Config& config) {
         config.plugin_dirs.push_back(read_path(element, config.path, "a folder"));
       }
     } else if (key == "plugins") {
-      for (const auto& [name, member] : place.members()) {
-        config.plugins[name] = read_plugin(name, member);
-      }
+      for (const auto& [name, member] : place.members()) read_plugin(name, member, config);
     } else if (key == "devices") {
       auto& devices = config.settings.devices.emplace();
       for (const Place& element : place.elements()) {
@@ -199,6 +204,20 @@ Config Config::from_file(const std::string& path) {
 }
 
 Config Config::from_text(std::string_view text) { return read_config(text, ""); }
+
+void Config::add(const TenonObject& object) {
+  const std::string name(core::required_text(object.name, "an object's name"));
+  const std::string owner(core::required_text(object.plugin, "an object's plugin"));
+  const auto bytes =
+      core::required_array(static_cast<const char*>(object.data), object.bytes, "an object's data");
+  PluginConfig& plugin = plugins[owner];
+  plugin.pointer = pointer_to("/plugins", owner);
+  plugin.required = plugin.enabled;
+  if (!plugin.objects.try_emplace(name, bytes.begin(), bytes.end()).second) {
+    core::fail(ErrorCode::invalid_argument, "the object {} for {} is given twice",
+               core::quote(name), owner);
+  }
+}
 
 const PluginConfig& Config::plugin(const std::string& name) const {
   const auto found = plugins.find(name);

@@ -27,6 +27,8 @@ struct PluginConfig {
   core::MemoryLimits limits;
   bool has_cache_limit = false;
   std::map<std::string, Option> options;
+  /// The bytes of the host's objects, by name.
+  std::map<std::string, std::string> objects;
 };
 
 /// The keys that the runtime itself reads under every plugin.
@@ -36,6 +38,9 @@ inline constexpr const char* common_plugin_keys[] = {"enabled", "required", "mem
 struct Config {
   static Config from_file(const std::string& path);
   static Config from_text(std::string_view text);
+
+  /// Keeps a copy for its plugin, which is required from then on.
+  void add(const TenonObject& object);
 
   /// The defaults, for a plugin that is not named.
   [[nodiscard]] const PluginConfig& plugin(const std::string& name) const;
@@ -47,6 +52,8 @@ struct Config {
   /// Absolute.
   std::vector<std::string> plugin_dirs;
   std::map<std::string, PluginConfig> plugins;
+  /// The plugin that says how the machine is shared, or empty.
+  std::string sharing_plugin;
   core::Settings settings;
   /// Set if the runtime is to be profiled: the absolute path for the trace, or empty for none.
   std::optional<std::string> profile;

@@ -21,6 +21,20 @@ DeviceState* find(const std::vector<DeviceState*>& devices, const Device& name) 
   return nullptr;
 }
 
+/// The first listed device that is present. Processes that share the machine take the listed
+/// devices of its type in turn.
+DeviceState* choose_default(const std::vector<DeviceState*>& usable, const Settings& settings) {
+  std::vector<DeviceState*> peers;
+  for (const Device& name : settings.devices.value_or(std::vector<Device>{})) {
+    DeviceState* device = find(usable, name);
+    if (device != nullptr && (peers.empty() || peers[0]->name().type() == name.type())) {
+      peers.push_back(device);
+    }
+  }
+  const auto turn = static_cast<std::size_t>(settings.share ? settings.share->index : 0);
+  return peers.empty() ? nullptr : peers[turn % peers.size()];
+}
+
 }  // namespace
 
 void Log::write(const char* label, const std::string& message) const {
@@ -67,10 +81,7 @@ const DeviceTable& TenonRuntime::prepare(const std::vector<DeviceState*>& added)
       table.usable.push_back(device);
     }
   }
-  table.preferred = nullptr;
-  for (const Device& name : settings_.devices.value_or(std::vector<Device>{})) {
-    if (table.preferred == nullptr) table.preferred = find(table.usable, name);
-  }
+  table.preferred = choose_default(table.usable, settings_);
   return devices_.prepare(std::move(table));
 }
 

@@ -62,6 +62,7 @@ struct TenonRuntime {
   }
 
   [[nodiscard]] const tenon::core::Settings& settings() const noexcept { return settings_; }
+  void set_share(const TenonShare& share) noexcept { settings_.share = share; }
   [[nodiscard]] const tenon::core::Log& log() const noexcept { return log_; }
   [[nodiscard]] const tenon::core::DeviceTable& devices() const noexcept { return *devices_; }
   [[nodiscard]] tenon::core::RandomSequence& random() noexcept { return random_; }

@@ -27,6 +27,8 @@ struct Settings {
   std::array<DType, 4> default_dtypes{DType::bool_, DType::int64, DType::float32, DType::complex64};
   DTypeSet disabled_dtypes;
   Fallback fallback = Fallback::warn;
+  /// Is set, if at all, while the runtime starts, and before any backend.
+  std::optional<TenonShare> share;
 
   [[nodiscard]] DType default_dtype(Kind kind) const {
     return default_dtypes[static_cast<std::size_t>(kind)];

@@ -42,7 +42,7 @@ void Function::separate(TensorSpan inputs, Tensors& results) const {
 Tensors call_function(const TenonFunctionCall& call, TensorSpan arguments) {
   if (call.function == nullptr) fail(ErrorCode::invalid_argument, "the function is null");
   TenonTensorList list{};
-  const detail::Owner owner(&list, tenon_list_release);
+  const detail::Owner owner(&list, tenon_tensor_list_release);
   check(call.function(call.state, arguments.data(), arguments.size(), &list));
   Tensors results;
   for (TenonTensor* result : std::span(list.tensors, list.count)) {
@@ -74,7 +74,7 @@ Capture capture(const TenonFunctionCall& call, TensorSpan parameters) {
 
 TenonTensorList export_list(Tensors&& tensors) {
   const TenonTensorList list{new TenonTensor*[tensors.size()], tensors.size()};
-  std::ranges::transform(tensors, list.tensors, &Tensor::take);
+  std::ranges::transform(tensors, list.tensors, &Tensor::release);
   return list;
 }
 

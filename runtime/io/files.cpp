@@ -133,7 +133,7 @@ TenonError* tenon_file_load(TenonRuntime* runtime, const char* path,
     const io::Reader reader(path);
     *result =
         reader.read(io::to_runtime(runtime), reader.contents().only(), io::to_options(options))
-            .take();
+            .release();
   });
 }
 
@@ -166,7 +166,8 @@ TenonError* tenon_file_reader_read(const TenonFileReader* reader, TenonRuntime* 
   return io::guard_handle(reader, [&] {
     io::given(result, "the result");
     const std::size_t index = reader->reader.contents().find(io::given(name, "the name"));
-    *result = reader->reader.read(io::to_runtime(runtime), index, io::to_options(options)).take();
+    *result =
+        reader->reader.read(io::to_runtime(runtime), index, io::to_options(options)).release();
   });
 }
 

@@ -86,15 +86,21 @@ void Instance::start(const TenonPlugin& builtins, const std::vector<std::string>
       });
     }
   }
+  std::vector<Candidate*> order;
   for (std::size_t group = groups.size(); group-- > 0;) {
     for (Candidate& candidate : candidates[group]) {
-      if (can_wait(candidate)) {
-        waiting_.push_back(candidate);
-        continue;
-      }
-      activate(candidate);
-      conclude(candidate);
+      // Backends size themselves by the share.
+      const bool is_first = candidate.name == config_.sharing_plugin;
+      order.insert(is_first ? order.begin() : order.end(), &candidate);
     }
+  }
+  for (Candidate* candidate : order) {
+    if (can_wait(*candidate)) {
+      waiting_.push_back(*candidate);
+      continue;
+    }
+    activate(*candidate);
+    conclude(*candidate);
   }
   check_config();
 }
@@ -255,7 +261,8 @@ void Instance::check_config() const {
     }
     if (plugin.required &&
         std::ranges::none_of(reports_, [&](const Report& r) { return is_loaded(r, name); })) {
-      config_.fail(plugin.pointer, text("{} is required, but {}", name, explain_missing(name)));
+      const char* demand = plugin.objects.empty() ? "is required" : "is given an object";
+      config_.fail(plugin.pointer, text("{} {}, but {}", name, demand, explain_missing(name)));
     }
   }
 

@@ -25,6 +25,12 @@ void TenonRegistry::initialize(const TenonPlugin& plugin) {
       config_.fail(option.pointer, "unknown key " + quote(key) + suggest(key, known));
     }
   }
+  for (const auto& [name, bytes] : config_.plugin(name_).objects) {
+    if (!asked_objects_.contains(name)) {
+      fail(ErrorCode::config, "the plugin {} takes no object {}{}", name_, quote(name),
+           suggest(name, Names(asked_objects_.begin(), asked_objects_.end())));
+    }
+  }
 }
 
 void TenonRegistry::destroy_state() noexcept {
@@ -58,8 +64,9 @@ TenonValue TenonRegistry::option(const TenonOption& option) {
   if (given.value.kind != option.kind) {
     expected(option.kind == TENON_KIND_BOOL ? "true or false" : detail::describe_kind(option.kind));
   }
-  if (option.kind == TENON_KIND_INTEGER && given.value.as.integer < option.minimum) {
-    expected(text("an integer of at least {}", option.minimum));
+  if (option.kind == TENON_KIND_INTEGER && option.minimum != nullptr &&
+      given.value.as.integer < *option.minimum) {
+    expected(text("an integer of at least {}", *option.minimum));
   }
   if (option.kind != TENON_KIND_TEXT) return given.value;
   Names choices;
@@ -70,6 +77,28 @@ TenonValue TenonRegistry::option(const TenonOption& option) {
     config_.fail(given.pointer, "unknown choice " + given.shown + suggest(given.text, choices));
   }
   return detail::box(given.text);
+}
+
+const void* TenonRegistry::object(std::string_view name, std::size_t bytes) {
+  const auto& objects = config_.plugin(name_).objects;
+  const auto found = objects.find(*asked_objects_.emplace(name).first);
+  if (found == objects.end()) return nullptr;
+  if (found->second.size() != bytes) {
+    fail(ErrorCode::config, "the object {} has {} bytes, but the plugin {} expects a type of {}",
+         quote(name), found->second.size(), name_, bytes);
+  }
+  return found->second.data();
+}
+
+void TenonRegistry::set_share(const TenonShare& share) {
+  if (config_.sharing_plugin != name_) {
+    fail(ErrorCode::plugin, "it sets a share, but the config does not give it \"share_node\"");
+  }
+  if (share.index < 0 || share.index >= share.count || share.processors < 1) {
+    fail(ErrorCode::plugin, "there is no share {} of {} with {} processors", share.index,
+         share.count, share.processors);
+  }
+  runtime_.set_share({sizeof(TenonShare), share.index, share.count, share.processors});
 }
 
 void TenonRegistry::add(const TenonOp& op) {
@@ -133,6 +162,24 @@ TenonError* tenon_registry_option(TenonRegistry* registry, const TenonOption* op
   return with_registry(registry, [&](TenonRegistry& own) {
     required(result, "result") = own.option(read_sized(option, "option"));
   });
+}
+
+TenonError* tenon_registry_object(TenonRegistry* registry, const char* name, size_t bytes,
+                                  const void** result) {
+  return with_registry(registry, [&](TenonRegistry& own) {
+    required(result, "result") = own.object(required_text(name, "name"), bytes);
+  });
+}
+
+TenonError* tenon_registry_set_share(TenonRegistry* registry, const TenonShare* share) {
+  return with_registry(registry,
+                       [&](TenonRegistry& own) { own.set_share(read_sized(share, "share")); });
+}
+
+const TenonShare* tenon_registry_share(TenonRegistry* registry) {
+  if (registry == nullptr) return nullptr;
+  const auto& share = registry->runtime().settings().share;
+  return share ? &*share : nullptr;
 }
 
 TenonError* tenon_register_op(TenonRegistry* registry, const TenonOp* op) {

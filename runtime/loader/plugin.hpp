@@ -32,6 +32,8 @@ struct TenonRegistry {
 
   void own(void* state, void (*destroy)(void*));
   TenonValue option(const TenonOption& option);
+  const void* object(std::string_view name, std::size_t bytes);
+  void set_share(const TenonShare& share);
   void add(const TenonOp& op);
   void add(const TenonKernel& kernel) { records_.kernels.emplace_back(kernel, name_); }
   void add(const TenonCopyHandler& handler) { records_.copies.emplace_back(handler); }
@@ -49,6 +51,7 @@ struct TenonRegistry {
   std::string name_;
   bool is_builtin_;
   std::set<std::string> asked_;
+  std::set<std::string> asked_objects_;
   std::unique_ptr<TenonError, void (*)(TenonError*)> failure_{nullptr, tenon_error_free};
   tenon::dispatch::Records records_;
   // Destroyed from the bottom up.

@@ -33,7 +33,7 @@ void register_sums_and_products(Registry& registry) {
 
 void register_divisions(Registry& registry) {
   binary(registry, "divide", "x1 / x2.")
-      .floating()
+      .promotes_to_floating()
       .gradient("x1",
                 [](const Tensor& grad, Unused, const Tensor& x2) { return grad / conjugate(x2); })
       .gradient("x2", [](const Tensor& grad, const Tensor& x1, const Tensor& x2) {
@@ -42,7 +42,7 @@ void register_divisions(Registry& registry) {
       });
 
   unary(registry, "reciprocal", "1 / x.", {1, 4})
-      .floating()
+      .promotes_to_floating()
       .define([](const Tensor& x) { return 1 / x; })
       .gradient([](const Tensor& grad, Unused, const Tensor& y) {
         return -(grad * conjugate(square(y)));
@@ -115,7 +115,7 @@ void register_signs(Registry& registry) {
       .gradient(sign_gradient);
 
   binary(registry, "copysign", "The magnitude of x1 with the sign of x2.", {-2, 2})
-      .floating()
+      .promotes_to_floating()
       .dtypes(dtypes::floating)
       .define([](const Tensor& x1, const Tensor& x2) {
         return where(signbit(x1) == signbit(x2), x1, -x1);
@@ -187,7 +187,7 @@ void register_order(Registry& registry) {
       .gradient([](const Tensor& grad, Unused, const Tensor& y) { return where(y == 0, 0, grad); });
 
   binary(registry, "nextafter", "The number that follows x1 in the direction of x2.", {-2, 2})
-      .floating()
+      .promotes_to_floating()
       .dtypes(dtypes::floating)
       .define(define_nextafter)
       .gradient("x1", pass_on)

@@ -28,26 +28,26 @@ Tensor define_sigmoid(const Tensor& x) {
 
 void register_exponentials(Registry& registry) {
   unary(registry, "exp", "e to the power of x.")
-      .floating()
+      .promotes_to_floating()
       .gradient(slope_by_result([](const Tensor& y) { return y; }));
 
   unary(registry, "expm1", "exp(x) - 1, accurate near 0.")
-      .floating()
+      .promotes_to_floating()
       .gradient(slope([](const Tensor& x) { return exp(x); }));
 
   unary(registry, "sigmoid", "1 / (1 + exp(-x)).")
-      .floating()
+      .promotes_to_floating()
       .define(rounded_once(define_sigmoid))
       .gradient(slope_by_result([](const Tensor& y) { return y * (1 - y); }));
 
   unary(registry, "softplus", "log(1 + exp(x)), without overflow.")
-      .floating()
+      .promotes_to_floating()
       .dtypes(dtypes::floating)
       .define([](const Tensor& x) { return logaddexp(x, 0); })
       .gradient(slope([](const Tensor& x) { return sigmoid(x); }));
 
   binary(registry, "logaddexp", "log(exp(x1) + exp(x2)), without overflow.", {-2, 2})
-      .floating()
+      .promotes_to_floating()
       .dtypes(dtypes::floating)
       .define(rounded_once(define_logaddexp))
       .gradient("x1", [](const Tensor& grad, const Tensor& x1,
@@ -57,7 +57,7 @@ void register_exponentials(Registry& registry) {
       });
 
   unary(registry, "erf", "The error function.")
-      .floating()
+      .promotes_to_floating()
       .dtypes(dtypes::floating)
       .gradient(
           slope([](const Tensor& x) { return 2 * std::numbers::inv_sqrtpi * exp(-(x * x)); }));
@@ -73,20 +73,20 @@ Tensor define_log(const Tensor& x) {
 
 void register_logarithms(Registry& registry) {
   unary(registry, "log", "The natural logarithm.", positive_numbers)
-      .floating()
+      .promotes_to_floating()
       .gradient(inverse_slope([](const Tensor& x) { return x; }));
 
   unary(registry, "log1p", "log(1 + x), accurate near 0.", {-0.5, 4})
-      .floating()
+      .promotes_to_floating()
       .gradient(inverse_slope([](const Tensor& x) { return 1 + x; }));
 
   unary(registry, "log2", "The logarithm to base 2.", positive_numbers)
-      .floating()
+      .promotes_to_floating()
       .define(rounded_once(define_log<std::numbers::log2e>))
       .gradient(slope([](const Tensor& x) { return std::numbers::log2e / x; }));
 
   unary(registry, "log10", "The logarithm to base 10.", positive_numbers)
-      .floating()
+      .promotes_to_floating()
       .define(rounded_once(define_log<std::numbers::log10e>))
       .gradient(slope([](const Tensor& x) { return std::numbers::log10e / x; }));
 }
@@ -125,17 +125,17 @@ void register_powers(Registry& registry) {
       .gradient("x2", pow_gradient_by_exponent);
 
   unary(registry, "sqrt", "The square root.", positive_numbers)
-      .floating()
+      .promotes_to_floating()
       .gradient(
           [](const Tensor& grad, Unused, const Tensor& y) { return grad / conjugate(y + y); });
 
   unary(registry, "rsqrt", "1 / sqrt(x).", positive_numbers)
-      .floating()
+      .promotes_to_floating()
       .define(rounded_once(define_rsqrt))
       .gradient(slope_by_result([](const Tensor& y) { return -0.5 * y * y * y; }));
 
   binary(registry, "hypot", "sqrt(x1 * x1 + x2 * x2), without early overflow or underflow.")
-      .floating()
+      .promotes_to_floating()
       .dtypes(dtypes::floating)
       .gradient("x1", [](const Tensor& grad, const Tensor& x1, Unused,
                          const Tensor& y) { return hypot_gradient(grad, x1, y); })

@@ -203,7 +203,7 @@ void register_indexing(Registry& registry) {
       .sample({.shapes = {{3, 6}, {4, 1}, {6}}, .attributes = {{"axis", 0}}})
       .sample({.shapes = {{3, 6}, {4, 1}, {4, 6}}, .attributes = {{"axis", 0}, {"add", true}}});
 
-  registry.op("masked_select", "The slices at which a mask of the leading axes is true.")
+  registry.op("take_masked", "The slices at which a mask of the leading axes is true.")
       .input("x")
       .input("mask", DType::bool_)
       .define(define_masked_select)

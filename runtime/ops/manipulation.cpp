@@ -152,7 +152,7 @@ void register_manipulation(Registry& registry) {
 
   slice_attributes(registry.op("slice_update", "A copy of x with one slice replaced, or added to."))
       .input("x")
-      .input("update")
+      .input("updates")
       .attribute("add", false)
       .define([](const Tensor& x, const Tensor& update, std::int64_t axis, Bound start, Bound stop,
                  std::int64_t step, bool adds) {
@@ -173,8 +173,8 @@ void register_manipulation(Registry& registry) {
                               : slice_update(grad, zeros_beside(grad, {}), axis,
                                              {start, stop, step});
                 })
-      .gradient("update", [](const Tensor& grad, std::int64_t axis, Bound start, Bound stop,
-                             std::int64_t step) { return slice(grad, axis, {start, stop, step}); })
+      .gradient("updates", [](const Tensor& grad, std::int64_t axis, Bound start, Bound stop,
+                              std::int64_t step) { return slice(grad, axis, {start, stop, step}); })
       .sample({.shapes = {{3, 5}, {3}}, .attributes = {{"axis", 1}, {"step", -2}}})
       .sample({.shapes = {{3, 5}, {2, 5}}, .attributes = {{"start", 1}, {"add", true}}});
 }

@@ -205,7 +205,7 @@ void register_reductions(Registry& registry) {
       .attribute("keepdims", false)
       .shape(spec_in<DType::int64>)
       .define([](const Tensor& x, const Axes& axis, bool keepdims) {
-        return sum(converted(x, DType::bool_), axis, {.keepdims = keepdims, .dtype = DType::int64});
+        return sum(converted(x, DType::bool_), axis, {.dtype = DType::int64, .keepdims = keepdims});
       });
   reduction(registry, "any", "Whether any element along some axes is not zero.")
       .attribute("keepdims", false)

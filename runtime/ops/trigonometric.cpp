@@ -43,31 +43,31 @@ Tensor define_cosh(const Tensor& x) {
 }
 
 void register_direct(Registry& registry) {
-  unary(registry, "sin", "The sine.").floating().gradient(slope([](const Tensor& x) {
+  unary(registry, "sin", "The sine.").promotes_to_floating().gradient(slope([](const Tensor& x) {
     return cos(x);
   }));
 
-  unary(registry, "cos", "The cosine.").floating().gradient(slope([](const Tensor& x) {
+  unary(registry, "cos", "The cosine.").promotes_to_floating().gradient(slope([](const Tensor& x) {
     return -sin(x);
   }));
 
   unary(registry, "tan", "The tangent.", {-1, 1})
-      .floating()
+      .promotes_to_floating()
       .define(rounded_once(define_tan))
       .gradient(slope_by_result([](const Tensor& y) { return 1 + (y * y); }));
 
   unary(registry, "sinh", "The hyperbolic sine.")
-      .floating()
+      .promotes_to_floating()
       .define(rounded_once(define_sinh))
       .gradient(slope([](const Tensor& x) { return cosh(x); }));
 
   unary(registry, "cosh", "The hyperbolic cosine.")
-      .floating()
+      .promotes_to_floating()
       .define(rounded_once(define_cosh))
       .gradient(slope([](const Tensor& x) { return sinh(x); }));
 
   unary(registry, "tanh", "The hyperbolic tangent.")
-      .floating()
+      .promotes_to_floating()
       .gradient(slope_by_result([](const Tensor& y) { return 1 - (y * y); }));
 }
 
@@ -94,31 +94,31 @@ Tensor root_of_one_minus_square(const Tensor& x) {
 
 void register_inverse(Registry& registry) {
   unary(registry, "asin", "The inverse sine.", inside_unit)
-      .floating()
+      .promotes_to_floating()
       .define(rounded_once(define_asin))
       .gradient(inverse_slope(root_of_one_minus_square));
 
   unary(registry, "acos", "The inverse cosine.", inside_unit)
-      .floating()
+      .promotes_to_floating()
       .define(rounded_once(define_acos))
       .gradient(inverse_slope([](const Tensor& x) { return -root_of_one_minus_square(x); }));
 
   unary(registry, "atan", "The inverse tangent.", inside_unit)
-      .floating()
+      .promotes_to_floating()
       .define(
           [](const Tensor& x) { return is_complex(x.dtype()) ? by_twin(atanh, x) : atan2(x, 1); })
       .gradient(inverse_slope([](const Tensor& x) { return 1 + (x * x); }));
 
   unary(registry, "asinh", "The inverse hyperbolic sine.", inside_unit)
-      .floating()
+      .promotes_to_floating()
       .gradient(inverse_slope(root_of_one_plus_square));
 
   unary(registry, "acosh", "The inverse hyperbolic cosine.", {1.5, 4})
-      .floating()
+      .promotes_to_floating()
       .gradient(inverse_slope([](const Tensor& x) { return sqrt(x - 1) * sqrt(plus_one(x)); }));
 
   unary(registry, "atanh", "The inverse hyperbolic tangent.", inside_unit)
-      .floating()
+      .promotes_to_floating()
       .gradient(inverse_slope(one_minus_square));
 }
 
@@ -136,7 +136,7 @@ Tensor angle_gradient(const Tensor& grad, const Tensor& x) {
 
 void register_angles(Registry& registry) {
   binary(registry, "atan2", "The angle of the point (x2, x1), from -pi to pi.")
-      .floating()
+      .promotes_to_floating()
       .dtypes(dtypes::floating)
       .gradient("x1", [](const Tensor& grad, const Tensor& x1,
                          const Tensor& x2) { return grad * turn(x2, x1, x2); })
@@ -145,7 +145,7 @@ void register_angles(Registry& registry) {
       });
 
   unary(registry, "angle", "The angle of a complex number, from -pi to pi, which is real.", {1, 4})
-      .floating()
+      .promotes_to_floating()
       .real_valued()
       .define([](const Tensor& x) {
         return is_complex(x.dtype()) ? atan2(imag(x), real(x)) : atan2(0, x);

@@ -89,15 +89,15 @@ TEST_F(Files, NamesMetadataAndTheirOrderAreKept) {
       path("x.safetensors"),
       {{"z", counting({3}, DType::int8)}, {odd, counting({2}, DType::int64)}, {"", counting({})}},
       {.metadata = {{"z", odd}, {odd, ""}}});
-  const Checkpoint loaded = load_all(runtime, path("x.safetensors"));
+  const FileContents loaded = load_all(runtime, path("x.safetensors"));
   ASSERT_EQ(loaded.tensors.size(), 3U);
   EXPECT_EQ((Names{loaded.tensors[0].name, loaded.tensors[1].name, loaded.tensors[2].name}),
             (Names{"z", odd, ""}));
-  EXPECT_EQ(values(loaded.at(odd)), (Numbers{0, 1}));
+  EXPECT_EQ(values(loaded.tensors.at(odd)), (Numbers{0, 1}));
   ASSERT_EQ(loaded.metadata.size(), 2U);
   EXPECT_EQ(loaded.metadata[0].value, odd);
   EXPECT_EQ(loaded.metadata[1].key, odd);
-  EXPECT_ERROR(loaded.at("y"), not_found, "\"y\"");
+  EXPECT_ERROR(loaded.tensors.at("y"), not_found, "\"y\"");
 }
 
 TEST_F(Files, AFileMayHoldNoTensor) {
@@ -141,9 +141,9 @@ TEST_F(Files, AMappedTensorIsReadOnlyAndOutlivesItsFile) {
   // The narrow tensor comes first, and must not put the wide one out of line.
   save_all(path("x.safetensors"),
            {{"a", counting({3}, DType::int8)}, {"b", counting({2}, DType::int64)}});
-  const Tensor mapped = load_all(runtime, path("x.safetensors"), {.map = true}).at("b");
+  const Tensor mapped = load_all(runtime, path("x.safetensors"), {.map = true}).tensors.at("b");
   EXPECT_TRUE(mapped.is_read_only());
-  EXPECT_FALSE(load_all(runtime, path("x.safetensors")).at("b").is_read_only());
+  EXPECT_FALSE(load_all(runtime, path("x.safetensors")).tensors.at("b").is_read_only());
   save(path("x.safetensors"), flip(mapped));
   EXPECT_EQ(values(mapped), (Numbers{0, 1}));
   EXPECT_EQ(values(load(runtime, path("x.safetensors"))), (Numbers{1, 0}));
@@ -200,9 +200,9 @@ TEST_F(Files, AWriterTakesEntriesInAnyOrderAndConvertsThem) {
     writer.commit();
     EXPECT_ERROR(writer.commit(), invalid_argument, "committed");
 
-    const Checkpoint loaded = load_all(runtime, path(name));
-    EXPECT_TRUE(same_bytes(loaded.at("a"), counting({2}, DType::float16)));
-    EXPECT_TRUE(same_bytes(loaded.at("b"), counting({3}, DType::int64)));
+    const FileContents loaded = load_all(runtime, path(name));
+    EXPECT_TRUE(same_bytes(loaded.tensors.at("a"), counting({2}, DType::float16)));
+    EXPECT_TRUE(same_bytes(loaded.tensors.at("b"), counting({3}, DType::int64)));
   }
 }
 

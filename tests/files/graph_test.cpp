@@ -145,7 +145,7 @@ TEST_F(GraphTest, EverythingGoesToTheChosenDevice) {
   capture(function, {}, x).save(path("graph"));
   const Runtime other = Runtime::from_json(R"({"fallback": "allow"})");
   add_mock_backend(other);
-  const Graph graph = Graph::load(other, path("graph"), "mock");
+  const Graph graph = Graph::load(other, path("graph"), {.device = "mock"});
   EXPECT_EQ(graph.parameters()[0].tensor.device(), "mock");
   const auto results = graph.run({{"input0", test::counting(other, {2, 3}, x.dtype(), "mock")}});
   for (std::size_t i = 0; const Tensor& expected : function(x)) {
@@ -177,7 +177,7 @@ TEST_F(GraphTest, AnOutsidersOpKeepsItsAttributesAndGoesToTheDevice) {
                 .metadata()[1]
                 .value.find(R"("attributes":{"terms":[0.25,2.0],"label":"inf"})"),
             std::string::npos);
-  const Tensor result = Graph::load(runtime, path("graph"), "mock").run({})[0].tensor;
+  const Tensor result = Graph::load(runtime, path("graph"), {.device = "mock"}).run({})[0].tensor;
   EXPECT_EQ(result.device(), "mock");
   EXPECT_EQ(values(result), (Numbers{2.25, 2.25, 2.25}));
 }

@@ -100,11 +100,11 @@ TEST_F(Reading, UnalignedSafetensorsWithUnknownFieldsLoad) {
                              member("a", "[]", "[0,1]") + "," + member("none", "[0,4]", "[0,0]") +
                              "}";
   for (const char* padding : {"", " "}) {
-    const Checkpoint loaded =
+    const FileContents loaded =
         load_all(runtime, put("x", safetensors(padding + header, "\7\1\1")), {.map = true});
-    EXPECT_EQ(values(loaded.at("a")), Numbers{7});
-    EXPECT_EQ(values(loaded.at("b")), Numbers{257});
-    EXPECT_EQ(loaded.at("none").shape(), (Shape{0, 4}));
+    EXPECT_EQ(values(loaded.tensors.at("a")), Numbers{7});
+    EXPECT_EQ(values(loaded.tensors.at("b")), Numbers{257});
+    EXPECT_EQ(loaded.tensors.at("none").shape(), (Shape{0, 4}));
   }
 }
 

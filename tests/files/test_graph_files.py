@@ -95,7 +95,7 @@ def test_every_op_goes_through_a_file_unless_its_sizes_depend_on_the_data(runtim
                     compared += 1
     assert compared > 150
     sets = {name for name in refused if name.startswith("unique")}
-    assert refused - sets == {"masked_select", "nonzero", "repeat"}
+    assert refused - sets == {"take_masked", "nonzero", "repeat"}
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

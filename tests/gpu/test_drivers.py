@@ -296,7 +296,7 @@ from binding import Library, Runtime, TensorList
 libc, library = c.CDLL(None), Library(sys.argv[1])
 libc.calloc.restype = c.POINTER(TensorList)
 kept = libc.calloc(1, c.sizeof(TensorList))
-libc["__cxa_atexit"](library.raw.tenon_list_release, kept, None)
+libc["__cxa_atexit"](library.raw.tenon_tensor_list_release, kept, None)
 runtime = Runtime(library, text=sys.argv[2])
 library.call("call_list", runtime._arguments("empty", [], {"shape": [9]}), kept)
 print(kept.contents.tensors[0].contents.device.type.decode())

@@ -27,15 +27,15 @@ TENON_PLUGIN("text", "1", registry) {
       .attribute("negate", false)
       .attribute("scale", 1.0)
       .attribute("shift", 0)
-      .source(R"(
+      .gpu_source(R"(
         template <class T>
         TENON_DEVICE auto apply(T x, bool negate, double scale, int64 shift) {
           return (negate ? -1 : 1) * (x * scale + shift);
         })",
-              {.dtypes = tenon::DType::float32});
+                  {.dtypes = tenon::DType::float32});
 
   registry.op("test.labelled_step", "Has an attribute that source text cannot take.")
       .input("x")
       .attribute("label", std::string())
-      .source("template <class T> TENON_DEVICE T apply(T x) { return x; }");
+      .gpu_source("template <class T> TENON_DEVICE T apply(T x) { return x; }");
 }

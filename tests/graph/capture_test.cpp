@@ -53,7 +53,6 @@ TEST_F(Compile, TheCacheDropsWhatWasUsedLongestAgo) {
   EXPECT_EQ(captures, 3);
   fast(runtime.ones({2}));
   EXPECT_EQ(captures, 4);
-  EXPECT_ERROR(compile([](Tensor a) { return a; }, {.cache_size = 0}), invalid_argument, "cache");
 }
 
 TEST_F(Compile, FreezesCppValuesAndReadsClosedOverTensorsAtEachCall) {

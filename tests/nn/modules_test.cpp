@@ -200,7 +200,7 @@ TEST_F(Modules, TrainAnOutsidersOp) {
   sum(prelu(runtime.asarray({-2.0F, 3.0F}))).backward();
   sgd.step();
   net.save(path);
-  EXPECT_EQ(values(load_all(runtime, path).at("activation.weight")), Numbers{1.25});
+  EXPECT_EQ(values(load_all(runtime, path).tensors.at("activation.weight")), Numbers{1.25});
 }
 
 TEST_F(Modules, StartAsPyTorchsLayersDo) {

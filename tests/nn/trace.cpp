@@ -42,15 +42,15 @@ nn::Optimizer make_optimizer(const std::string& name, const std::vector<nn::Para
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
   const auto runtime = tenon::Runtime::from_json(R"({"dtypes": {"floating": "float64"}})");
-  const tenon::Checkpoint data = load_all(runtime, "data.npz");
-  const Tensor ids = data.at("ids");
+  const tenon::FileContents data = load_all(runtime, "data.npz");
+  const Tensor ids = data.tensors.at("ids");
   const Net net(runtime);
   net.save("start.npz");
   nn::Optimizer optimizer = make_optimizer(argv[1], net.parameters());
   for (std::int64_t step = 0; step < ids.size(0); ++step) {
     net.fc.bias->set_requires_grad(step % 3 != 0);
     optimizer.zero_grad();
-    cross_entropy(net(ids[step]), data.at("labels")[step]).backward();
+    cross_entropy(net(ids[step]), data.tensors.at("labels")[step]).backward();
     optimizer.step();
     optimizer.set_lr(optimizer.lr() * 0.9);
     net.save("tenon" + std::to_string(step) + ".npz");

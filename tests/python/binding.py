@@ -270,7 +270,7 @@ class Runtime:
         handles = [c.pointer(raw.tensors[i].contents) for i in range(raw.count)]
         for handle in handles:
             self.library.raw.tenon_tensor_retain(handle)
-        self.library.raw.tenon_list_release(c.byref(raw))
+        self.library.raw.tenon_tensor_list_release(c.byref(raw))
         return [self.tensor(handle, inputs) for handle in handles]
 
     def call_into(self, targets, op, *inputs, **attributes):

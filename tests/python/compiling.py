@@ -27,7 +27,7 @@ def shared(library, handles):
 
 def take_list(runtime, raw, lenders):
     handles = shared(runtime.library, raw.tensors[: raw.count])
-    runtime.library.raw.tenon_list_release(c.byref(raw))
+    runtime.library.raw.tenon_tensor_list_release(c.byref(raw))
     return [runtime.tensor(handle, lenders) for handle in handles]
 
 

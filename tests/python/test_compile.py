@@ -18,7 +18,7 @@ from random_graphs import (
     recording,
 )
 
-DATA_DEPENDENT = {"masked_select", "nonzero", "repeat"} | {
+DATA_DEPENDENT = {"take_masked", "nonzero", "repeat"} | {
     f"unique_{kind}" for kind in ("all", "counts", "inverse", "values")
 }
 

@@ -1,4 +1,4 @@
-"""take, take_along_axis, scatter, masked_select and nonzero."""
+"""take, take_along_axis, scatter, take_masked and nonzero."""
 
 import numpy as np
 import pytest
@@ -152,7 +152,7 @@ def test_an_index_out_of_range_is_named_and_the_cpu_writes_nothing(
 @given(st.data(), arrays())
 def test_masked_select(default_runtime, data, x):
     mask = data.draw(arrays(np.dtype("?"), x.shape[: data.draw(st.integers(0, x.ndim))]))
-    assert_bits(default_runtime.call("masked_select", x, mask).numpy(), x[mask])
+    assert_bits(default_runtime.call("take_masked", x, mask).numpy(), x[mask])
 
 
 def check_nonzero(runtime, x):
@@ -208,9 +208,9 @@ X, INDICES = np.zeros((2, 3)), np.zeros((2, 2), "i8")
         ("scatter", [X, INDICES, 1j], Code.DTYPE),
         ("scatter", [X[:1], INDICES, 1], Code.SHAPE),
         ("scatter", [X[:, :0], INDICES, 1], Code.OUT_OF_RANGE),
-        ("masked_select", [X, X[0] == 0], Code.SHAPE),
-        ("masked_select", [X[0], X == 0], Code.SHAPE),
-        ("masked_select", [X, X], Code.DTYPE),
+        ("take_masked", [X, X[0] == 0], Code.SHAPE),
+        ("take_masked", [X[0], X == 0], Code.SHAPE),
+        ("take_masked", [X, X], Code.DTYPE),
         ("nonzero", [np.ones(())], Code.SHAPE),
     ],
 )

@@ -143,7 +143,7 @@ TEST_F(ArrayApi, SortsAndFindsDistinctValues) {
   EXPECT_VALUES(unique_values(a), 1, 3, 5);
   EXPECT_VALUES(unique_counts(a).counts, 1, 1, 2);
   EXPECT_VALUES(unique_inverse(a).inverse_indices, 2, 0, 2, 1);
-  const UniqueAll all = unique_all(a);
+  const UniqueAllResult all = unique_all(a);
   EXPECT_VALUES(concat({all.indices, all.inverse_indices, all.counts}), 1, 3, 0, 2, 0, 2, 1, 1, 1,
                 2);
   EXPECT_VALUES(isin(a, 5, {.invert = true}), 0, 1, 0, 1);

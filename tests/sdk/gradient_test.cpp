@@ -229,7 +229,7 @@ TEST(Rules, SeePromotedInputsAndAreMissedIfADefinitionBypassesTheGraph) {
     registry.op("acme.scale", "")
         .input("x")
         .input("k")
-        .floating()
+        .promotes_to_floating()
         .define([](Tensor& x, Tensor& k) { return x * (k * k); })
         .gradient("x", [](Tensor grad, Unused, Tensor k) { return grad * (k * k); });
     registry.op("acme.raw", "").input("x").define([](Tensor x) {

@@ -20,9 +20,9 @@ TEST(Activations, TakeTheirOptions) {
   const Runtime runtime;
   const Tensor x = counting(runtime, {41}) - 20;
   EXPECT_TRUE(is_near(gelu(x), x * (1 + erf(x / std::numbers::sqrt2)) / 2));
-  EXPECT_EQ(values(gelu(x, {.approximate = "tanh"})), values(gelu_tanh(x)));
+  EXPECT_EQ(values(gelu(x, {.approximate = "tanh"})), values(call("gelu_tanh", {x})[0]));
   EXPECT_TRUE(is_near(silu(x), x * sigmoid(x)));
-  EXPECT_TRUE(is_near(elu(x, 2), where(x > 0, x, 2 * expm1(x))));
+  EXPECT_TRUE(is_near(elu(x, {.alpha = 2}), where(x > 0, x, 2 * expm1(x))));
   EXPECT_EQ(values(dropout(x, 0.5, {.training = false})), values(x));
   EXPECT_EQ(values(dropout(x, 0.75, {.seed = 1})),
             values(4 * x * (uniform(runtime, {41}, 0, 1, {.seed = 1}) >= 0.75)));
@@ -56,7 +56,7 @@ TEST(Normalization, TrainingGivesDetachedStatisticsForInference) {
     EXPECT_FALSE(center.requires_grad() || spread.requires_grad());
     EXPECT_TRUE(is_near(center, (1 + mean(x, {0, 2})) / 2));
     EXPECT_TRUE(is_near(spread, (1 + var(x, {0, 2}, {.correction = 1})) / 2));
-    const std::vector<Tensor> own = channel_moments(x);
+    const std::vector<Tensor> own = call("channel_moments", {x});
     EXPECT_TRUE(is_near(y, batch_norm(x, own[0], own[1], 2 * ones, ones, {.eps = 1})));
     EXPECT_TRUE(is_near(grad(sum(y), {x})[0], zeros_like(x)));
   }

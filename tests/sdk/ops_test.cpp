@@ -45,7 +45,7 @@ TEST(ScalarFunctions, GetBroadcastsLayoutsCastsAndThreads) {
         .input("a")
         .input("b")
         .attribute("weight", 0.25)
-        .floating()
+        .promotes_to_floating()
         .scalar<float, double>(
             [](auto a, auto b, double weight) { return a + ((b - a) * weight); });
     registry.op("acme.is_odd", "").input("x").scalar([](std::int32_t x) { return x % 2 != 0; });

@@ -4,7 +4,6 @@
 #include <tenon/tenon.h>
 
 #include <cstddef>
-#include <tenon/detail/unbox.hpp>
 #include <tenon/plugin/context.hpp>
 #include <tenon/plugin/shapes.hpp>
 
@@ -18,10 +17,6 @@ struct WholeCall : Context {
   [[nodiscard]] Tensor input(std::size_t i) const { return Tensor::share(raw()->inputs[i]); }
   [[nodiscard]] Tensor output(std::size_t i = 0) const { return Tensor::share(raw()->outputs[i]); }
 
-  template <class T>
-  [[nodiscard]] T attribute(std::size_t i) const {
-    return detail::unbox<T>(raw()->attributes[i], raw()->op->attributes[i].name);
-  }
   /// An attribute that names an axis of the first input.
   [[nodiscard]] std::size_t axis(std::size_t i) const {
     return normalize_axis(attribute<std::int64_t>(i), static_cast<std::size_t>(input(0).ndim()));

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <initializer_list>
 #include <string>
-#include <tenon/detail/unbox.hpp>
 #include <tenon/plugin/context.hpp>
 #include <tenon/plugin/shapes.hpp>
 
@@ -36,10 +35,6 @@ struct WholeCall : Context {
   [[nodiscard]] Tensor input(std::size_t i) const { return Tensor::share(raw()->inputs[i]); }
   [[nodiscard]] Tensor output() const { return Tensor::share(raw()->outputs[0]); }
 
-  template <class T>
-  [[nodiscard]] T attribute(std::size_t i) const {
-    return detail::unbox<T>(raw()->attributes[i], raw()->op->attributes[i].name);
-  }
   /// The first attribute, which names an axis of the first input.
   [[nodiscard]] int axis() const {
     const auto rank = static_cast<std::size_t>(raw()->inputs[0]->rank);

@@ -4,19 +4,19 @@
 namespace tenon::ops::linalg {
 namespace {
 
-LuFactor square_factors(const Tensor& x) {
+LuFactorResult square_factors(const Tensor& x) {
   square_matrices(x.shape());
   return lu_factor(x);
 }
 
 /// The backends' `prod` leaves the dtype's range only where its result does.
 Tensor define_det(const Tensor& x) {
-  const LuFactor factors = square_factors(x);
+  const LuFactorResult factors = square_factors(x);
   return prod(diagonal(factors.lu), -1) * factors.sign;
 }
 
 std::array<Tensor, 2> define_slogdet(const Tensor& x) {
-  const LuFactor factors = square_factors(x);
+  const LuFactorResult factors = square_factors(x);
   const Tensor pivots = diagonal(factors.lu);
   return {prod(sign(pivots), -1) * factors.sign, sum(log(abs(pivots)), -1)};
 }

@@ -26,7 +26,7 @@ std::array<TensorSpec, 2> eigh_specs(const TensorSpec& x, const Tensor& b, Bound
 }
 
 /// It needs only the eigenvectors of the eigenvalues that were asked for.
-std::array<Tensor, 2> eigenvalue_gradients(const Tensor& grad, const Eig& pairs, bool has_b) {
+std::array<Tensor, 2> eigenvalue_gradients(const Tensor& grad, const EigResult& pairs, bool has_b) {
   const auto weighted = [&v = pairs.eigenvectors](const Tensor& weights) {
     return times_adjoint(v * as_row(weights), v);
   };
@@ -40,11 +40,11 @@ std::array<Tensor, 2> eigvalsh_gradients(const Tensor& grad, const Tensor& x, co
 
 std::array<Tensor, 2> eigh_gradients(const std::vector<Tensor>& grads, const Tensor& x,
                                      const Tensor& b, const Tensor& values, const Tensor& vectors) {
-  Eig all{values, vectors};
+  EigResult all{values, vectors};
   if (autograd::is_unused(grads[1])) return eigenvalue_gradients(grads[0], all, b.defined());
   // An eigenvector turns towards all the others, also those that were not asked for.
   if (const std::int64_t count = values.size(-1); count < x.size(-1)) {
-    const Eig whole = eigh(x, {.b = b});
+    const EigResult whole = eigh(x, {.b = b});
     all = {concat({values, from(whole.eigenvalues, -1, count)}, -1),
            concat({vectors, from(whole.eigenvectors, -1, count)}, -1)};
   }

@@ -14,7 +14,7 @@ std::array<TensorSpec, 3> svd_specs(const TensorSpec& x, bool full_matrices) {
 }
 
 Tensor svdvals_gradient(const Tensor& grad, const Tensor& x) {
-  const Svd factors = svd(x, {.full_matrices = false});
+  const SvdResult factors = svd(x, {.full_matrices = false});
   return matmul(factors.u * as_row(grad), factors.vh);
 }
 

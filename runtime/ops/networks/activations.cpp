@@ -5,6 +5,7 @@
 
 #include "ops/functions.hpp"
 #include "ops/networks/networks.hpp"
+#include "ops/networks/parts.hpp"
 #include "ops/reductions.hpp"
 
 namespace tenon::ops {
@@ -68,7 +69,7 @@ Tensor define_silu(const Tensor& x) { return gated(x, sigmoid(x)); }
 Tensor silu_derivative(const Tensor& x) { return sigmoid(x) * (1 + x * sigmoid(-x)); }
 
 OpBuilder& activation(Registry& registry, const char* name, const char* doc) {
-  return unary(registry, name, doc, {-4, 4}).floating().dtypes(dtypes::floating);
+  return unary(registry, name, doc, {-4, 4}).promotes_to_floating().dtypes(dtypes::floating);
 }
 
 void register_elementwise(Registry& registry) {

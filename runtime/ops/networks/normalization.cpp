@@ -4,6 +4,7 @@
 
 #include "ops/functions.hpp"
 #include "ops/networks/networks.hpp"
+#include "ops/networks/parts.hpp"
 #include "ops/reductions.hpp"
 
 namespace tenon::ops {
@@ -279,7 +280,7 @@ void register_normalization(Registry& registry) {
       .input("center")
       .input("scale")
       .input("shift")
-      .floating()
+      .promotes_to_floating()
       .dtypes(dtypes::floating)
       .define(rounded_once(define_rescale))
       .sample({.shapes = {{2, 3, 4}, {3, 1}, {4}, {}}});

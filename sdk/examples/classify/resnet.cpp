@@ -16,7 +16,7 @@ namespace {
 /// A convolution, with the batch normalization after it folded into its weight and bias.
 class Conv {
  public:
-  Conv(const tenon::Checkpoint& weights, const std::string& name, const std::string& norm,
+  Conv(const tenon::NamedTensors& weights, const std::string& name, const std::string& norm,
        int stride = 1)
       : stride_(stride) {
     const Tensor scale =
@@ -38,7 +38,7 @@ class Conv {
 /// Two convolutions, whose result is added to their input.
 class Block {
  public:
-  Block(const tenon::Checkpoint& weights, const std::string& name, int stride)
+  Block(const tenon::NamedTensors& weights, const std::string& name, int stride)
       : first_(weights, name + ".conv1", name + ".bn1", stride),
         second_(weights, name + ".conv2", name + ".bn2") {
     if (stride > 1)
@@ -57,7 +57,7 @@ class Block {
 
 }  // namespace
 
-Network resnet18(const tenon::Checkpoint& weights) {
+Network resnet18(const tenon::NamedTensors& weights) {
   const Conv stem(weights, "conv1", "bn1", 2);
   std::vector<Block> blocks;
   for (int layer = 1; layer <= 4; ++layer) {

@@ -12,6 +12,6 @@ using tenon::Tensor;
 using Network = std::function<Tensor(const Tensor& images)>;
 
 /// The weights have the names that timm and torchvision give them.
-Network resnet18(const tenon::Checkpoint& weights);
+Network resnet18(const tenon::NamedTensors& weights);
 
 }  // namespace classify

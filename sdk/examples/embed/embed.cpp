@@ -73,7 +73,7 @@ Tensor embed_batch(const tenon::Runtime& runtime, const Model& model, std::span<
 void print_cosines(const tenon::Runtime& runtime, const std::string& folder,
                    const std::vector<std::string>& texts, std::span<const Ids> ids) {
   constexpr std::size_t batch_size = 32;
-  const Model model(load_all(runtime, folder + "/model.safetensors"));
+  const Model model(load_all(runtime, folder + "/model.safetensors").tensors);
   std::vector<Tensor> batches;
   for (std::size_t first = 0; first < ids.size(); first += batch_size) {
     const std::size_t count = std::min(batch_size, ids.size() - first);

@@ -17,7 +17,7 @@ constexpr std::int64_t width = 384;
 
 }  // namespace
 
-Model::Model(const tenon::Checkpoint& weights)
+Model::Model(const tenon::NamedTensors& weights)
     : words_(weights.at(words_name)),
       positions_(weights.at("embeddings.position_embeddings.weight") +
                  weights.at("embeddings.token_type_embeddings.weight")[0]),

@@ -17,14 +17,14 @@ class Model {
   static constexpr const char* words_name = "embeddings.word_embeddings.weight";
 
   /// The weights have the names of Hugging Face's `BertModel`.
-  explicit Model(const tenon::Checkpoint& weights);
+  explicit Model(const tenon::NamedTensors& weights);
 
   /// A unit vector for each row of `ids`. The bool `mask` is false where those are padding.
   [[nodiscard]] Tensor embed(const Tensor& ids, const Tensor& mask) const;
 
  private:
   struct Affine {
-    Affine(const tenon::Checkpoint& weights, const std::string& name)
+    Affine(const tenon::NamedTensors& weights, const std::string& name)
         : weight(weights.at(name + ".weight")), bias(weights.at(name + ".bias")) {}
 
     [[nodiscard]] Tensor project(const Tensor& x) const;

@@ -28,7 +28,7 @@ Tensor orthonormalizer(const Tensor& basis) {
 
 /// The lowest pairs within a basis, whose `image` under the operator is known. The vectors are
 /// given as combinations of its columns.
-tenon::Eig rayleigh_ritz(const Tensor& basis, const Tensor& image, std::int64_t count) {
+tenon::EigResult rayleigh_ritz(const Tensor& basis, const Tensor& image, std::int64_t count) {
   const Tensor q = orthonormalizer(basis);
   const auto [values, vectors] =
       eigh(overlap(q, matmul(overlap(basis, image), q)), {.count = count});
@@ -37,8 +37,8 @@ tenon::Eig rayleigh_ritz(const Tensor& basis, const Tensor& image, std::int64_t 
 
 }  // namespace
 
-tenon::Eig lobpcg(const Operator& apply, const Operator& precondition, const Tensor& guess,
-                  const LobpcgOptions& options) {
+tenon::EigResult lobpcg(const Operator& apply, const Operator& precondition, const Tensor& guess,
+                        const LobpcgOptions& options) {
   const std::int64_t block = guess.size(1);
   const tenon::Slice wanted{.stop = options.count};
   const tenon::Slice added{.start = block};

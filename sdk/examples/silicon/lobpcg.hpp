@@ -18,7 +18,7 @@ struct LobpcgOptions {
 };
 
 /// `precondition` is a cheap likeness of the inverse of `apply`. Throws if it does not converge.
-tenon::Eig lobpcg(const Operator& apply, const Operator& precondition, const tenon::Tensor& guess,
-                  const LobpcgOptions& options);
+tenon::EigResult lobpcg(const Operator& apply, const Operator& precondition,
+                        const tenon::Tensor& guess, const LobpcgOptions& options);
 
 }  // namespace silicon

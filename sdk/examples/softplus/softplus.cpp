@@ -7,13 +7,13 @@ TENON_PLUGIN("acme", "1.0.0", registry) {
   registry.op("acme.softplus", "A smooth max(x, 0): log(1 + exp(beta * x)) / beta.")
       .input("x")
       .attribute("beta", 1.0)
-      .floating()
+      .promotes_to_floating()
       .dtypes(tenon::dtypes::floating)
       .scalar<float, double>([](auto x, double beta) {
         // In this form, exp cannot overflow.
         return (beta * x > 0 ? x : 0) + (std::log1p(std::exp(-std::abs(beta * x))) / beta);
       })
-      .source(R"(
+      .gpu_source(R"(
         template <class T>
         TENON_DEVICE T apply(T x, double beta) {
           const T scaled = T(beta) * x;

@@ -72,7 +72,7 @@ inline Tensor call_one(const TenonArguments& call, const Tensor& out = {}) {
 
 inline std::vector<Tensor> call_list(const TenonArguments& call) {
   TenonTensorList list = result_of<tenon_call_list>(&call);
-  const Owner owner(&list, tenon_list_release);
+  const Owner owner(&list, tenon_tensor_list_release);
   std::vector<Tensor> tensors(list.count);
   for (std::size_t i = 0; i < list.count; ++i) tensors[i] = Tensor::share(list.tensors[i]);
   return tensors;
@@ -121,7 +121,7 @@ Tensor elementwise(const Into& into, const Operands&... operands) {
 
 inline Array<TenonAttribute> box(const Attributes& attributes) {
   return {attributes, [](const Attribute& attribute) {
-            return TenonAttribute{attribute.name.c_str(), attribute.value.raw()};
+            return TenonAttribute{whole_text(attribute.name), attribute.value.raw()};
           }};
 }
 
@@ -133,7 +133,7 @@ inline Array<TenonTensor*> handles(const std::vector<Tensor>& tensors) {
 inline std::vector<Tensor> call_by_name(TenonRuntime* runtime, const std::string& op,
                                         const Inputs& inputs, const Attributes& attributes) {
   return call_list(
-      arguments(runtime, result_of<tenon_op_id>(op.c_str()), inputs.raw(), box(attributes)));
+      arguments(runtime, result_of<tenon_op_id>(whole_text(op)), inputs.raw(), box(attributes)));
 }
 
 }  // namespace detail
@@ -148,8 +148,8 @@ inline std::vector<Tensor> call(const std::string& op, const Inputs& inputs,
 inline void call_into(const std::vector<Tensor>& targets, const std::string& op,
                       const Inputs& inputs, const Attributes& attributes = {}) {
   const auto boxed = detail::box(attributes);
-  const TenonArguments call =
-      detail::arguments(nullptr, detail::result_of<tenon_op_id>(op.c_str()), inputs.raw(), boxed);
+  const TenonArguments call = detail::arguments(
+      nullptr, detail::result_of<tenon_op_id>(detail::whole_text(op)), inputs.raw(), boxed);
   check(tenon_call_into(&call, detail::handles(targets).data(), targets.size()));
 }
 

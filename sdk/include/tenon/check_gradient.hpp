@@ -258,8 +258,7 @@ void check_gradient(const Function& function, const std::vector<Tensor>& inputs,
   if (options.step && !(*options.step > 0)) {
     throw Error(ErrorCode::invalid_argument, "check_gradient: the step must be positive");
   }
-  const NoGradScope restore_on_exit;
-  tenon_set_grad_enabled(1);
+  const GradScope recording;
   const detail::GradientChecker first(
       [&](const std::vector<Tensor>& x) { return std::vector<Tensor>{function(x)}; }, inputs,
       options);

@@ -6,18 +6,26 @@
 namespace tenon {
 
 struct CompileOptions {
-  /// How many graphs are kept. The one that has gone unused the longest makes room.
-  std::size_t cache_size = 16;
+  /// How many graphs are kept, or 0 for 16. The one that has gone unused the longest makes room.
+  std::size_t cache_size = 0;
 };
+
+template <class Function>
+class Compiled;
+
+/// A function that computes the same, and has the same gradients, from a graph of the ops that
+/// `function` calls. That runs once for each new combination of its arguments' shapes, dtypes,
+/// devices and need for gradients, on placeholders that have no elements.
+///
+/// C++ values are frozen then. Tensors that it closes over are read at each call. Reading a value,
+/// writing in place and sizes that depend on the data are errors.
+template <class Function>
+Compiled<Function> compile(Function function, const CompileOptions& options = {});
 
 /// What `compile` returns. Copies share their graphs, and any number of threads may call it.
 template <class Function>
 class Compiled {
  public:
-  Compiled(Function function, const CompileOptions& options)
-      : function_(std::move(function)),
-        graphs_(detail::result_of<tenon_compiled_new>(options.cache_size)) {}
-
   /// Takes tensors and std::vectors of them, and returns what the function returns.
   template <detail::TensorOrList... Arguments>
   auto operator()(const Arguments&... arguments) const {
@@ -28,19 +36,19 @@ class Compiled {
   }
 
  private:
+  template <class Other>
+  friend Compiled<Other> compile(Other function, const CompileOptions& options);
+
+  Compiled(Function function, const TenonCompileOptions& options)
+      : function_(std::move(function)), graphs_(detail::result_of<tenon_compiled_new>(&options)) {}
+
   mutable Function function_;
   detail::Handle<TenonCompiled, tenon_compiled_retain, tenon_compiled_release> graphs_;
 };
 
-/// A function that computes the same, and has the same gradients, from a graph of the ops that
-/// `function` calls. That runs once for each new combination of its arguments' shapes, dtypes,
-/// devices and need for gradients, on placeholders that have no elements.
-///
-/// C++ values are frozen then. Tensors that it closes over are read at each call. Reading a value,
-/// writing in place and sizes that depend on the data are errors.
 template <class Function>
-Compiled<Function> compile(Function function, const CompileOptions& options = {}) {
-  return {std::move(function), options};
+Compiled<Function> compile(Function function, const CompileOptions& options) {
+  return {std::move(function), {sizeof(TenonCompileOptions), options.cache_size}};
 }
 
 }  // namespace tenon

@@ -22,7 +22,7 @@ concept DeviceTag = requires { std::string_view(DeviceOf<Tag>::value); };
 class Device {
  public:
   Device(const char* name) : raw_(detail::result_of<tenon_device_parse>(name)) {}
-  Device(const std::string& name) : Device(name.c_str()) {}
+  Device(const std::string& name) : Device(detail::whole_text(name)) {}
   constexpr explicit Device(const TenonDevice& raw) : raw_(raw) {}
   template <DeviceTag Tag>
   constexpr Device(Tag /*tag*/, std::int32_t index = 0) : raw_{{}, index} {

@@ -94,7 +94,7 @@ Managed* export_dlpack(const Tensor& tensor) {
                         const_cast<std::int64_t*>(raw.shape),
                         const_cast<std::int64_t*>(raw.strides),
                         0};
-  managed->manager_ctx = Tensor(tensor).take();
+  managed->manager_ctx = Tensor(tensor).release();
   managed->deleter = [](Managed* self) {
     tenon_tensor_release(static_cast<TenonTensor*>(self->manager_ctx));
     delete self;
@@ -140,6 +140,7 @@ inline Tensor from_dlpack(const Runtime& runtime, DLManagedTensorVersioned* mana
                                std::move(deleter));
 }
 
+/// `to_dlpack` for DLPack 1, which also takes read-only tensors.
 inline DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& tensor) {
   auto* managed = detail::export_dlpack<DLManagedTensorVersioned>(tensor);
   managed->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};

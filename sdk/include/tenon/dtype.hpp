@@ -70,7 +70,9 @@ inline constexpr DTypeSet all = numeric | DType::bool_;
 /// Bytes per element.
 constexpr std::size_t size_of(DType dtype) {
   constexpr std::uint8_t sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
-  return sizes[static_cast<std::size_t>(dtype)];
+  const auto index = static_cast<std::size_t>(dtype);
+  // A later library may have more dtypes.
+  return index < sizeof sizes ? sizes[index] : tenon_dtype_size(static_cast<TenonDType>(dtype));
 }
 
 /// The dtype of a complex dtype's parts; any other is its own.
@@ -81,7 +83,7 @@ constexpr DType real_dtype(DType dtype) {
 
 /// Reads a name, or an alias such as "double", in any letter case.
 inline DType parse_dtype(const std::string& name) {
-  return DType{detail::result_of<tenon_dtype_parse>(name.c_str())};
+  return DType{detail::result_of<tenon_dtype_parse>(detail::whole_text(name))};
 }
 
 inline std::string to_string(DType dtype) {

@@ -4,7 +4,7 @@
 // extension names. Every save is atomic.
 //
 // What builds a list is a template only so that hosts without files do not pay to compile it.
-// Leave the template arguments out.
+// Its template parameters are no part of the API: leave them out.
 #pragma once
 
 #include <optional>
@@ -33,6 +33,18 @@ struct NamedTensor {
   Tensor tensor;
 };
 
+/// A list in which a tensor can also be found by its name.
+struct NamedTensors : std::vector<NamedTensor> {
+  /// The tensor of this name, which must exist.
+  template <class = void>
+  [[nodiscard]] Tensor at(const std::string& name) const {
+    for (const auto& named : *this) {
+      if (named.name == name) return named.tensor;
+    }
+    throw Error(ErrorCode::not_found, "there is no tensor \"" + name + "\" in the list");
+  }
+};
+
 struct MetadataItem {
   std::string key;
   std::string value;
@@ -56,15 +68,6 @@ struct SaveOptions {
 };
 
 namespace detail {
-
-/// Text for the C ABI, where a zero would end it early and so name something else.
-inline const char* whole_text(const std::string& text) {
-  if (text.find('\0') != std::string::npos) {
-    raise(tenon_error_new(TENON_ERROR_INVALID_ARGUMENT,
-                          "a path, a name or metadata cannot contain a zero character"));
-  }
-  return text.c_str();
-}
 
 /// The C form of LoadOptions, which it borrows.
 class RawLoadOptions {
@@ -208,25 +211,17 @@ class FileWriter {
 };
 
 /// All that a file holds, in its order.
-struct Checkpoint {
-  std::vector<NamedTensor> tensors;
+struct FileContents {
+  NamedTensors tensors;
   std::vector<MetadataItem> metadata;
-
-  /// The tensor of this name, which must exist.
-  template <class = void>
-  [[nodiscard]] Tensor at(const std::string& name) const {
-    for (const auto& named : tensors) {
-      if (named.name == name) return named.tensor;
-    }
-    throw Error(ErrorCode::not_found, "the checkpoint has no tensor \"" + name + "\"");
-  }
 };
 
+/// `load_all(runtime, "model.safetensors").tensors.at("weight")`
 template <class Entry = FileEntry>
-Checkpoint load_all(const Runtime& runtime, const std::string& path,
-                    const LoadOptions& options = {}) {
+FileContents load_all(const Runtime& runtime, const std::string& path,
+                      const LoadOptions& options = {}) {
   const FileReader reader(path);
-  Checkpoint result{{}, reader.metadata()};
+  FileContents result{{}, reader.metadata()};
   for (const Entry& entry : reader.entries<Entry>()) {
     result.tensors.push_back({entry.name, reader.read(runtime, entry.name, options)});
   }

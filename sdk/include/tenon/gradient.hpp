@@ -15,19 +15,22 @@ struct BackwardOptions {
   bool create_graph = false;
 };
 
-/// Switches the recording of gradients off, for this thread, while the scope lasts.
-class NoGradScope {
+/// Whether this thread records gradients, as it does outside any scope.
+inline bool grad_enabled() noexcept { return tenon_grad_enabled() != 0; }
+
+namespace detail {
+
+template <bool enabled>
+class RecordingScope {
  public:
-  [[nodiscard]] NoGradScope() noexcept : before_(tenon_set_grad_enabled(0)) {}
-  NoGradScope(const NoGradScope&) = delete;
-  NoGradScope& operator=(const NoGradScope&) = delete;
-  ~NoGradScope() { tenon_set_grad_enabled(before_); }
+  [[nodiscard]] RecordingScope() noexcept : before_(tenon_set_grad_enabled(enabled ? 1 : 0)) {}
+  RecordingScope(const RecordingScope&) = delete;
+  RecordingScope& operator=(const RecordingScope&) = delete;
+  ~RecordingScope() { tenon_set_grad_enabled(before_); }
 
  private:
   std::int32_t before_;
 };
-
-namespace detail {
 
 template <class Body>
 void with_pass(const Tensor& output, const BackwardOptions& options, const Body& body) {
@@ -40,6 +43,11 @@ void with_pass(const Tensor& output, const BackwardOptions& options, const Body&
 }
 
 }  // namespace detail
+
+/// Switches the recording of gradients off, for this thread, while the scope lasts.
+using NoGradScope = detail::RecordingScope<false>;
+/// Switches it on again, as for a derivative inside a NoGradScope.
+using GradScope = detail::RecordingScope<true>;
 
 /// The gradient of `output` by each of `inputs`, without touching any leaf's `grad`. It is zeros
 /// for an input on which the output does not depend.

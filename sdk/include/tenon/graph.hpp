@@ -1,7 +1,7 @@
 // Graphs with named inputs, outputs and parameters, which can be saved, loaded, run and shown.
 //
 // What builds a list is a template only so that hosts without graphs do not pay to compile it.
-// Leave the template arguments out.
+// Its template parameters are no part of the API: leave them out.
 #pragma once
 
 #include <tenon/c/graph.h>
@@ -19,18 +19,6 @@ struct GraphPort {
   Device device = Cpu{};
 };
 
-/// A list in which a tensor can also be found by its name.
-struct NamedTensors : std::vector<NamedTensor> {
-  /// The tensor of this name, which must exist.
-  template <class = void>
-  [[nodiscard]] Tensor at(const std::string& name) const {
-    for (const auto& named : *this) {
-      if (named.name == name) return named.tensor;
-    }
-    throw Error(ErrorCode::not_found, "there is no tensor \"" + name + "\" in the list");
-  }
-};
-
 /// Names, in order. What has none, or an empty one, is "input0", "output0", "parameter0" and so on.
 struct CaptureOptions {
   std::vector<std::string> inputs{};
@@ -39,7 +27,12 @@ struct CaptureOptions {
   std::vector<NamedTensor> parameters{};
 };
 
-struct GraphFormat {
+struct GraphLoadOptions {
+  /// Where all of it goes: by default the config's.
+  std::optional<Device> device{};
+};
+
+struct GraphTextOptions {
   /// After the passes, as it would run in this thread's mode on inputs that need no gradient.
   bool optimized = false;
   /// In Graphviz's language.
@@ -60,11 +53,12 @@ Array<TenonNamedTensor> raw_named(const std::vector<Named>& tensors) {
 /// A function for one form of inputs. Copies share it, and any number of threads may run it.
 class Graph {
  public:
-  /// Checks the whole file and runs nothing from it. By default the device is the config's.
+  /// Checks the whole file and runs nothing from it.
   static Graph load(const Runtime& runtime, const std::string& path,
-                    const std::optional<Device>& device = {}) {
-    return adopt(detail::result_of<tenon_graph_load>(runtime.raw(), detail::whole_text(path),
-                                                     device ? &device->raw() : nullptr));
+                    const GraphLoadOptions& options = {}) {
+    const TenonGraphLoadOptions raw{sizeof(raw), options.device ? &options.device->raw() : nullptr};
+    return adopt(
+        detail::result_of<tenon_graph_load>(runtime.raw(), detail::whole_text(path), &raw));
   }
   /// Takes over a reference from the C ABI.
   static Graph adopt(TenonGraph* graph) noexcept { return Graph(graph); }
@@ -76,10 +70,12 @@ class Graph {
     check(tenon_graph_save(raw(), detail::whole_text(path)));
   }
 
+  /// What `run` takes, in the order of the captured function's arguments.
   template <class Port = GraphPort>
   [[nodiscard]] std::vector<Port> inputs() const {
     return ports<Port>(contents().inputs, contents().input_count);
   }
+  /// What it gives, in order.
   template <class Port = GraphPort>
   [[nodiscard]] std::vector<Port> outputs() const {
     return ports<Port>(contents().outputs, contents().output_count);
@@ -101,7 +97,7 @@ class Graph {
   [[nodiscard]] List run(const std::vector<typename List::value_type>& inputs) const {
     const auto given = detail::raw_named(inputs);
     TenonTensorList list = detail::result_of<tenon_graph_run>(raw(), given.data(), given.size());
-    const detail::Owner owner(&list, tenon_list_release);
+    const detail::Owner owner(&list, tenon_tensor_list_release);
     List result;
     result.resize(list.count);
     for (std::size_t i = 0; i < result.size(); ++i) {
@@ -147,10 +143,10 @@ Graph capture(Function function, const CaptureOptions& options, const Arguments&
 }
 
 /// One line for each op, or with `dot` a drawing. Its form may change between releases.
-inline std::string to_string(const Graph& graph, const GraphFormat& format = {}) {
+inline std::string to_string(const Graph& graph, const GraphTextOptions& options = {}) {
   std::uint64_t flags = 0;
-  if (format.optimized) flags |= TENON_GRAPH_OPTIMIZED;
-  if (format.dot) flags |= TENON_GRAPH_DOT;
+  if (options.optimized) flags |= TENON_GRAPH_OPTIMIZED;
+  if (options.dot) flags |= TENON_GRAPH_DOT;
   return detail::take_text(detail::result_of<tenon_graph_format>(graph.raw(), flags));
 }
 

@@ -39,7 +39,7 @@ class Profile {
   }
   /// Saves the trace so far, atomically, as JSON.
   void save_trace(const std::string& path) const {
-    check(tenon_profile_save_trace(raw(), path.c_str()));
+    check(tenon_profile_save_trace(raw(), detail::whole_text(path)));
   }
 
  private:

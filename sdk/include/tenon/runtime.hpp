@@ -17,12 +17,35 @@ using ElementOf = std::remove_pointer_t<decltype(std::data(std::declval<Range&>(
 
 }  // namespace detail
 
+/// A copy of a value that the host hands to a plugin, such as `{"mpi", "communicator", comm}`.
+class HostObject {
+ public:
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  HostObject(std::string plugin, std::string name, const T& value)
+      : plugin_(std::move(plugin)),
+        name_(std::move(name)),
+        bytes_(reinterpret_cast<const char*>(&value), reinterpret_cast<const char*>(&value + 1)) {}
+
+  /// The C form, which points into this object.
+  [[nodiscard]] TenonObject raw() const {
+    return {detail::whole_text(plugin_), detail::whole_text(name_), bytes_.data(), bytes_.size()};
+  }
+
+ private:
+  std::string plugin_;
+  std::string name_;
+  std::string bytes_;
+};
+
 struct RuntimeOptions {
   /// Plugin files that take precedence over those in the plugin folders. A failure is an error.
   std::vector<std::string> plugins{};
   /// A function that receives each warning's text, from any thread. By default they go to standard
   /// error.
   detail::Callback<const char*> log{};
+  /// Each one's plugin must start and take it, unless the config disables that plugin.
+  std::vector<HostObject> objects{};
 };
 
 struct WrapOptions {
@@ -35,10 +58,10 @@ struct WrapOptions {
 };
 
 struct LinspaceOptions {
-  std::optional<DType> dtype{};
-  std::optional<Device> device{};
   /// With false, the numbers end one step short of `stop`.
   bool endpoint = true;
+  std::optional<DType> dtype{};
+  std::optional<Device> device{};
 };
 
 struct EyeOptions {
@@ -50,8 +73,21 @@ struct EyeOptions {
   std::optional<Device> device{};
 };
 
-/// The members are described in <tenon/c/runtime.h>.
-using MemoryStatistics = TenonMemoryStatistics;
+/// One device's memory.
+struct MemoryStatistics {
+  /// Held by live tensors.
+  std::uint64_t used_bytes = 0;
+  /// The highest that `used_bytes` has been.
+  std::uint64_t peak_bytes = 0;
+  /// Free, but kept for reuse.
+  std::uint64_t cached_bytes = 0;
+  /// The bound on used plus cached bytes, or UINT64_MAX.
+  std::uint64_t limit_bytes = 0;
+  /// Blocks that came from the backend.
+  std::uint64_t allocations = 0;
+  /// Blocks that came from the cache.
+  std::uint64_t reuses = 0;
+};
 
 /// Copies share one runtime, which ends when they and its tensors are gone. Any number of threads
 /// may use it. Where a dtype or device is left out, the config's default is used.
@@ -63,11 +99,11 @@ class Runtime {
 
   /// Starts a runtime as a JSON config file says.
   static Runtime from_file(const std::string& path, const RuntimeOptions& options = {}) {
-    return {path.c_str(), nullptr, options};
+    return {detail::whole_text(path), nullptr, options};
   }
   /// Starts a runtime as the text of a JSON config says.
   static Runtime from_json(const std::string& text, const RuntimeOptions& options = {}) {
-    return {nullptr, text.c_str(), options};
+    return {nullptr, detail::whole_text(text), options};
   }
   /// Adds a reference to a runtime from the C ABI.
   static Runtime share(TenonRuntime* runtime) noexcept { return Runtime(Handle::share(runtime)); }
@@ -76,7 +112,7 @@ class Runtime {
 
   /// Loads one more plugin, also while other threads compute.
   void load_plugin(const std::string& path) const {
-    check(tenon_runtime_load_plugin(raw(), path.c_str()));
+    check(tenon_runtime_load_plugin(raw(), detail::whole_text(path)));
   }
 
   /// Plugins, devices and defaults as JSON: what `tenon info --json` prints.
@@ -96,9 +132,10 @@ class Runtime {
   }
 
   [[nodiscard]] MemoryStatistics memory_statistics(const std::optional<Device>& device = {}) const {
-    auto statistics = detail::sized<MemoryStatistics>();
-    check(tenon_memory_statistics(raw(), raw_device(device), &statistics));
-    return statistics;
+    auto own = detail::sized<TenonMemoryStatistics>();
+    check(tenon_memory_statistics(raw(), raw_device(device), &own));
+    return {own.used_bytes,  own.peak_bytes,  own.cached_bytes,
+            own.limit_bytes, own.allocations, own.reuses};
   }
   /// Gives a device's cached memory back to its backend.
   void trim_memory(const std::optional<Device>& device = {}) const {
@@ -118,12 +155,12 @@ class Runtime {
         raw(), static_cast<TenonDType>(dtype ? *dtype : default_dtype()),
         static_cast<std::int32_t>(shape.size()), shape.data(), raw_device(device)));
   }
-  /// A tensor filled with `value`, by default in the config's dtype for its kind.
-  [[nodiscard]] Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {},
+  /// A tensor filled with `fill_value`, by default in the config's dtype for its kind.
+  [[nodiscard]] Tensor full(const Shape& shape, Scalar fill_value, std::optional<DType> dtype = {},
                             const std::optional<Device>& device = {}) const {
     using detail::box;
     return detail::create<"full">(raw(), {{"shape", box(shape)},
-                                          {"fill_value", value.raw()},
+                                          {"fill_value", fill_value.raw()},
                                           {"dtype", box(dtype)},
                                           {"device", box(device)}});
   }
@@ -205,13 +242,16 @@ class Runtime {
   explicit Runtime(Handle handle) noexcept : handle_(std::move(handle)) {}
 
   Runtime(const char* path, const char* text, const RuntimeOptions& options) {
-    const detail::Array<const char*> plugins(options.plugins,
-                                             [](const auto& file) { return file.c_str(); });
+    const detail::Array<const char*> plugins(options.plugins, detail::whole_text);
+    const detail::Array<TenonObject> objects(options.objects,
+                                             [](const HostObject& object) { return object.raw(); });
     auto raw_options = detail::sized<TenonRuntimeOptions>();
     raw_options.config_path = path;
     raw_options.config_text = text;
     raw_options.plugin_paths = plugins.data();
     raw_options.plugin_count = plugins.size();
+    raw_options.objects = objects.data();
+    raw_options.object_count = objects.size();
     if (auto log = options.log) {
       raw_options.log = decltype(log)::call;
       raw_options.log_destroy = decltype(log)::destroy;

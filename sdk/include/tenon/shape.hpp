@@ -102,6 +102,17 @@ class Shape {
 /// Steps between neighbours along each axis, in elements.
 using Strides = Shape;
 
+/// One axis, or with `{}` the last. A negative one counts from the end.
+class Axis {
+ public:
+  Axis() = default;
+  constexpr Axis(std::int64_t axis) noexcept : axis_(axis) {}
+  constexpr operator std::int64_t() const noexcept { return axis_; }
+
+ private:
+  std::int64_t axis_ = -1;
+};
+
 /// A choice of axes: one, several, or by default all. Negative ones count from the end.
 class Axes {
  public:

@@ -1,4 +1,7 @@
 // Tenon's C++ API for hosts. It is header-only, over the C ABI in <tenon/tenon.h>.
+//
+// The headers to include are those two, and plugin.hpp, nn.hpp, mpi.hpp, dlpack.hpp and
+// check_gradient.hpp. The rest are their parts, and may move. Nothing in `detail` is for users.
 #pragma once
 
 #include <tenon/accessor.hpp>

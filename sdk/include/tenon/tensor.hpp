@@ -46,7 +46,7 @@ class Tensor {
   /// The C handle, borrowed, or null.
   [[nodiscard]] TenonTensor* raw() const noexcept { return handle_.get(); }
   /// Gives the reference up to the C ABI.
-  [[nodiscard]] TenonTensor* take() noexcept { return handle_.take(); }
+  [[nodiscard]] TenonTensor* release() noexcept { return handle_.take(); }
 
   /// Whether there is a tensor at all.
   [[nodiscard]] bool defined() const noexcept { return raw() != nullptr; }
@@ -73,7 +73,7 @@ class Tensor {
   [[nodiscard]] Tensor to(const Device& device) const;
   /// A view of one index of the first axis. A negative one counts from the end.
   Tensor operator[](std::int64_t index) const;
-  /// A view of part of the first axis.
+  /// A view of part of the first axis: `x[{1, 3}]` is `x[1:3]`, and `x[1][3]` is an element.
   Tensor operator[](const Slice& part) const;
   /// A copy of what a bool mask chooses, or of these indices of the first axis.
   Tensor operator[](const Tensor& choice) const;

@@ -61,9 +61,11 @@ template <class T>
 concept Element = requires { DTypeOf<std::remove_cv_t<T>>::value; } &&
                   sizeof(T) == size_of(DTypeOf<std::remove_cv_t<T>>::value);
 
+/// The dtype of a C++ type.
 template <Element T>
 inline constexpr DType dtype_of = DTypeOf<std::remove_cv_t<T>>::value;
 
+/// The C++ type of a dtype.
 template <DType dtype>
 using type_of = std::tuple_element_t<static_cast<std::size_t>(dtype), detail::ElementTypes>;
 

@@ -84,7 +84,7 @@ class Value {
       : Value(list_of<std::common_type_t<First, Second, Rest...>>(first, second, rest...)) {}
 
   /// The C form, which points into this object.
-  [[nodiscard]] TenonValue raw() const noexcept {
+  [[nodiscard]] TenonValue raw() const {
     switch (value_.kind) {
       case TENON_KIND_TEXT: return detail::box(text_);
       case TENON_KIND_INTEGERS: return detail::box(integers_);

@@ -22,8 +22,7 @@ class Reader {
     if constexpr (parameter.takes == Parameter::context) {
       return Context(call_);
     } else if constexpr (parameter.takes == Parameter::attribute) {
-      const std::size_t index = attribute_++;
-      return unbox<T>(call_->attributes[index], call_->op->attributes[index].name);
+      return Context(call_).attribute<T>(attribute_++);
     } else if constexpr (parameter.takes == Parameter::unused) {
       next_tensors(false);
       return {};
@@ -59,7 +58,7 @@ class Reader {
     }
     const TenonOp& op = *call_->op;
     if (declared_ < op.input_count) {
-      const bool is_list = (op.inputs[declared_++].flags & TENON_PARAMETER_LIST) != 0;
+      const bool is_list = (parameter_at(op.inputs, declared_++).flags & TENON_PARAMETER_LIST) != 0;
       const std::size_t count = is_list ? call_->input_count - op.input_count + 1 : 1;
       return {call_->inputs + std::exchange(input_, input_ + count), count};
     }

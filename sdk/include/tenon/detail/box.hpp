@@ -47,7 +47,7 @@ inline TenonValue box(const char* text) noexcept {
   return value;
 }
 
-inline TenonValue box(const std::string& text) noexcept { return box(text.c_str()); }
+inline TenonValue box(const std::string& text) { return box(whole_text(text)); }
 
 inline TenonValue box(std::span<const std::int64_t> integers) noexcept {
   TenonValue value = box_of_kind(TENON_KIND_INTEGERS);
@@ -61,6 +61,11 @@ inline TenonValue box(const std::vector<std::int64_t>& integers) noexcept {
 
 inline TenonValue box(const Shape& shape) noexcept {
   return box(std::span(shape.data(), shape.size()));
+}
+
+template <std::same_as<Axis> One>
+TenonValue box(const One& axis) noexcept {
+  return box(std::int64_t{axis});
 }
 
 inline TenonValue box(const Axes& axes) noexcept {
@@ -91,7 +96,7 @@ inline TenonValue box(const Tensor& tensor) noexcept {
 }
 
 template <class T>
-TenonValue box(const std::optional<T>& optional) noexcept {
+TenonValue box(const std::optional<T>& optional) {
   return optional ? box(*optional) : TenonValue{};
 }
 

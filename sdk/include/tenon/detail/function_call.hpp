@@ -43,7 +43,7 @@ Array<TenonTensor*> flatten(const Tensors& tensors) {
 /// What a function returns, from the list of its results, which it releases.
 template <class Result>
 Result unflatten(TenonTensorList list) {
-  const Owner owner(&list, tenon_list_release);
+  const Owner owner(&list, tenon_tensor_list_release);
   Result result{};
   if constexpr (std::same_as<Result, std::vector<Tensor>>) result.resize(list.count);
   TenonTensor** next = list.tensors;
@@ -97,7 +97,7 @@ class FunctionCall {
       for_each_tensor(arguments, [&](Tensor& tensor) { tensor = Tensor::share(*given++); });
       const Result returned = std::apply(self.function_, std::move(arguments));
       const Array<TenonTensor*> flat = flatten(returned);
-      check(tenon_list_new(flat.data(), flat.size(), results));
+      check(tenon_tensor_list_new(flat.data(), flat.size(), results));
     });
   }
 

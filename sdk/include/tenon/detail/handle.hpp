@@ -50,6 +50,15 @@ auto result_of(Arguments... arguments) {
   return result;
 }
 
+/// Text for the C ABI, where a zero would end it early and so name something else.
+inline const char* whole_text(const std::string& text) {
+  if (text.find('\0') != std::string::npos) {
+    raise(tenon_error_new(TENON_ERROR_INVALID_ARGUMENT,
+                          "a path, a name or other text cannot contain a zero character"));
+  }
+  return text.c_str();
+}
+
 /// Copies and frees text from the C ABI.
 inline std::string take_text(char* text) {
   const Owner owner(text, tenon_text_free);

@@ -10,9 +10,6 @@
 
 namespace tenon {
 
-/// Holds the place of a tensor that a function does not need. A gradient rule does not save it.
-struct Unused {};
-
 namespace detail {
 
 enum class Role : std::uint8_t { shape_rule, definition, kernel, gradient_rule };

@@ -48,6 +48,7 @@ struct LinearOptions {
   bool bias = true;
 };
 
+/// `linear`, with a weight of (outputs, inputs).
 class Linear : public Module {
  public:
   Linear(const Scope& scope, std::int64_t inputs, std::int64_t outputs,
@@ -67,6 +68,7 @@ class Linear : public Module {
   const Parameter bias;
 };
 
+/// `embedding`, with a table of `count` rows.
 class Embedding : public Module {
  public:
   Embedding(const Scope& scope, std::int64_t count, std::int64_t features,
@@ -85,8 +87,8 @@ class Embedding : public Module {
   EmbeddingOptions options_;
 };
 
-/// As tenon::ConvOptions, and whether there is a bias.
-struct ConvOptions {
+/// As ConvOptions, and whether there is a bias.
+struct ConvModuleOptions {
   Shape stride = 1;
   Shape padding = 0;
   Shape dilation = 1;
@@ -101,7 +103,7 @@ class Conv : public Module {
  public:
   /// `inputs` and `outputs` count channels. The kernel has one size for all axes, or one for each.
   Conv(const Scope& scope, std::int64_t inputs, std::int64_t outputs, const Shape& kernel_size,
-       const ConvOptions& options = {})
+       const ConvModuleOptions& options = {})
       : Module(scope),
         weight(detail::add_weight(*this, shape_for(inputs, outputs, kernel_size, options.groups))),
         bias(detail::add_bias(*this, *weight, options.bias)),
@@ -134,13 +136,13 @@ class Conv : public Module {
     return shape;
   }
 
-  tenon::ConvOptions options_;
+  ConvOptions options_;
 };
 
 using Conv1d = Conv<1>;
 using Conv2d = Conv<2>;
 
-struct LayerNormOptions {
+struct LayerNormModuleOptions {
   double eps = 1e-5;
   /// Whether there are a weight and a bias.
   bool elementwise_affine = true;
@@ -150,7 +152,7 @@ struct LayerNormOptions {
 class LayerNorm : public Module {
  public:
   /// Normalizes over the last axes, which have this shape.
-  LayerNorm(const Scope& scope, const Shape& shape, const LayerNormOptions& options = {})
+  LayerNorm(const Scope& scope, const Shape& shape, const LayerNormModuleOptions& options = {})
       : Module(scope),
         weight(detail::add_filled(*this, "weight", shape, 1, options.elementwise_affine)),
         bias(detail::add_filled(*this, "bias", shape, 0,
@@ -163,10 +165,10 @@ class LayerNorm : public Module {
   const Parameter bias;
 
  private:
-  tenon::LayerNormOptions options_;
+  LayerNormOptions options_;
 };
 
-struct BatchNormOptions {
+struct BatchNormModuleOptions {
   /// The share of each batch in the running statistics.
   double momentum = 0.1;
   double eps = 1e-5;
@@ -178,7 +180,7 @@ struct BatchNormOptions {
 /// statistics in place, which a compiled function cannot do.
 class BatchNorm : public Module {
  public:
-  BatchNorm(const Scope& scope, std::int64_t channels, const BatchNormOptions& options = {})
+  BatchNorm(const Scope& scope, std::int64_t channels, const BatchNormModuleOptions& options = {})
       : Module(scope),
         weight(detail::add_filled(*this, "weight", {channels}, 1, options.affine)),
         bias(detail::add_filled(*this, "bias", {channels}, 0, options.affine)),
@@ -188,7 +190,9 @@ class BatchNorm : public Module {
         options_{.momentum = options.momentum, .eps = options.eps} {}
 
   Tensor operator()(const Tensor& x) const {
-    if (!training()) return batch_norm(x, *running_mean, *running_var, *weight, *bias, options_);
+    if (!training()) {
+      return batch_norm(x, *running_mean, *running_var, *weight, *bias, {.eps = options_.eps});
+    }
     // The backward pass may keep its inputs, and must not find them overwritten.
     const BatchNormResult result =
         batch_norm_training(x, clone(*running_mean), clone(*running_var), *weight, *bias, options_);
@@ -205,7 +209,7 @@ class BatchNorm : public Module {
   const Parameter num_batches_tracked;
 
  private:
-  tenon::BatchNormOptions options_;
+  BatchNormTrainingOptions options_;
 };
 
 /// In training, it zeroes each element with probability `p`.

@@ -3,29 +3,25 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <tenon/call.hpp>
 
 namespace tenon {
 
 struct GeluOptions {
-  /// "none" for `gelu_erf`, or "tanh" for `gelu_tanh`.
-  const char* approximate = "none";
+  /// "none", or "tanh" for x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))).
+  std::string approximate = "none";
+  /// An existing tensor to write into.
+  Tensor out{};
 };
 
-/// The Gaussian error linear unit, in either form.
+/// x times the probability that a standard normal number is below x.
 inline Tensor gelu(const Tensor& x, const GeluOptions& options = {}) {
   using detail::box;
+  // Each form has a kernel, which writes straight into `out`.
+  if (options.approximate == "none") return detail::elementwise<"gelu_erf">({options.out}, x);
+  if (options.approximate == "tanh") return detail::elementwise<"gelu_tanh">({options.out}, x);
   return detail::invoke<"gelu">({box(x)}, {{"approximate", box(options.approximate)}});
-}
-
-/// x times the probability that a standard normal number is below x.
-inline Tensor gelu_erf(const Tensor& x, const Into& into = {}) {
-  return detail::elementwise<"gelu_erf">(into, x);
-}
-
-/// x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))).
-inline Tensor gelu_tanh(const Tensor& x, const Into& into = {}) {
-  return detail::elementwise<"gelu_tanh">(into, x);
 }
 
 /// x * sigmoid(x).
@@ -33,21 +29,27 @@ inline Tensor silu(const Tensor& x, const Into& into = {}) {
   return detail::elementwise<"silu">(into, x);
 }
 
+struct EluOptions {
+  double alpha = 1;
+  /// An existing tensor to write into.
+  Tensor out{};
+};
+
 /// x where that is positive, and else alpha * (exp(x) - 1).
-inline Tensor elu(const Tensor& x, double alpha = 1, const Into& into = {}) {
+inline Tensor elu(const Tensor& x, const EluOptions& options = {}) {
   using detail::box;
-  return detail::invoke<"elu">({box(x)}, {{"alpha", box(alpha)}}, into.out);
+  return detail::invoke<"elu">({box(x)}, {{"alpha", box(options.alpha)}}, options.out);
 }
 
 /// exp(x) over its sum along an axis, without overflow. -inf gives 0, but a row that has nothing
 /// else gives NaN.
-inline Tensor softmax(const Tensor& x, std::int64_t axis = -1, const Into& into = {}) {
+inline Tensor softmax(const Tensor& x, Axis axis = {}, const Into& into = {}) {
   using detail::box;
   return detail::invoke<"softmax">({box(x)}, {{"axis", box(axis)}}, into.out);
 }
 
 /// The logarithm of `softmax`, also where that underflows.
-inline Tensor log_softmax(const Tensor& x, std::int64_t axis = -1, const Into& into = {}) {
+inline Tensor log_softmax(const Tensor& x, Axis axis = {}, const Into& into = {}) {
   using detail::box;
   return detail::invoke<"log_softmax">({box(x)}, {{"axis", box(axis)}}, into.out);
 }

@@ -1,7 +1,9 @@
-// Ops that make tensors. Those that start from no tensor are members of Runtime.
+// Ops that make tensors. Those of the Array API's creation functions that start from no tensor are
+// members of Runtime.
 #pragma once
 
 #include <optional>
+#include <string>
 #include <tenon/runtime.hpp>
 #include <vector>
 
@@ -48,7 +50,7 @@ inline Tensor triu(const Tensor& x, std::int64_t k = 0) {
 
 struct MeshgridOptions {
   /// With "ij" axis `i` follows the i-th tensor. "xy" exchanges the first two.
-  const char* indexing = "xy";
+  std::string indexing = "xy";
 };
 
 /// The coordinates of the grid that some 1-d tensors span, as broadcast views.

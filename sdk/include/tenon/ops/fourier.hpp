@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <tenon/runtime.hpp>
 
 namespace tenon {
@@ -11,7 +12,7 @@ struct FftOptions {
   std::optional<std::int64_t> n{};
   /// The direction that divides by the length: "backward", "forward", or "ortho" for both, by its
   /// root.
-  const char* norm = "backward";
+  std::string norm = "backward";
   /// An existing tensor to write into.
   Tensor out{};
 };
@@ -19,7 +20,7 @@ struct FftOptions {
 /// As FftOptions, with a length for each transformed axis. One of -1 takes the axis as it is.
 struct FftnOptions {
   std::optional<Shape> s{};
-  const char* norm = "backward";
+  std::string norm = "backward";
   Tensor out{};
 };
 
@@ -56,33 +57,34 @@ Tensor frequencies(const Runtime& runtime, std::int64_t n, const FftfreqOptions&
 
 }  // namespace detail
 
-/// Element k is the sum over j of x[j] exp(-2 pi i j k / n).
-inline Tensor fft(const Tensor& x, std::int64_t axis = -1, const FftOptions& options = {}) {
+/// Element k is the sum over j of x[j] exp(-2 pi i j k / n). Unlike in NumPy, the axis comes
+/// first, and `n` is an option.
+inline Tensor fft(const Tensor& x, Axis axis = {}, const FftOptions& options = {}) {
   return detail::fourier<"fft">(x, axis, options);
 }
 
 /// The inverse of `fft`.
-inline Tensor ifft(const Tensor& x, std::int64_t axis = -1, const FftOptions& options = {}) {
+inline Tensor ifft(const Tensor& x, Axis axis = {}, const FftOptions& options = {}) {
   return detail::fourier<"ifft">(x, axis, options);
 }
 
 /// The first n / 2 + 1 elements of a real signal's `fft`. The others are their conjugates.
-inline Tensor rfft(const Tensor& x, std::int64_t axis = -1, const FftOptions& options = {}) {
+inline Tensor rfft(const Tensor& x, Axis axis = {}, const FftOptions& options = {}) {
   return detail::fourier<"rfft">(x, axis, options);
 }
 
 /// The inverse of `rfft`. Without `n`, the signal's length is taken to be even.
-inline Tensor irfft(const Tensor& x, std::int64_t axis = -1, const FftOptions& options = {}) {
+inline Tensor irfft(const Tensor& x, Axis axis = {}, const FftOptions& options = {}) {
   return detail::fourier<"irfft">(x, axis, options);
 }
 
 /// The real `fft` of a Hermitian signal, of which `x` is the first half.
-inline Tensor hfft(const Tensor& x, std::int64_t axis = -1, const FftOptions& options = {}) {
+inline Tensor hfft(const Tensor& x, Axis axis = {}, const FftOptions& options = {}) {
   return detail::fourier<"hfft">(x, axis, options);
 }
 
 /// The inverse of `hfft`.
-inline Tensor ihfft(const Tensor& x, std::int64_t axis = -1, const FftOptions& options = {}) {
+inline Tensor ihfft(const Tensor& x, Axis axis = {}, const FftOptions& options = {}) {
   return detail::fourier<"ihfft">(x, axis, options);
 }
 

@@ -17,7 +17,7 @@ inline Tensor take(const Tensor& x, const Tensor& indices, std::optional<std::in
 
 /// For each of `indices`, which have x's rank, the element at that index of one axis and at the
 /// same place on the others. Those broadcast.
-inline Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::int64_t axis = -1,
+inline Tensor take_along_axis(const Tensor& x, const Tensor& indices, Axis axis = {},
                               const Into& into = {}) {
   using detail::box;
   return detail::invoke<"take_along_axis">({box(x), box(indices)}, {{"axis", box(axis)}}, into.out);
@@ -33,15 +33,15 @@ struct UpdateOptions {
 /// A copy of `x` with `updates`, broadcast, in the places that `take_along_axis` would read. Of
 /// several for one place, the last wins.
 inline Tensor scatter(const Tensor& x, const Tensor& indices, const Operand& updates,
-                      std::int64_t axis = -1, const UpdateOptions& options = {}) {
+                      Axis axis = {}, const UpdateOptions& options = {}) {
   using detail::box;
   return detail::invoke<"scatter">({box(x), box(indices), updates.raw()},
                                    {{"axis", box(axis)}, {"add", box(options.add)}}, options.out);
 }
 
 /// NumPy's `x[mask]`: the bool mask covers the leading axes, which become one.
-inline Tensor masked_select(const Tensor& x, const Tensor& mask) {
-  return detail::invoke<"masked_select">({detail::box(x), detail::box(mask)});
+inline Tensor take_masked(const Tensor& x, const Tensor& mask) {
+  return detail::invoke<"take_masked">({detail::box(x), detail::box(mask)});
 }
 
 /// The indices of the elements that are not zero, in row-major order: one tensor for each axis.
@@ -50,7 +50,7 @@ inline std::vector<Tensor> nonzero(const Tensor& x) {
 }
 
 inline Tensor Tensor::operator[](const Tensor& choice) const {
-  return choice.dtype() == DType::bool_ ? masked_select(*this, choice)
+  return choice.dtype() == DType::bool_ ? take_masked(*this, choice)
                                         : tenon::take(*this, choice, 0);
 }
 

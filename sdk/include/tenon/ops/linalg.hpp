@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <tenon/call.hpp>
 
 namespace tenon {
@@ -20,7 +21,7 @@ inline Tensor cholesky(const Tensor& x, const CholeskyOptions& options = {}) {
                                     options.out);
 }
 
-struct LuFactor {
+struct LuFactorResult {
   /// U, and below the diagonal L.
   Tensor lu;
   /// Row i of L U is row permutation[i] of x.
@@ -30,19 +31,19 @@ struct LuFactor {
 };
 
 /// The LU decomposition with row exchanges, packed in one matrix. A singular matrix has one too.
-inline LuFactor lu_factor(const Tensor& x) {
+inline LuFactorResult lu_factor(const Tensor& x) {
   const auto results = detail::invoke_list<"lu_factor">({detail::box(x)});
   return {results[0], results[1], results[2]};
 }
 
-struct Lu {
+struct LuResult {
   Tensor p;
   Tensor l;
   Tensor u;
 };
 
 /// x = P L U, with a permutation matrix P, and ones on the diagonal of L.
-inline Lu lu(const Tensor& x) {
+inline LuResult lu(const Tensor& x) {
   const auto results = detail::invoke_list<"lu">({detail::box(x)});
   return {results[0], results[1], results[2]};
 }
@@ -50,13 +51,13 @@ inline Lu lu(const Tensor& x) {
 /// The determinant.
 inline Tensor det(const Tensor& x) { return detail::invoke<"det">({detail::box(x)}); }
 
-struct Slogdet {
+struct SlogdetResult {
   Tensor sign;
   Tensor logabsdet;
 };
 
 /// The determinant as sign * exp(logabsdet), which does not overflow.
-inline Slogdet slogdet(const Tensor& x) {
+inline SlogdetResult slogdet(const Tensor& x) {
   const auto results = detail::invoke_list<"slogdet">({detail::box(x)});
   return {results[0], results[1]};
 }
@@ -102,7 +103,7 @@ inline Tensor matrix_power(const Tensor& x, std::int64_t n) {
   return detail::invoke<"matrix_power">({detail::box(x)}, {{"n", detail::box(n)}});
 }
 
-struct Eig {
+struct EigResult {
   Tensor eigenvalues;
   /// One in each column. Its element of largest magnitude is real and positive.
   Tensor eigenvectors;
@@ -117,7 +118,7 @@ struct EighOptions {
 
 /// The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors. It reads the lower
 /// triangles.
-inline Eig eigh(const Tensor& x, const EighOptions& options = {}) {
+inline EigResult eigh(const Tensor& x, const EighOptions& options = {}) {
   using detail::box;
   const auto results =
       detail::invoke_list<"eigh">({box(x), box(options.b)}, {{"count", box(options.count)}});
@@ -132,7 +133,7 @@ inline Tensor eigvalsh(const Tensor& x, const EighOptions& options = {}) {
 
 /// The complex eigenvalues of any square matrix, by ascending real and then imaginary part, and
 /// its eigenvectors. It has no gradient.
-inline Eig eig(const Tensor& x) {
+inline EigResult eig(const Tensor& x) {
   const auto results = detail::invoke_list<"eig">({detail::box(x)});
   return {results[0], results[1]};
 }
@@ -142,16 +143,16 @@ inline Tensor eigvals(const Tensor& x) { return detail::invoke<"eigvals">({detai
 
 struct QrOptions {
   /// "reduced", or "complete" for a square Q.
-  const char* mode = "reduced";
+  std::string mode = "reduced";
 };
 
-struct Qr {
+struct QrResult {
   Tensor q;
   Tensor r;
 };
 
 /// x = Q R, with orthonormal columns in Q, and an upper triangular R whose diagonal is real.
-inline Qr qr(const Tensor& x, const QrOptions& options = {}) {
+inline QrResult qr(const Tensor& x, const QrOptions& options = {}) {
   const auto results =
       detail::invoke_list<"qr">({detail::box(x)}, {{"mode", detail::box(options.mode)}});
   return {results[0], results[1]};
@@ -162,14 +163,14 @@ struct SvdOptions {
   bool full_matrices = true;
 };
 
-struct Svd {
+struct SvdResult {
   Tensor u;
   Tensor s;
   Tensor vh;
 };
 
 /// x = U diag(S) Vh, with the singular values S descending.
-inline Svd svd(const Tensor& x, const SvdOptions& options = {}) {
+inline SvdResult svd(const Tensor& x, const SvdOptions& options = {}) {
   const auto results = detail::invoke_list<"svd">(
       {detail::box(x)}, {{"full_matrices", detail::box(options.full_matrices)}});
   return {results[0], results[1], results[2]};
@@ -214,7 +215,7 @@ struct MatrixNormOptions {
   bool keepdims = false;
   /// "fro", "nuc" (the sum of the singular values), or the largest singular value ("2"), column
   /// sum ("1") or row sum ("inf"). "-2", "-1" and "-inf" give the smallest.
-  const char* ord = "fro";
+  std::string ord = "fro";
   /// An existing tensor to write into.
   Tensor out{};
 };
@@ -244,7 +245,7 @@ inline Tensor outer(const Tensor& x1, const Tensor& x2, const Into& into = {}) {
 }
 
 /// The cross product along an axis of size 3; the others broadcast.
-inline Tensor cross(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1) {
+inline Tensor cross(const Tensor& x1, const Tensor& x2, Axis axis = {}) {
   using detail::box;
   return detail::invoke<"cross">({box(x1), box(x2)}, {{"axis", box(axis)}});
 }

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <tenon/call.hpp>
 
 namespace tenon {
 
 struct MseLossOptions {
-  const char* reduction = "mean";
+  std::string reduction = "mean";
 };
 
 /// The squared differences of two tensors of one shape.
@@ -21,7 +22,7 @@ struct CrossEntropyOptions {
   Tensor weight{};
   /// A class index that adds nothing to the loss, and does not count in its mean.
   std::int64_t ignore_index = -100;
-  const char* reduction = "mean";
+  std::string reduction = "mean";
   /// The share of each target that is spread evenly over all classes.
   double label_smoothing = 0;
 };
@@ -41,7 +42,7 @@ struct BinaryCrossEntropyOptions {
   /// Factors for the losses, and for their positive parts alone. They broadcast to x.
   Tensor weight{};
   Tensor pos_weight{};
-  const char* reduction = "mean";
+  std::string reduction = "mean";
 };
 
 /// The cross-entropy of sigmoid(x) with probabilities of the same shape, without overflow.

@@ -29,11 +29,11 @@ inline std::vector<Tensor> unstack(const Tensor& x, std::int64_t axis = 0) {
   return detail::invoke_list<"unstack">({detail::box(x)}, {{"axis", detail::box(axis)}});
 }
 
-/// A copy of `x` in which `update`, broadcast, replaces `slice(x, axis, part)`.
-inline Tensor slice_update(const Tensor& x, const Operand& update, std::int64_t axis,
+/// A copy of `x` in which `updates`, broadcast, replaces `slice(x, axis, part)`.
+inline Tensor slice_update(const Tensor& x, const Operand& updates, std::int64_t axis,
                            const Slice& part, const UpdateOptions& options = {}) {
   using detail::box;
-  return detail::invoke<"slice_update">({box(x), update.raw()},
+  return detail::invoke<"slice_update">({box(x), updates.raw()},
                                         {{"axis", box(axis)},
                                          {"start", box(part.start)},
                                          {"stop", box(part.stop)},

@@ -4,7 +4,6 @@
 
 #include <optional>
 #include <tenon/call.hpp>
-#include <vector>
 
 namespace tenon {
 
@@ -28,8 +27,6 @@ inline Tensor layer_norm(const Tensor& x, const Tensor& weight = {}, const Tenso
 }
 
 struct BatchNormOptions {
-  /// In training, the batch's share in the new running statistics.
-  double momentum = 0.1;
   /// Is added to the variance.
   double eps = 1e-5;
 };
@@ -45,6 +42,13 @@ inline Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tens
       {{"eps", box(options.eps)}});
 }
 
+struct BatchNormTrainingOptions {
+  /// The batch's share in the new running statistics.
+  double momentum = 0.1;
+  /// Is added to the variance.
+  double eps = 1e-5;
+};
+
 struct BatchNormResult {
   Tensor output;
   /// For the caller to keep in place of the old ones. They are detached.
@@ -57,24 +61,12 @@ struct BatchNormResult {
 inline BatchNormResult batch_norm_training(const Tensor& x, const Tensor& running_mean = {},
                                            const Tensor& running_var = {},
                                            const Tensor& weight = {}, const Tensor& bias = {},
-                                           const BatchNormOptions& options = {}) {
+                                           const BatchNormTrainingOptions& options = {}) {
   using detail::box;
   const auto results = detail::invoke_list<"batch_norm_training">(
       {box(x), box(running_mean), box(running_var), box(weight), box(bias)},
       {{"momentum", box(options.momentum)}, {"eps", box(options.eps)}});
   return {results[0], results[1].detach(), results[2].detach()};
-}
-
-/// The mean and the variance of each channel of x. With a y of the same shape, its mean and the
-/// covariance follow. Those of 16-bit floats are float32.
-inline std::vector<Tensor> channel_moments(const Tensor& x, const Tensor& y = {}) {
-  return detail::invoke_list<"channel_moments">({detail::box(x), detail::box(y)});
-}
-
-/// (x - center) * scale + shift, in one pass.
-inline Tensor rescale(const Operand& x, const Operand& center, const Operand& scale,
-                      const Operand& shift, const Into& into = {}) {
-  return detail::elementwise<"rescale">(into, x, center, scale, shift);
 }
 
 }  // namespace tenon

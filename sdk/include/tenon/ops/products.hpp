@@ -49,7 +49,7 @@ inline Tensor tensordot(const Tensor& x1, const Tensor& x2, const Shape& axes1,
 }
 
 /// The sum of conj(x1) * x2 along one axis; the others broadcast.
-inline Tensor vecdot(const Tensor& x1, const Tensor& x2, std::int64_t axis = -1) {
+inline Tensor vecdot(const Tensor& x1, const Tensor& x2, Axis axis = {}) {
   using detail::box;
   return detail::invoke<"vecdot">({box(x1), box(x2)}, {{"axis", box(axis)}});
 }

@@ -14,11 +14,11 @@ struct ReduceOptions {
 };
 
 struct SumOptions {
-  /// Keeps the reduced axes, with size 1.
-  bool keepdims = false;
   /// The dtype to which elements are cast first, and that of the result. By default, bools and
   /// signed integers give int64 and unsigned ones uint64.
   std::optional<DType> dtype{};
+  /// Keeps the reduced axes, with size 1.
+  bool keepdims = false;
   /// An existing tensor to write into.
   Tensor out{};
 };
@@ -50,12 +50,12 @@ inline Tensor prod(const Tensor& x, const Axes& axis = {}, const SumOptions& opt
   return detail::accumulate<"prod">(x, axis, options);
 }
 
-/// The largest element, or NaN if there is one.
+/// The largest element, or NaN if there is one. `maximum` compares two operands.
 inline Tensor max(const Tensor& x, const Axes& axis = {}, const ReduceOptions& options = {}) {
   return detail::reduce<"max">(x, detail::box(axis), options);
 }
 
-/// The smallest element, or NaN if there is one.
+/// The smallest element, or NaN if there is one. `minimum` compares two operands.
 inline Tensor min(const Tensor& x, const Axes& axis = {}, const ReduceOptions& options = {}) {
   return detail::reduce<"min">(x, detail::box(axis), options);
 }

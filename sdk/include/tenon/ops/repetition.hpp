@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <tenon/call.hpp>
 #include <vector>
 
@@ -21,7 +22,7 @@ inline Tensor tile(const Tensor& x, const Shape& repetitions) {
 
 struct PadOptions {
   /// As NumPy's "constant", "edge", "reflect", "symmetric" or "wrap".
-  const char* mode = "constant";
+  std::string mode = "constant";
   Scalar constant_values = 0;
 };
 

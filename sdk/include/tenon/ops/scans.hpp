@@ -49,7 +49,7 @@ struct DiffOptions {
 };
 
 /// Each element less the one before it.
-inline Tensor diff(const Tensor& x, std::int64_t axis = -1, const DiffOptions& options = {}) {
+inline Tensor diff(const Tensor& x, Axis axis = {}, const DiffOptions& options = {}) {
   using detail::box;
   return detail::invoke<"diff">({box(x), box(options.prepend), box(options.append)},
                                 {{"axis", box(axis)}, {"n", box(options.n)}});

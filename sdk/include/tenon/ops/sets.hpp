@@ -5,7 +5,7 @@
 
 namespace tenon {
 
-struct UniqueAll {
+struct UniqueAllResult {
   Tensor values;
   /// Where each value first occurs, in row-major order.
   Tensor indices;
@@ -14,12 +14,12 @@ struct UniqueAll {
   Tensor counts;
 };
 
-struct UniqueCounts {
+struct UniqueCountsResult {
   Tensor values;
   Tensor counts;
 };
 
-struct UniqueInverse {
+struct UniqueInverseResult {
   Tensor values;
   Tensor inverse_indices;
 };
@@ -30,19 +30,19 @@ inline Tensor unique_values(const Tensor& x) {
 }
 
 /// The distinct values, and how often each occurs.
-inline UniqueCounts unique_counts(const Tensor& x) {
+inline UniqueCountsResult unique_counts(const Tensor& x) {
   const auto results = detail::invoke_list<"unique_counts">({detail::box(x)});
   return {results[0], results[1]};
 }
 
 /// The distinct values, and which of them each element is.
-inline UniqueInverse unique_inverse(const Tensor& x) {
+inline UniqueInverseResult unique_inverse(const Tensor& x) {
   const auto results = detail::invoke_list<"unique_inverse">({detail::box(x)});
   return {results[0], results[1]};
 }
 
 /// The distinct values, with all that is known of them.
-inline UniqueAll unique_all(const Tensor& x) {
+inline UniqueAllResult unique_all(const Tensor& x) {
   const auto results = detail::invoke_list<"unique_all">({detail::box(x)});
   return {results[0], results[1], results[2], results[3]};
 }

@@ -1,6 +1,7 @@
 // Sorting, and searching in sorted tensors. NaN counts as the largest value. Indices are int64.
 #pragma once
 
+#include <string>
 #include <tenon/call.hpp>
 
 namespace tenon {
@@ -27,28 +28,28 @@ Tensor order(const Tensor& x, std::int64_t axis, const SortOptions& options) {
 }  // namespace detail
 
 /// The elements in order along an axis.
-inline Tensor sort(const Tensor& x, std::int64_t axis = -1, const SortOptions& options = {}) {
+inline Tensor sort(const Tensor& x, Axis axis = {}, const SortOptions& options = {}) {
   return detail::order<"sort">(x, axis, options);
 }
 
 /// The indices that would sort along an axis.
-inline Tensor argsort(const Tensor& x, std::int64_t axis = -1, const SortOptions& options = {}) {
+inline Tensor argsort(const Tensor& x, Axis axis = {}, const SortOptions& options = {}) {
   return detail::order<"argsort">(x, axis, options);
 }
 
 struct TopKOptions {
   /// "largest" or "smallest".
-  const char* mode = "largest";
+  std::string mode = "largest";
 };
 
-struct TopK {
+struct TopKResult {
   Tensor values;
   Tensor indices;
 };
 
 /// The `k` most extreme elements along an axis, the most extreme first.
-inline TopK top_k(const Tensor& x, std::int64_t k, std::int64_t axis = -1,
-                  const TopKOptions& options = {}) {
+inline TopKResult top_k(const Tensor& x, std::int64_t k, Axis axis = {},
+                        const TopKOptions& options = {}) {
   using detail::box;
   const auto results = detail::invoke_list<"top_k">(
       {box(x)}, {{"k", box(k)}, {"axis", box(axis)}, {"mode", box(options.mode)}});
@@ -57,7 +58,7 @@ inline TopK top_k(const Tensor& x, std::int64_t k, std::int64_t axis = -1,
 
 struct SearchOptions {
   /// "left" or "right": on which side of equal elements.
-  const char* side = "left";
+  std::string side = "left";
   /// The indices that sort x1, if it is not sorted itself.
   Tensor sorter{};
 };

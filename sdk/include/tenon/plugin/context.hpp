@@ -4,10 +4,17 @@
 #include <cstdint>
 #include <cstring>
 #include <string>
+#include <tenon/detail/unbox.hpp>
 #include <tenon/runtime.hpp>
 
 namespace tenon {
 namespace detail {
+
+/// A member of one of the library's arrays, whose members may be larger than this header says.
+inline const TenonParameter& parameter_at(const TenonParameter* first, std::size_t index) noexcept {
+  const char* bytes = reinterpret_cast<const char*>(first) + (index * first->size);
+  return *static_cast<const TenonParameter*>(static_cast<const void*>(bytes));
+}
 
 template <class Body>
 void parallel_for(TenonRuntime* runtime, std::int64_t count, std::int64_t grain, const Body& body) {
@@ -18,6 +25,9 @@ void parallel_for(TenonRuntime* runtime, std::int64_t count, std::int64_t grain,
 }
 
 }  // namespace detail
+
+/// Holds the place of a tensor that a function does not need. A gradient rule does not save it.
+struct Unused {};
 
 /// A function in GPU source text, and the threads that run it.
 struct Launch {
@@ -40,6 +50,13 @@ class Context {
   [[nodiscard]] Device device() const noexcept { return Device(call_->device); }
   /// In a kernel: the native stream on which to queue work, such as a CUstream.
   [[nodiscard]] void* stream() const noexcept { return call_->stream; }
+
+  /// An attribute by its place in the op's record, for a function that is written to the C ABI.
+  template <class T>
+  [[nodiscard]] T attribute(std::size_t index) const {
+    return detail::unbox<T>(call_->attributes[index],
+                            detail::parameter_at(call_->op->attributes, index).name);
+  }
 
   /// Calls `body(begin, end)` on disjoint ranges that cover [0, count), on the runtime's threads.
   /// Work is split no finer than about `grain`. What `body` throws is thrown here as an Error.
@@ -85,7 +102,7 @@ class Context {
 /// The same view, in the form that a plugin may keep in its state. Any other tensor keeps its
 /// runtime alive, and the runtime owns that state, so neither would ever end.
 inline Tensor keep_in_plugin(const Tensor& tensor) {
-  return Tensor::adopt(detail::result_of<tenon_tensor_for_plugin>(tensor.raw()));
+  return Tensor::adopt(detail::result_of<tenon_tensor_keep_in_plugin>(tensor.raw()));
 }
 
 }  // namespace tenon

@@ -122,7 +122,7 @@ class OpBuilder {
   /// element of each. Such an op needs no shape rule.
   OpBuilder& elementwise() { return add_flags(TENON_OP_ELEMENTWISE); }
   /// Elementwise, with integers and bools promoted to the default floating dtype.
-  OpBuilder& floating() { return add_flags(TENON_OP_ELEMENTWISE | TENON_OP_FLOATING); }
+  OpBuilder& promotes_to_floating() { return add_flags(TENON_OP_ELEMENTWISE | TENON_OP_FLOATING); }
   /// Elementwise, with a bool output.
   OpBuilder& predicate() { return add_flags(TENON_OP_ELEMENTWISE | TENON_OP_PREDICATE); }
   /// Elementwise, with a real output for complex inputs.
@@ -166,7 +166,7 @@ class OpBuilder {
   /// The same on every GPU, from source text that defines the function as `apply`. The backend
   /// compiles it for each dtype that is met. If the options' dtypes have float32, that also
   /// serves float16 and bfloat16.
-  OpBuilder& source(const std::string& text, const KernelOptions& options = {}) {
+  OpBuilder& gpu_source(const std::string& text, const KernelOptions& options = {}) {
     detail::add_source(registry_, name_, text, options);
     return elementwise();
   }
@@ -205,6 +205,7 @@ class OpBuilder {
     return *this;
   }
 
+  /// Adds a call on which `tenon check` tries the op.
   OpBuilder& sample(Sample sample) {
     samples_.push_back(std::move(sample));
     return *this;

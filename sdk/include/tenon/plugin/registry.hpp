@@ -1,6 +1,7 @@
 // Registry: what a plugin adds to a runtime, and the two ways to get one.
 #pragma once
 
+#include <cstring>
 #include <list>
 #include <optional>
 #include <string>
@@ -15,7 +16,17 @@ struct OptionLimits {
   /// For an integer.
   std::int64_t minimum = INT64_MIN;
   /// For text. Empty allows any.
-  std::vector<const char*> choices{};
+  std::vector<std::string> choices{};
+};
+
+/// This process's part of a machine on which several work together.
+struct Share {
+  /// Its place among them, which chooses its default device.
+  std::int32_t index = 0;
+  /// How many they are.
+  std::int32_t count = 1;
+  /// How many it may keep busy.
+  std::int64_t processors = 1;
 };
 
 /// Collects one plugin's registrations, which take effect all together or not at all.
@@ -54,8 +65,9 @@ class Registry {
     detail::add_kernels<Types...>(raw_, op, device_type, function, options);
   }
 
-  /// Adds a GPU step to an elementwise op of any plugin. See OpBuilder::source.
-  void source(const std::string& op, const std::string& text, const KernelOptions& options = {}) {
+  /// Adds a GPU step to an elementwise op of any plugin. See OpBuilder::gpu_source.
+  void gpu_source(const std::string& op, const std::string& text,
+                  const KernelOptions& options = {}) {
     detail::add_source(raw_, op, text, options);
   }
 
@@ -68,12 +80,39 @@ class Registry {
   /// A bool, number or text from this plugin's part of the config. Keys that the plugin never asks
   /// for are errors.
   template <class T>
-  [[nodiscard]] std::optional<T> option(const char* name, OptionLimits limits = {}) const {
-    if (!limits.choices.empty()) limits.choices.push_back(nullptr);
-    const TenonOption option{sizeof(TenonOption), name, detail::kind_of<T>(), limits.minimum,
-                             limits.choices.empty() ? nullptr : limits.choices.data()};
+  [[nodiscard]] std::optional<T> option(const char* name, const OptionLimits& limits = {}) const {
+    const detail::Array<const char*> choices(limits.choices.size() + 1);
+    const char** next = choices.data();
+    for (const std::string& choice : limits.choices) *next++ = choice.c_str();
+    const TenonOption option{sizeof(TenonOption), name, detail::kind_of<T>(), &limits.minimum,
+                             choices.data()};
     return detail::unbox<std::optional<T>>(detail::result_of<tenon_registry_option>(raw_, &option),
                                            name);
+  }
+
+  /// One of the host's RuntimeOptions::objects. Those that the plugin never asks for are errors.
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  [[nodiscard]] std::optional<T> object(const char* name) const {
+    T value{};
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a handle is often a pointer.
+    constexpr std::size_t size = sizeof(T);
+    const void* bytes = detail::result_of<tenon_registry_object>(raw_, name, size);
+    if (bytes == nullptr) return {};
+    std::memcpy(static_cast<void*>(&value), bytes, size);
+    return value;
+  }
+
+  /// For the plugin under which the config sets "share_node", and which so starts first.
+  void set_share(const Share& share) {
+    const TenonShare raw{sizeof(TenonShare), share.index, share.count, share.processors};
+    check(tenon_registry_set_share(raw_, &raw));
+  }
+  /// For a backend: what that plugin has said, if the machine is shared.
+  [[nodiscard]] std::optional<Share> share() const noexcept {
+    const TenonShare* raw = tenon_registry_share(raw_);
+    if (raw == nullptr) return {};
+    return Share{raw->index, raw->count, raw->processors};
   }
 
  private:
@@ -102,6 +141,7 @@ void add_plugin(const Runtime& runtime, const std::string& name, Body body) {
 
 /// The same for a plugin that only supplies the type of device that is also its name. The block
 /// then waits until such a device is wanted, so a host that uses none never opens a driver.
+/// Threads that want it at once may each run the block, and the first to finish wins.
 #define TENON_DEVICE_PLUGIN(name, version, registry) \
   TENON_DETAIL_PLUGIN(name, version, name, registry)
 
