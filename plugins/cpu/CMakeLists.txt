@@ -39,13 +39,17 @@ endif()
 # These loops are a few instructions long, so counting would be a good part of their work.
 set_property(SOURCE kernels/arithmetic.cpp kernels/rounding.cpp APPEND PROPERTY COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:-funroll-loops;--param=max-unroll-times=4>")
+# See workers.hpp. Inlining keeps the linker from mixing its library functions with instrumented ones.
+set_property(SOURCE backend/workers.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=thread -O2)
 
 tenon_add_shipped_plugin(cpu
   plugin.cpp
   backend/backend.cpp
+  backend/helper.cpp
   backend/memory.cpp
   backend/pool.cpp
   backend/processors.cpp
+  backend/workers.cpp
   engine/computed_leaves.cpp
   engine/elementwise.cpp
   engine/evaluator.cpp

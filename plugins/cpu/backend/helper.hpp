@@ -16,14 +16,21 @@ class alignas(64) Helper {
  public:
   enum class Answer : std::uint8_t { busy, accepted, needs_thread };
 
+  Helper() = default;
+  Helper(const Helper&) = delete;
+  Helper& operator=(const Helper&) = delete;
+  ~Helper();
+
   /// Unless the answer is `busy`, the caller must withdraw the share before its job ends. After
-  /// `needs_thread`, it also has some thread call `serve`.
-  Answer offer(Job::Share& share) {
+  /// `needs_thread`, it also has some thread call `serve`. A helper asks for none while
+  /// `most_waiting` helpers of the process are waiting for theirs.
+  Answer offer(Job::Share& share, int most_waiting) {
     void* seen = mail_;
-    if ((seen != idle() && seen != nullptr) || !mail_.compare_exchange_strong(seen, &share)) {
-      return Answer::busy;
-    }
-    return seen == nullptr ? Answer::needs_thread : Answer::accepted;
+    const bool is_free = seen == idle() || (seen == nullptr && waiting < most_waiting);
+    if (!is_free || !mail_.compare_exchange_strong(seen, &share)) return Answer::busy;
+    if (seen != nullptr) return Answer::accepted;
+    ++waiting;
+    return Answer::needs_thread;
   }
 
   /// Takes the share back if it has not been begun, so that no caller waits for a thread to start.
@@ -34,21 +41,8 @@ class alignas(64) Helper {
     if (!changes_soon(begun(&share))) mail_.wait(begun(&share));
   }
 
-  void serve() noexcept {
-    const auto end = Clock::now() + longest_stay;
-    for (;;) {
-      void* seen = idle();
-      const bool leaves = Clock::now() > end || !changes_soon(idle());
-      if (leaves && mail_.compare_exchange_strong(seen, nullptr)) return;
-      // Until it is marked as begun, the share may be gone at any moment.
-      seen = mail_;
-      if (seen == idle() || !mail_.compare_exchange_strong(seen, begun(seen))) continue;
-      const auto& share = *static_cast<Job::Share*>(seen);
-      share.job->work(share, [] {});
-      mail_ = idle();
-      mail_.notify_all();
-    }
-  }
+  /// Works on the shares that are offered, until none has come for a while.
+  void serve() noexcept;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -57,6 +51,8 @@ class alignas(64) Helper {
   static constexpr std::chrono::microseconds patience{100};
   /// Now and then oneTBB must have the chance to give the thread to the host or another runtime.
   static constexpr std::chrono::milliseconds longest_stay{10};
+
+  static inline std::atomic<int> waiting = 0;
 
   void* idle() { return this; }
   static void* begun(void* share) { return static_cast<std::byte*>(share) + 1; }

@@ -1,9 +1,5 @@
-// All of the plugin's use of oneTBB.
+// The threads of one runtime.
 #include "backend/pool.hpp"
-
-#include <oneapi/tbb/cache_aligned_allocator.h>
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
 #include <system_error>
@@ -12,6 +8,7 @@
 
 #include "backend/helper.hpp"
 #include "backend/job.hpp"
+#include "backend/workers.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -35,11 +32,8 @@ int startable_threads(int wanted) {
 }  // namespace
 
 struct Pool::Team {
-  explicit Team(int workers) : arena(workers + 1), helpers(workers) {
-    // A helper's task may outlive the pool, so it owns the helper too, and both come from oneTBB.
-    for (auto& helper : helpers) {
-      helper = std::allocate_shared<Helper>(tbb::cache_aligned_allocator<Helper>());
-    }
+  explicit Team(int size) : workers(size), helpers(size) {
+    std::ranges::generate(helpers, Workers::make_helper);
   }
 
   /// Offers the first of `shares` to the helpers that no other loop has, in the same order each
@@ -48,11 +42,11 @@ struct Pool::Team {
     for (const std::shared_ptr<Helper>& helper : helpers) {
       if (shares.empty() || has_failed) break;
       shares.front().helper = helper.get();
-      const Helper::Answer answer = helper->offer(shares.front());
+      const Helper::Answer answer = helper->offer(shares.front(), most_waiting);
       if (answer == Helper::Answer::busy) continue;
       shares = shares.subspan(1);
       try {
-        if (answer == Helper::Answer::needs_thread) arena.enqueue([helper] { helper->serve(); });
+        if (answer == Helper::Answer::needs_thread) workers.start(helper);
       } catch (const std::exception&) {
         has_failed = true;
       }
@@ -60,8 +54,11 @@ struct Pool::Team {
     return shares;
   }
 
-  tbb::task_arena arena;
+  Workers workers;
   std::vector<std::shared_ptr<Helper>> helpers;
+  /// oneTBB keeps an ended pool's arena until a worker has got round to its tasks. Without a bound,
+  /// short-lived runtimes on a busy machine would leave them faster than that.
+  int most_waiting = 16 * Workers::thread_limit();
   std::atomic<bool> has_failed = false;
   /// Counts the loops that have several pieces in a share.
   std::atomic<unsigned> long_loops = 0;
@@ -73,10 +70,8 @@ Pool::~Pool() = default;
 
 Pool::Team* Pool::team() {
   std::call_once(started_, [this] {
-    // The host may have lowered oneTBB's limit, and asking for more would print a warning.
-    const auto limit = static_cast<int>(
-        tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism));
-    const int workers = startable_threads(std::min(thread_count_, limit) - 1);
+    // Asking oneTBB for more than its limit would print a warning.
+    const int workers = startable_threads(std::min(thread_count_, Workers::thread_limit()) - 1);
     if (workers > 0) team_ = std::make_unique<Team>(workers);
   });
   return team_.get();
@@ -85,20 +80,20 @@ Pool::Team* Pool::team() {
 TenonError* Pool::parallel_for(std::int64_t count, std::int64_t grain, TenonRangeFunction body,
                                void* state) {
   const std::int64_t grains = count / std::max<std::int64_t>(grain, 1);
-  Team* const workers = grains > 1 ? team() : nullptr;
-  if (workers == nullptr) return body(state, 0, count);
+  Team* const crew = grains > 1 ? team() : nullptr;
+  if (crew == nullptr) return body(state, 0, count);
 
   // Several pieces in a share even out a thread that starts late or is interrupted. And if every
   // other loop takes them backwards, each starts with the data that the last one left in the cache.
-  const std::int64_t shares = std::min(grains, std::ssize(workers->helpers) + 1);
+  const std::int64_t shares = std::min(grains, std::ssize(crew->helpers) + 1);
   const std::int64_t pieces = std::clamp<std::int64_t>(grains / shares / 4, 1, 32);
-  Job job(count, {shares, pieces, pieces > 1 && workers->long_loops++ % 2 == 1}, body, state);
+  Job job(count, {shares, pieces, pieces > 1 && crew->long_loops++ % 2 == 1}, body, state);
 
   // A thread works only on the job that it was given. So one that waits in a nested call takes up
   // no piece of an outer one, which could need a lock that it holds, and would deepen its stack.
   const std::span others = job.shares().subspan(1);
-  std::span unoffered = workers->recruit(others);
-  job.work(job.shares().front(), [&] { unoffered = workers->recruit(unoffered); });
+  std::span unoffered = crew->recruit(others);
+  job.work(job.shares().front(), [&] { unoffered = crew->recruit(unoffered); });
   for (Job::Share& share : others.first(others.size() - unoffered.size())) {
     share.helper->withdraw(share);
   }
