@@ -31,7 +31,7 @@ void Composite::record(std::shared_ptr<const Derivative> derivative, DeviceState
   auto& node = static_cast<Composite&>(*handle.get());
   node.unserved_ = flows;
   for (std::size_t i = 0; i < given.size(); ++i) {
-    if (saves[i]) static_cast<Saved&>(node.inputs[i]) = Saved::of(Tensor::share(given[i]));
+    if (saves[i]) static_cast<Saved&>(node.inputs[i]) = node.save(Tensor::share(given[i]));
   }
   for (std::size_t i = 0; i < results.size(); ++i) {
     // It may be an input, or a view that has an input's history.
@@ -43,7 +43,6 @@ void Composite::record(std::shared_ptr<const Derivative> derivative, DeviceState
 
 dispatch::Tensors Composite::gradients(const Flags& wanted,
                                        dispatch::TensorSpan output_gradients) const {
-  check_remembered();
   dispatch::Borrowed saved;
   Flags needs;
   for (const Input& input : inputs) {
@@ -54,11 +53,11 @@ dispatch::Tensors Composite::gradients(const Flags& wanted,
   return derivative_->gradients(dispatch::span_of(saved), needs, wanted, output_gradients);
 }
 
-void Composite::forget_served(dispatch::TensorSpan output_gradients) noexcept {
+bool Composite::note_served(dispatch::TensorSpan output_gradients) noexcept {
   for (std::size_t i = 0; i < unserved_.size(); ++i) {
-    if (output_gradients[i] != nullptr) unserved_[i] = false;
+    if (output_gradients[i] != nullptr) std::atomic_ref(unserved_[i]).store(false);
   }
-  if (std::ranges::count(unserved_, true) == 0) forget();
+  return std::ranges::none_of(unserved_, [](bool& flag) { return std::atomic_ref(flag).load(); });
 }
 
 }  // namespace tenon::autograd

@@ -39,17 +39,19 @@ class Composite final : public Operation {
                      dispatch::TensorSpan given, const Flags& saves, dispatch::Tensors& results,
                      const Flags& flows);
 
+  /// In a visit.
   [[nodiscard]] dispatch::Tensors gradients(const Flags& wanted,
                                             dispatch::TensorSpan output_gradients) const;
-  /// Frees the saved elements once each output has had its pass, as they may be independent.
-  void forget_served(dispatch::TensorSpan output_gradients) noexcept;
+  /// Returns whether each output has now had its pass. They may be independent, so the saved
+  /// elements must stay until then.
+  [[nodiscard]] bool note_served(dispatch::TensorSpan output_gradients) noexcept;
 
  private:
   Composite(std::shared_ptr<const Derivative> derivative, core::DeviceState& device,
             dispatch::TensorSpan given);
 
   std::shared_ptr<const Derivative> derivative_;
-  Flags unserved_;
+  Flags unserved_;  // Read and written atomically.
 };
 
 }  // namespace tenon::autograd

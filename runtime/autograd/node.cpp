@@ -15,6 +15,10 @@ using namespace core;
 
 constinit std::atomic<std::uint64_t> next_sequence = 0;
 
+// The parts of an operation's `visits_`.
+constexpr std::uint32_t forgotten = 1;
+constexpr std::uint32_t one_visit = 2;
+
 /// Guards every leaf's handle to its gradient. Never destroyed, as a host's globals may need it.
 ForkSafeMutex* const leaf_mutex = new ForkSafeMutex;
 
@@ -71,6 +75,26 @@ void Leaf::accumulate(Tensor gradient) {
   }
 }
 
+Operation::Visit::Visit(Operation& node) : node_(node) {
+  if (!node.saves_elements_) return;
+  std::uint32_t seen = node.visits_;
+  do {
+    if ((seen & forgotten) != 0) {
+      fail(ErrorCode::gradient,
+           "its saved values were freed by an earlier backward pass; give that one retain_graph");
+    }
+  } while (!node.visits_.compare_exchange_weak(seen, seen + one_visit));
+}
+
+Operation::Visit::~Visit() {
+  if (!node_.saves_elements_) return;
+  std::uint32_t seen = node_.visits_;
+  const auto left = [&] { return (seen - one_visit) | (forgets_ ? forgotten : 0); };
+  while (!node_.visits_.compare_exchange_weak(seen, left())) {
+  }
+  if (left() == forgotten) node_.free_saved();
+}
+
 Operation::Operation(const dispatch::OpRecord& op, DeviceState& device, dispatch::TensorSpan given,
                      std::span<const TenonValue> attributes)
     : Node(&op), inputs(given.size()), device_(device) {
@@ -108,7 +132,7 @@ void Operation::record(const dispatch::OpRecord& op, DeviceState& device,
     TenonTensor* input = given[i];
     Saved& saved = node.inputs[i];
     if (input != nullptr && (needs.saved_inputs & node.bit_of(i)) != 0) {
-      saved = Saved::of(Tensor::share(input));
+      saved = node.save(Tensor::share(input));
     } else if (input != nullptr && (needs.described_inputs & node.bit_of(i)) != 0) {
       saved.tensor = describe(state(input));
     }
@@ -116,7 +140,7 @@ void Operation::record(const dispatch::OpRecord& op, DeviceState& device,
   for (Tensor& result : results) {
     // A definition may have returned a tensor that others hold, such as its input.
     if (!state(result).references.unique()) result = alias(state(result));
-    node.outputs.push_back(needs.saves_outputs != 0 ? Saved::of(alias(state(result)))
+    node.outputs.push_back(needs.saves_outputs != 0 ? node.save(alias(state(result)))
                                                     : Saved{describe(state(result))});
     if (is_inexact(result)) state(result).origin = {handle, node.outputs.size() - 1};
   }
@@ -124,7 +148,6 @@ void Operation::record(const dispatch::OpRecord& op, DeviceState& device,
 
 void Operation::run_rule(const TenonGradientRule& rule, dispatch::TensorSpan output_gradients,
                          dispatch::Tensors& results) {
-  check_remembered();
   dispatch::Borrowed given(inputs.size());
   dispatch::Tensors held;
   const std::uint32_t needed = rule.saved_inputs | rule.described_inputs;
@@ -154,15 +177,18 @@ void Operation::run_rule(const TenonGradientRule& rule, dispatch::TensorSpan out
   frame.run(rule.callback);
 }
 
-void Operation::forget() noexcept {
+Node::Saved Operation::save(Tensor whole) {
+  saves_elements_ = true;
+  const auto& writes = state(whole).storage->version;
+  return {std::move(whole), writes.load(std::memory_order_relaxed)};
+}
+
+void Operation::free_saved() noexcept {
   for (Saved& input : inputs) {
-    if (!input.has_elements()) continue;
-    forgotten_ = true;
-    input.tensor = {};
+    if (input.has_elements()) input.tensor = {};
   }
   for (const Saved& output : outputs) {
     if (!output.has_elements()) continue;
-    forgotten_ = true;
     // Its description must stay. Only this node holds the alias, so it can be emptied in place.
     core::release(std::exchange(state(output.tensor).storage, nullptr));
   }
@@ -175,13 +201,6 @@ Tensor Operation::restore(std::size_t output) {
     state(result).origin = {Handle::share(this), output};
   }
   return result;
-}
-
-void Operation::check_remembered() const {
-  if (forgotten_) {
-    fail(ErrorCode::gradient,
-         "its saved values were freed by an earlier backward pass; give that one retain_graph");
-  }
 }
 
 void Operation::check_unchanged(const Saved& saved, const char* name) {

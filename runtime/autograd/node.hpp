@@ -15,10 +15,6 @@ class Node : public core::History {
     Tensor tensor;
     std::uint64_t version = 0;
 
-    static Saved of(Tensor whole) {
-      const auto& writes = core::state(whole).storage->version;
-      return {std::move(whole), writes.load(std::memory_order_relaxed)};
-    }
     [[nodiscard]] bool has_elements() const {
       return tensor.defined() && core::state(tensor).storage != nullptr;
     }
@@ -63,6 +59,23 @@ class Operation : public Node {
     core::Origin origin;
   };
 
+  /// A pass's use of the saved values, which no pass on another thread frees while it lasts.
+  class Visit {
+   public:
+    /// Fails if they have been forgotten.
+    explicit Visit(Operation& node);
+    Visit(const Visit&) = delete;
+    Visit& operator=(const Visit&) = delete;
+    ~Visit();
+
+    /// If any elements are saved, no visit can start after this one, and the last frees them.
+    void forget() noexcept { forgets_ = true; }
+
+   private:
+    Operation& node_;
+    bool forgets_ = false;
+  };
+
   /// Records a finished call, and gives each floating or complex result this history.
   static void record(const dispatch::OpRecord& op, core::DeviceState& device,
                      dispatch::TensorSpan given, std::span<const TenonValue> attributes,
@@ -81,11 +94,9 @@ class Operation : public Node {
     return std::uint32_t{1} << op()->declared_index(input, inputs.size());
   }
 
-  /// Runs one of the op's rules, which appends the gradients of its inputs to `results`.
+  /// In a visit: runs one of the op's rules, which appends its inputs' gradients to `results`.
   void run_rule(const TenonGradientRule& rule, dispatch::TensorSpan output_gradients,
                 dispatch::Tensors& results);
-  /// Frees the saved elements. If there were any, no rule can run again.
-  void forget() noexcept;
 
   boost::container::small_vector<Input, 2> inputs;
 
@@ -93,17 +104,21 @@ class Operation : public Node {
   Operation(const dispatch::OpRecord& op, core::DeviceState& device, dispatch::TensorSpan given,
             std::span<const TenonValue> attributes);
 
-  void check_remembered() const;
+  /// Keeps a tensor whole, for as long as the node is not forgotten.
+  [[nodiscard]] Saved save(Tensor whole);
   static void check_unchanged(const Saved& saved, const char* name);
 
  private:
   [[nodiscard]] Tensor restore(std::size_t output);
+  void free_saved() noexcept;
 
   core::DeviceState& device_;
   std::vector<TenonValue> attributes_;
   dispatch::ValueStore store_;
   DType promoted_{};  // Of an elementwise op's inputs.
-  bool forgotten_ = false;
+  bool saves_elements_ = false;
+  /// Twice the visits under way, plus one once it is forgotten.
+  std::atomic<std::uint32_t> visits_ = 0;
 };
 
 /// Adds a gradient of the same form, in place if nobody could tell.

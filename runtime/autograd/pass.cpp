@@ -232,6 +232,7 @@ void Pass::propagate(Operation& node, dispatch::Tensors& gradients) {
     fail(ErrorCode::gradient, "it has no gradient for its input \"{}\"; detach that input",
          node.op()->inputs[std::countr_zero(unserved)].name);
   }
+  Operation::Visit visit(node);
   const StandIns stand_ins(node, gradients);
   const dispatch::Borrowed given = dispatch::borrow_all(gradients);
 
@@ -253,11 +254,12 @@ void Pass::propagate(Operation& node, dispatch::Tensors& gradients) {
            count);
     }
   }
-  if (!retains_) node.forget();
+  if (!retains_) visit.forget();
   scope.finish({}, {});  // The rule's ops have counted the bytes.
 }
 
 void Pass::propagate_whole(Composite& node, const dispatch::Tensors& gradients) {
+  Operation::Visit visit(node);
   Flags wanted;
   for (const Operation::Input& input : node.inputs) wanted.push_back(wants(input.origin));
   const TensorState& first = state(node.outputs.front().tensor);
@@ -268,7 +270,7 @@ void Pass::propagate_whole(Composite& node, const dispatch::Tensors& gradients) 
     if (results[i].defined()) send(node.inputs[i].origin, std::move(results[i]));
   }
   scope.finish({}, {});
-  if (!retains_) node.forget_served(dispatch::span_of(given));
+  if (!retains_ && node.note_served(dispatch::span_of(given))) visit.forget();
 }
 
 }  // namespace tenon::autograd
