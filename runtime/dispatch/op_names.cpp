@@ -12,20 +12,22 @@ namespace tenon::dispatch {
 namespace {
 
 constexpr std::size_t longest_name = 128;
+/// A name is never forgotten, so a host that passes on a stranger's must not add them for ever.
+constexpr std::size_t most_guesses = 4096;
 
 struct Interned {
   core::ForkSafeMutex mutex;
   std::deque<std::string> names{""};  // Id 0 is no op, as in a zeroed TenonArguments.
   std::unordered_map<std::string_view, TenonOpId> ids;
+  /// How many names a caller asked for before any plugin had registered them.
+  std::size_t guesses = 0;
 };
 
 /// Made at load, so that no fork finds it half made, and never destroyed, so that a host's globals
 /// can still call ops at exit.
 Interned* const interned = new Interned;
 
-}  // namespace
-
-TenonOpId intern(std::string_view name) {
+TenonOpId find_or_add(std::string_view name, bool is_guess) {
   const std::scoped_lock lock(interned->mutex);
   if (const auto found = interned->ids.find(name); found != interned->ids.end()) {
     return found->second;
@@ -36,10 +38,17 @@ TenonOpId intern(std::string_view name) {
                "dots",
                core::quote(name), longest_name);
   }
+  if (is_guess && ++interned->guesses > most_guesses) {
+    core::fail(ErrorCode::not_found, "there is no op \"{}\"; load the plugin that has it", name);
+  }
   const auto id = static_cast<TenonOpId>(interned->names.size());
   interned->ids.emplace(interned->names.emplace_back(name), id);
   return id;
 }
+
+}  // namespace
+
+TenonOpId intern(std::string_view name) { return find_or_add(name, false); }
 
 std::string name_of(TenonOpId id) {
   const std::scoped_lock lock(interned->mutex);
@@ -51,6 +60,7 @@ std::string name_of(TenonOpId id) {
 TenonError* tenon_op_id(const char* name, TenonOpId* result) {
   using namespace tenon;
   return guard([&] {
-    core::required(result, "result") = dispatch::intern(core::required_text(name, "name"));
+    core::required(result, "result") =
+        dispatch::find_or_add(core::required_text(name, "name"), true);
   });
 }

@@ -9,6 +9,9 @@ namespace {
 using core::fail;
 using core::text;
 
+/// Past this many reports, a failure that its caller is told of adds none.
+constexpr std::size_t most_reports = 256;
+
 /// Runs one step of loading, if the plugin is still on course, and notes why it failed if it does.
 /// A wrong config is the user's to mend, so that stops the runtime too. And a want of memory says
 /// nothing of the plugin, which can be tried again.
@@ -234,7 +237,7 @@ void Instance::conclude(const Candidate& candidate) {
       return earlier.status != Status::loaded && earlier.path == candidate.path &&
              earlier.name == candidate.name;
     });
-    reports_.push_back(candidate);
+    if (!candidate.is_explicit || reports_.size() < most_reports) reports_.push_back(candidate);
   }
   if (candidate.is_explicit) {
     fail(candidate.status == Status::unavailable ? ErrorCode::unavailable : ErrorCode::plugin,
