@@ -42,6 +42,9 @@ std::shared_ptr<const std::byte> InputFile::map() const {
   const std::scoped_lock lock(mapping_mutex_);
   if (auto mapping = mapping_.lock()) return mapping;
   void* start = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file_.get(), 0);
+  if (start == MAP_FAILED && errno == ENOMEM) {
+    fail(ErrorCode::out_of_memory, "cannot map: the process has no room for it");
+  }
   if (start == MAP_FAILED) fail_system("map");
   std::shared_ptr<const std::byte> mapping(
       static_cast<const std::byte*>(start),
