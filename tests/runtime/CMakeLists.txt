@@ -21,3 +21,8 @@ add_variant(absent FAILURE=TENON_ERROR_UNAVAILABLE)
 add_variant(future ABI_VERSION=1000)
 add_variant(foreign FOREIGN)
 add_variant(unresolved UNRESOLVED)
+
+# It waits until its device is wanted, and has a folder to itself.
+add_variant(waiting DEVICE_TYPE="waiting")
+set_target_properties(test_waiting PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/waiting)

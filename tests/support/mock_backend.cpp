@@ -74,11 +74,21 @@ class Mock {
     return guard([&] { body(mock); });
   }
 
+  void may_fail(ErrorCode code = ErrorCode::device) const {
+    if (options.fails != nullptr && options.fails()) throw Error(code, "an injected failure");
+  }
+
   void* allocate(std::size_t bytes) {
+    may_fail(ErrorCode::out_of_memory);
     if (bytes > options.capacity - counts->bytes_held)
       throw Error(ErrorCode::out_of_memory, "full");
+    // The record is made first, since that can fail.
+    Blocks made;
+    made[nullptr].assign(bytes, std::byte{0xAB});
+    auto block = made.extract(made.begin());
     void* address = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    blocks_[static_cast<std::byte*>(address)].assign(bytes, std::byte{0xAB});
+    block.key() = static_cast<std::byte*>(address);
+    blocks_.insert(std::move(block));
     counts->bytes_held += bytes;
     return address;
   }
@@ -94,6 +104,7 @@ class Mock {
     const auto* wanted = static_cast<const std::byte*>(address);
     const auto block = blocks_.lower_bound(wanted);
     if (block == blocks_.end() || wanted + bytes > block->first + block->second.size()) {
+      ++counts->stray_accesses;
       throw Error(ErrorCode::device, "a stray access");
     }
     return block->second.data() + (wanted - block->first);
@@ -108,13 +119,16 @@ class Mock {
   std::shared_ptr<MockCounts> counts;
 
  private:
+  using Blocks = std::map<const std::byte*, std::vector<std::byte>, std::greater<>>;
+
   std::mutex mutex_;
-  std::map<const std::byte*, std::vector<std::byte>, std::greater<>> blocks_;
+  Blocks blocks_;
 };
 
 TenonError* move_bytes(void* state, const TenonTensor* target, const TenonTensor* source,
                        void* stream) {
   return Mock::with(state, [&](Mock& mock) {
+    mock.may_fail();
     const std::size_t bytes =
         static_cast<std::size_t>(target->count) * size_of(DType{target->dtype});
     const bool up = Device(source->device).is<Cpu>();
@@ -128,6 +142,7 @@ TenonError* move_bytes(void* state, const TenonTensor* target, const TenonTensor
 TenonError* convert(void* state, const TenonTensor* target, const TenonTensor* source,
                     void* stream) {
   return Mock::with(state, [&](Mock& mock) {
+    mock.may_fail();
     queue_of(stream).tasks.emplace_back([&mock, count = target->count, to = Operand(*target),
                                          from = Operand(*source)] {
       for (std::int64_t i = 0; i < count; ++i) {
@@ -143,6 +158,7 @@ TenonError* convert(void* state, const TenonTensor* target, const TenonTensor* s
 void add_streams(TenonBackend& backend) {
   backend.stream_new = [](void* state, std::int32_t, void** result) {
     return Mock::with(state, [&](Mock& mock) {
+      mock.may_fail();
       *result = new StreamHandle(std::make_shared<Queue>());
       ++mock.counts->streams;
     });
@@ -152,10 +168,14 @@ void add_streams(TenonBackend& backend) {
     check(Mock::with(state, [](Mock& mock) { --mock.counts->streams; }));
   };
   backend.stream_synchronize = [](void* state, std::int32_t, void* stream) {
-    return Mock::with(state, [&](Mock&) { queue_of(stream).run_until(queue_of(stream).end()); });
+    return Mock::with(state, [&](Mock& mock) {
+      queue_of(stream).run_until(queue_of(stream).end());
+      mock.may_fail();
+    });
   };
   backend.stream_wait = [](void* state, std::int32_t, void* stream, void* event) {
     return Mock::with(state, [&](Mock& mock) {
+      mock.may_fail();
       ++mock.counts->stream_waits;
       queue_of(stream).tasks.emplace_back(
           [position = *static_cast<Position*>(event)] { position.queue->run_until(position.end); });
@@ -163,18 +183,24 @@ void add_streams(TenonBackend& backend) {
   };
   backend.event_record = [](void* state, std::int32_t, void* stream, void** result) {
     return Mock::with(state, [&](Mock& mock) {
+      mock.may_fail();
       *result = new Position{*static_cast<StreamHandle*>(stream), queue_of(stream).end()};
       ++mock.counts->events;
     });
   };
   backend.event_done = [](void* state, std::int32_t, void* event, std::int32_t* result) {
     const auto& position = *static_cast<Position*>(event);
-    return Mock::with(state,
-                      [&](Mock&) { *result = position.queue->finished >= position.end ? 1 : 0; });
+    return Mock::with(state, [&](Mock& mock) {
+      mock.may_fail();
+      *result = position.queue->finished >= position.end ? 1 : 0;
+    });
   };
   backend.event_synchronize = [](void* state, std::int32_t, void* event) {
     const auto& position = *static_cast<Position*>(event);
-    return Mock::with(state, [&](Mock&) { position.queue->run_until(position.end); });
+    return Mock::with(state, [&](Mock& mock) {
+      position.queue->run_until(position.end);
+      mock.may_fail();
+    });
   };
   backend.event_destroy = [](void* state, std::int32_t, void* event) {
     delete static_cast<Position*>(event);
@@ -220,13 +246,16 @@ void register_mock(Registry& registry, Mock* mock) {
 
   registry.kernel<float>("negative", type, [mock](const Context& context, Tensor x, Tensor y) {
     check(Mock::with(mock, [&](Mock&) {
+      mock->may_fail();
       ++mock->counts->kernel_calls;
       queue_of(context.stream())
           .tasks.emplace_back(
               [mock, count = y.size(), to = Operand(*y.raw()), from = Operand(*x.raw())] {
+                --mock->counts->kernels_pending;
                 for (std::int64_t i = 0; i < count; ++i)
                   mock->at<float>(to, i) = -mock->at<float>(from, i);
               });
+      ++mock->counts->kernels_pending;
     }));
   });
 }

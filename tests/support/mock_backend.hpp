@@ -17,6 +17,8 @@ struct MockOptions {
   bool converts = false;
   /// The bytes that it has in all.
   std::size_t capacity = SIZE_MAX;
+  /// Asked in each call that can return an error. A wait that fails has still waited.
+  bool (*fails)() = nullptr;
 };
 
 /// What the backend has seen. It outlives the runtime.
@@ -25,6 +27,8 @@ struct MockCounts {
   std::size_t bytes_down = 0;
   std::size_t bytes_held = 0;
   int kernel_calls = 0;
+  int kernels_pending = 0;
+  int stray_accesses = 0;
   int stream_waits = 0;
   int streams = 0;
   int events = 0;

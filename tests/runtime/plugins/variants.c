@@ -5,6 +5,10 @@
 #define ABI_VERSION TENON_ABI_VERSION
 #endif
 
+#ifndef DEVICE_TYPE
+#define DEVICE_TYPE NULL
+#endif
+
 #ifdef UNRESOLVED
 void tenon_function_of_a_later_release(void);
 #endif
@@ -36,7 +40,7 @@ static TenonError* initialize(void* state, TenonRegistry* registry) {
 #endif
 
 const TenonPlugin* tenon_plugin(void) {
-  static const TenonPlugin plugin = {sizeof(plugin), ABI_VERSION, NAME, "2.1",
-                                     initialize,     NULL,        NULL};
+  static const TenonPlugin plugin = {sizeof(plugin), ABI_VERSION, NAME,       "2.1",
+                                     initialize,     NULL,        DEVICE_TYPE};
   return &plugin;
 }
