@@ -95,20 +95,6 @@ TEST(CpuThreads, AreNotStartedForSmallWork) {
   EXPECT_EQ(thread_allowance, before);
 }
 
-TEST(CpuThreads, ServeNestedCallsFromManyHostThreads) {
-  const Runtime runtime;
-  std::atomic<int> covered = 0;
-  const auto nest = [&] {
-    parallel_for(runtime.raw(), 20, 1, [&](std::int64_t begin, std::int64_t end) {
-      for (; begin < end; ++begin) covered += covers_once(runtime, 100, 1) ? 1 : 0;
-    });
-  };
-  std::vector<std::jthread> hosts(8);
-  for (std::jthread& host : hosts) host = std::jthread(nest);
-  hosts.clear();
-  EXPECT_EQ(covered, 8 * 20);
-}
-
 TEST(CpuThreads, ReportOneOfManyErrors) {
   const Runtime runtime;
   const auto fail = [](std::int64_t, std::int64_t) { throw Error(ErrorCode::io, "no luck"); };

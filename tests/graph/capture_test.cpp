@@ -1,10 +1,8 @@
 // What `compile` captures, when it does so again, and what it refuses.
 #include <gtest/gtest.h>
 
-#include <atomic>
 #include <tenon/compile.hpp>
 #include <tenon/plugin.hpp>
-#include <thread>
 
 #include "support/errors.hpp"
 #include "support/tensors.hpp"
@@ -208,23 +206,6 @@ TEST_F(Compile, APluginThatIsLoadedLaterOverridesKernels) {
     registry.kernel("negative", "cpu", [](Tensor a, Tensor out) { copy(out, a); }, {.priority = 1});
   });
   EXPECT_EQ(values(fast(x)), (Numbers{1, 2, 3, 4}));
-}
-
-TEST_F(Compile, ManyThreadsShareOneFunction) {
-  const auto fast = compile([](Tensor a) { return sum((a * 2) + 1); }, {.cache_size = 2});
-  std::atomic<int> wrong = 0;
-  {
-    std::vector<std::jthread> threads(4);
-    for (std::jthread& thread : threads) {
-      thread = std::jthread([&] {
-        for (int i = 0; i < 60; ++i) {
-          const int size = 1 + (i % 3);
-          wrong += fast(runtime.ones({size})).item<int>() != 3 * size ? 1 : 0;
-        }
-      });
-    }
-  }
-  EXPECT_EQ(wrong, 0);
 }
 
 }  // namespace

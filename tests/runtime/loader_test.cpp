@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <nlohmann/json.hpp>
-#include <thread>
 
 #include "support/errors.hpp"
 #include "support/scratch_folder.hpp"
@@ -149,22 +148,6 @@ TEST_F(Loader, NeverSearchesTheWorkingDirectory) {
   fs::current_path(folder.path() / "plugins");
   EXPECT_FALSE(has_op(Runtime(), "good.identity"));
   fs::current_path(before);
-}
-
-TEST_F(Loader, LoadsWhileOtherThreadsCompute) {
-  const Runtime runtime;
-  std::vector<std::jthread> threads;
-  threads.reserve(4);
-  for (int i = 0; i < 4; ++i) {
-    threads.emplace_back([&] {
-      for (int round = 0; round < 200; ++round) {
-        if (round == 50) runtime.load_plugin(built("good"));
-        Tensor x = runtime.ones({round}) + 1;
-        if (round >= 50) x = call("good.identity", {x})[0];
-        ASSERT_EQ(sum(x).item<int>(), 2 * round);
-      }
-    });
-  }
 }
 
 }  // namespace

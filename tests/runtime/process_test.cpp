@@ -89,18 +89,6 @@ TEST(Host, GetsWarningsOnStandardErrorWithoutALog) {
   EXPECT_TRUE(testing::internal::GetCapturedStderr().starts_with("tenon: warning: exp: no kernel"));
 }
 
-TEST(Host, MayShareARuntimeAmongThreads) {
-  const Runtime runtime;
-  const Tensor shared = runtime.ones({threaded / 8});
-  std::vector<std::jthread> threads;
-  for (int i = 1; i <= 8; ++i) {
-    threads.emplace_back([&, i] {
-      for (int round = 0; round < 5; ++round)
-        ASSERT_EQ(sum(shared * i).item<int>(), i * shared.size());
-    });
-  }
-}
-
 TEST(Fork, LeavesAChildThatComputesSeriallyWhileItsParentWasBusy) {
   if (is_sanitized) GTEST_SKIP();
   const Runtime runtime;

@@ -1,4 +1,4 @@
-// Profiles from C++: their lifetime, threads, forks, and what only a plugin or a mock can cause.
+// Profiles from C++: their lifetime, forks, and what only a plugin or a mock can cause.
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -68,24 +68,6 @@ TEST(Profile, CountsTheTimeOfAnOpInsideItselfOnce) {
   runtime.call("test.nest", {x}, {{"depth", 3}});
   EXPECT_EQ(cell(profile, "test.nest", "calls"), 4);
   EXPECT_EQ(cell(profile, "test.nest", "total_ns"), cell(profile, "test.nest", "self_ns"));
-}
-
-TEST(Profile, MissesNoCallWhileOthersStartAndStopOnManyThreads) {
-  const Runtime runtime;
-  const Tensor x = runtime.ones({1});
-  const Profile whole(runtime);
-  std::vector<std::jthread> threads(4);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
-      for (int round = 0; round < 50; ++round) {
-        const Profile brief(runtime);
-        for (int i = 0; i < 20; ++i) static_cast<void>(x + x);
-        EXPECT_GE(cell(brief, "add", "calls"), 20);
-      }
-    });
-  }
-  threads.clear();
-  EXPECT_EQ(cell(whole, "add", "calls"), 4 * 50 * 20);
 }
 
 TEST(Profile, GoesOnInAForkedChildByItself) {

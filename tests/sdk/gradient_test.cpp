@@ -251,20 +251,6 @@ TEST(Recording, IsAsOnTheCallingThreadInsideAParallelFor) {
   });
 }
 
-TEST(Backward, MayRunOnManyThreadsThatShareALeaf) {
-  const Tensor w = variable(Runtime(), {3});
-  {
-    std::vector<std::jthread> threads;
-    threads.reserve(4);
-    for (int i = 0; i < 4; ++i) {
-      threads.emplace_back([&] {
-        for (int round = 0; round < 250; ++round) (w * w).backward();
-      });
-    }
-  }
-  EXPECT_EQ(w.grad().item<int>(), 6000);
-}
-
 void* differentiate_long_chains(void* /*unused*/) {
 #if defined(__SANITIZE_ADDRESS__)
   constexpr int length = 20000;

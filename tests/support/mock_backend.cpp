@@ -270,4 +270,8 @@ std::shared_ptr<const MockCounts> add_mock_backend(const Runtime& runtime,
   return counts;
 }
 
+void register_mock_backend(Registry& registry, const MockOptions& options) {
+  register_mock(registry, new Mock(options, std::make_shared<MockCounts>()));
+}
+
 }  // namespace tenon::test

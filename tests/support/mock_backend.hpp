@@ -7,6 +7,10 @@
 #include <string>
 #include <tenon/runtime.hpp>
 
+namespace tenon {
+class Registry;
+}
+
 namespace tenon::test {
 
 struct MockOptions {
@@ -38,5 +42,7 @@ struct MockCounts {
 /// Its one kernel is `negative` in float32.
 std::shared_ptr<const MockCounts> add_mock_backend(const Runtime& runtime,
                                                    const MockOptions& options = {});
+/// The same from within a plugin.
+void register_mock_backend(Registry& registry, const MockOptions& options = {});
 
 }  // namespace tenon::test
