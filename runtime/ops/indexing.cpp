@@ -131,7 +131,7 @@ Tensor updates_gradient(const Tensor& grad, Unused, const Tensor& indices, std::
   return where(equal(winners, numbers), taken, 0);
 }
 
-Tensor define_masked_select(const Tensor& x, const Tensor& mask) {
+Tensor define_take_masked(const Tensor& x, const Tensor& mask) {
   const Shape shape = x.shape();
   const auto covered = static_cast<std::size_t>(mask.ndim());
   if (covered > shape.size() || mask.shape() != Shape(std::span(shape.data(), covered))) {
@@ -206,7 +206,7 @@ void register_indexing(Registry& registry) {
   registry.op("take_masked", "The slices at which a mask of the leading axes is true.")
       .input("x")
       .input("mask", DType::bool_)
-      .define(define_masked_select)
+      .define(define_take_masked)
       .sample({.shapes = {{3, 4}, {3, 4}}})
       .sample({.shapes = {{5, 2}, {5}}});
 

@@ -1,8 +1,9 @@
-"""Describes the C ABI as the compiler sees it. Run it to refresh the pin:
+"""Describes the C ABI as the compiler sees it, and the shipped ops. Run it to refresh the pins:
 
     python3 tests/abi/pin.py
 
-That rewrites abi.txt, and the copy of the C headers for the current TENON_ABI_VERSION.
+That rewrites abi.txt, the copy of the C headers for the current TENON_ABI_VERSION, and from
+build/release, ops.txt.
 """
 
 import json
@@ -15,6 +16,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 INCLUDE = HERE.parent.parent / "sdk" / "include"
 PIN = HERE / "abi.txt"
+OPS_PIN = HERE / "ops.txt"
 
 
 def output_of(*command, text=None):
@@ -78,14 +80,32 @@ def describe(include):
         return parse(output_of(f"{folder}/describe"))
 
 
+def describe_ops(build_dir):
+    """Maps each op to its inputs in order, and each attribute to its kind and default."""
+    found = {}
+    for op in json.loads(output_of(build_dir / "bin" / "tenon", "ops", "--json")):
+        inputs = (x["name"] + "..." * x["list"] + "?" * x["optional"] for x in op["inputs"])
+        found[op["name"]] = f"({', '.join(inputs)})"
+        for x in op["attributes"]:
+            default = "" if x["required"] else f" = {json.dumps(x['default'])}"
+            found[f"{op['name']} {x['name']}"] = x["kind"] + default
+    return found
+
+
+def write(path, title, found):
+    lines = "".join(f"{name}: {fact}\n" for name, fact in found.items())
+    path.write_text(f"# {title} pin.py writes this file.\n{lines}")
+
+
 def parse(text):
     return dict(line.split(": ", 1) for line in text.splitlines() if not line.startswith("#"))
 
 
 def refresh():
     abi = describe(INCLUDE)
-    lines = [f"{name}: {fact}\n" for name, fact in abi.items()]
-    PIN.write_text("# The C ABI on 64-bit Linux. pin.py writes this file.\n" + "".join(lines))
+    write(PIN, "The C ABI on 64-bit Linux.", abi)
+    ops = describe_ops(HERE.parents[1] / "build" / "release")
+    write(OPS_PIN, "The ops, as programs and graph files name them. Only add to it.", ops)
 
     frozen = HERE / f"v{abi['constant TENON_ABI_VERSION']}" / "tenon"
     shutil.rmtree(frozen, ignore_errors=True)

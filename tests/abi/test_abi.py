@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from pin import HERE, INCLUDE, PIN, describe, output_of, parse
+from pin import HERE, INCLUDE, OPS_PIN, PIN, describe, describe_ops, output_of, parse
 
 each_frozen_version = pytest.mark.parametrize(
     "frozen", sorted(HERE.glob("v*/")), ids=lambda path: path.name
@@ -25,6 +25,11 @@ def exports(library):
 
 def test_the_headers_match_the_pin(abi):
     assert abi == parse(PIN.read_text()), "if this is meant, run: python3 tests/abi/pin.py"
+
+
+def test_the_ops_match_their_pin(build_dir):
+    advice = "an op may only gain optional parameters; then run: python3 tests/abi/pin.py"
+    assert describe_ops(build_dir) == parse(OPS_PIN.read_text()), advice
 
 
 @each_frozen_version

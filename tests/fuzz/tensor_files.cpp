@@ -12,7 +12,7 @@ namespace {
 /// Deflate expands by up to 1032, and a tensor is allocated before its data can prove damaged.
 constexpr std::size_t most_expansion = 1100;
 
-bool same_contents(const Checkpoint& a, const Checkpoint& b) {
+bool same_contents(const FileContents& a, const Checkpoint& b) {
   const auto same_tensor = [](const NamedTensor& x, const NamedTensor& y) {
     return x.name == y.name && same(x.tensor, y.tensor);
   };
@@ -23,7 +23,7 @@ bool same_contents(const Checkpoint& a, const Checkpoint& b) {
          std::ranges::equal(a.metadata, b.metadata, same_item);
 }
 
-void check_conversion(const std::string& path, const Checkpoint& loaded) {
+void check_conversion(const std::string& path, const FileContents& loaded) {
   const FileReader reader(path);
   for (const auto& [name, tensor] : loaded.tensors) {
     const Tensor expected = runtime().empty(tensor.shape(), DType::int8);
@@ -33,7 +33,7 @@ void check_conversion(const std::string& path, const Checkpoint& loaded) {
   }
 }
 
-void check_saving(FileFormat format, const Checkpoint& loaded, bool compress) {
+void check_saving(FileFormat format, const FileContents& loaded, bool compress) {
   // A .npy file's tensor is named after it, so the copy keeps the stem.
   std::string path = scratch_path("input.safetensors");
   if (format != FileFormat::safetensors) {
@@ -50,7 +50,7 @@ void check_saving(FileFormat format, const Checkpoint& loaded, bool compress) {
 }
 
 void check_file(const std::string& path, std::size_t size) {
-  Checkpoint loaded;
+  FileContents loaded;
   const auto error =
       attempt_within(most_expansion * size, [&] { loaded = load_all(runtime(), path); });
   if (error) {

@@ -150,7 +150,7 @@ def test_an_index_out_of_range_is_named_and_the_cpu_writes_nothing(
 
 
 @given(st.data(), arrays())
-def test_masked_select(default_runtime, data, x):
+def test_take_masked(default_runtime, data, x):
     mask = data.draw(arrays(np.dtype("?"), x.shape[: data.draw(st.integers(0, x.ndim))]))
     assert_bits(default_runtime.call("take_masked", x, mask).numpy(), x[mask])
 

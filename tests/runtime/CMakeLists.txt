@@ -4,7 +4,7 @@ target_link_libraries(mock_backend PRIVATE Tenon::sdk)
 target_compile_options(mock_backend PRIVATE -O0)
 
 tenon_add_tests(runtime_tests c_abi_test.cpp config_test.cpp loader_test.cpp memory_test.cpp
-  process_test.cpp profile_test.cpp routing_test.cpp tensor_test.cpp types_test.cpp views_test.cpp)
+  process_test.cpp profile_test.cpp routing_test.cpp sharing_test.cpp tensor_test.cpp types_test.cpp views_test.cpp)
 target_link_libraries(runtime_tests PRIVATE mock_backend nlohmann_json::nlohmann_json)
 
 # add_variant(NAME DEFINITIONS...)
@@ -26,3 +26,7 @@ add_variant(unresolved UNRESOLVED)
 add_variant(waiting DEVICE_TYPE="waiting")
 set_target_properties(test_waiting PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/waiting)
+
+tenon_add_plugin(test_sharing plugins/sharing.c)
+set_target_properties(test_sharing PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/plugins)
+add_dependencies(runtime_tests test_sharing)

@@ -118,6 +118,9 @@ TEST(Recording, StopsAtDetachIntegersAndANoGradScopeOfThisThread) {
     EXPECT_FALSE((w * w).requires_grad());
     std::thread([&] { EXPECT_TRUE((w * w).requires_grad()); }).join();
     EXPECT_ERROR((w * w).backward(), gradient, "set_requires_grad");
+    EXPECT_FALSE(grad_enabled());
+    const GradScope again;
+    EXPECT_TRUE(grad_enabled() && (w * w).requires_grad());
   }
   EXPECT_TRUE((w * w).requires_grad());
   EXPECT_ERROR(runtime.full({}, 1).set_requires_grad(true), dtype, "int64");

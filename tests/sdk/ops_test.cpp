@@ -227,6 +227,26 @@ TEST(Attributes, ArriveTypedAndAreCheckedByName) {
   EXPECT_ERROR(runtime.call("acme.shwo"), not_found, R"(did you mean "acme.show"?)");
 }
 
+TEST(AnAxisInEmptyBraces, IsTheDefaultOne) {
+  const Tensor x = reshape(Runtime().asarray({1, 2, 3, 4}), {2, 2});
+  EXPECT_EQ(values(sort(x, {}, {.descending = true})), (Numbers{2, 1, 4, 3}));
+  EXPECT_EQ(values(sort(x, 0, {.descending = true})), (Numbers{3, 4, 1, 2}));
+}
+
+TEST(TextWithAZero, IsRefusedAndNotCutShort) {
+  const Runtime runtime;
+  const Tensor x = runtime.ones({1});
+  const auto spoilt = [](const std::string& text) { return text + '\0' + "more"; };
+  EXPECT_ERROR(Runtime::from_json(spoilt("{}")), invalid_argument, "zero");
+  EXPECT_ERROR(Runtime::from_file(spoilt("a.json")), invalid_argument, "zero");
+  EXPECT_ERROR(runtime.load_plugin(spoilt("a.so")), invalid_argument, "zero");
+  EXPECT_ERROR(Profile(runtime).save_trace(spoilt("trace.json")), invalid_argument, "zero");
+  EXPECT_ERROR(call(spoilt("exp"), {x}), invalid_argument, "zero");
+  EXPECT_ERROR(call("einsum", {x}, {{"subscripts", spoilt("i")}}), invalid_argument, "zero");
+  EXPECT_ERROR(x.to(spoilt("cpu")), invalid_argument, "zero");
+  EXPECT_ERROR(parse_dtype(spoilt("int8")), invalid_argument, "zero");
+}
+
 TEST(ArgumentHelpers, VisitAndCountAnyMix) {
   const Runtime runtime;
   const Tensor leaf = variable(runtime, {1});
