@@ -45,6 +45,7 @@ add_library(tenon_sdk SHARED
   dispatch/tables.cpp
   loader/instance.cpp
   loader/library.cpp
+  loader/missing.cpp
   loader/plugin.cpp
   ops/arithmetic.cpp
   ops/axes.cpp

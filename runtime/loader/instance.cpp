@@ -1,4 +1,4 @@
-// A whole runtime: the dispatcher, the plugins that fill it, and what became of each.
+// Finds, starts and ends the plugins of a runtime.
 #include "loader/instance.hpp"
 
 #include "core/thread_state.hpp"
@@ -30,18 +30,6 @@ void attempt(Report& report, const Step& step) {
 [[noreturn]] void fail_duplicate(const Report& first) {
   fail(ErrorCode::plugin, "it is a duplicate: the plugin \"{}\" comes from {} already", first.name,
        first.path.empty() ? "the host" : first.path);
-}
-
-bool is_loaded(const Report& report, std::string_view name) {
-  return report.status == Status::loaded && report.name == name;
-}
-
-/// A name one slip away from this one, if there is any.
-const std::string* near_miss(std::string_view name, const core::Names& names) {
-  if (std::ranges::count(names, name) != 0) return nullptr;
-  const auto found = std::ranges::find_if(
-      names, [&](const std::string& other) { return core::edit_distance(name, other) <= 1; });
-  return found != names.end() ? &*found : nullptr;
 }
 
 }  // namespace
@@ -202,7 +190,7 @@ void Instance::admit(Candidate& candidate, const TenonPlugin* plugin) const {
 void Instance::activate(Candidate& candidate, bool is_builtin) {
   const auto check_unique = [&] {
     const auto first = std::ranges::find_if(
-        reports_, [&](const Report& report) { return is_loaded(report, candidate.name); });
+        reports_, [&](const Report& report) { return report.is_loaded_as(candidate.name); });
     if (first != reports_.end()) fail_duplicate(*first);
   };
   attempt(candidate, [&] {
@@ -244,74 +232,6 @@ void Instance::conclude(const Candidate& candidate) {
          "{}: {}: {}", candidate.path.empty() ? candidate.name : candidate.path,
          to_string(candidate.status), candidate.reason);
   }
-}
-
-void Instance::check_config() const {
-  // A config may name what this machine lacks, so only a near miss counts as a misspelling.
-  core::Names found;
-  core::Names unclaimed;
-  const auto note = [&](const Report& report) {
-    found.push_back(report.name);
-    if (!config_.plugins.contains(report.name)) unclaimed.push_back(report.name);
-  };
-  std::ranges::for_each(reports_, note);
-  std::ranges::for_each(waiting_, note);
-  for (const auto& [name, plugin] : config_.plugins) {
-    const std::string* meant = near_miss(name, unclaimed);
-    if (meant != nullptr && std::ranges::count(found, name) == 0) {
-      config_.fail(plugin.pointer,
-                   "unknown plugin " + core::quote(name) + core::suggest(name, {*meant}));
-    }
-    if (plugin.required &&
-        std::ranges::none_of(reports_, [&](const Report& r) { return is_loaded(r, name); })) {
-      const char* demand = plugin.objects.empty() ? "is required" : "is given an object";
-      config_.fail(plugin.pointer, text("{} {}, but {}", name, demand, explain_missing(name)));
-    }
-  }
-
-  core::Names types = found;
-  for (const core::DeviceState* device : devices().all) types.emplace_back(device->name().type());
-  for (const auto& [name, plugin] : config_.plugins) types.push_back(name);
-  std::size_t index = 0;
-  for (const Device& device : settings().devices.value_or(std::vector<Device>{})) {
-    if (const std::string* meant = near_miss(device.type(), types)) {
-      config_.fail(text("/devices/{}", index),
-                   text("unknown type of device {}{}", core::quote(device.type()),
-                        core::suggest(device.type(), {*meant})));
-    }
-    ++index;
-  }
-}
-
-std::vector<Report> Instance::reports() const {
-  std::unique_lock lock(mutex_);
-  std::vector<Report> result = reports_;
-  lock.unlock();
-  const auto expect = [&](const std::string& name) {
-    if (std::ranges::count(result, name, &Report::name) != 0) return;
-    const bool enabled = config_.plugin(name).enabled;
-    result.push_back({name, "", "", enabled ? Status::unavailable : Status::disabled,
-                      enabled ? explain_not_found() : "the config sets \"enabled\" to false"});
-  };
-  if (devices().host == nullptr) expect("cpu");
-  for (const auto& [name, plugin] : config_.plugins) expect(name);
-  return result;
-}
-
-std::string Instance::explain_missing(std::string_view device_type) const {
-  const std::scoped_lock lock(mutex_);
-  for (const Report& report : reports_) {
-    if (report.name == device_type && report.status != Status::loaded) {
-      return text("its plugin {} is {}: {}", report.path, to_string(report.status), report.reason);
-    }
-  }
-  return explain_not_found();
-}
-
-std::string Instance::explain_not_found() const {
-  core::Names paths;
-  for (const Folder& folder : folders_) paths.push_back(folder.path);
-  return "no plugin for it was found; the folders searched were " + core::join(paths);
 }
 
 }  // namespace tenon::loader

@@ -19,6 +19,10 @@ constexpr const char* to_string(Status status) {
 }
 
 struct Report {
+  [[nodiscard]] bool is_loaded_as(std::string_view wanted) const {
+    return status == Status::loaded && name == wanted;
+  }
+
   std::string name;
   std::string version{};
   std::string path{};  // Empty for a plugin that has no file.
