@@ -12,7 +12,7 @@ namespace {
 /// Deflate expands by up to 1032, and a tensor is allocated before its data can prove damaged.
 constexpr std::size_t most_expansion = 1100;
 
-bool same_contents(const FileContents& a, const Checkpoint& b) {
+bool same_contents(const FileContents& a, const FileContents& b) {
   const auto same_tensor = [](const NamedTensor& x, const NamedTensor& y) {
     return x.name == y.name && same(x.tensor, y.tensor);
   };
