@@ -8,9 +8,7 @@
 #include <tenon/plugin/context.hpp>
 #include <tenon/plugin/shapes.hpp>
 
-namespace tenon {
-
-namespace detail {
+namespace tenon::detail {
 
 enum class Role : std::uint8_t { shape_rule, definition, kernel, gradient_rule };
 
@@ -164,5 +162,4 @@ class Matcher {
   TenonGradientRule needs_ = sized<TenonGradientRule>();
 };
 
-}  // namespace detail
-}  // namespace tenon
+}  // namespace tenon::detail

@@ -13,7 +13,7 @@ namespace detail {
 /// A member of one of the library's arrays, whose members may be larger than this header says.
 inline const TenonParameter& parameter_at(const TenonParameter* first, std::size_t index) noexcept {
   const char* bytes = reinterpret_cast<const char*>(first) + (index * first->size);
-  return *static_cast<const TenonParameter*>(static_cast<const void*>(bytes));
+  return *reinterpret_cast<const TenonParameter*>(bytes);
 }
 
 template <class Body>
