@@ -19,6 +19,7 @@ PEER = "libtorch"
 NUMPY = "numpy"
 LONG_SORT = 4 << 20  # The elements of the one workload that NumPy runs too.
 OF_HOSTS = ("start", "compile", "size")  # Workloads that are not in the two programs.
+OF_RANKS = ("all_reduce/large", "all_reduce/medium", "all_reduce/small")  # Nor are these.
 REPEATED = ["--benchmark_repetitions=3", "--benchmark_min_time=0.01"]
 # These take microseconds, and the sides differ less than one second on a shared machine does from
 # the next. So the sides alternate after each workload, and pass over them several times.
@@ -76,7 +77,8 @@ class Bench:
     def workloads(self) -> list[str]:
         listed = output_of([self.programs / f"bench_{TENON}", "--benchmark_list_tests"]).split()
         names = [name.removesuffix("/real_time") for name in listed]
-        return [*OF_HOSTS, *(n for n in names if not n.startswith("limit/"))]
+        of_ranks = OF_RANKS if (self.programs / "bench_mpi").exists() else ()
+        return [*OF_HOSTS, *(n for n in names if not n.startswith("limit/")), *of_ranks]
 
     def run(self, names: list[str], rounds: int) -> Run:
         """The sides take turns, so that a slow spell of the machine is not one side's alone."""
@@ -86,10 +88,12 @@ class Bench:
         flags = [*REPEATED, only([*names, "limit/before", "limit/after"])]
         for turn, side in itertools.product(range(rounds), self.libraries):
             print(f"round {turn + 1} of {rounds}: {side}", file=sys.stderr)
-            if side == TENON or set(names) - set(OF_HOSTS):
+            if side == TENON or set(names) - {*OF_HOSTS, *OF_RANKS}:
                 self._benchmark(run, side, f"bench_{side}", flags)
             if side == PEER and f"sort/1x{LONG_SORT}" in names:
                 self._numpy_sort(run)
+            if side == TENON and set(names) & set(OF_RANKS):
+                self._all_reduce(run, names)
             if "start" in names:
                 host = self.programs / f"host_{side}"
                 self._benchmark(run, side, "bench_launch", [*REPEATED, "start", host])
@@ -111,6 +115,16 @@ class Bench:
         if python.exists():
             seconds = output_of([python, Path(__file__).with_name("numpy_sort.py"), str(LONG_SORT)])
             run.record(NUMPY, f"sort/1x{LONG_SORT}", Result(float(seconds)))
+
+    def _all_reduce(self, run: Run, names: list[str]) -> None:
+        """On two ranks, whose program has both sides."""
+        # Only Open MPI needs to be told, and its own flags would stop another launcher.
+        allowed = ("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM")
+        variables = dict.fromkeys([*allowed, "OMPI_MCA_rmaps_base_oversubscribe"], "1")
+        output = output_of(["mpirun", "-n", "2", self.programs / "bench_mpi"], variables)
+        for side, name, seconds in map(str.split, output.splitlines()):
+            if name in names:
+                run.record(side, name, Result(float(seconds)))
 
     def _compiler(self, side: str) -> list[str]:
         """The build's own command for the host."""

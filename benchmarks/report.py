@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import chart
-from measure import NUMPY, PEER, TENON, Bench, Result, Run
+from measure import PEER, TENON, Bench, Result, Run
 from programs import MeasurementError
 from rows import ROWS, Row, Scale
 
@@ -67,7 +67,7 @@ def cases_of(row: Row, run: Run) -> list[Line]:
             return result.bytes_per_second / run.limit
         return result.seconds if row.scale is Scale.SPEEDUP else result.bytes / 2**20
 
-    peer = run.results[NUMPY if row.numpy else PEER]
+    peer = run.results[row.rival or PEER]
     return [
         Line(replace(row, title=name), figure(result), figure(peer[name]) if name in peer else None)
         for name, result in run.results[TENON].items()

@@ -19,7 +19,7 @@ class Row:
     scale: Scale
     target: float | None = None
     mean: bool = False  # The geometric mean of its workloads counts, and not the worst one.
-    numpy: bool = False  # NumPy takes libtorch's place.
+    rival: str | None = None  # The side that takes libtorch's place.
 
 
 ROWS = [
@@ -92,7 +92,7 @@ ROWS = [
     Row("3-D FFT at 120³", "fft/cube/.*", Scale.SPEEDUP, 0.7),
     Row("3-D real FFT at 120³", "fft/real/.*", Scale.SPEEDUP),
     Row("3-D FFT, batched, 24³ to 48³", "fft/batched/.*", Scale.SPEEDUP),
-    Row("`sort`, 4 Mi float32, against NumPy", "sort/1x.*", Scale.SPEEDUP, 1, numpy=True),
+    Row("`sort`, 4 Mi float32, against NumPy", "sort/1x.*", Scale.SPEEDUP, 1, rival="numpy"),
     Row("`sort`, 4 Mi float32", "sort/1x.*", Scale.SPEEDUP),
     Row("`argsort`, 1 Mi float32", "argsort/1x.*", Scale.SPEEDUP),
     Row("`sort` and `argsort`, short rows", r"(arg)?sort/\d\d+x.*", Scale.SPEEDUP),
@@ -100,4 +100,7 @@ ROWS = [
     Row("Large `take` of rows", "take/large", Scale.LIMIT),
     Row("`take`, `take_along_axis`, `scatter`", "index/.*", Scale.SPEEDUP),
     Row("`nonzero`, `take_masked`", "mask/.*", Scale.SPEEDUP),
+    Row("Large `all_reduce`, against MPI", "all_reduce/large", Scale.SPEEDUP, 0.9, rival="mpi"),
+    Row("`all_reduce` of 1 MiB, against MPI", "all_reduce/medium", Scale.SPEEDUP, rival="mpi"),
+    Row("`all_reduce` of 4 bytes, against MPI", "all_reduce/small", Scale.SPEEDUP, rival="mpi"),
 ]

@@ -39,7 +39,9 @@ def pytest_addoption(parser):
     parser.addoption("--sample", type=int, metavar="N", help="run only N tests, drawn by --seed")
     parser.addoption("--seed", type=int, default=0, help="which sample to draw (default: 0)")
     parser.addoption(
-        "--everything", action="store_true", help="run whole suites on the GPU, and not a sample"
+        "--everything",
+        action="store_true",
+        help="run whole suites on the GPU, and the largest MPI test",
     )
 
 

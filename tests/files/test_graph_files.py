@@ -67,7 +67,7 @@ def sample_inputs(sample, random):
 
 def test_every_op_goes_through_a_file_unless_its_sizes_depend_on_the_data(runtime, tmp_path):
     random, refused, compared = np.random.default_rng(2), set(), 0
-    for op in runtime.ops():
+    for op in runtime.built_in_ops():
         for sample in op["samples"][:1]:
             call = functools.partial(runtime.call_list, op["name"], **sample["attributes"])
             inputs = sample_inputs(sample, random)

@@ -198,7 +198,7 @@ def test_work_beyond_the_size_of_the_file_is_refused(tmp_path, refuses, nodes):
 def test_no_op_works_or_allocates_by_the_sizes_that_a_file_states(runtime, tmp_path, refuses):
     """Each sample's axes, and then each of its integers too, become far too large to walk."""
     huge = 2**29
-    for op in runtime.ops():
+    for op in runtime.built_in_ops():
         for sample in op["samples"][:2]:
             given = {k: v for k, v in sample["attributes"].items() if k != "device"}
             larger = [{k: huge} for k, v in given.items() if type(v) is int]

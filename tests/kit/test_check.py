@@ -26,7 +26,9 @@ def device_rows(device):
 
 @pytest.fixture(scope="module")
 def ops(tenon_command):
-    return json.loads(tenon_command("ops", "--json").stdout)
+    return [
+        op for op in json.loads(tenon_command("ops", "--json").stdout) if op["plugin"] == "tenon"
+    ]
 
 
 @pytest.fixture

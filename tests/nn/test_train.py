@@ -1,33 +1,17 @@
 """The example `train`, on a small synthetic data set. tests/models has the real one."""
 
-import gzip
 import json
 import os
 import re
-import struct
 import subprocess
 
 import numpy as np
 import pytest
+from idx_files import idx, write_examples
 from mirror import config_for
 
 REPORT = re.compile(r"Step (\d+) of \d+: (\S+)% test accuracy, (\d+) KiB for tensors, (\d+) KiB")
 IMAGES, LABELS = "train-images-idx3-ubyte.gz", "train-labels-idx1-ubyte.gz"
-
-
-def idx(x, shape=None):
-    header = struct.pack(f">{1 + x.ndim}I", 0x800 + x.ndim, *shape or x.shape)
-    return gzip.compress(header + x.astype(np.uint8).tobytes(), 1)
-
-
-def write_examples(folder, counts):
-    """An image is noise, with a bright row that tells its class."""
-    random = np.random.default_rng(0)
-    for part, count in zip(["train", "t10k"], counts, strict=True):
-        labels, images = random.integers(10, size=count), random.integers(128, size=(count, 28, 28))
-        images[np.arange(count), 4 + 2 * labels] = 255
-        (folder / f"{part}-images-idx3-ubyte.gz").write_bytes(idx(images))
-        (folder / f"{part}-labels-idx1-ubyte.gz").write_bytes(idx(labels))
 
 
 @pytest.fixture

@@ -12,9 +12,13 @@ def test_the_command_runs_on_the_library_beside_it(prefix):
     assert (prefix / "share" / "tenon" / "configs" / "schema.json").exists()
     info = json.loads(run(prefix / "bin" / "tenon", "info", "--json"))
     statuses = {plugin["name"]: plugin["status"] for plugin in info["plugins"]}
-    assert {statuses.pop(name) for name in ("cpu", "fftw", "lapack")} == {"loaded"}
+    assert {statuses.pop(name) for name in ("cpu", "fftw", "lapack", "mpi")} == {"loaded"}
     assert statuses.keys() == {"cuda", "rocm"}
     assert set(statuses.values()) <= {"loaded", "unavailable"}
+
+
+def test_the_mpi_plugin_finds_its_bridge(prefix):
+    assert "mpi.size" in run(prefix / "bin" / "tenon", "check", "mpi", "--op", "mpi.size")
 
 
 def test_no_file_names_the_checkout_or_the_build(prefix, source_dir, build_dir):

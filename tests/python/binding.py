@@ -222,6 +222,9 @@ class Runtime:
     def ops(self):
         return self._report("runtime_ops")
 
+    def built_in_ops(self):
+        return [op for op in self.ops() if op["plugin"] == "tenon"]
+
     def _report(self, function):
         text = self.library.result(c.c_char_p, function, self.handle)
         report = json.loads(text.value)

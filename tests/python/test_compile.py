@@ -98,7 +98,7 @@ def attributes_of(op, sample):
 @pytest.mark.parametrize("dtype", ["float64", "complex128", "int32"])
 def test_every_op_is_captured_with_its_gradient(default_runtime, dtype):
     runtime, tried, refused = default_runtime, 0, set()
-    for op in runtime.ops():
+    for op in runtime.built_in_ops():
         for sample in op["samples"] if dtype in op["dtypes"] else []:
             inputs, attributes = inputs_of(runtime, sample, dtype), attributes_of(op, sample)
 

@@ -32,6 +32,7 @@ GOOD = [
     gpu("cuda", tf32=True, compiler_library="libnvrtc.so.12", blas_library="/opt/libcublas.so"),
     gpu("rocm", driver_library="/nowhere/libamdhip64.so.5", memory_limit="8GiB"),
     {"plugins": {"lapack": {"library": "libmkl_rt.so"}}},
+    {"plugins": {"mpi": {"share_node": False}}},
     {"plugins": {"acme": {"its_own_key": "any"}}},
     cpu(threads=1, required=True, enabled=True),
     cpu(threads=2.0),
@@ -70,6 +71,7 @@ BAD = [
     *(gpu(name, kernel_cache="kernels") for name in ("cuda", "rocm")),
     *(gpu("cuda", driver_library=path) for path in ("", "lib/libcuda.so.1", 1)),
     *({"plugins": {"lapack": keys}} for keys in ({"library": "./a.so"}, {"threads": 2})),
+    {"plugins": {"mpi": {"share_node": "yes"}}},
     gpu("cuda", tf32="yes"),
     gpu("rocm", compiler_library="./libhiprtc.so"),
     *({"devices": devices} for devices in ("cpu", [0], [""], ["cuda:"], ["cuda:-1"], ["cuda:x"])),
@@ -107,9 +109,10 @@ def test_there_are_ready_configs():
 def test_a_ready_config_is_valid_and_loads(load, validator, path):
     config = json.loads(path.read_text())
     validator.validate(config)
-    # This machine may lack the GPU that it requires.
+    # This machine may lack the GPU that it requires, and this process must not start MPI.
     for options in config.get("plugins", {}).values():
         options.pop("required", None)
+        options.pop("share_node", None)
     plugins = load(config).info()["plugins"]
     assert ("cpu", "loaded") in [(plugin["name"], plugin["status"]) for plugin in plugins]
 

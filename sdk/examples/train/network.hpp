@@ -18,7 +18,7 @@ struct Network : nn::Module {
     // Pooling first gives the same result, and leaves relu a quarter of the work.
     x = relu(max_pool2d(conv1(x), 2));
     x = relu(max_pool2d(conv2(x), 2));
-    return fc(reshape(x, {x.size(0), -1}));
+    return fc(reshape(x, {-1, 32 * 7 * 7}));
   }
 
   const nn::Conv2d conv1{child("conv1"), 1, 16, 3, {.padding = 1}};

@@ -1,4 +1,4 @@
-// Trains a small network on Fashion-MNIST, and can go on from a checkpoint.
+// Trains a small network on Fashion-MNIST, alone or under mpirun, and can go on from a checkpoint.
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +14,7 @@
 
 #include "data.hpp"
 #include "network.hpp"
+#include "team.hpp"
 
 namespace train {
 namespace {
@@ -38,15 +39,17 @@ double learning_rate(std::int64_t step, std::int64_t steps) {
 /// With one channel, and a mean of about 0 and a variance of about 1.
 Tensor normalized(const Tensor& images) { return (reshape(images, {-1, 1, 28, 28}) - 73.0) / 90.0; }
 
-double accuracy(const Network& network, const Examples& examples) {
+double accuracy(const Team& team, const Network& network, const Examples& examples) {
   const tenon::NoGradScope off;
-  double right = 0;
-  for (std::int64_t first = 0; first < examples.labels.size(); first += batch_size) {
+  const Tensor images = team.part_of(examples.images);
+  const Tensor labels = team.part_of(examples.labels);
+  Tensor right = network.runtime().full({}, 0);
+  for (std::int64_t first = 0; first < labels.size(); first += batch_size) {
     const tenon::Slice batch{first, first + batch_size};
-    const Tensor guesses = argmax(network(normalized(examples.images[batch])), 1);
-    right += count_nonzero(guesses == examples.labels[batch]).item<double>();
+    const Tensor guesses = argmax(network(normalized(images[batch])), 1);
+    right += count_nonzero(guesses == labels[batch]);
   }
-  return right / static_cast<double>(examples.labels.size());
+  return team.sum(right).item<double>() / static_cast<double>(examples.labels.size());
 }
 
 /// On a terminal only. The cursor goes back to the bar's start, from where `report` erases it.
@@ -59,8 +62,10 @@ void show_progress(std::int64_t step, std::int64_t steps, const Tensor& loss) {
             << loss.item<double>() << " \r";
 }
 
-void report(const Network& network, const Examples& test, std::int64_t step, std::int64_t steps) {
-  const double percent = 100 * accuracy(network, test);
+void report(const Team& team, const Network& network, const Examples& test, std::int64_t step,
+            std::int64_t steps) {
+  const double percent = 100 * accuracy(team, network, test);
+  if (!team.leads()) return;
   const tenon::MemoryStatistics memory = network.runtime().memory_statistics();
   long pages = 0;
   long resident = 0;
@@ -73,6 +78,8 @@ void report(const Network& network, const Examples& test, std::int64_t step, std
 }
 
 void run(const tenon::Runtime& runtime, const Options& options) {
+  const Team team = options.config.empty() ? Team() : Team(runtime);
+  const std::string checkpoint = team.leads() ? options.checkpoint : "";
   const Examples training = read_examples(runtime, options.folder, "train");
   const Examples test = read_examples(runtime, options.folder, "t10k");
   const std::int64_t count = training.labels.size();
@@ -86,19 +93,26 @@ void run(const tenon::Runtime& runtime, const Options& options) {
   const std::vector<nn::Part> parts{
       {"model", network}, {"optimizer", optimizer}, {"step", step}, {"steps", planned}};
   const auto save = [&] {
-    if (!options.checkpoint.empty()) nn::save_checkpoint(runtime, options.checkpoint, parts);
+    if (!checkpoint.empty()) nn::save_checkpoint(runtime, checkpoint, parts);
   };
-  if (std::filesystem::exists(options.checkpoint)) {
-    nn::load_checkpoint(runtime, options.checkpoint, parts);
+  if (std::filesystem::exists(checkpoint)) {
+    nn::load_checkpoint(runtime, checkpoint, parts);
     if (planned != steps || step < 0 || step > steps) {
-      throw std::runtime_error(options.checkpoint + " is at step " + std::to_string(step) + " of " +
+      throw std::runtime_error(checkpoint + " is at step " + std::to_string(step) + " of " +
                                std::to_string(planned) + ", but this run has " +
                                std::to_string(steps) + "; give the same data and --epochs");
     }
   }
   // A path that cannot be written should fail now, and not after some of the work.
   save();
-  std::cout << "Training on " << runtime.default_device() << ", from step " << step << ".\n";
+  team.follow(network);
+  team.follow(optimizer);
+  step = team.follow(runtime.full({}, step)).item<std::int64_t>();
+  if (team.leads()) {
+    std::cout << "Training on " << runtime.default_device();
+    if (team.size() > 1) std::cout << ", with " << team.size() << " ranks";
+    std::cout << ", from step " << step << ".\n";
+  }
 
   const std::int64_t stop = std::min<std::int64_t>(steps, options.stop_at);
   Tensor order;
@@ -110,15 +124,16 @@ void run(const tenon::Runtime& runtime, const Options& options) {
           permutation(runtime, count, {.seed = static_cast<std::uint64_t>(1 + (step / batches))});
     }
     const Tensor batch = order[tenon::Slice{first, first + batch_size}];
+    const Tensor part = team.part_of(batch);
     optimizer.set_lr(learning_rate(step, steps));
-    const Tensor loss =
-        train_step(network, optimizer, normalized(training.images[batch]), training.labels[batch]);
+    const Tensor loss = team.step(network, optimizer, normalized(training.images[part]),
+                                  training.labels[part], batch.size());
     ++step;
-    if (step % 10 == 0) show_progress(step, steps, loss);
+    if (step % 10 == 0 && team.leads()) show_progress(step, steps, loss);
     if (step % steps_between_checkpoints == 0 || step == stop) save();
-    if (step % batches == 0 && step < stop) report(network, test, step, steps);
+    if (step % batches == 0 && step < stop) report(team, network, test, step, steps);
   }
-  report(network, test, step, steps);
+  report(team, network, test, step, steps);
 }
 
 bool parse_count(const std::string& text, int& count) {
