@@ -5,7 +5,6 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
-#include <tenon/ops/activations.hpp>
 #include <tenon/tenon.hpp>
 
 #include "image.hpp"

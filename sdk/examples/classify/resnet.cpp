@@ -3,10 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <tenon/compile.hpp>
-#include <tenon/ops/attention.hpp>
-#include <tenon/ops/convolution.hpp>
-#include <tenon/ops/pooling.hpp>
 #include <tenon/tenon.hpp>
 #include <vector>
 

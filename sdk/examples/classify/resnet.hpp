@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <tenon/files.hpp>
+#include <tenon/tenon.hpp>
 
 namespace classify {
 

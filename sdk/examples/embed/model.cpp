@@ -3,10 +3,6 @@
 
 #include <algorithm>
 #include <stdexcept>
-#include <tenon/ops/activations.hpp>
-#include <tenon/ops/attention.hpp>
-#include <tenon/ops/linalg.hpp>
-#include <tenon/ops/normalization.hpp>
 #include <tenon/tenon.hpp>
 
 namespace embed {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <tenon/files.hpp>
+#include <tenon/tenon.hpp>
 #include <vector>
 
 namespace embed {

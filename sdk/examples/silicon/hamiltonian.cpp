@@ -3,7 +3,7 @@
 
 #include <complex>
 #include <numbers>
-#include <tenon/ops/fourier.hpp>
+#include <tenon/tenon.hpp>
 #include <utility>
 
 using tenon::DType;

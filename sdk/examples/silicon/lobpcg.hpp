@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <tenon/ops/linalg.hpp>
+#include <tenon/tenon.hpp>
 
 namespace silicon {
 

@@ -8,9 +8,7 @@
 #include <memory>
 #include <numeric>
 #include <stdexcept>
-#include <tenon/ops/conversion.hpp>
-#include <tenon/ops/reductions.hpp>
-#include <tenon/ops/views.hpp>
+#include <tenon/tenon.hpp>
 
 using tenon::Shape;
 using tenon::Tensor;

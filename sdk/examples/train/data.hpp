@@ -2,7 +2,7 @@
 #pragma once
 
 #include <string>
-#include <tenon/runtime.hpp>
+#include <tenon/tenon.hpp>
 
 namespace train {
 
