@@ -24,7 +24,7 @@ Model::Model(const tenon::NamedTensors& weights)
   while (true) {
     const std::string prefix = "encoder.layer." + std::to_string(layers_.size()) + ".";
     const auto is_in_layer = [&](const auto& tensor) { return tensor.name.starts_with(prefix); };
-    if (!layers_.empty() && std::ranges::none_of(weights.tensors, is_in_layer)) break;
+    if (!layers_.empty() && std::ranges::none_of(weights, is_in_layer)) break;
     const auto part = [&](const char* name) { return Affine(weights, prefix + name); };
     layers_.push_back({.query = part("attention.self.query"),
                        .key = part("attention.self.key"),
