@@ -8,7 +8,8 @@
  *   caller's to release. Releasing or freeing NULL does nothing.
  * - A struct whose first member is `size` only ever grows at the end. Zero it, then set `size` to
  *   its sizeof; zero is the default of every other member. It has no padding at its end, so its
- *   size tells which members it has. All other structs never change.
+ *   size tells which members it has. In an array of them, the first one's size is the distance
+ *   from each to the next. All other structs never change.
  * - Any thread may call any function. Text is UTF-8.
  */
 #ifndef TENON_TENON_H

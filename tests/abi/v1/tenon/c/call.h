@@ -7,7 +7,8 @@
 /** Stands for an op's name, in every runtime of the process. */
 typedef uint32_t TenonOpId;
 
-/** Interns a name, whether or not any runtime has such an op yet. Keep the id to call it fast. */
+/** Interns a name, whether or not any runtime has such an op yet. Keep the id to call it fast.
+ *  After 4096 names that no plugin had registered, a further one is TENON_ERROR_NOT_FOUND. */
 TENON_API TenonError* tenon_op_id(const char* name, TenonOpId* result);
 
 typedef struct TenonAttribute {
@@ -44,7 +45,7 @@ typedef struct TenonTensorList {
 
 /** Calls an op that gives one tensor. */
 TENON_API TenonError* tenon_call(const TenonArguments* arguments, TenonTensor** result);
-/** Calls an op that gives any number of tensors. Release them with tenon_list_release. */
+/** Calls an op that gives any number of tensors. Release them with tenon_tensor_list_release. */
 TENON_API TenonError* tenon_call_list(const TenonArguments* arguments, TenonTensorList* result);
 /** Calls an op and writes its results into existing tensors of the right shapes. A target may
  *  have any layout, overlap the inputs, and have any dtype of the result's kind or a higher one. */
@@ -55,7 +56,10 @@ TENON_API TenonError* tenon_call_into(const TenonArguments* arguments, TenonTens
  *  Where a number raises the kind, the default is that of a tensor's runtime, if there is one. */
 TENON_API TenonError* tenon_result_type(const TenonValue* values, size_t count, TenonDType* result);
 
+/** Makes a list that retains each of the tensors. */
+TENON_API TenonError* tenon_tensor_list_new(TenonTensor* const* tensors, size_t count,
+                                            TenonTensorList* result);
 /** Releases the list and each tensor in it. */
-TENON_API void tenon_list_release(TenonTensorList* list);
+TENON_API void tenon_tensor_list_release(TenonTensorList* list);
 
 #endif

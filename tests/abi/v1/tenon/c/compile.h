@@ -12,7 +12,7 @@ typedef struct TenonCompiled TenonCompiled;
 typedef struct TenonFunctionCall {
   size_t size;
   /** To be captured, it runs on placeholders, which have no elements. It makes `results` with
-   *  tenon_list_new. */
+   *  tenon_tensor_list_new. */
   TenonError* (*function)(void* state, TenonTensor* const* arguments, size_t argument_count,
                           TenonTensorList* results);
   void* state;
@@ -23,12 +23,15 @@ typedef struct TenonFunctionCall {
   size_t key_count;
 } TenonFunctionCall;
 
-/** Makes a list that retains each of the tensors. */
-TENON_API TenonError* tenon_list_new(TenonTensor* const* tensors, size_t count,
-                                     TenonTensorList* result);
+typedef struct TenonCompileOptions {
+  size_t size;
+  /** How many graphs are kept, or 0 for 16. The one that has gone unused the longest makes room. */
+  size_t cache_size;
+} TenonCompileOptions;
 
-/** It keeps the `cache_size` graphs that were used last, and so keeps their runtimes alive. */
-TENON_API TenonError* tenon_compiled_new(size_t cache_size, TenonCompiled** result);
+/** Its graphs keep their runtimes alive. `options` may be NULL. */
+TENON_API TenonError* tenon_compiled_new(const TenonCompileOptions* options,
+                                         TenonCompiled** result);
 TENON_API void tenon_compiled_retain(TenonCompiled* compiled);
 TENON_API void tenon_compiled_release(TenonCompiled* compiled);
 

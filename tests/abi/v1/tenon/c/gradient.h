@@ -14,6 +14,8 @@ TENON_API TenonError* tenon_tensor_grad(TenonTensor* tensor, TenonTensor** resul
 /** Replaces a leaf's gradient. NULL clears it. */
 TENON_API TenonError* tenon_tensor_set_grad(TenonTensor* tensor, TenonTensor* gradient);
 
+/** Whether this thread records. */
+TENON_API int32_t tenon_grad_enabled(void);
 /** Switches recording on or off for this thread, and returns what it was. It starts on. */
 TENON_API int32_t tenon_set_grad_enabled(int32_t enabled);
 

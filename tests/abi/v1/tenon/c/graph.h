@@ -27,9 +27,15 @@ typedef struct TenonCaptureOptions {
 /** Captures a call, with the recording of gradients switched on. `options` may be NULL. */
 TENON_API TenonError* tenon_graph_capture(const TenonFunctionCall* call,
                                           const TenonCaptureOptions* options, TenonGraph** result);
-/** Reads and checks a file, and puts all of it on `device`, or for NULL on the default one. */
+
+typedef struct TenonGraphLoadOptions {
+  size_t size;
+  const TenonDevice* device; /**< Where all of it goes, or NULL for the default one. */
+} TenonGraphLoadOptions;
+
+/** Reads and checks a file. `options` may be NULL. */
 TENON_API TenonError* tenon_graph_load(TenonRuntime* runtime, const char* path,
-                                       const TenonDevice* device, TenonGraph** result);
+                                       const TenonGraphLoadOptions* options, TenonGraph** result);
 TENON_API void tenon_graph_retain(TenonGraph* graph);
 TENON_API void tenon_graph_release(TenonGraph* graph);
 

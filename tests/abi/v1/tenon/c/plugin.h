@@ -18,7 +18,8 @@ typedef struct TenonPlugin {
   TenonError* (*initialize)(void* state, TenonRegistry* registry);
   void* state;
   /** For a plugin that only supplies one type of device: that type. Unless the config names the
-   *  plugin or the device, `initialize` then waits until such a device or a report is asked for. */
+   *  plugin or the device, `initialize` then waits until such a device or a report is asked for.
+   *  Threads that ask at once may each run it, and the first to finish wins. */
   const char* device_type;
 } TenonPlugin;
 
@@ -41,13 +42,31 @@ typedef struct TenonOption {
   size_t size;
   const char* name;
   TenonKind kind;             /**< Bool, integer, real or text. */
-  int64_t minimum;            /**< For an integer. */
+  const int64_t* minimum;     /**< For an integer, or NULL. */
   const char* const* choices; /**< For text: a list that ends in NULL, or NULL for any text. */
 } TenonOption;
 
 /** Gives none if the config lacks the key. Text lives as long as the runtime. */
 TENON_API TenonError* tenon_registry_option(TenonRegistry* registry, const TenonOption* option,
                                             TenonValue* result);
+
+/** The bytes of a TenonObject, which live as long as the runtime, or NULL if the host gave none.
+ *  An object that has another size, or that its plugin never asks for, is an error. */
+TENON_API TenonError* tenon_registry_object(TenonRegistry* registry, const char* name, size_t bytes,
+                                            const void** result);
+
+/** This process's part of a machine on which several work together. */
+typedef struct TenonShare {
+  size_t size;
+  int32_t index;      /**< Its place among them, which chooses its default device. */
+  int32_t count;      /**< How many they are. */
+  int64_t processors; /**< How many it may keep busy. */
+} TenonShare;
+
+/** For the plugin under which the config sets "share_node", and which so starts first. */
+TENON_API TenonError* tenon_registry_set_share(TenonRegistry* registry, const TenonShare* share);
+/** For a backend. It lives as long as the runtime, and is NULL if the machine is not shared. */
+TENON_API const TenonShare* tenon_registry_share(TenonRegistry* registry);
 
 /* What an op's functions see */
 

@@ -4,6 +4,14 @@
 
 #include <tenon/c/base.h>
 
+/** A value that a host hands to a plugin, such as a handle of another library's. */
+typedef struct TenonObject {
+  const char* plugin;
+  const char* name;
+  const void* data; /**< Its bytes, which are copied. */
+  size_t bytes;
+} TenonObject;
+
 typedef struct TenonRuntimeOptions {
   size_t size;
   const char* config_path; /**< A JSON config file, or */
@@ -16,6 +24,9 @@ typedef struct TenonRuntimeOptions {
   void* log_state;
   /** Frees `log_state` when the runtime ends, or fails to start. */
   void (*log_destroy)(void* state);
+  /** Each one's plugin must start and take it, unless the config disables that plugin. */
+  const TenonObject* objects;
+  size_t object_count;
 } TenonRuntimeOptions;
 
 /** Starts a runtime and loads its plugins. `options` may be NULL. */

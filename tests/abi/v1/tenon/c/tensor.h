@@ -59,7 +59,7 @@ TENON_API TenonError* tenon_tensor_view(TenonTensor* base, const TenonLayout* la
 TENON_API TenonError* tenon_tensor_storage(TenonTensor* tensor, TenonTensor** result);
 /** The same view, but one that does not keep the runtime alive. A plugin that keeps a tensor in
  *  its state must keep this, or the runtime, which owns that state, would never end. */
-TENON_API TenonError* tenon_tensor_for_plugin(TenonTensor* tensor, TenonTensor** result);
+TENON_API TenonError* tenon_tensor_keep_in_plugin(TenonTensor* tensor, TenonTensor** result);
 
 TENON_API void tenon_tensor_retain(TenonTensor* tensor);
 TENON_API void tenon_tensor_release(TenonTensor* tensor);
