@@ -167,7 +167,7 @@ struct Library {
     x.scatter_add_(-1, indices, updates);
   }
   static Tensor nonzero(const Tensor& x) { return x.nonzero(); }
-  static Tensor take_masked(const Tensor& x, const Tensor& mask) { return x.take_masked(mask); }
+  static Tensor take_masked(const Tensor& x, const Tensor& mask) { return x.masked_select(mask); }
 };
 
 }  // namespace

@@ -34,7 +34,7 @@ struct Library {
   static Tensor adjoint(const Tensor& x) { return conj(permute_dims(x, {0, 2, 1})); }
   static Tensor cholesky(const Tensor& x) { return tenon::cholesky(x); }
   static Tensor solve(const Tensor& a, const Tensor& b) { return tenon::solve(a, b); }
-  static Eig eigh(const Tensor& x) { return tenon::eigh(x); }
+  static EigResult eigh(const Tensor& x) { return tenon::eigh(x); }
   static Tensor svdvals(const Tensor& x) { return tenon::svdvals(x); }
 
   static Tensor fftn(const Tensor& x, const Sizes& axes) { return tenon::fftn(x, axes); }

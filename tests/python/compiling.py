@@ -5,6 +5,7 @@ import ctypes as c
 from binding import Handle, Tensor, TensorList, array, sized, struct
 
 Function = c.CFUNCTYPE(c.c_void_p, c.c_void_p, c.POINTER(Handle), c.c_size_t, c.POINTER(TensorList))
+CompileOptions = struct(size=c.c_size_t, cache_size=c.c_size_t)
 FunctionCall = struct(
     size=c.c_size_t,
     function=Function,
@@ -39,7 +40,7 @@ def call_with(runtime, function, arguments, use):
         try:
             returned = function(*(Tensor(library, x, None) for x in shared(library, given[:count])))
             handles = array(Handle, [x.handle for x in returned])
-            library.call("list_new", handles, c.c_size_t(len(returned)), results)
+            library.call("tensor_list_new", handles, c.c_size_t(len(returned)), results)
         except BaseException as error:
             raised.append(error)
             library.raw.tenon_error_new.restype = c.c_void_p
@@ -64,7 +65,8 @@ class Compiled:
 
     def __init__(self, runtime, function):
         self.runtime, self.function = runtime, function
-        self.handle = runtime.library.result(c.c_void_p, "compiled_new", c.c_size_t(4))
+        options = sized(CompileOptions, cache_size=4)
+        self.handle = runtime.library.result(c.c_void_p, "compiled_new", options)
 
     def __del__(self):
         self.runtime.library.raw.tenon_compiled_release(self.handle)

@@ -17,6 +17,7 @@ CaptureOptions = struct(
     parameters=c.POINTER(Named),
     parameter_count=c.c_size_t,
 )
+LoadOptions = struct(size=c.c_size_t, device=c.c_void_p)
 Port = struct(name=c.c_char_p, dtype=c.c_int32, rank=c.c_int32, shape=Int64s, device=c.c_int32 * 4)
 Contents = struct(
     size=c.c_size_t,
@@ -84,7 +85,8 @@ class Graph:
     def load(cls, runtime, path, device=None):
         library = runtime.library
         place = device and library.result(c.c_int32 * 4, "device_parse", device.encode())
-        handle = library.result(c.c_void_p, "graph_load", runtime.handle, bytes(path), place)
+        options = sized(LoadOptions, device=c.cast(place, c.c_void_p))
+        handle = library.result(c.c_void_p, "graph_load", runtime.handle, bytes(path), options)
         return cls(runtime, handle)
 
     def save(self, path):

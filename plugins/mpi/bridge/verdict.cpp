@@ -12,9 +12,8 @@ namespace {
 constexpr std::size_t most_named = 8;
 
 std::string attributes_of(const Request& request) {
-  const std::string reduction = std::string(", reduction=\"") +
-                                reduction_names.at(static_cast<std::size_t>(request.reduction)) +
-                                '"';
+  std::string reduction = std::string(", reduction=\"") +
+                          reduction_names.at(static_cast<std::size_t>(request.reduction)) + '"';
   const std::string split_axis = std::to_string(request.split_axis);
   const std::string concat_axis = std::to_string(request.concat_axis);
   switch (request.collective) {
