@@ -15,7 +15,7 @@ install(DIRECTORY configs sdk/examples DESTINATION share/tenon)
 install(EXPORT TenonTargets NAMESPACE Tenon:: DESTINATION ${package_dir})
 configure_package_config_file(sdk/cmake/TenonConfig.cmake.in package/TenonConfig.cmake
   INSTALL_DESTINATION ${package_dir} NO_SET_AND_CHECK_MACRO)
-write_basic_package_version_file(package/TenonConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(package/TenonConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES
   ${PROJECT_BINARY_DIR}/package/TenonConfig.cmake
   ${PROJECT_BINARY_DIR}/package/TenonConfigVersion.cmake
