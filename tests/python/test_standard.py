@@ -35,7 +35,7 @@ INSPECTION = "__array_namespace_info__"
 
 @pytest.fixture(scope="module")
 def ops(default_runtime):
-    return {op["name"]: op for op in default_runtime.ops()}
+    return {op["name"]: op for op in default_runtime.built_in_ops()}
 
 
 def test_the_list_is_that_of_2025():
