@@ -1,6 +1,7 @@
 // Data-parallel training: each rank takes a part of the batch, and all make the same update.
 #include "team.hpp"
 
+#include <nlohmann/json.hpp>
 #include <tenon/mpi.hpp>
 
 namespace mpi = tenon::mpi;
@@ -8,8 +9,8 @@ namespace mpi = tenon::mpi;
 namespace train {
 
 Team::Team(const tenon::Runtime& runtime) {
-  // The report's "share" is null, and not an object, unless the config has "share_node".
-  if (runtime.info().find(R"("share": {)") == std::string::npos) return;
+  // The runtime has a share of the machine only if the config has "share_node".
+  if (nlohmann::json::parse(runtime.info())["share"].is_null()) return;
   rank_ = mpi::rank(runtime);
   size_ = mpi::size(runtime);
 }
