@@ -24,7 +24,7 @@ std::unique_ptr<Communicator> open(const MPI_Comm* given) {
   Dl_info plugin{};
   dladdr(&is_forked, &plugin);
   const std::filesystem::path path =
-      std::filesystem::canonical(plugin.dli_fname).parent_path().parent_path() / TENON_MPI_BRIDGE;
+      support::resolve_links(plugin.dli_fname).parent_path().parent_path() / TENON_MPI_BRIDGE;
   const support::Library bridge({path}, "it belongs one folder above the plugin mpi");
   return std::unique_ptr<Communicator>(
       bridge.find<decltype(tenon_mpi_open)>("tenon_mpi_open")(given));

@@ -17,6 +17,13 @@
 
 namespace tenon::support {
 
+/// Without memory, libstdc++ 12 crashes as it appends to a path that ends with a slash. So plugins
+/// use neither canonical nor replace_filename, which do that.
+inline std::filesystem::path resolve_links(const char* path) {
+  std::array<char, PATH_MAX> resolved{};
+  return realpath(path, resolved.data()) != nullptr ? resolved.data() : path;
+}
+
 /// It is never closed: its threads and exit handlers outlive any runtime.
 class Library {
  public:
@@ -48,12 +55,9 @@ class Library {
   [[nodiscard]] std::filesystem::path path() const {
     link_map* map = nullptr;
     dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map));
-    std::array<char, PATH_MAX> resolved{};
-    return realpath(map->l_name, resolved.data()) != nullptr ? resolved.data() : map->l_name;
+    return resolve_links(map->l_name);
   }
 
-  /// Without memory, libstdc++ 12 crashes as it appends to a path that ends with a slash, which
-  /// replace_filename and canonical do.
   [[nodiscard]] std::filesystem::path path_beside(const std::string& name) const {
     return path().parent_path() / name;
   }
