@@ -1,7 +1,8 @@
 // Collective ops among the processes of an MPI job. They need the plugin mpi, and no mpi.h.
 //
-// Every rank must make the same calls in the same order, on tensors of one shape and dtype. If they
-// differ, the call throws on every rank. Gradients are those of the sum of all ranks' losses.
+// Every rank must make the same calls in the same order, on tensors of one shape and dtype that all
+// need a gradient or all need none. If they differ, the call throws on every rank. Gradients are
+// those of the sum of all ranks' losses.
 #pragma once
 
 #include <cstdint>
@@ -34,7 +35,7 @@ inline Tensor all_reduce(const Tensor& x, const ReductionOptions& options = {}) 
   return detail::invoke<"mpi.all_reduce">({box(x)}, {{"reduction", box(options.reduction)}});
 }
 
-/// The root's `x`. Of the others', only the shape, dtype and device count.
+/// The root's `x`, on every rank. The others' elements are not read.
 inline Tensor broadcast(const Tensor& x, std::int64_t root = 0) {
   return detail::invoke<"mpi.broadcast">({detail::box(x)}, {{"root", detail::box(root)}});
 }
