@@ -96,6 +96,7 @@ void add_number(Registry& registry, World& world, const char* name, const char* 
                 int Membership::* number) {
   registry.op(name, doc)
       .attribute<std::optional<Device>>("device")
+      .effects()  // The first use of MPI is collective.
       .shape([] { return TensorSpec{{}, DType::int64}; })
       .define([&world, number](const Context& context) {
         const int value = world.communicator().membership().*number;

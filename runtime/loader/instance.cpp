@@ -49,17 +49,18 @@ void Instance::start(const TenonPlugin& builtins, const std::vector<std::string>
   if (own.status != Status::loaded) throw Error(ErrorCode::plugin, own.reason);
 
   std::vector<std::vector<std::string>> groups{files};
-  std::vector<std::string> paths = config_.plugin_dirs;
-  paths.push_back(shipped_folder());
-  for (const std::string& path : paths) {
+  const auto search = [&](const std::string& path) {
     Folder folder = list_folder(path);
-    if (std::ranges::count(folders_, folder.path, &Folder::path) != 0) continue;
+    if (std::ranges::count(folders_, folder.path, &Folder::path) != 0) return;
     if (!folder.problem.empty()) {
       log().warn(text("cannot list the plugin folder {}: {}", folder.path, folder.problem));
     }
     groups.push_back(folder.files);
     folders_.push_back(std::move(folder));
-  }
+  };
+  std::ranges::for_each(config_.plugin_dirs, search);
+  const std::size_t chosen_groups = groups.size();
+  search(shipped_folder());
 
   // Of two plugins with one name, the one that the user chose more directly wins. But the shipped
   // ones start first, so that others can use their devices and override their kernels.
@@ -71,6 +72,7 @@ void Instance::start(const TenonPlugin& builtins, const std::vector<std::string>
       if (!opened.insert(resolve_path(file)).second) continue;
       Candidate& candidate = candidates[group].emplace_back(open(file));
       candidate.is_explicit = group == 0;
+      candidate.is_unasked = group >= chosen_groups && !config_.plugins.contains(candidate.name);
       attempt(candidate, [&] {
         const auto [first, is_new] = named.emplace(candidate.name, candidate);
         if (!is_new) fail_duplicate(first->second);
@@ -131,16 +133,26 @@ void Instance::load(const std::string& file) {
   Candidate candidate = open(file);
   candidate.is_explicit = true;
   if (candidate.plugin.device_type != nullptr) wake(candidate.plugin.device_type);
-  const auto is_in = [&] {
+  const auto adopt_loaded = [&] {
     const std::scoped_lock lock(mutex_);
-    return std::ranges::any_of(reports_, [&](const Report& report) {
+    const auto loaded = std::ranges::find_if(reports_, [&](const Report& report) {
       return report.status == Status::loaded && report.path == candidate.path;
     });
+    if (loaded == reports_.end()) return false;
+    loaded->is_unasked = false;
+    return true;
   };
-  if (is_in()) return;
+  if (adopt_loaded()) return;
   activate(candidate);
   // Another thread may have loaded the same file meanwhile.
-  if (!is_in()) conclude(candidate);
+  if (!adopt_loaded()) conclude(candidate);
+}
+
+bool Instance::is_unasked(std::string_view plugin) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(reports_, [&](const Report& report) {
+    return report.is_loaded_as(plugin) && report.is_unasked;
+  });
 }
 
 void Instance::add(const TenonPlugin* plugin) {

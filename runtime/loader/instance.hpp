@@ -28,6 +28,7 @@ struct Report {
   std::string path{};  // Empty for a plugin that has no file.
   Status status = Status::loaded;
   std::string reason{};
+  bool is_unasked = false;
   /// What a loaded plugin has registered: devices, and copies by source and target device type.
   std::vector<std::string> devices{};
   std::set<std::pair<std::string, std::string>> copies{};
@@ -54,6 +55,7 @@ class Instance final : public dispatch::Dispatcher {
   [[nodiscard]] std::vector<Report> reports() const;
   void wake(std::string_view device_type) override;
   [[nodiscard]] std::string explain_missing(std::string_view device_type) const override;
+  [[nodiscard]] bool is_unasked(std::string_view plugin) const override;
 
  private:
   /// A plugin on its way in. It is still on course while its status is `loaded`.

@@ -8,6 +8,7 @@ import json
 import os
 import signal
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from collectives import (
     jacobian,
     reduce_scatter,
 )
+from graphs import Graph
 from mirror import DeviceRuntime, config_for
 
 CREATE_GRAPH = 2
@@ -261,6 +263,25 @@ def signals(_job):
     caught = int(status.partition("SigCgt:")[2].split()[0], 16)
     for number in (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV):
         assert not caught >> (number - 1) & 1, number
+
+
+def graph_files(job):
+    """A file uses MPI only if the host has named the plugin, or loaded it."""
+    named, loaded = job.start({"plugins": {"mpi": {}}}), job.start({})
+    plugin = job.build_dir / "lib" / "tenon" / "plugins" / "libtenon_mpi.so"
+    job.library.call("runtime_load_plugin", loaded.handle, bytes(plugin))
+    xs = job.random.normal(size=(job.size, 3))
+    cases = [
+        ("mpi.all_reduce", lambda x: named.call("mpi.all_reduce", x), all_reduce(xs)[0]),
+        ("mpi.size", lambda _: named.call("mpi.size"), np.asarray(job.size)),
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        for op, function, expected in cases:
+            graph = Graph.capture(named, function, xs[0], inputs=["x"], outputs=["y"])
+            path = graph.save(Path(folder) / "graph.safetensors")
+            job.fails(Code.UNAVAILABLE, [op, 'name "mpi"'], Graph.load, job.runtime, path)
+            for runtime in (named, loaded):
+                assert_same(Graph.load(runtime, path).arrays(x=xs[job.rank])["y"], expected)
 
 
 def alone(job):

@@ -17,7 +17,7 @@ MPIRUN = [
 ]
 ON_ANY = [
     *("dtypes_and_shapes", "layouts", "exact_values", "gradients"),
-    *("wrong_calls", "threads", "gpus", "signals"),
+    *("wrong_calls", "threads", "gpus", "signals", "graph_files"),
 ]
 
 
