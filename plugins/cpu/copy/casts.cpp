@@ -24,11 +24,12 @@ template <class To, class From, bool streaming = false>
 void cast_elements(void* target, const void* source, std::size_t count) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   constexpr std::size_t step = per_vector<To>;
+  static_assert(cast_unit % (step * sizeof(To)) == 0);
   if (count >= step) {
     auto* const to = static_cast<To*>(target);
     const auto* const from = static_cast<const From*>(source);
     for (std::size_t next = 0; next < count; next += step) {
-      // The last vector overlaps the one before it, unless the target consists of whole lines.
+      // The last vector overlaps the one before it, unless the target consists of whole units.
       const std::size_t i = streaming ? next : std::min(next, count - step);
       if constexpr (streaming) {
         for (std::int64_t read = 0; read < std::int64_t{step * sizeof(From)}; read += line_size) {

@@ -100,7 +100,7 @@ void stream_rows(const CopyJob& job, std::int64_t begin, std::int64_t end) {
 
 /// Without a Stage between them, the cast's arithmetic overlaps the stores.
 void stream_directly(const CopyJob& job, std::int64_t begin, std::int64_t end) {
-  const std::int64_t per_line = line_size / job.target_size;
+  const std::int64_t per_unit = cast_unit / job.target_size;
   BoxWalk walk(job.layout.axes(), begin);
   for (std::int64_t box = begin; box < end; ++box, walk.advance()) {
     std::byte* const target = job.layout.target() + walk.target();
@@ -112,7 +112,7 @@ void stream_directly(const CopyJob& job, std::int64_t begin, std::int64_t end) {
     const std::int64_t count = walk.extent(0);
     const std::int64_t head =
         std::min(count, (line_size - offset_in_line(target)) % line_size / job.target_size);
-    const std::int64_t tail = count - ((count - head) % per_line);
+    const std::int64_t tail = count - ((count - head) % per_unit);
     run(job.cast, 0, head);
     run(job.streaming_cast, head, tail);
     run(job.cast, tail, count);

@@ -76,8 +76,12 @@ using StreamPiecesFunction = void (*)(const Pieces& pieces, Stage& stage, Seams&
 
 StreamPiecesFunction stream_pieces_function(Target target);
 
-/// A cast straight into streaming stores, for a target that consists of whole lines. Null if
-/// neither dtype is floating: such casts do so little arithmetic that a Stage costs them nothing.
+/// The most that a cast writes in one step: two of the widest vectors, for complex numbers.
+inline constexpr std::int64_t cast_unit = 2 * line_size;
+
+/// A cast straight into streaming stores, for a target that starts a line and consists of whole
+/// units. Null if neither dtype is floating: such casts do so little arithmetic that a Stage costs
+/// them nothing.
 CastFunction streaming_cast_function(Target target, DType to, DType from);
 
 }  // namespace tenon::cpu
