@@ -84,6 +84,12 @@ std::int64_t product(const Sizes& sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies());
 }
 
+std::int64_t element_size(DType dtype) {
+  std::int64_t size = 0;
+  with_type(dtype, [&]<class T>() { size = sizeof(T); });
+  return size;
+}
+
 void fill_random(void* elements, DType dtype, std::int64_t count) {
   // Drawing every element would take longer than the benchmark. A prime period fits no shape.
   constexpr std::int64_t period = 65521;

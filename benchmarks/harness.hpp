@@ -37,6 +37,9 @@ int run_workloads(int argc, char** argv, int thread_count);
 
 std::int64_t product(const Sizes& sizes);
 
+/// `size_of` for a program that does not link libtenon.
+std::int64_t element_size(DType dtype);
+
 /// Fills `count` elements with seeded random numbers: from 1/2 to 2 in magnitude if they are
 /// floating, and from 0 to 100 if not.
 void fill_random(void* elements, DType dtype, std::int64_t count);

@@ -46,10 +46,10 @@ Work copy_work(const Permutation& permutation, DType from, DType to) {
     return result;
   };
   // libtorch rounds twice on the way to 16 bits.
-  const double tolerance = to != from && size_of(to) == 2 ? 5e-3 : 0;
+  const double tolerance = to != from && element_size(to) == 2 ? 5e-3 : 0;
   return {.run = [=]() mutable { Library::copy(out, source); },
           .check = [=] { return matches(Library::data(out), to, count, tolerance, expected); },
-          .bytes = count * static_cast<std::int64_t>(size_of(from) + size_of(to))};
+          .bytes = count * (element_size(from) + element_size(to))};
 }
 
 inline std::string joined(const Sizes& sizes, const char* separator) {
@@ -81,7 +81,7 @@ void add_copies() {
 
   for (const DType from : all_dtypes) {
     for (const DType to : all_dtypes) {
-      const auto count = static_cast<std::int64_t>((128 << 20) / (size_of(from) + size_of(to)));
+      const std::int64_t count = (128 << 20) / (element_size(from) + element_size(to));
       add("cast/" + pair_name(from, to), {{count}, {0}}, from, to);
     }
   }

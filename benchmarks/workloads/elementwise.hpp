@@ -113,11 +113,11 @@ Work elementwise_work(const Elementwise<Library>& op, DType dtype, const Layout&
     return op.reference(element_at(Library::data(a), dtype, index),
                         element_at(Library::data(stored), dtype, layout.stored_index(index)));
   };
-  const double tolerance = size_of(dtype) == 2 ? 1e-2 : 1e-5;
+  const double tolerance = element_size(dtype) == 2 ? 1e-2 : 1e-5;
   return {
       .run = [=]() mutable { op.run(x); },
       .check = [=] { return matches(Library::data(x.out), result, count, tolerance, expected); },
-      .bytes = moved * static_cast<std::int64_t>(size_of(dtype))};
+      .bytes = moved * element_size(dtype)};
 }
 
 template <class Library>

@@ -65,7 +65,7 @@ struct Reduction {
     };
     return {.run = [=, op = run]() mutable { op(out, x, axis); },
             .check = check,
-            .bytes = rows * columns * 4 + results * static_cast<std::int64_t>(size_of(result))};
+            .bytes = rows * columns * 4 + results * element_size(result)};
   }
 };
 
