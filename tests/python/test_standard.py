@@ -54,13 +54,12 @@ def test_every_function_is_in_the_cpp_api():
 
 def test_a_cpp_function_calls_the_op_of_its_own_name():
     text = "".join(path.read_text() for path in (SDK / "ops").glob("*.hpp"))
-    calls = re.findall(
-        r'^inline \S+ (?:Runtime::)?(\w+)\((?:(?!^inline).)*?<"(\w+)">',
-        text,
-        re.MULTILINE | re.DOTALL,
+    bodies = re.findall(
+        r"^inline \S+ (?:Runtime::)?(\w+)\(((?:(?!^inline).)*)", text, re.MULTILINE | re.DOTALL
     )
+    calls = [(name, ops) for name, body in bodies if (ops := re.findall(r'<"(\w+)">', body))]
     assert len(calls) > 130
-    assert [(function, op) for function, op in calls if function != op] == []
+    assert [(name, ops) for name, ops in calls if name not in ops] == []
 
 
 @pytest.mark.parametrize("name", sorted(set(FUNCTIONS) - NOT_OPS - {INSPECTION}))

@@ -67,7 +67,7 @@ constexpr Workload workloads[] = {
     {"search", 128, [](Tensor x) { return searchsorted(sort(x[0]), x); }},
     {"matmul", 80, [](Tensor x) { return matmul(x, transposed(x)); }},
     {"matmul_batch", 96, [](Tensor x) { return matmul(batch(x), batch(x)); }},
-    {"matmul_vector", 384, [](Tensor x) { return matmul(x, x[0]); }},
+    {"matmul_vector", 512, [](Tensor x) { return matmul(x, x[0]); }},
     {"convolution", 96, [](Tensor x) { return conv2d(images(x), filters(x, 16, 2)); }},
     {"winograd", 160, [](Tensor x) { return conv2d(images(x), filters(x, 16, 3)); }},
     {"depthwise", 192,
