@@ -61,7 +61,7 @@ Tensor define_searchsorted(const Tensor& x1, const Tensor& x2, const Tensor& sor
                            const std::string& side) {
   // Recording chooses the definition over a kernel, but indices have no gradient.
   if (x1.requires_grad() || x2.requires_grad()) {
-    return searchsorted(x1.detach(), x2.detach(), {side.c_str(), sorter});
+    return searchsorted(x1.detach(), x2.detach(), {side, sorter});
   }
   const Tensor sorted = sorter.defined() ? take(x1, sorter) : x1;
   const Tensor values = reshape(x2, {x2.size()});

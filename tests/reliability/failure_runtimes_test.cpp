@@ -228,15 +228,15 @@ class FileFailure : public testing::TestWithParam<std::string> {
  protected:
   void save_to_file(const Runtime& runtime) const {
     const Tensor x = transposed(counting(runtime, {3, 4}, DType::float32, "mock"));
-    if (name_.ends_with("npy")) return save(path_, x);
-    SaveOptions options{.compress = name_.ends_with("npz")};
+    if (file_name.ends_with("npy")) return save(file_path, x);
+    SaveOptions options{.compress = file_name.ends_with("npz")};
     if (!options.compress) options.metadata.push_back({"a key that is not short", "its value"});
-    save_all(path_, {{"the first layer's weight", x}, {"bias", runtime.arange(5)}}, options);
+    save_all(file_path, {{"the first layer's weight", x}, {"bias", runtime.arange(5)}}, options);
   }
 
-  ScratchFolder folder_;
-  std::string name_ = "tensors." + GetParam();
-  std::string path_ = folder_.path() / name_;
+  ScratchFolder file_folder;
+  std::string file_name = "tensors." + GetParam();
+  std::string file_path = file_folder.path() / file_name;
 };
 
 TEST_P(FileFailure, InASaveKeepsTheOldFile) {
@@ -246,7 +246,7 @@ TEST_P(FileFailure, InASaveKeepsTheOldFile) {
                       save_to_file(runtime);
                       return Results{};
                     },
-                    keeps_old_file(folder_, name_)};
+                    keeps_old_file(file_folder, file_name)};
   });
 }
 
@@ -257,7 +257,7 @@ TEST_P(FileFailure, InALoad) {
     return Scenario{[=, this] {
       Results results;
       for (const LoadOptions& options : {LoadOptions{.map = true}, {DType::float64, "mock"}}) {
-        for (const auto& [name, x] : load_all(runtime, path_, options).tensors)
+        for (const auto& [name, x] : load_all(runtime, file_path, options).tensors)
           results.push_back(x);
       }
       return results;

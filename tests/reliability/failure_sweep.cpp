@@ -44,7 +44,7 @@ class Stage {
   std::uint64_t trim() { return world_.trim(); }
 
   /// Nothing, after the right error.
-  std::optional<Values> run(const Injection& injection) {
+  [[nodiscard]] std::optional<Values> run(const Injection& injection) const {
     std::optional<Values> values;
     const bool is_memory = injection.resource == Resource::memory;
     try {
@@ -66,7 +66,7 @@ class Stage {
     return values;
   }
 
-  Values run_unharmed(Resource resource) {
+  [[nodiscard]] Values run_unharmed(Resource resource) const {
     return run({resource, INT64_MAX, false}).value_or(Values{});
   }
 
@@ -79,7 +79,7 @@ class Stage {
 std::pair<int, std::int64_t> sweep_one(const std::function<Scenario(World&)>& prepare,
                                        Resource resource, const Values& expected) {
   std::optional<Stage> stage(prepare);
-  stage->run_unharmed(resource);
+  static_cast<void>(stage->run_unharmed(resource));
   const std::int64_t count = requests_seen();
   const std::uint64_t used_bytes = stage->trim();
   const std::int64_t stride = (std::max<std::int64_t>(count - 1, 0) / most_points()) + 1;

@@ -1,6 +1,7 @@
 // Many threads compute on one runtime, and share its pool.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <tenon/plugin/context.hpp>

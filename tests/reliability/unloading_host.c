@@ -107,9 +107,8 @@ int main(int count, char** arguments) {
     check(api.runtime_new(NULL, &runtime));
     pthread_t early;
     pthread_t late;
-    require(pthread_create(&early, NULL, compute, NULL) == 0 &&
-                pthread_create(&late, NULL, compute_and_outlast, NULL) == 0,
-            "cannot start a thread");
+    require(pthread_create(&early, NULL, compute, NULL) == 0, "cannot start a thread");
+    require(pthread_create(&late, NULL, compute_and_outlast, NULL) == 0, "cannot start a thread");
     pthread_join(early, NULL);
     pthread_barrier_wait(&meeting);
     /* Last, so that the pool's workers are still awake at the close. */
