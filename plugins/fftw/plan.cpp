@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <new>
 
 #include "support/library.hpp"
 
@@ -57,6 +59,16 @@ struct alignas(alignment) StandIn {
   std::array<std::byte, alignment> bytes{};
 };
 
+/// Keeps a plan that can no longer be destroyed within reach, for the host's leak checker.
+void abandon(void* plan) noexcept {
+  struct Link {
+    void* plan;
+    Link* next;
+  };
+  static constinit std::atomic<Link*> first = nullptr;
+  if (auto* link = new (std::nothrow) Link{plan, nullptr}) link->next = first.exchange(link);
+}
+
 }  // namespace
 
 Plan::Plan(const Api& api, const Problem& problem)
@@ -85,7 +97,10 @@ Plan::Plan(const Api& api, const Problem& problem)
 }
 
 Plan::~Plan() {
-  if (support::is_exiting()) return;
+  if (support::is_exiting()) {
+    abandon(handle_);
+    return;
+  }
   const std::scoped_lock lock(planner_mutex());
   api_.destroy_plan(handle_);
 }

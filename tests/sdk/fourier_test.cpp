@@ -59,5 +59,16 @@ TEST(Fourier, ATensorInAGlobalOutlivesTheLibrary) {
   EXPECT_EXIT(host(), testing::ExitedWithCode(0), "");
 }
 
+// Under LeakSanitizer, a lost plan changes the exit status.
+TEST(Fourier, ARuntimeInAGlobalLosesNoPlan) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto host = [] {
+    static const Runtime runtime;
+    for (int n = 290; n <= 300; ++n) std::ignore = fft(runtime.ones({n}));
+    std::exit(0);  // NOLINT(concurrency-mt-unsafe)
+  };
+  EXPECT_EXIT(host(), testing::ExitedWithCode(0), "");
+}
+
 }  // namespace
 }  // namespace tenon::test
