@@ -1,11 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tenon VERSION 0.1.0 DESCRIPTION "A tensor runtime that applications embed" LANGUAGES C CXX)
+project(Tenon VERSION 0.2.0 DESCRIPTION "A tensor runtime that applications embed" LANGUAGES C CXX)
 
 option(TENON_BUILD_TESTS "Build the tests" OFF)
 option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(TENON_BUILD_FUZZERS "Build the fuzz targets" OFF)
 option(TENON_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_SELF_CONTAINED "Install so that only the system's C and C++ libraries are needed" OFF)
 option(TENON_USE_CCACHE "Compile through ccache, if it is installed" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -36,11 +37,15 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+# For a source with flags of its own, GCC may read a precompiled header as text.
+set(CMAKE_PCH_WARN_INVALID OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow)
+# Contraction is off because a compiler may fuse a loop's body and not its tail, and an element's
+# bits must depend neither on that nor on the processor.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -ffp-contract=off)
 
 # The build tree has the layout of an installation, so libtenon finds its plugins in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -53,6 +58,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 
 include(sdk/cmake/TenonAddPlugin.cmake)
+include(sdk/cmake/TenonUnits.cmake)
 
 add_subdirectory(runtime)
 add_subdirectory(plugins/support)

@@ -7,8 +7,14 @@ add_library(bench_harness STATIC harness.cpp)
 target_include_directories(bench_harness PUBLIC . ${PROJECT_SOURCE_DIR}/sdk/include)
 target_link_libraries(bench_harness PRIVATE benchmark::benchmark)
 
+add_library(bench_models STATIC)
+tenon_add_unit(bench_models models
+  ../sdk/examples/classify/resnet.cpp ../sdk/examples/embed/model.cpp)
+target_include_directories(bench_models PUBLIC ../sdk/examples)
+target_link_libraries(bench_models PUBLIC Tenon::tenon)
+
 add_executable(bench_gpu gpu.cpp)
-target_link_libraries(bench_gpu PRIVATE bench_harness Tenon::tenon nlohmann_json::nlohmann_json)
+target_link_libraries(bench_gpu PRIVATE bench_harness bench_models nlohmann_json::nlohmann_json)
 
 # The tests need no more than that, for the GPU bundle.
 if(NOT TENON_BUILD_BENCHMARKS)
@@ -18,11 +24,9 @@ endif()
 add_executable(bench_launch launch.cpp)
 target_link_libraries(bench_launch PRIVATE benchmark::benchmark)
 
-add_executable(bench_tenon tenon.cpp minilm_tenon.cpp ../sdk/examples/embed/model.cpp
-  resnet_tenon.cpp ../sdk/examples/classify/resnet.cpp
-  training_tenon.cpp)
-target_include_directories(bench_tenon PRIVATE ../sdk/examples)
-target_link_libraries(bench_tenon PRIVATE bench_harness Tenon::tenon)
+add_executable(bench_tenon)
+tenon_add_unit(bench_tenon tenon tenon.cpp minilm_tenon.cpp resnet_tenon.cpp training_tenon.cpp)
+target_link_libraries(bench_tenon PRIVATE bench_harness bench_models)
 add_dependencies(bench_tenon tenon_fftw tenon_lapack)
 if(TARGET tenon_mpi)
   add_executable(bench_mpi mpi.cpp)
@@ -45,8 +49,9 @@ if(peer_headers AND peer_core AND peer_cpu)
   # It brings a newer C++ library than the linker sees, which is why it gets a process of its own.
   target_link_options(bench_peer INTERFACE LINKER:--allow-shlib-undefined)
 
-  add_executable(bench_libtorch libtorch.cpp minilm_libtorch.cpp resnet_libtorch.cpp
-    training_libtorch.cpp)
+  add_executable(bench_libtorch)
+  tenon_add_unit(bench_libtorch libtorch
+    libtorch.cpp minilm_libtorch.cpp resnet_libtorch.cpp training_libtorch.cpp)
   target_link_libraries(bench_libtorch PRIVATE bench_harness bench_peer)
   add_executable(host_libtorch hosts/libtorch.cpp)
   target_link_libraries(host_libtorch PRIVATE bench_peer)

@@ -3,7 +3,11 @@
 #include <nlohmann/json.hpp>
 #include <tenon/tenon.hpp>
 
+#include "classify/resnet.hpp"
+#include "embed/model.hpp"
 #include "harness.hpp"
+#include "workloads/minilm.hpp"
+#include "workloads/resnet.hpp"
 
 namespace tenon::bench {
 namespace {
@@ -39,43 +43,81 @@ struct Operands {
 };
 
 Attributes attributes_of(const Json& spec) {
-  if (spec.at("axis").is_null()) return {};
-  return {{"axis", spec.at("axis").get<std::int64_t>()}};
+  Attributes attributes;
+  for (const auto& [name, value] : spec.at("attributes").items()) {
+    attributes.push_back(
+        {name, value.is_boolean() ? Value(value.get<bool>()) : Value(value.get<std::int64_t>())});
+  }
+  return attributes;
 }
 
+using Model = std::function<Tensor(const Tensor&)>;
+
+/// The same random weights on the CPU and on the device. Both are null for a case that is an op.
+struct Models {
+  Model on_cpu;
+  Model on_device;
+
+  Models(const Runtime& runtime, const Device& device, const std::string& name) {
+    NamedTensors weights;
+    const auto add = [&](const std::string& key, const auto& weight) {
+      const Tensor values = runtime.asarray(weight.values, {}, Cpu{});
+      weights.push_back({key, reshape(values, weight.shape)});
+    };
+    const auto make = [&]() -> Model {
+      if (name == "resnet18") return classify::resnet18(weights);
+      return
+          [model = embed::Model(weights)](const Tensor& ids) { return model.embed(ids, ids >= 0); };
+    };
+    if (name == "minilm") {
+      for (const MiniLmWeight& weight : random_minilm_weights()) add(weight.name, weight);
+    } else if (name == "resnet18") {
+      for (const auto& [key, weight] : random_resnet_weights()) add(key, weight);
+    } else {
+      return;
+    }
+    on_cpu = make();
+    for (auto& [key, weight] : weights) weight = weight.to(device);
+    on_device = make();
+  }
+};
+
 /// What the CPU backend gives.
-Tensor expected_of(const Json& spec, const std::vector<Tensor>& x) {
+Tensor expected_of(const Json& spec, const Model& model, const std::vector<Tensor>& x) {
   const std::string op = spec.at("op");
   if (op == "copy") return astype(x[0], parse_dtype(spec.at("to")));
-  return clone(call(op, x, attributes_of(spec)).front());
+  return clone(model ? model(x[0]) : call(op, x, attributes_of(spec)).front());
 }
 
 /// Queues the op once. What is timed on the host is written as a host would write it.
-std::function<void()> call_of(const Json& spec, const std::vector<Tensor>& x,
+std::function<void()> call_of(const Json& spec, const Model& model, const std::vector<Tensor>& x,
                               const std::shared_ptr<Tensor>& out) {
   const std::string op = spec.at("op");
+  const Attributes attributes = attributes_of(spec);
+  if (model) return [=] { *out = model(x[0]); };
   if (op == "copy") return [=] { copy(*out, x[0]); };
   if (op == "add" && spec.at("fresh")) return [=] { *out = x[0] + x[1]; };
   if (op == "add") return [=] { add(x[0], x[1], {*out}); };
-  if (spec.at("fresh")) return [=] { *out = call(op, x).front(); };
-  return [=, attributes = attributes_of(spec)] { call_into({*out}, op, x, attributes); };
+  if (spec.at("fresh")) return [=] { *out = call(op, x, attributes).front(); };
+  return [=] { call_into({*out}, op, x, attributes); };
 }
 
 Work work_of(const Runtime& runtime, const Device& device, const Json& spec) {
   const Operands operands(runtime, device, spec.at("inputs"));
-  const Tensor expected = expected_of(spec, operands.on_cpu);
+  const Models models(runtime, device, spec.at("op"));
+  const Tensor expected = expected_of(spec, models.on_cpu, operands.on_cpu);
   const DType dtype = expected.dtype();
   const auto out = std::make_shared<Tensor>(runtime.zeros(expected.shape(), dtype, device));
   const Stream stream = Stream::current(runtime, device);
   const std::int64_t calls = spec.at("calls");
   const bool host_only = spec.at("host_only");
 
-  const auto run = [=, queue = call_of(spec, operands.on_device, out)] {
+  const auto run = [=, queue = call_of(spec, models.on_device, operands.on_device, out)] {
     for (std::int64_t i = 0; i < calls; ++i) queue();
     if (!host_only) stream.synchronize();
   };
   const auto check = [=, tolerance = spec.at("tolerance").get<double>()] {
-    const Tensor result = out->to(Cpu{});
+    const Tensor result = contiguous(out->to(Cpu{}));
     return matches(result.raw()->data, dtype, result.size(), tolerance,
                    [&](std::int64_t i) { return element_at(expected.raw()->data, dtype, i); });
   };

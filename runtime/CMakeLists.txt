@@ -1,95 +1,49 @@
-find_package(Boost 1.74 REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
+set(zlib ZLIB::ZLIB)
+if(TENON_SELF_CONTAINED)
+  # A shared copy would enter the host's global scope, where it could displace the host's own.
+  find_library(TENON_STATIC_ZLIB libz.a REQUIRED)
+  set(zlib ${TENON_STATIC_ZLIB})
+endif()
 
-add_library(tenon_sdk SHARED
-  api/calls.cpp
-  api/compiling.cpp
-  api/gradients.cpp
-  api/graphs.cpp
-  api/printing.cpp
-  api/profiles.cpp
-  api/reports.cpp
-  api/runtimes.cpp
-  api/tensors.cpp
-  autograd/composite.cpp
-  autograd/node.cpp
-  autograd/pass.cpp
-  config/config.cpp
-  config/document.cpp
-  core/allocator.cpp
-  core/backend.cpp
-  core/device.cpp
-  core/dtype.cpp
-  core/error.cpp
-  core/fork.cpp
-  core/json.cpp
-  core/layout.cpp
-  core/names.cpp
-  core/profile_scope.cpp
-  core/profiler.cpp
-  core/queue.cpp
-  core/random_sequence.cpp
-  core/runtime.cpp
-  core/streams.cpp
-  core/tensor.cpp
-  core/threads.cpp
-  dispatch/attributes.cpp
-  dispatch/call.cpp
-  dispatch/copy.cpp
-  dispatch/elementwise.cpp
-  dispatch/frame.cpp
-  dispatch/kernels.cpp
-  dispatch/numbers.cpp
-  dispatch/op_names.cpp
-  dispatch/records.cpp
-  dispatch/run.cpp
-  dispatch/tables.cpp
-  loader/instance.cpp
-  loader/library.cpp
-  loader/missing.cpp
-  loader/plugin.cpp
-  ops/arithmetic.cpp
-  ops/axes.cpp
-  ops/bitwise.cpp
-  ops/builtins.cpp
-  ops/comparison.cpp
-  ops/conversion.cpp
-  ops/creation.cpp
-  ops/exponential.cpp
-  ops/fourier.cpp
-  ops/indexing.cpp
-  ops/linalg/determinants.cpp
-  ops/linalg/eigenproblems.cpp
-  ops/linalg/factors.cpp
-  ops/linalg/matrices.cpp
-  ops/linalg/norms.cpp
-  ops/linalg/products.cpp
-  ops/linalg/singular_values.cpp
-  ops/linalg/systems.cpp
-  ops/manipulation.cpp
-  ops/networks/activations.cpp
-  ops/networks/attention.cpp
-  ops/networks/convolution.cpp
-  ops/networks/losses.cpp
-  ops/networks/networks.cpp
-  ops/networks/normalization.cpp
-  ops/networks/pooling.cpp
-  ops/networks/windows.cpp
-  ops/products.cpp
-  ops/products/einsum.cpp
-  ops/products/order.cpp
-  ops/products/subscripts.cpp
-  ops/products/terms.cpp
-  ops/random.cpp
-  ops/reductions.cpp
-  ops/repetition.cpp
-  ops/rounding.cpp
-  ops/scans.cpp
-  ops/sets.cpp
-  ops/sorting.cpp
-  ops/statistics.cpp
-  ops/support.cpp
-  ops/trigonometric.cpp
-  ops/views.cpp)
+add_library(tenon_sdk SHARED)
+# A small call spends its time in these, where deeper inlining pays.
+tenon_add_unit(tenon_sdk calls api/calls.cpp autograd/node.cpp autograd/pass.cpp core/allocator.cpp
+  core/tensor.cpp ops/arithmetic.cpp
+  OPTIONS $<$<CONFIG:Release>:-O3>)
+tenon_add_unit(tenon_sdk core core/backend.cpp core/device.cpp core/dtype.cpp core/error.cpp
+  core/fork.cpp core/json.cpp core/layout.cpp core/names.cpp core/profile_scope.cpp
+  core/profiler.cpp core/queue.cpp core/random_sequence.cpp core/runtime.cpp core/streams.cpp
+  core/threads.cpp dispatch/attributes.cpp dispatch/call.cpp dispatch/copy.cpp
+  dispatch/elementwise.cpp dispatch/frame.cpp dispatch/kernels.cpp dispatch/numbers.cpp
+  dispatch/op_names.cpp dispatch/records.cpp dispatch/run.cpp dispatch/tables.cpp)
+tenon_add_unit(tenon_sdk api api/compiling.cpp api/gradients.cpp api/graphs.cpp api/printing.cpp
+  api/profiles.cpp api/reports.cpp api/runtimes.cpp api/tensors.cpp autograd/composite.cpp
+  profile/reports.cpp)
+tenon_add_unit(tenon_sdk loader config/config.cpp config/document.cpp loader/instance.cpp
+  loader/library.cpp loader/missing.cpp loader/plugin.cpp)
+tenon_add_unit(tenon_sdk ops ops/axes.cpp ops/bitwise.cpp ops/builtins.cpp ops/comparison.cpp
+  ops/conversion.cpp ops/creation.cpp ops/exponential.cpp ops/fourier.cpp ops/indexing.cpp
+  ops/manipulation.cpp ops/products.cpp ops/random.cpp ops/reductions.cpp ops/repetition.cpp
+  ops/rounding.cpp ops/scans.cpp ops/sets.cpp ops/sorting.cpp ops/statistics.cpp ops/support.cpp
+  ops/trigonometric.cpp ops/views.cpp)
+tenon_add_unit(tenon_sdk op_families ops/linalg/determinants.cpp ops/linalg/eigenproblems.cpp
+  ops/linalg/factors.cpp ops/linalg/matrices.cpp ops/linalg/norms.cpp ops/linalg/products.cpp
+  ops/linalg/singular_values.cpp ops/linalg/systems.cpp ops/networks/activations.cpp
+  ops/networks/attention.cpp ops/networks/convolution.cpp ops/networks/losses.cpp
+  ops/networks/networks.cpp ops/networks/normalization.cpp ops/networks/pooling.cpp
+  ops/networks/windows.cpp ops/products/einsum.cpp ops/products/order.cpp
+  ops/products/subscripts.cpp ops/products/terms.cpp)
+tenon_add_unit(tenon_sdk graph graph/differentiable.cpp graph/executable.cpp graph/function.cpp
+  graph/fusion.cpp graph/graph.cpp graph/inlining.cpp graph/interpreter.cpp graph/named_graph.cpp
+  graph/passes.cpp graph/printing.cpp graph/program.cpp graph/tracer.cpp graph/tracer_calls.cpp
+  graph/variables.cpp graph/file/load.cpp graph/file/replay.cpp graph/file/save.cpp
+  graph/file/values.cpp)
+tenon_add_unit(tenon_sdk io io/atomic_file.cpp io/contents.cpp io/elements.cpp io/extent.cpp
+  io/files.cpp io/input_file.cpp io/npy.cpp io/npz_index.cpp io/npz_output.cpp io/reader.cpp
+  io/safetensors_index.cpp io/safetensors_output.cpp io/text.cpp io/writer.cpp)
+
 add_library(Tenon::sdk ALIAS tenon_sdk)
 set_target_properties(tenon_sdk PROPERTIES
   OUTPUT_NAME tenon
@@ -99,19 +53,16 @@ set_target_properties(tenon_sdk PROPERTIES
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # CMake rejects a C++ feature in a parent project that has only C.
 target_compile_features(tenon_sdk INTERFACE $<$<NOT:$<CXX_COMPILER_ID:>>:cxx_std_20>)
-target_compile_definitions(tenon_sdk PRIVATE BOOST_DLL_USE_STD_FS TENON_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tenon_sdk PRIVATE
+  BOOST_DLL_USE_STD_FS ZLIB_CONST TENON_VERSION="${PROJECT_VERSION}")
 # Only sdk/include is public, so a plugin cannot include the runtime's own headers.
 target_include_directories(tenon_sdk
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/sdk/include> $<INSTALL_INTERFACE:include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_sdk PRIVATE
-  Boost::headers fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  Boost::headers fmt::fmt-header-only nlohmann_json::nlohmann_json ${zlib} ${CMAKE_DL_LIBS})
+target_include_directories(tenon_sdk SYSTEM PRIVATE ${ZLIB_INCLUDE_DIRS})
 target_compile_options(tenon_sdk PRIVATE -fno-plt -fno-semantic-interposition)
-# A small call spends its time in these, where deeper inlining pays.
-set_source_files_properties(
-  api/calls.cpp autograd/node.cpp autograd/pass.cpp core/allocator.cpp core/tensor.cpp
-  ops/arithmetic.cpp
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 # It is never unmapped, because plugins' threads and its own fork handlers outlive any dlclose.
 target_link_options(tenon_sdk PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
@@ -124,7 +75,4 @@ add_library(Tenon::tenon ALIAS tenon)
 target_link_libraries(tenon INTERFACE tenon_sdk)
 add_dependencies(tenon tenon_cpu)
 
-add_subdirectory(graph)
-add_subdirectory(io)
-add_subdirectory(profile)
 add_subdirectory(cli)

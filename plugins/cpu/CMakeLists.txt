@@ -1,73 +1,67 @@
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
-find_package(hwy 1.0 REQUIRED)
+find_package(hwy 1.0.3 REQUIRED)
+include(vector/targets.cmake)
 
-set(kernels
-  kernels/activations.cpp
-  kernels/arithmetic.cpp
-  kernels/attention.cpp
-  kernels/bitwise.cpp
-  kernels/comparison.cpp
-  kernels/creation.cpp
-  kernels/exponential.cpp
-  kernels/extremes.cpp
-  kernels/indexing.cpp
-  kernels/inverse_trigonometric.cpp
-  kernels/logarithms.cpp
-  kernels/normalization.cpp
-  kernels/powers.cpp
-  kernels/products.cpp
-  kernels/random.cpp
-  kernels/reductions.cpp
-  kernels/rounding.cpp
-  kernels/scans.cpp
-  kernels/sorting.cpp
-  kernels/statistics.cpp
-  kernels/trigonometric.cpp
-)
-# Loops marked `omp simd` are vectorised, with no OpenMP library. Contraction is off because the
-# compiler may fuse a loop's body and not its tail, and an element's bits must not depend on that.
-set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS
-  -fopenmp-simd -ffp-contract=off -fno-trapping-math -fno-math-errno
-  $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
-# A fold's few lanes stay in registers only if their loops are unrolled, and never become memset.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_property(SOURCE kernels/extremes.cpp kernels/reductions.cpp kernels/statistics.cpp
-    APPEND PROPERTY COMPILE_OPTIONS
-    -fpeel-loops --param=max-completely-peel-times=3 -fno-tree-loop-distribute-patterns)
-endif()
-# These loops are a few instructions long, so counting would be a good part of their work.
-set_property(SOURCE kernels/arithmetic.cpp kernels/rounding.cpp APPEND PROPERTY COMPILE_OPTIONS
-  "$<$<CXX_COMPILER_ID:GNU>:-funroll-loops;--param=max-unroll-times=4>")
+# Each of these compiles itself once for each vector target, and so is a unit of its own.
+tenon_add_shipped_plugin(cpu convolution/pooling.cpp convolution/product.cpp
+  convolution/winograd.cpp copy/blocks.cpp copy/casts.cpp copy/streaming.cpp index/bounds.cpp
+  kernels/activations.cpp kernels/arithmetic.cpp kernels/attention_weights.cpp kernels/bitwise.cpp
+  kernels/comparison.cpp kernels/exponential.cpp kernels/extremes.cpp
+  kernels/inverse_trigonometric.cpp kernels/logarithms.cpp kernels/normalization.cpp
+  kernels/powers.cpp kernels/random.cpp kernels/reductions.cpp kernels/rounding.cpp
+  kernels/scans.cpp kernels/statistics.cpp kernels/trigonometric.cpp matmul/updates.cpp
+  sort/codecs.cpp sort/words.cpp)
+tenon_add_unit(tenon_cpu backend plugin.cpp backend/backend.cpp backend/helper.cpp
+  backend/memory.cpp backend/pool.cpp backend/processors.cpp vector/target.cpp)
+tenon_add_unit(tenon_cpu engine copy/axes.cpp copy/handler.cpp copy/rows.cpp copy/tiles.cpp
+  copy/tiling.cpp engine/computed_leaves.cpp engine/elementwise.cpp engine/evaluator.cpp
+  engine/leaves.cpp engine/plan.cpp engine/reduction.cpp engine/row_batches.cpp engine/scan.cpp
+  engine/schedule.cpp engine/small.cpp engine/tiling.cpp)
+tenon_add_unit(tenon_cpu kernels convolution/direct.cpp convolution/kernels.cpp
+  convolution/views.cpp index/indices.cpp index/loops.cpp index/walk.cpp kernels/attention.cpp
+  kernels/creation.cpp kernels/indexing.cpp kernels/kernels.cpp kernels/layers.cpp
+  kernels/products.cpp kernels/sorting.cpp matmul/batches.cpp matmul/coefficients.cpp
+  matmul/conversion.cpp matmul/multiplier.cpp matmul/strategy.cpp sort/ranks.cpp)
 # See workers.hpp. Inlining keeps the linker from mixing its library functions with instrumented ones.
-set_property(SOURCE backend/workers.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=thread -O2)
+tenon_add_unit(tenon_cpu workers backend/workers.cpp OPTIONS -fno-sanitize=thread -O2)
 
-tenon_add_shipped_plugin(cpu
-  plugin.cpp
-  backend/backend.cpp
-  backend/helper.cpp
-  backend/memory.cpp
-  backend/pool.cpp
-  backend/processors.cpp
-  backend/workers.cpp
-  engine/computed_leaves.cpp
-  engine/elementwise.cpp
-  engine/evaluator.cpp
-  engine/leaves.cpp
-  engine/plan.cpp
-  engine/reduction.cpp
-  engine/row_batches.cpp
-  engine/scan.cpp
-  engine/schedule.cpp
-  engine/small.cpp
-  engine/tiling.cpp
-  kernels/kernels.cpp
-  ${kernels})
 target_link_libraries(tenon_cpu PRIVATE TBB::tbb Threads::Threads)
+# Only Highway's headers are used. Its library holds process-wide dispatch state, and that of
+# version 1.0.3 spends milliseconds calibrating a timer when it is loaded.
+target_include_directories(tenon_cpu SYSTEM PRIVATE
+  $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
+tenon_vector_definitions(targets)
+target_compile_definitions(tenon_cpu PRIVATE ${targets})
+if(TENON_SELF_CONTAINED)
+  # For sdk/cmake/TenonInstall.cmake, which cannot see this folder's imported targets.
+  get_target_property(tbb TBB::tbb LOCATION)
+  set_property(GLOBAL PROPERTY TENON_TBB_LIBRARY ${tbb})
+endif()
 
-add_subdirectory(convolution)
-add_subdirectory(copy)
-add_subdirectory(index)
-add_subdirectory(matmul)
-add_subdirectory(sort)
-add_subdirectory(vector)
+# Loops marked `omp simd` are vectorised, with no OpenMP library.
+target_compile_options(tenon_cpu PRIVATE -fopenmp-simd -fno-trapping-math -fno-math-errno
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # A fold's few lanes stay in registers only if their loops are unrolled, and never become memset.
+  set_property(SOURCE kernels/extremes.cpp kernels/reductions.cpp kernels/statistics.cpp
+    PROPERTY COMPILE_OPTIONS
+    -fpeel-loops --param=max-completely-peel-times=3 -fno-tree-loop-distribute-patterns)
+  # These loops are a few instructions long, so counting would be a good part of their work.
+  set_property(SOURCE kernels/arithmetic.cpp kernels/rounding.cpp
+    PROPERTY COMPILE_OPTIONS -funroll-loops --param=max-unroll-times=4)
+  # At -O2, only loops whose length is known would be vectorised.
+  set_property(SOURCE copy/blocks.cpp PROPERTY COMPILE_OPTIONS -ftree-vectorize)
+  # Else the table of Highway's Compress is copied to the stack at every use. AddressSanitizer takes
+  # the merged table for a local that has left its scope.
+  set_property(SOURCE sort/words.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-fmerge-all-constants>)
+endif()
+
+# Nearly half of the time of a small vector file would go in these.
+target_precompile_headers(tenon_cpu PRIVATE
+  <algorithm> <array> <atomic> <bit> <cmath> <complex> <cstring> <functional> <memory> <optional>
+  <ostream> <span> <string> <tuple> <vector>)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_precompile_headers(tenon_cpu PRIVATE <immintrin.h>)
+endif()

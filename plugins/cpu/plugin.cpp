@@ -34,7 +34,9 @@ Target choose_target(const Registry& registry) {
   const auto* named = std::ranges::find(all_targets, asked.value_or("auto"), name_of);
   if (named == all_targets.end()) return best_target();
   if (!can_run(*named)) {
-    throw Error(ErrorCode::config, "/plugins/cpu/vector_target: this processor cannot run \"" +
+    const char* cause =
+        is_built(*named) ? "this processor cannot run" : "this build has no code for";
+    throw Error(ErrorCode::config, std::string("/plugins/cpu/vector_target: ") + cause + " \"" +
                                        *asked + "\"; use \"auto\", which here is \"" +
                                        std::string(name_of(best_target())) + "\"");
   }
@@ -47,7 +49,6 @@ void initialize(Registry& registry) {
                                .target = choose_target(registry)};
   register_backend(registry.raw(), options);
   register_copy_handler(registry.raw(), options.target);
-  register_activations(registry.raw(), options.target);
   register_arithmetic(registry.raw(), options.target);
   register_attention(registry.raw(), options.target);
   register_bitwise(registry.raw(), options.target);
@@ -56,7 +57,7 @@ void initialize(Registry& registry) {
   register_creation(registry.raw(), options.target);
   register_exponential(registry.raw(), options.target);
   register_indexing(registry.raw(), options.target);
-  register_normalization(registry.raw(), options.target);
+  register_layers(registry.raw(), options.target);
   register_products(registry.raw(), options.target);
   register_random(registry.raw(), options.target);
   register_reductions(registry.raw(), options.target);

@@ -17,8 +17,9 @@ if(has_headers)
   string(REGEX MATCH "[0-9]+" version "${version}")
 endif()
 if(NOT version GREATER_EQUAL 12000)
-  message(STATUS "Tenon: no CUDA plugin, as the headers of CUDA 12 or later, with those of NVRTC, "
-    "cuBLAS, cuFFT and cuSOLVER, were not found")
+  tenon_note_omission("the plugin cuda. It needs the headers of CUDA 12 or later, with those of "
+    "NVRTC, cuBLAS, cuFFT and cuSOLVER: install the toolkit, or set CUDAToolkit_ROOT. "
+    "`./dev archive` fetches NVIDIA's wheels instead.")
   unset(TENON_CUDA_INCLUDE_DIR CACHE)
   return()
 endif()
@@ -28,7 +29,8 @@ add_library(tenon_cuda_headers INTERFACE)
 target_include_directories(tenon_cuda_headers SYSTEM INTERFACE
   ${TENON_CUDA_INCLUDE_DIR} ${TENON_CUDA_INCLUDE_DIR}/cccl)
 
-tenon_add_shipped_plugin(cuda
+tenon_add_shipped_plugin(cuda)
+tenon_add_unit(tenon_cuda plugin
   cublas.cpp cufft.cpp cusolver.cpp fourier.cpp linalg.cpp nvrtc.cpp plugin.cpp)
 tenon_embed(tenon_cuda cuda_sources
   ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cuh)

@@ -122,7 +122,7 @@ class Cublas final : public Blas {
 
   void divide(const LibraryCall& call, const Matrices& b, Divisor divisor,
               const Matrices& t) override {
-    const Loan lane = call.with_room([&] { return borrow(call.stream(), solving); });
+    const Loan lane = call.with_room([&] { return borrow(call.cuda_stream(), solving); });
     const auto side = divisor.on_the_right ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT;
     const auto triangle = divisor.upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
     const auto form = divisor.adjoint ? CUBLAS_OP_C : CUBLAS_OP_N;
@@ -147,7 +147,7 @@ class Cublas final : public Blas {
   }
 
   void solve(const LibraryCall& call, const Matrices& a, const Matrices& b, int* infos) override {
-    const Loan lane = call.with_room([&] { return borrow(call.stream(), solving); });
+    const Loan lane = call.with_room([&] { return borrow(call.cuda_stream(), solving); });
     void** const systems = call.addresses_of(a);
     void** const sides = call.addresses_of(b);
     int* const all_pivots = call.scratch<int>(a.count * a.rows);

@@ -27,7 +27,7 @@ struct FftApi {
   // NOLINTEND(readability-identifier-naming)
 };
 
-cufftType type_of(const FftLayout& layout) {
+cufftType transform_type(const FftLayout& layout) {
   if (layout.input.dtype == DType::float32) return CUFFT_R2C;
   if (layout.input.dtype == DType::float64) return CUFFT_D2Z;
   if (layout.output.dtype == DType::float32) return CUFFT_C2R;
@@ -44,14 +44,14 @@ class Cufft final : public Fft {
                  void* output) override {
     const auto plan = call.with_room([&] {
       return plans_.borrow(
-          call.stream(), [&] { return std::make_unique<Plan>(*this, layout); },
-          [&](const Plan& kept) { check(api_.cufftSetStream(*kept.handle, call.stream())); },
+          call.cuda_stream(), [&] { return std::make_unique<Plan>(*this, layout); },
+          [&](const Plan& kept) { check(api_.cufftSetStream(*kept.handle, call.cuda_stream())); },
           [&](const Plan& kept) { return kept.layout == layout; });
     });
     if (plan->work_bytes != 0) {
       check(api_.cufftSetWorkArea(*plan->handle, call.scratch<std::byte>(plan->work_bytes)));
     }
-    check(execute(*plan->handle, type_of(layout), {input}, {output},
+    check(execute(*plan->handle, transform_type(layout), {input}, {output},
                   inverse ? CUFFT_INVERSE : CUFFT_FORWARD));
   }
 
@@ -67,8 +67,8 @@ class Cufft final : public Fft {
       auto [rank, sizes, count, input, output] = wanted;
       owner.check(owner.api_.cufftMakePlanMany64(*handle, rank, sizes.data(), input.padded.data(),
                                                  input.stride, input.distance, output.padded.data(),
-                                                 output.stride, output.distance, type_of(wanted),
-                                                 count, &work_bytes));
+                                                 output.stride, output.distance,
+                                                 transform_type(wanted), count, &work_bytes));
     }
 
     FftLayout layout;

@@ -50,7 +50,7 @@ struct SolverApi {
       library.find_optional<BatchedEigenSize>("cusolverDnXsyevBatched_bufferSize");
 };
 
-cudaDataType type_of(DType dtype) {
+cudaDataType data_type(DType dtype) {
   if (dtype == DType::float32) return CUDA_R_32F;
   if (dtype == DType::float64) return CUDA_R_64F;
   return dtype == DType::complex64 ? CUDA_C_32F : CUDA_C_64F;
@@ -71,7 +71,7 @@ class Cusolver final : public Solver {
       });
       return;
     }
-    const cudaDataType type = type_of(a.dtype);
+    const cudaDataType type = data_type(a.dtype);
     const auto with = [&](auto* routine, std::int64_t i, auto... rest) {
       check(
           routine(*lane->handle, *lane->options, lower, a.rows, type, a[i], a.rows, type, rest...));
@@ -85,7 +85,7 @@ class Cusolver final : public Solver {
 
   void solve(const LibraryCall& call, const Matrices& a, const Matrices& b, int* infos) override {
     const Loan lane = borrow(call);
-    const cudaDataType type = type_of(a.dtype);
+    const cudaDataType type = data_type(a.dtype);
     const auto with = [&](auto* routine, std::int64_t i, auto... rest) {
       check(routine(*lane->handle, *lane->options, a.rows, a.rows, type, a[i], a.rows, rest...));
     };
@@ -106,7 +106,7 @@ class Cusolver final : public Solver {
   void diagonalize(const LibraryCall& call, const Matrices& a, const Spectra& spectra,
                    int* infos) override {
     const Loan lane = borrow(call);
-    const cudaDataType type = type_of(a.dtype);
+    const cudaDataType type = data_type(a.dtype);
     const DType real = real_dtype(a.dtype);
     const auto job = spectra.with_vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
     const auto values = [&](std::int64_t i) {
@@ -114,7 +114,7 @@ class Cusolver final : public Solver {
     };
     const auto whole = [&](auto* routine, cublasFillMode_t triangle, std::int64_t i, auto... rest) {
       check(routine(*lane->handle, *lane->options, job, triangle, a.rows, type, a[i], a.rows,
-                    type_of(real), values(i), type, rest...));
+                    data_type(real), values(i), type, rest...));
     };
 
     if (a.suit_a_batched_routine() && api_.syev_batched != nullptr) {
@@ -155,7 +155,7 @@ class Cusolver final : public Solver {
     std::int64_t found = 0;
     const auto lowest = [&](auto* routine, std::int64_t i, auto... rest) {
       check(routine(*lane->handle, *lane->options, job, CUSOLVER_EIG_RANGE_I, lower, a.rows, type,
-                    a[i], a.rows, &bound, &bound, 1, spectra.count, &found, type_of(real),
+                    a[i], a.rows, &bound, &bound, 1, spectra.count, &found, data_type(real),
                     values(i), type, rest...));
     };
     const Workspace work(*this, call, [&](auto... sizes) {
@@ -187,7 +187,7 @@ class Cusolver final : public Solver {
     /// `ask(&device_bytes, &host_bytes)` is the routine's bufferSize.
     template <class Ask>
     Workspace(const Cusolver& owner, const LibraryCall& call, const Ask& ask)
-        : cuda_(owner.cuda_), stream_(call.stream()) {
+        : cuda_(owner.cuda_), stream_(call.cuda_stream()) {
       std::size_t host_bytes = 0;
       ask(&device_bytes_, &host_bytes);
       on_device_ = call.scratch<std::byte>(std::max<std::size_t>(device_bytes_, 1));
@@ -216,8 +216,10 @@ class Cusolver final : public Solver {
   Loan borrow(const LibraryCall& call) {
     return call.with_room([&] {
       return lanes_.borrow(
-          call.stream(), [&] { return std::make_unique<Lane>(*this); },
-          [&](const Lane& lane) { check(api_.cusolverDnSetStream(*lane.handle, call.stream())); });
+          call.cuda_stream(), [&] { return std::make_unique<Lane>(*this); },
+          [&](const Lane& lane) {
+            check(api_.cusolverDnSetStream(*lane.handle, call.cuda_stream()));
+          });
     });
   }
 

@@ -58,7 +58,7 @@ class LibraryCall : public Context {
  public:
   LibraryCall(gpu::Gpu& gpu, TenonCall& call) : Context(&call), gpu_(gpu) {}
 
-  [[nodiscard]] CUstream stream() const { return stream_of(gpu::queue_of(*raw())); }
+  [[nodiscard]] CUstream cuda_stream() const { return stream_of(gpu::queue_of(*raw())); }
 
   /// As Gpu::with_room.
   template <class Body>

@@ -22,7 +22,7 @@ constexpr std::array fixed_options{"--std=c++17",
                                    "--no-source-include",
                                    "--device-as-default-execution-space"};
 
-struct Api {
+struct NvrtcApi {
   support::Library library;
 
   // NOLINTBEGIN(readability-identifier-naming)
@@ -105,7 +105,7 @@ class Nvrtc final : public gpu::Compiler {
                 gpu::compiler_failure("NVRTC", api_.nvrtcGetErrorString(result), log));
   }
 
-  Api api_;
+  NvrtcApi api_;
   std::string version_;
   std::string identity_;
   /// Ascending, as in 90 for sm_90.

@@ -8,11 +8,11 @@
 namespace tenon::fftw {
 namespace {
 
-constinit std::mutex planner;
+constinit std::mutex planning;
 
 [[gnu::constructor]] void watch_forks() {
-  const auto unlock = [] { planner.unlock(); };
-  pthread_atfork([] { planner.lock(); }, unlock, unlock);
+  const auto unlock = [] { planning.unlock(); };
+  pthread_atfork([] { planning.lock(); }, unlock, unlock);
 }
 
 /// The host does not know our mutex. FFTW has a lock of its own for this, which its threads library
@@ -55,7 +55,7 @@ void Api::check_room(std::size_t bytes) const {
   release(memory);
 }
 
-std::mutex& planner_mutex() { return planner; }
+std::mutex& planner_mutex() { return planning; }
 
 // FFTW has two threads libraries, and setting the count in one that the host has not started would
 // end all of the host's plans. So these are the host's own functions, if it has any.

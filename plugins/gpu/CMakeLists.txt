@@ -1,5 +1,5 @@
 # tenon_gpu: the backend and the kernels that all GPU plugins share. It is built only for them.
-find_package(Boost 1.74 REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
 
 # tenon_embed(TARGET FUNCTION ROOT FILES... [ROOT FILES...]...)
 #
@@ -15,7 +15,8 @@ function(tenon_embed target function)
   set_source_files_properties(${output} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
 endfunction()
 
-add_library(tenon_gpu STATIC EXCLUDE_FROM_ALL
+add_library(tenon_gpu STATIC EXCLUDE_FROM_ALL)
+tenon_add_unit(tenon_gpu backend
   backend/backend.cpp
   backend/gpu.cpp
   backend/kernel_cache.cpp
@@ -25,8 +26,8 @@ target_include_directories(tenon_gpu PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
   PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
 target_link_libraries(tenon_gpu PUBLIC Tenon::sdk PRIVATE Boost::headers)
 
-file(GLOB planners CONFIGURE_DEPENDS kernels/*.cpp)
-target_sources(tenon_gpu PRIVATE ${planners})
+file(GLOB planners RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS kernels/*.cpp)
+tenon_add_unit(tenon_gpu planners ${planners})
 
 file(GLOB_RECURSE device_code CONFIGURE_DEPENDS *.cuh)
 set(sdk ${PROJECT_SOURCE_DIR}/sdk/include)

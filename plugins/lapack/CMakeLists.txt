@@ -1,6 +1,7 @@
 find_package(Threads REQUIRED)
 
-tenon_add_shipped_plugin(lapack
+tenon_add_shipped_plugin(lapack)
+tenon_add_unit(tenon_lapack plugin
   plugin.cpp
   algorithms/team.cpp
   kernels/batch.cpp

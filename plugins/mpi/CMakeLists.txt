@@ -1,6 +1,7 @@
 find_package(MPI 3.0 QUIET COMPONENTS C)
 if(NOT MPI_C_FOUND)
-  message(STATUS "Leaving out the plugin mpi, which needs an MPI library's headers")
+  tenon_note_omission("the plugin mpi. It needs an MPI library's headers, such as those of "
+    "Debian's libopenmpi-dev.")
   return()
 endif()
 
@@ -11,8 +12,9 @@ set(without_bindings MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
 target_compile_definitions(tenon_system_mpi INTERFACE ${without_bindings})
 
 # Only the bridge links MPI. It lies outside the plugin folder, and is opened on first use.
-add_library(tenon_mpi_bridge MODULE
-  bridge/channel.cpp bridge/fold.cpp bridge/process.cpp bridge/transfers.cpp bridge/verdict.cpp)
+add_library(tenon_mpi_bridge MODULE bridge/fold.cpp)
+tenon_add_unit(tenon_mpi_bridge bridge
+  bridge/channel.cpp bridge/process.cpp bridge/transfers.cpp bridge/verdict.cpp)
 target_include_directories(tenon_mpi_bridge PRIVATE .)
 target_link_libraries(tenon_mpi_bridge PRIVATE Tenon::sdk tenon_system_mpi)
 set_target_properties(tenon_mpi_bridge PROPERTIES
@@ -26,7 +28,8 @@ if(TENON_INSTALL)
   install(TARGETS tenon_mpi_bridge LIBRARY DESTINATION lib/tenon)
 endif()
 
-tenon_add_shipped_plugin(mpi collective.cpp gradients.cpp plugin.cpp world.cpp)
+tenon_add_shipped_plugin(mpi)
+tenon_add_unit(tenon_mpi plugin collective.cpp gradients.cpp plugin.cpp world.cpp)
 target_include_directories(tenon_mpi SYSTEM PRIVATE ${MPI_C_INCLUDE_DIRS})
 target_compile_definitions(tenon_mpi PRIVATE
   ${without_bindings} TENON_MPI_BRIDGE="$<TARGET_FILE_NAME:tenon_mpi_bridge>")

@@ -10,7 +10,8 @@ if(EXISTS ${TENON_HIP_INCLUDE_DIR}/hip/hip_version.h)
   string(REGEX MATCH "[0-9]+" version "${version}")
 endif()
 if(NOT version GREATER_EQUAL 5)
-  message(STATUS "Tenon: no ROCm plugin, as the headers of HIP 5 or later were not found")
+  tenon_note_omission("the plugin rocm. It needs the headers of HIP 5 or later: install ROCm or "
+    "Debian's libamdhip64-dev, or set ROCM_PATH.")
   return()
 endif()
 
@@ -18,5 +19,6 @@ add_library(tenon_hip_headers INTERFACE)
 target_include_directories(tenon_hip_headers SYSTEM INTERFACE ${TENON_HIP_INCLUDE_DIR})
 target_compile_definitions(tenon_hip_headers INTERFACE __HIP_PLATFORM_AMD__)
 
-tenon_add_shipped_plugin(rocm hiprtc.cpp plugin.cpp)
+tenon_add_shipped_plugin(rocm)
+tenon_add_unit(tenon_rocm plugin hiprtc.cpp plugin.cpp)
 target_link_libraries(tenon_rocm PRIVATE tenon_gpu tenon_hip_headers)

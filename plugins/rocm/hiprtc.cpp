@@ -15,7 +15,7 @@ namespace {
 constexpr std::array fixed_options{"-std=c++17", "-O3", "-ffp-contract=off",
                                    "-fno-gpu-flush-denormals-to-zero", "-nostdinc"};
 
-struct Api {
+struct HiprtcApi {
   support::Library library;
 
   // NOLINTBEGIN(readability-identifier-naming)
@@ -85,7 +85,7 @@ class Hiprtc final : public gpu::Compiler {
                 gpu::compiler_failure("hiprtc", api_.hiprtcGetErrorString(result), log));
   }
 
-  Api api_;
+  HiprtcApi api_;
   std::string identity_;
 };
 

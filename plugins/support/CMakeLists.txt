@@ -1,7 +1,15 @@
 # Builds every shipped plugin that this machine has the headers for.
 add_custom_target(tenon_plugins)
 
-# tenon_add_shipped_plugin(NAME SOURCES...): the plugin tenon_NAME, which lies beside libtenon and
+# tenon_note_omission(TEXT...): what this build leaves out, and what would bring it. An installation
+# says so again.
+function(tenon_note_omission)
+  string(JOIN "" text "Tenon leaves out " ${ARGN})
+  message(STATUS ${text})
+  set_property(GLOBAL APPEND PROPERTY TENON_OMISSIONS ${text})
+endfunction()
+
+# tenon_add_shipped_plugin(NAME [SOURCES...]): the plugin tenon_NAME, which lies beside libtenon and
 # is installed with it. It may include support/.
 function(tenon_add_shipped_plugin name)
   set(target tenon_${name})

@@ -1,5 +1,5 @@
 // Tensors as text for people.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <tenon/tenon.hpp>

@@ -92,6 +92,7 @@ Json op_json(const dispatch::OpEntry& entry) {
        {"signature", op.signature()},
        {"inputs", Json::list(op.declared_inputs(), input_json)},
        {"attributes", Json::list(op.declared_attributes(), attribute_json)},
+       {"additions", op.added_count()},
        {"elementwise", op.has(TENON_OP_ELEMENTWISE)},
        {"effects", op.has(TENON_OP_EFFECTS)},
        {"dtypes", dtypes_json(DTypeSet(op.dtypes))},

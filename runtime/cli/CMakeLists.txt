@@ -1,12 +1,18 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(tenon_command convert.cpp graph.cpp info.cpp main.cpp op.cpp ops.cpp profiling.cpp
-  progress.cpp run.cpp setting.cpp startup.cpp)
+add_executable(tenon_command)
 set_target_properties(tenon_command PROPERTIES OUTPUT_NAME tenon)
 target_link_libraries(tenon_command PRIVATE
-  Tenon::tenon CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
-# The time goes in libtenon. Optimising the parser and the JSON code would only slow the build.
-set_source_files_properties(info.cpp main.cpp op.cpp ops.cpp setting.cpp PROPERTIES
-  COMPILE_OPTIONS -O0)
+  Tenon::tenon CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
 
-add_subdirectory(check)
+# The time goes in libtenon, and in the loops over elements of `tenon check`. Optimising the rest
+# would only slow the build.
+tenon_add_unit(tenon_command commands convert.cpp graph.cpp info.cpp main.cpp op.cpp ops.cpp
+  profiling.cpp progress.cpp run.cpp setting.cpp startup.cpp
+  OPTIONS -O0)
+tenon_add_unit(tenon_command checks check/cases.cpp check/check.cpp check/comparison.cpp
+  check/copies.cpp check/gradients.cpp check/memory.cpp check/results.cpp check/streams.cpp
+  check/subject.cpp check/table.cpp check/trial.cpp
+  OPTIONS -O0)
+tenon_add_unit(tenon_command elements check/layouts.cpp check/values.cpp
+  OPTIONS -O1)

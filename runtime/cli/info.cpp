@@ -1,5 +1,5 @@
 // `tenon info`: plugins, loaded or why not, devices and defaults.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "report.hpp"
 #include "startup.hpp"

@@ -1,7 +1,5 @@
 // The `tenon` command: parses the command line, runs a subcommand and gives the exit status.
 // CLI11 is slow to compile, so no other file includes it.
-#include <tenon/tenon.h>
-
 #include <CLI/CLI.hpp>
 #include <array>
 #include <cstdio>

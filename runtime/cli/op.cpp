@@ -1,5 +1,5 @@
 // `tenon op`: calls one op on tensors from files, and saves its results.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

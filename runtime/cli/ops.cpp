@@ -1,5 +1,5 @@
 // `tenon ops`: every op, with its signature, its gradient and where it has kernels.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "report.hpp"
 #include "startup.hpp"

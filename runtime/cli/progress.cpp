@@ -1,7 +1,7 @@
 // A line of progress on standard error, if that is a terminal.
 #include "progress.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <iostream>

@@ -1,6 +1,8 @@
 // A config, read and checked as far as can be without the plugins.
 #pragma once
 
+#include <tenon/c/runtime.h>
+
 #include <map>
 #include <optional>
 #include <string>

@@ -1,7 +1,7 @@
 // A registered backend, and the names of its devices.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/backend.h>
 
 #include <cstring>
 #include <mutex>

@@ -1,6 +1,8 @@
 // One device of a runtime: its memory, and the queue on which each thread's work goes.
 #pragma once
 
+#include <tenon/c/stream.h>
+
 #include <memory>
 #include <mutex>
 

@@ -9,7 +9,7 @@
 namespace tenon::core {
 namespace {
 
-constexpr std::array<const char*, all_dtypes.size()> names{
+constexpr std::array<const char*, all_dtypes.size()> official_names{
     "bool",   "int8",    "int16",    "int32",   "int64",   "uint8",     "uint16",    "uint32",
     "uint64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
 
@@ -80,7 +80,7 @@ using namespace tenon;
 using namespace tenon::core;
 
 const char* tenon_dtype_name(TenonDType dtype) {
-  return is_dtype(dtype) ? names[static_cast<std::size_t>(dtype)] : nullptr;
+  return is_dtype(dtype) ? official_names[static_cast<std::size_t>(dtype)] : nullptr;
 }
 
 size_t tenon_dtype_size(TenonDType dtype) { return is_dtype(dtype) ? size_of(DType{dtype}) : 0; }

@@ -32,9 +32,11 @@ constexpr Kind kind_of(TenonKind number) {
   }
 }
 
-/// A set from the C ABI, where zero means all.
+/// A set from the C ABI. Zero means the dtypes of the first release, as a kernel that says nothing
+/// cannot know a later one.
 constexpr DTypeSet dtype_set(TenonDTypeSet bits) {
-  return bits == 0 ? dtypes::all : DTypeSet(bits & dtypes::all.bits());
+  constexpr TenonDTypeSet first_release = (TenonDTypeSet{2} << TENON_COMPLEX128) - 1;
+  return DTypeSet(bits == 0 ? first_release : bits & dtypes::all.bits());
 }
 
 /// A dtype from the C ABI. An unknown one is an error.

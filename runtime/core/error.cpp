@@ -15,6 +15,10 @@ constinit TenonError no_memory{TENON_ERROR_OUT_OF_MEMORY, "out of host memory"};
 
 namespace tenon::core {
 
+std::string vtext(fmt::string_view pattern, fmt::format_args arguments) {
+  return fmt::vformat(pattern, arguments);
+}
+
 void rethrow_about(std::string_view subject, const Error& error) {
   const std::string prefix = std::string(subject) + ": ";
   if (std::string_view(error.what()).starts_with(prefix)) throw Error(error);

@@ -1,7 +1,7 @@
 // Raising errors with formatted messages, and checking what arrives through the C ABI.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
@@ -29,11 +29,22 @@ decltype(auto) printable(const T& value) {
 template <class T>
 using Printed = std::conditional_t<Printable<T>, std::string, T>;
 
+/// fmt::vformat, which is thus compiled once.
+std::string vtext(fmt::string_view pattern, fmt::format_args arguments);
+
 /// fmt::format that also takes shapes, dtypes and devices.
 template <class... Arguments>
 [[gnu::cold, gnu::noinline]] std::string text(fmt::format_string<Printed<Arguments>...> pattern,
                                               const Arguments&... arguments) {
-  return fmt::vformat(pattern, fmt::make_format_args(printable(arguments)...));
+  // make_format_args takes no temporaries.
+  const auto format = [](fmt::string_view checked, const auto&... values) {
+    return vtext(checked, fmt::make_format_args(values...));
+  };
+  if constexpr (requires { pattern.get(); }) {  // From fmt 10 on.
+    return format(pattern.get(), printable(arguments)...);
+  } else {
+    return format(pattern, printable(arguments)...);
+  }
 }
 
 template <class... Arguments>

@@ -3,6 +3,8 @@
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
+#elif defined(__aarch64__)
+#include <cstdint>
 #else
 #include <cfenv>
 #endif
@@ -30,6 +32,34 @@ class FloatingPointScope {
   static constexpr unsigned defaults = 0x1F80;
 
   unsigned saved_;
+#elif defined(__aarch64__)
+  // Writing either register can drain the pipeline, so only one that differs is written. The
+  // control register's defaults are all zeros.
+  FloatingPointScope() noexcept : control_(control()), flags_(flags()) {
+    if (control_ != 0) set_control(0);
+  }
+  ~FloatingPointScope() {
+    if (control() != control_) set_control(control_);
+    if (flags() != flags_) asm volatile("msr fpsr, %0" : : "r"(flags_) : "memory");
+  }
+
+ private:
+  static std::uint64_t control() noexcept {
+    std::uint64_t bits = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(bits) : : "memory");
+    return bits;
+  }
+  static std::uint64_t flags() noexcept {
+    std::uint64_t bits = 0;
+    asm volatile("mrs %0, fpsr" : "=r"(bits) : : "memory");
+    return bits;
+  }
+  static void set_control(std::uint64_t bits) noexcept {
+    asm volatile("msr fpcr, %0" : : "r"(bits) : "memory");
+  }
+
+  std::uint64_t control_;
+  std::uint64_t flags_;
 #else
   FloatingPointScope() noexcept {
     std::fegetenv(&saved_);

@@ -20,7 +20,7 @@ Mutexes& mutexes() {
 }
 
 // Written only in a child that has no other thread yet.
-constinit unsigned generation = 0;
+constinit unsigned forks_before = 0;
 
 void lock_all() {
   mutexes().guard.lock();
@@ -34,14 +34,14 @@ void unlock_all() {
 
 [[gnu::constructor]] void watch_forks() {
   pthread_atfork(lock_all, unlock_all, [] {
-    ++generation;
+    ++forks_before;
     unlock_all();
   });
 }
 
 }  // namespace
 
-unsigned fork_generation() noexcept { return generation; }
+unsigned fork_generation() noexcept { return forks_before; }
 
 ForkSafeMutex::ForkSafeMutex() {
   const std::scoped_lock lock(mutexes().guard);

@@ -1,6 +1,8 @@
 // Checked arithmetic on shapes and strides, and questions about where elements lie.
 #pragma once
 
+#include <tenon/c/tensor.h>
+
 #include <cstdint>
 #include <span>
 #include <tenon/shape.hpp>

@@ -1,7 +1,7 @@
 // Names in messages: lists of them, and the nearest to a misspelt one.
 #include "core/names.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

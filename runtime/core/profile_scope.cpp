@@ -12,7 +12,7 @@ void wait_for(DeviceState& device) {
 }
 
 /// An axis that is broadcast counts once.
-std::uint64_t bytes_of(ProfileScope::TensorSpan tensors) {
+std::uint64_t bytes_in(ProfileScope::TensorSpan tensors) {
   std::uint64_t sum = 0;
   for (const TenonTensor* tensor : tensors) {
     if (tensor == nullptr || tensor->count == 0) continue;
@@ -47,7 +47,7 @@ void ProfileScope::record(TensorSpan reads, TensorSpan writes) {
   own.costs.calls = 1;
   own.costs.self = length - own.inside;
   own.costs.total = length - own.repeated;
-  own.costs.bytes = bytes_of(reads) + bytes_of(writes);
+  own.costs.bytes = bytes_in(reads) + bytes_in(writes);
   own.profiler.add(own.key, own.start, end, own.costs);
   own.inside = own.repeated = length;
   leave();

@@ -1,6 +1,8 @@
 // The parts of a config that stay in force while a runtime works.
 #pragma once
 
+#include <tenon/c/plugin.h>
+
 #include <array>
 #include <cstdint>
 #include <optional>

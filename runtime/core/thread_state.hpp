@@ -1,6 +1,8 @@
 // The little that the library keeps for each thread.
 #pragma once
 
+#include <tenon/c/base.h>
+
 #include <utility>
 
 struct TenonRuntime;

@@ -96,6 +96,22 @@ TenonValue ValueStore::keep(TenonValue value) {
   return value;
 }
 
+std::span<const std::byte> bytes_of(const TenonValue& value) noexcept {
+  const auto bytes = [](const auto* first, std::size_t count = 1) {
+    return std::as_bytes(std::span(first, count));
+  };
+  switch (value.kind) {
+    case TENON_KIND_NONE: return {};
+    case TENON_KIND_COMPLEX: return bytes(&value.as.parts);
+    case TENON_KIND_TEXT: return bytes(value.as.text, std::strlen(value.as.text));
+    case TENON_KIND_INTEGERS: return bytes(value.as.integers.data, value.as.integers.count);
+    case TENON_KIND_REALS: return bytes(value.as.reals.data, value.as.reals.count);
+    case TENON_KIND_DTYPE: return bytes(&value.as.dtype);
+    case TENON_KIND_DEVICE: return bytes(&value.as.device);
+    default: return bytes(&value.as.integer);
+  }
+}
+
 TenonValue convert(const TenonValue& given, const TenonParameter& declared, ValueStore& store) {
   const TenonValue valid = checked(given);
   if (declared.kind == TENON_KIND_SCALAR ? core::is_number(given.kind)

@@ -1,7 +1,7 @@
 // Attributes: matching what a call gives to what an op declares, and keeping them for later.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/plugin.h>
 
 #include <boost/container/small_vector.hpp>
 #include <cstddef>
@@ -25,6 +25,10 @@ class ValueStore {
 };
 
 using Values = boost::container::small_vector<TenonValue, 4>;
+
+/// What tells a value from the others of its kind. Numbers count by their bits, so 0 differs from
+/// -0, and NaN equals itself.
+std::span<const std::byte> bytes_of(const TenonValue& value) noexcept;
 
 /// `given` as the declared kind. The result may point into `given` or `store`.
 TenonValue convert(const TenonValue& given, const TenonParameter& declared, ValueStore& store);

@@ -20,7 +20,7 @@ Steps::Operand Steps::add(const OpRecord& op, const Choice& choice, const TenonV
     operands.push_back((is_condition ? input : cast(cast(input, promoted), choice.working)).value);
   }
   const auto computed = static_cast<TenonDType>(op.result_dtype(choice.working));
-  return cast(push({choice.kernel, attributes, nullptr, 0, computed, &op},
+  return cast(push({choice.kernel, attributes, nullptr, 0, computed, choice.version},
                    {operands.data(), operands.size()}),
               op.result_dtype(promoted));
 }
@@ -71,15 +71,14 @@ Tensor allocate_elementwise(const Call& call, DeviceState& device, const TensorS
   return allocate(call.runtime(), device, output.dtype, shape, strides ? strides->data() : nullptr);
 }
 
-void run_tile(const Call& call, const KernelRecord& kernel, DType working, TensorSpan inputs,
-              TensorState& output) {
+void run_tile(const Call& call, const Choice& choice, TensorSpan inputs, TensorState& output) {
   Steps steps(inputs.size(), Steps::operands_for(inputs.size()));
   Steps::Operands operands;
   for (TenonTensor* input : inputs) {
     operands.push_back({static_cast<std::int32_t>(operands.size()), state(input).type()});
   }
-  steps.cast(steps.add(call.op(), {&kernel, working}, call.attributes().data(), operands,
-                       call.dtype().value_or(working)),
+  steps.cast(steps.add(call.op(), choice, call.attributes().data(), operands,
+                       call.dtype().value_or(choice.working)),
              output.type());
   run_program(*output.place, inputs, steps.all(), &output);
 }

@@ -73,7 +73,6 @@ inline void run_program(core::DeviceState& device, TensorSpan inputs,
 
 /// Runs a tile kernel, with the casts around it, as one program. No input may overlap the output,
 /// unless it coincides with it.
-void run_tile(const Call& call, const KernelRecord& kernel, DType working, TensorSpan inputs,
-              core::TensorState& output);
+void run_tile(const Call& call, const Choice& choice, TensorSpan inputs, core::TensorState& output);
 
 }  // namespace tenon::dispatch

@@ -53,6 +53,13 @@ struct Frame : TenonCall {
                   nullptr},
         place(where) {}
 
+  /// Hides the arguments that the op has gained since that version of it.
+  void show_as(const TenonOp& version) noexcept {
+    input_count -= op->input_count - version.input_count;
+    attribute_count = version.attribute_count;
+    op = &version;
+  }
+
   void run(const TenonCallback& callback) { check(callback.function(callback.state, this)); }
 
   core::DeviceState& place;

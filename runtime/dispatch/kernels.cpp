@@ -18,15 +18,19 @@ const std::vector<Choice>& choices_for(const Call& call, const Specs* specs) {
   return call.entry().choices_for(by_output ? specs->front().dtype : call.dtype());
 }
 
-void run_in_engine(const Call& call, const KernelRecord& kernel, DType working, const Work& work,
-                   Tensors& results) {
+bool knows_arguments(const Call& call, const Choice& choice) {
+  constexpr TenonTensor* absent = nullptr;
+  return call.op().fits(*choice.version, call.inputs(), absent, call.attributes());
+}
+
+void run_in_engine(const Call& call, const Choice& choice, const Work& work, Tensors& results) {
   const bool direct = !work.targets.empty() && std::ranges::none_of(work.inputs, [&](auto* input) {
     return may_overlap(*input, *work.targets.front()) && !coincide(*input, *work.targets.front());
   });
   results.push_back(direct ? Tensor::share(work.targets.front())
                            : allocate_elementwise(call, work.device, work.specs->front()));
   TensorState& output = state(results.back());
-  if (output.count != 0) run_tile(call, kernel, working, work.inputs, output);
+  if (output.count != 0) run_tile(call, choice, work.inputs, output);
 }
 
 /// Whether a kernel could overwrite an input that it has yet to read.
@@ -58,7 +62,8 @@ void prepare_outputs(const Call& call, const KernelRecord& kernel, const Work& w
   }
 }
 
-bool run_whole(const Call& call, const KernelRecord& kernel, const Work& work, Tensors& results) {
+bool run_whole(const Call& call, const Choice& choice, const Work& work, Tensors& results) {
+  const KernelRecord& kernel = *choice.kernel;
   const bool contiguous = (kernel.flags & TENON_KERNEL_CONTIGUOUS) != 0;
   Tensors held = call.op().has(TENON_OP_ELEMENTWISE) ? conform_inputs(call, work) : Tensors();
   Borrowed inputs =
@@ -70,6 +75,7 @@ bool run_whole(const Call& call, const KernelRecord& kernel, const Work& work, T
   }
 
   Frame frame(call.runtime(), call.op(), work.device, span_of(inputs), call.attributes().data());
+  frame.show_as(*choice.version);
   if (work.specs != nullptr) {
     prepare_outputs(call, kernel, work, results);
     const auto is_empty = [](const Tensor& output) { return output.size() == 0; };
@@ -90,18 +96,26 @@ bool run_whole(const Call& call, const KernelRecord& kernel, const Work& work, T
 }  // namespace
 
 bool has_kernel(const Call& call, const DeviceState& device, const Specs* specs) {
-  return std::ranges::any_of(choices_for(call, specs),
-                             [&](const Choice& choice) { return choice.kernel->runs_on(device); });
+  return std::ranges::any_of(choices_for(call, specs), [&](const Choice& choice) {
+    return choice.kernel->runs_on(device) && knows_arguments(call, choice);
+  });
+}
+
+bool has_only_older_kernels(const Call& call, const Specs* specs) {
+  return !has_kernel(call, call.device(), specs) &&
+         std::ranges::any_of(choices_for(call, specs), [&](const Choice& choice) {
+           return choice.kernel->runs_on(call.device());
+         });
 }
 
 bool run_kernels(const Call& call, const Work& work, Tensors& results) {
-  for (const auto& [kernel, working] : choices_for(call, work.specs)) {
-    if (!kernel->runs_on(work.device)) continue;
-    if (kernel->is_step()) {
-      run_in_engine(call, *kernel, working, work, results);
+  for (const Choice& choice : choices_for(call, work.specs)) {
+    if (!choice.kernel->runs_on(work.device) || !knows_arguments(call, choice)) continue;
+    if (choice.kernel->is_step()) {
+      run_in_engine(call, choice, work, results);
       return true;
     }
-    if (run_whole(call, *kernel, work, results)) return true;
+    if (run_whole(call, choice, work, results)) return true;
   }
   return false;
 }

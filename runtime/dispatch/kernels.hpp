@@ -18,6 +18,10 @@ struct Work {
 /// Whether the op has a kernel that might serve the call on `device`.
 bool has_kernel(const Call& call, const core::DeviceState& device, const Specs* specs);
 
+/// Whether the call's device has kernels for it, but all were written before an argument that it
+/// gives.
+bool has_only_older_kernels(const Call& call, const Specs* specs);
+
 /// Tries the kernels in order, and returns whether one served. Each result is its target, or a new
 /// tensor that has still to be copied there.
 bool run_kernels(const Call& call, const Work& work, Tensors& results);

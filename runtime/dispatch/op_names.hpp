@@ -1,7 +1,7 @@
 // Op names as small integers, shared by every runtime of the process.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/call.h>
 
 #include <string>
 #include <string_view>

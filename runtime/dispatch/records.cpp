@@ -59,6 +59,7 @@ OpRecord::OpRecord(const TenonOp& op, std::string_view plugin_name)
     if (has(TENON_OP_FLOATING | TENON_OP_PREDICATE | TENON_OP_REAL_VALUED))
       flags |= TENON_OP_ELEMENTWISE;
     if (has(TENON_OP_ELEMENTWISE)) check_elementwise();
+    read_additions();
   });
 }
 
@@ -128,6 +129,51 @@ void OpRecord::read_attributes() {
         attributes_.push_back(attribute);
       });
   attributes = attributes_.data();
+}
+
+void OpRecord::read_additions() {
+  const std::span names = core::required_array(additions, addition_count, "additions");
+  additions = nullptr;
+  addition_count = 0;
+  TenonOp before = static_cast<const TenonOp&>(*this);
+  for (std::size_t i = names.size(); i-- > 0;) {
+    const std::string_view added = core::required_text(names[i], "an addition");
+    const auto removes = [&](const TenonParameter* parameters, std::size_t& count) {
+      if (count == 0 || parameters[count - 1].name != added) return false;
+      return is_optional(parameters[--count]);
+    };
+    if (!removes(attributes, before.attribute_count) &&
+        (has(TENON_OP_ELEMENTWISE) || !removes(inputs, before.input_count))) {
+      fail(ErrorCode::plugin,
+           "{} cannot be added later: an addition is optional, follows the older inputs or "
+           "attributes, and is no input of an elementwise op",
+           core::quote(added));
+    }
+    earlier_.insert(earlier_.begin(), before);
+  }
+}
+
+const TenonOp* OpRecord::version(std::size_t argument_count) const noexcept {
+  const auto is_meant = [&](const TenonOp& op) {
+    return argument_count == 0 || argument_count == op.input_count + op.attribute_count;
+  };
+  if (const auto found = std::ranges::find_if(earlier_, is_meant); found != earlier_.end()) {
+    return &*found;
+  }
+  return is_meant(*this) ? this : nullptr;
+}
+
+bool OpRecord::has_defaults(std::span<const TenonValue> values, std::size_t first) const {
+  for (std::size_t i = first; i < values.size(); ++i) {
+    const TenonValue& usual = attributes_[i].default_value;
+    if (values[i].kind != usual.kind) return false;
+    // Any integer but zero is true.
+    const bool is_usual = usual.kind == TENON_KIND_BOOL
+                              ? (values[i].as.integer != 0) == (usual.as.integer != 0)
+                              : std::ranges::equal(bytes_of(values[i]), bytes_of(usual));
+    if (!is_usual) return false;
+  }
+  return true;
 }
 
 void OpRecord::read_rules() {

@@ -1,6 +1,7 @@
 // The runtime's own checked copies of what plugins register: ops, kernels and copy handlers.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <optional>
 #include <string>
@@ -68,6 +69,24 @@ class OpRecord : public TenonOp {
   [[nodiscard]] bool accepts_count(std::size_t count) const noexcept {
     return count >= required_inputs_ && (list_ || count <= input_count);
   }
+
+  /// How many of its arguments came after its first release.
+  [[nodiscard]] std::size_t added_count() const noexcept { return earlier_.size(); }
+  /// The op as it was when it had this many arguments, or null if it never had. Zero is its first
+  /// release.
+  [[nodiscard]] const TenonOp* version(std::size_t argument_count) const noexcept;
+  /// Whether a kernel for that version can serve a call: every later argument is at its default.
+  template <class Inputs, class Input>
+  [[nodiscard]] bool fits(const TenonOp& version, const Inputs& given, Input absent,
+                          std::span<const TenonValue> values) const {
+    if (&version == this) [[likely]] {
+      return true;
+    }
+    const auto later = given.end() - static_cast<std::ptrdiff_t>(input_count - version.input_count);
+    return std::all_of(later, given.end(), [&](Input input) { return input == absent; }) &&
+           has_defaults(values, version.attribute_count);
+  }
+
   /// As in "sum(x, *, axis=none, keepdims=false)".
   [[nodiscard]] std::string signature() const;
 
@@ -77,10 +96,12 @@ class OpRecord : public TenonOp {
   mutable std::atomic<bool> warned = false;
 
  private:
+  [[nodiscard]] bool has_defaults(std::span<const TenonValue> values, std::size_t first) const;
   void check_elementwise() const;
   TenonParameter read_parameter(TenonParameter parameter);
   void read_inputs();
   void read_attributes();
+  void read_additions();
   void read_rules();
   void read_samples();
 
@@ -89,6 +110,8 @@ class OpRecord : public TenonOp {
   std::vector<TenonParameter> attributes_;
   std::vector<TenonGradientRule> rules_;
   std::vector<SampleRecord> samples_;
+  /// The op before each addition, the oldest first.
+  std::vector<TenonOp> earlier_;
   std::optional<std::size_t> list_;
   std::size_t required_inputs_ = 0;
 };

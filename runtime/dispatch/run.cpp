@@ -95,6 +95,12 @@ bool has_kernel_from(const OpEntry& entry, std::string_view plugin) {
   if (has_kernel(call, call.device(), specs)) {
     fail(ErrorCode::unsupported, "every kernel for {} declined the call", describe_case(call));
   }
+  if (has_only_older_kernels(call, specs)) {
+    fail(ErrorCode::unsupported,
+         "every kernel for {} is older than an argument that the call gives; update its plugin, "
+         "or leave the last arguments of {} at their defaults",
+         describe_case(call), call.op().signature());
+  }
   if (const char* plugin = call.op().kernel_plugin;
       plugin != nullptr && !has_kernel_from(call.entry(), plugin)) {
     fail(ErrorCode::unsupported,

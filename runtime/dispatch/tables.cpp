@@ -22,9 +22,12 @@ void insert_by_priority(std::vector<const Record*>& records, const Record& added
 
 void index_kernels(OpEntry& entry) {
   entry.choices = {};
-  const bool has_steps = entry.op != nullptr && entry.op->has(TENON_OP_ELEMENTWISE);
+  if (entry.op == nullptr) return;
+  const OpRecord& op = *entry.op;
   for (const KernelRecord* kernel : entry.kernels) {
-    if (kernel->is_step() && !has_steps) continue;
+    const bool comes_with_op = kernel->argument_count == 0 && kernel->plugin == op.plugin;
+    const TenonOp* version = comes_with_op ? &op : op.version(kernel->argument_count);
+    if (version == nullptr || (kernel->is_step() && !op.has(TENON_OP_ELEMENTWISE))) continue;
     const DTypeSet offered(kernel->dtypes);
     for (const DType dtype : all_dtypes) {
       auto& choices = entry.choices[static_cast<std::size_t>(dtype)];
@@ -34,12 +37,12 @@ void index_kernels(OpEntry& entry) {
         const auto stand_in = std::ranges::find_if(choices, [&](const Choice& other) {
           return other.working != dtype && other.kernel->priority == kernel->priority;
         });
-        choices.insert(stand_in, {kernel, dtype});
+        choices.insert(stand_in, {kernel, dtype, version});
       } else if (is_half && kernel->is_step() && offered.contains(DType::float32)) {
-        choices.push_back({kernel, DType::float32});
+        choices.push_back({kernel, DType::float32, version});
       }
     }
-    entry.choices.back().push_back({kernel, DType::bool_});
+    entry.choices.back().push_back({kernel, DType::bool_, version});
   }
 }
 

@@ -17,10 +17,13 @@ struct Records {
   std::deque<CopyRecord> copies;
 };
 
-/// A kernel that can serve some dtype, and the dtype in which it then works.
+/// A kernel that can serve some dtype.
 struct Choice {
   const KernelRecord* kernel;
+  /// The dtype in which it then works.
   DType working;
+  /// The op as the kernel knows it.
+  const TenonOp* version;
 };
 
 struct OpEntry {

@@ -40,9 +40,9 @@ class UniformCall {
         !DTypeSet(op.dtypes).contains(first_->type())) {
       return;
     }
-    for (const auto& [kernel, working] : entry.choices_for(first_->type())) {
-      if (!kernel->runs_on(device())) continue;
-      if (kernel->is_step() && working == first_->type()) kernel_ = kernel;
+    for (const Choice& choice : entry.choices_for(first_->type())) {
+      if (!choice.kernel->runs_on(device())) continue;
+      if (choice.kernel->is_step() && choice.working == first_->type()) kernel_ = choice.kernel;
       return;
     }
   }

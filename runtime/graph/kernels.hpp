@@ -14,7 +14,10 @@ const dispatch::Choice* find_kernel(const Graph& graph, const Node& node, const 
   const dispatch::OpEntry& entry =
       dispatch::Dispatcher::of(graph.runtime->raw()).entry(node.op->id);
   for (const dispatch::Choice& choice : entry.choices_for(dtype)) {
-    if (choice.kernel->runs_on(*node.device) && suits(*choice.kernel)) return &choice;
+    if (choice.kernel->runs_on(*node.device) && suits(*choice.kernel) &&
+        node.op->fits(*choice.version, node.inputs, absent, node.attribute_values())) {
+      return &choice;
+    }
   }
   return nullptr;
 }

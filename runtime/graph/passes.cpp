@@ -27,19 +27,9 @@ class Fingerprint {
     if (count != 0) bytes_.append(reinterpret_cast<const char*>(things), count * sizeof(T));
     return *this;
   }
-  /// Numbers count by their bits, so 0 differs from -0, and NaN equals itself.
   Fingerprint& add(const TenonValue& value) {
-    add(value.kind);
-    switch (value.kind) {
-      case TENON_KIND_NONE: return *this;
-      case TENON_KIND_COMPLEX: return add(value.as.parts);
-      case TENON_KIND_TEXT: return add(value.as.text, std::string_view(value.as.text).size());
-      case TENON_KIND_INTEGERS: return add(value.as.integers.data, value.as.integers.count);
-      case TENON_KIND_REALS: return add(value.as.reals.data, value.as.reals.count);
-      case TENON_KIND_DTYPE: return add(value.as.dtype);
-      case TENON_KIND_DEVICE: return add(value.as.device);
-      default: return add(value.as.integer);
-    }
+    const std::span bytes = dispatch::bytes_of(value);
+    return add(value.kind).add(bytes.data(), bytes.size());
   }
 
   [[nodiscard]] std::string take() { return std::move(bytes_); }

@@ -51,7 +51,7 @@ Program::Program(const Node& fused)
     return;
   }
   reduction_ = &last;
-  reducing_kernel_ = find_kernel(body_, last, takes_program)->kernel;
+  reducer_ = *find_kernel(body_, last, takes_program);
   terms_ = core::describe(state(body_.placeholder(last.inputs.front())));
   add_steps({body_.nodes.data(), &last}, {last.inputs.data(), 1});
 }
@@ -144,12 +144,13 @@ void Program::reduce(const Borrowed& operands, Tensors& results) const {
   TenonProgram program = describe(operands, {inputs.data(), 1});
   dispatch::Frame frame(*body_.runtime->raw(), *reduction_->op, device_, span_of(inputs),
                         reduction_->attribute_values().data());
+  frame.show_as(*reducer_.version);
   frame.outputs = outputs.data();
   frame.output_count = outputs.size();
   frame.is_kernel = true;
   frame.program = &program;
   frame.stream = program.stream = dispatch::enqueue(device_, span_of(operands), span_of(outputs));
-  if (accepted(reducing_kernel_->run(reducing_kernel_->state, &frame))) return;
+  if (accepted(reducer_.kernel->run(reducer_.kernel->state, &frame))) return;
 
   results.clear();
   Tensors terms;

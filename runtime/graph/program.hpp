@@ -42,7 +42,7 @@ class Program {
   bool is_row_major_ = false;
   /// The op that follows the elementwise work, if there is one.
   const Node* reduction_ = nullptr;
-  const dispatch::KernelRecord* reducing_kernel_ = nullptr;
+  dispatch::Choice reducer_{};
   /// Describes the reduction's first input.
   Tensor terms_;
 };

@@ -9,7 +9,7 @@ namespace {
 
 using namespace core;
 
-const void* key_of(const TensorState& tensor) {
+const void* binding_key(const TensorState& tensor) {
   return tensor.is_placeholder ? static_cast<const void*>(tensor.storage) : &tensor;
 }
 
@@ -31,7 +31,8 @@ void Tracer::add_argument(const Tensor& tensor) { graph_.inputs.push_back(bind(t
 
 void Tracer::add_parameter(const Tensor& tensor) {
   if (state(tensor).is_placeholder) object("a parameter must be a tensor with elements");
-  if (!bindings_.contains(key_of(state(tensor)))) closed_over_.emplace_back(bind(tensor), true);
+  if (!bindings_.contains(binding_key(state(tensor))))
+    closed_over_.emplace_back(bind(tensor), true);
 }
 
 void Tracer::add_constant(const Tensor& tensor) {
@@ -94,7 +95,7 @@ void Tracer::read(const TensorState& tensor) const {
 
 bool Tracer::write(const TensorState& target, TensorState* source, bool is_from_host) {
   if (inside_ != Inside::function && source != nullptr && target.is_placeholder &&
-      target.storage->references.unique() && !bindings_.contains(key_of(target))) {
+      target.storage->references.unique() && !bindings_.contains(binding_key(target))) {
     assign(target, is_from_host ? state(dispatch::copy_of(*source)) : *source);
     return false;
   }
@@ -136,7 +137,7 @@ ValueId Tracer::bind(const Tensor& tensor) {
     fail(ErrorCode::out_of_range, "it makes more values than the limit of {}", most_values_);
   }
   const ValueId id = graph_.add(Value(state(tensor)));
-  bindings_.insert_or_assign(key_of(state(tensor)), Binding{tensor, id});
+  bindings_.insert_or_assign(binding_key(state(tensor)), Binding{tensor, id});
   return id;
 }
 
@@ -154,7 +155,7 @@ ValueId Tracer::id_of(TenonTensor* tensor) {
   if (tensor == nullptr) return absent;
   const TensorState& own = state(tensor);
   if (!own.is_placeholder) note_use(own);
-  if (const auto known = bindings_.find(key_of(own)); known != bindings_.end()) {
+  if (const auto known = bindings_.find(binding_key(own)); known != bindings_.end()) {
     return known->second.id;
   }
   if (own.is_placeholder) {

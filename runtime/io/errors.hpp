@@ -1,7 +1,7 @@
 // Errors about files. Code states the cause where it finds it, and its callers add the place.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <string_view>

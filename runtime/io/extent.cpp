@@ -1,6 +1,7 @@
 // A run of bytes in a file, stored or deflated, and its reading from start to end.
 #include "io/extent.hpp"
 
+#include <tenon/c/runtime.h>
 #include <zlib.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // A run of bytes in a file, stored or deflated, and its reading from start to end.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/base.h>
 
 #include <cstddef>
 #include <cstdint>

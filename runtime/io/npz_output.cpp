@@ -1,5 +1,4 @@
 // Writes a .npz file: a ZIP archive whose members are .npy files.
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include <algorithm>

@@ -40,10 +40,10 @@ std::string make_header(const Contents& contents, const std::vector<std::uint64_
   }
 
   constexpr std::size_t alignment = 8;
-  std::string json = '{' + members + '}';
-  json.append(-json.size() % alignment, ' ');
-  require_small_enough(json.size(), "header");
-  return encode(safetensors::HeaderSize{json.size()}) + json;
+  std::string object = '{' + members + '}';
+  object.append(-object.size() % alignment, ' ');
+  require_small_enough(object.size(), "header");
+  return encode(safetensors::HeaderSize{object.size()}) + object;
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Finding plugin files, and opening one without putting the process at risk.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/plugin.h>
 
 #include <string>
 #include <vector>

@@ -32,7 +32,7 @@ Tensor expanded(const Tensor& x, const Shape& axes) {
   return reshape(x, shape);
 }
 
-Tensor squeezed(const Tensor& x, const Shape& axes) {
+Tensor without_axes(const Tensor& x, const Shape& axes) {
   const Shape before = x.shape();
   const auto dropped = normalize_axes(axes, before.size());
   Shape shape;
@@ -75,7 +75,7 @@ void register_axes(Registry& registry) {
   registry.op("squeeze", "Without some axes of size 1.")
       .input("x")
       .attribute<Shape>("axis")
-      .define(squeezed)
+      .define(without_axes)
       .sample({.shapes = {{2, 1, 3}}, .attributes = {{"axis", 1}}});
 
   registry.op("broadcast_arrays", "Each tensor, broadcast to the shape that they have in common.")

@@ -1,7 +1,7 @@
 // The records of the ops that every runtime has, registered as any plugin's are.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/plugin.h>
 
 namespace tenon {
 class Registry;

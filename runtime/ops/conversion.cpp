@@ -5,8 +5,8 @@ namespace tenon::ops {
 namespace {
 
 /// By default it copies only where it must.
-Tensor converted(const Tensor& x, std::optional<DType> dtype, const std::optional<Device>& device,
-                 std::optional<bool> copies) {
+Tensor moved_and_cast(const Tensor& x, std::optional<DType> dtype,
+                      const std::optional<Device>& device, std::optional<bool> copies) {
   const DType type = dtype.value_or(x.dtype());
   const Device place = device.value_or(x.device());
   if (copies != true && type == x.dtype() && place == x.device()) return x;
@@ -27,10 +27,10 @@ void register_conversion(Registry& registry) {
       .attribute<DType>("dtype")
       .attribute("copy", true)
       .attribute<std::optional<Device>>("device")
-      .define(
-          [](const Tensor& x, DType dtype, bool always_copy, const std::optional<Device>& device) {
-            return converted(x, dtype, device, always_copy ? std::optional(true) : std::nullopt);
-          })
+      .define([](const Tensor& x, DType dtype, bool always_copy,
+                 const std::optional<Device>& device) {
+        return moved_and_cast(x, dtype, device, always_copy ? std::optional(true) : std::nullopt);
+      })
       .gradient(pass_on)
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::int32}}})
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::float64}}})
@@ -41,7 +41,7 @@ void register_conversion(Registry& registry) {
       .attribute<std::optional<DType>>("dtype")
       .attribute<std::optional<Device>>("device")
       .attribute<std::optional<bool>>("copy")
-      .define(converted)
+      .define(moved_and_cast)
       .gradient(pass_on)
       .sample({.shapes = {{3, 4}}})
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::complex128}}});
@@ -49,7 +49,8 @@ void register_conversion(Registry& registry) {
   registry.op("to_device", "The tensor if it is on the device, or else a row-major copy there.")
       .input("x")
       .attribute<Device>("device")
-      .define([](const Tensor& x, const Device& device) { return converted(x, {}, device, {}); })
+      .define(
+          [](const Tensor& x, const Device& device) { return moved_and_cast(x, {}, device, {}); })
       .gradient(pass_on)
       .sample({.shapes = {{3, 4}}, .attributes = {{"device", Device(Cpu{})}}});
 

@@ -140,7 +140,7 @@ std::int64_t natural_length(std::int64_t size, bool is_half) {
 }
 
 /// Cut, or padded with zeros.
-Tensor resized(const Tensor& x, std::int64_t axis, std::int64_t size) {
+Tensor fitted(const Tensor& x, std::int64_t axis, std::int64_t size) {
   Shape padding = x.shape();
   padding[axis] = size - padding[axis];
   if (padding[axis] > 0) return concat({x, zeros_beside(x, padding)}, axis);
@@ -183,7 +183,7 @@ Tensor transform_axes(const Context& context, Transform transform, Tensor x, con
     const bool is_half = transform.form == Form::to_real && i + 1 == axes.size();
     n = s && (*s)[i] != -1 ? (*s)[i] : natural_length(x.size(axes[i]), is_half);
     check_length(n);
-    x = resized(x, axes[i], is_half ? half_of(n) : n);
+    x = fitted(x, axes[i], is_half ? half_of(n) : n);
     points *= static_cast<double>(n);
   }
   const double scale = scale_of(norm, points, transform.inverse);

@@ -40,9 +40,8 @@ Shape slab_of(const Tensor& x, std::int64_t axis) {
 
 /// Each round doubles the number of terms that an element sums up.
 template <Tensor (*step)(const Operand&, const Operand&, const Into&), int initial>
-Tensor scan_by_doubling(const Context& context, const Tensor& x, Bound given_axis,
+Tensor scan_by_doubling(const Context& context, const Tensor& x, std::int64_t axis,
                         std::optional<DType> dtype, bool include_initial) {
-  const std::int64_t axis = scan_axis(x.shape(), given_axis);
   const DType result = total_dtype(context, x.dtype(), dtype);
   Tensor totals = astype(x, result);
   totals = dtypes::inexact.contains(result) ? widest(totals) : converted(totals, DType::int64);
@@ -57,19 +56,34 @@ Tensor scan_by_doubling(const Context& context, const Tensor& x, Bound given_axi
   return converted(totals, result);
 }
 
+template <auto op, auto step, int initial>
+Tensor define_scan(const Context& context, const Tensor& x, Bound given_axis,
+                   std::optional<DType> dtype, bool include_initial, bool reverse) {
+  const std::int64_t axis = scan_axis(x.shape(), given_axis);
+  if (!reverse) return scan_by_doubling<step, initial>(context, x, axis, dtype, include_initial);
+  const ScanOptions forward{.dtype = dtype, .include_initial = include_initial};
+  return clone(flip(op(flip(x, axis), axis, forward), axis));
+}
+
+Tensor flipped_if(bool reverse, const Tensor& x, std::int64_t axis) {
+  return reverse ? flip(x, axis) : x;
+}
+
 Tensor cumulative_sum_gradient(const Tensor& grad, Bound given_axis, std::optional<DType> /*dtype*/,
-                               bool include_initial) {
+                               bool include_initial, bool reverse) {
   const std::int64_t axis = given_axis.value_or(0);
-  return flip(cumulative_sum(flip(tail(grad, axis, include_initial ? 1 : 0), axis), axis), axis);
+  const Tensor terms = tail(flipped_if(reverse, grad, axis), axis, include_initial ? 1 : 0);
+  return flipped_if(!reverse, cumulative_sum(flip(terms, axis), axis), axis);
 }
 
 /// An element's gradient is the product before it, times r[i] = grad[i] + x[i + 1] r[i + 1]. That
 /// recurrence is solved by doubling, and with no division, zeros need no care.
 Tensor cumulative_prod_gradient(const Tensor& grad, const Tensor& x, Bound given_axis,
-                                std::optional<DType> /*dtype*/, bool include_initial) {
+                                std::optional<DType> /*dtype*/, bool include_initial,
+                                bool reverse) {
   const std::int64_t axis = given_axis.value_or(0);
-  const Tensor factors = conjugate(widest(converted(x, grad.dtype())));
-  Tensor sums = widest(tail(grad, axis, include_initial ? 1 : 0));
+  const Tensor factors = conjugate(widest(converted(flipped_if(reverse, x, axis), grad.dtype())));
+  Tensor sums = widest(tail(flipped_if(reverse, grad, axis), axis, include_initial ? 1 : 0));
   // The products of the `reach` factors that follow each element.
   Tensor spans = tail(factors, axis, 1);
   for (std::int64_t reach = 1; x.size() != 0 && reach < x.size(axis); reach *= 2) {
@@ -77,7 +91,7 @@ Tensor cumulative_prod_gradient(const Tensor& grad, const Tensor& x, Bound given
     sums = concat({longer, tail(sums, axis, -reach)}, axis);
     spans = join_products(head(spans, axis, -reach), tail(spans, axis, reach));
   }
-  return join_products(products_before(factors, axis), sums);
+  return flipped_if(reverse, join_products(products_before(factors, axis), sums), axis);
 }
 
 Tensor define_diff(const Tensor& x, const Tensor& prepend, const Tensor& append, std::int64_t axis,
@@ -106,10 +120,13 @@ OpBuilder& scan(Registry& registry, const char* name, const char* doc) {
       .attribute<Bound>("axis")
       .attribute<std::optional<DType>>("dtype")
       .attribute("include_initial", false)
+      .added_later()
+      .attribute("reverse", false)
       .shape(scan_spec)
       .sample({.shapes = {{6}}})
       .sample({.shapes = {{2, 5, 3}}, .attributes = {{"axis", 1}}})
-      .sample({.shapes = {{3, 4}}, .attributes = {{"axis", -1}, {"include_initial", true}}});
+      .sample({.shapes = {{3, 4}}, .attributes = {{"axis", -1}, {"include_initial", true}}})
+      .sample({.shapes = {{5}}, .attributes = {{"include_initial", true}, {"reverse", true}}});
 }
 
 }  // namespace
@@ -127,10 +144,10 @@ Tensor join_products(const Tensor& a, const Tensor& b) {
 
 void register_scans(Registry& registry) {
   scan(registry, "cumulative_sum", "The running sum along an axis.")
-      .define(scan_by_doubling<add, 0>)
+      .define(define_scan<cumulative_sum, add, 0>)
       .gradient(cumulative_sum_gradient);
   scan(registry, "cumulative_prod", "The running product along an axis.")
-      .define(scan_by_doubling<multiply, 1>)
+      .define(define_scan<cumulative_prod, multiply, 1>)
       .gradient(cumulative_prod_gradient);
 
   registry.op("diff", "Each element less the one before it along an axis, n times over.")

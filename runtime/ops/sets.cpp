@@ -6,7 +6,7 @@
 namespace tenon::ops {
 namespace {
 
-Tensor flat(const Tensor& x) { return reshape(x, {x.size()}); }
+Tensor flattened(const Tensor& x) { return reshape(x, {x.size()}); }
 
 /// The runs of equal elements in a sorted 1-d tensor. A NaN equals nothing, and is a run alone.
 class Runs {
@@ -50,7 +50,7 @@ Tensor define_isin(const Tensor& x1, const Tensor& x2, bool invert) {
   // Both are sorted and compared in one dtype, in which values that differed may become equal.
   const DType dtype = result_type(x1.dtype(), x2.dtype());
   if (x2.size() == 0) return x1.runtime().full(x1.shape(), invert, DType::bool_, x1.device());
-  const Tensor members = sort(astype(flat(x2.detach()), dtype, {.copy = false}));
+  const Tensor members = sort(astype(flattened(x2.detach()), dtype, {.copy = false}));
   // Without the last member, every place that the search gives is an index.
   const Tensor nearest = take(members, searchsorted(slice(members, 0, {.stop = -1}), x1));
   return invert ? not_equal(nearest, x1) : equal(nearest, x1);
@@ -60,18 +60,18 @@ Tensor define_isin(const Tensor& x1, const Tensor& x2, bool invert) {
 
 void register_sets(Registry& registry) {
   unique(registry, "unique_values", "The distinct values, sorted.").define([](const Tensor& x) {
-    return Runs(sort(flat(x))).values();
+    return Runs(sort(flattened(x))).values();
   });
 
   unique(registry, "unique_counts", "The distinct values, sorted, and how often each occurs.")
       .define([](const Tensor& x) {
-        const Runs runs(sort(flat(x)));
+        const Runs runs(sort(flattened(x)));
         return std::pair(runs.values(), runs.counts());
       });
 
   unique(registry, "unique_inverse", "The distinct values, sorted, and which each element is.")
       .define([](const Tensor& x) {
-        const Tensor elements = flat(x);
+        const Tensor elements = flattened(x);
         const Tensor order = argsort(elements);
         const Runs runs(take(elements, order));
         return std::pair(runs.values(), runs.inverse(order, x.shape()));
@@ -81,7 +81,7 @@ void register_sets(Registry& registry) {
       registry, "unique_all",
       "The distinct values, sorted, their first indices, which each element is, and their counts.")
       .define([](const Tensor& x) {
-        const Tensor elements = flat(x);
+        const Tensor elements = flattened(x);
         const Tensor order = argsort(elements);
         const Runs runs(take(elements, order));
         return std::tuple(runs.values(), runs.first_of(order), runs.inverse(order, x.shape()),

@@ -1,7 +1,13 @@
 // What the records of several families of ops share.
 #pragma once
 
-#include <tenon/plugin.hpp>
+#include <cmath>
+#include <tenon/cast.hpp>
+#include <tenon/dtype_info.hpp>
+#include <tenon/gradient.hpp>
+#include <tenon/ops.hpp>
+#include <tenon/plugin/arguments.hpp>
+#include <tenon/plugin/registry.hpp>
 
 #include "core/error.hpp"
 #include "ops/builtins.hpp"

@@ -1,5 +1,6 @@
 """The C ABI changes only on purpose, and never so that code built for an older one breaks."""
 
+import json
 import re
 import subprocess
 
@@ -32,12 +33,42 @@ def test_the_ops_match_their_pin(build_dir):
     assert describe_ops(build_dir) == parse(OPS_PIN.read_text()), advice
 
 
+def arguments_of(ops):
+    """Each op's inputs, and its attributes with their kinds and defaults, both in order."""
+    found = {
+        op: (re.findall(r"[\w.?]+", inputs), []) for op, inputs in ops.items() if " " not in op
+    }
+    for name, fact in ops.items():
+        op, _, attribute = name.partition(" ")
+        if attribute:
+            found[op][1].append(f"{attribute}: {fact}")
+    return found
+
+
+def test_the_ops_of_each_release_have_only_gained_what_they_declare(build_dir, tenon_command):
+    now = arguments_of(describe_ops(build_dir))
+    additions = {
+        op["name"]: op["additions"] for op in json.loads(tenon_command("ops", "--json").stdout)
+    }
+    first_counts = {}
+    for release in sorted(HERE.glob("ops-v*.txt")):
+        for op, released in arguments_of(parse(release.read_text())).items():
+            for old, new in zip(released, now[op], strict=True):
+                assert new[: len(old)] == old, op
+            first_counts.setdefault(op, sum(map(len, released)))
+    assert first_counts
+    for op, count in first_counts.items():
+        assert sum(map(len, now[op])) - additions[op] == count, f"{op}: declare them added_later()"
+
+
 @each_frozen_version
 def test_the_headers_only_add_to_a_frozen_version(abi, frozen):
     old = describe(frozen)
     del old["constant TENON_ABI_VERSION"]
     for name, fact in old.items():
-        if old.get(f"member {name.removeprefix('struct ')}.size") == "at 0, size_t":
+        has_size = old.get(f"member {name.removeprefix('struct ')}.size") == "at 0, size_t"
+        # Plugins of version 1 index the library's arrays of parameters.
+        if has_size and name != "struct TenonParameter":
             assert int(abi[name].split()[0]) >= int(fact.split()[0]), name
         else:
             assert abi.get(name) == fact, name

@@ -65,7 +65,7 @@ class Program : public testing::Test, protected Draws {
 
   Runtime runtime;
   TenonKernel kernel{
-      sizeof(TenonKernel), "mix", "cpu", 0, 0, 0, nullptr, nullptr, mix_tile, 0, nullptr};
+      sizeof(TenonKernel), "mix", "cpu", 0, 0, 0, nullptr, nullptr, mix_tile, 0, nullptr, 0};
   std::vector<Tensor> inputs;
   std::vector<TenonStep> steps;
   std::deque<std::array<int, 2>> operands;

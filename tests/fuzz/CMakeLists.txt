@@ -1,10 +1,3 @@
-# A third of the time that libtenon takes to compile goes in these. Without a timestamp, ccache can
-# keep the result.
-target_precompile_headers(tenon_sdk PRIVATE
-  <algorithm> <complex> <filesystem> <functional> <map> <mutex> <ranges> <set> <unordered_map>
-  <boost/container/small_vector.hpp> <fmt/format.h> <fmt/ranges.h>)
-target_compile_options(tenon_sdk PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
-
 # Only libtenon's coverage is to guide the search, so the targets are not instrumented.
 add_library(tenon_fuzz_harness STATIC harness.cpp tensor_files.cpp)
 target_compile_options(tenon_fuzz_harness PUBLIC -fno-sanitize=all)

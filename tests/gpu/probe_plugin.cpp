@@ -1,4 +1,6 @@
 // A device plugin that shows whether it has started: only then is there the op "test.started".
+#include <tenon/c/backend.h>
+
 #include <new>
 #include <tenon/plugin/registry.hpp>
 

@@ -2,9 +2,10 @@ tenon_add_tests(compile_tests capture_test.cpp compiled_gradients_test.cpp)
 
 # The passes are no part of the ABI, so this program holds all of libtenon's code. It has that
 # library's soname and exports, and so stands in for it when the CPU plugin is loaded.
-find_package(Boost REQUIRED)
+find_package(Boost CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
-tenon_add_test_program(passes_tests passes_test.cpp $<TARGET_OBJECTS:tenon_sdk>)
+tenon_add_test_program(passes_tests passes_test.cpp)
+target_sources(passes_tests PRIVATE $<TARGET_OBJECTS:tenon_sdk>)
 get_target_property(libraries tenon_sdk LINK_LIBRARIES)
 target_link_libraries(passes_tests PRIVATE ${libraries})
 target_include_directories(passes_tests PRIVATE $<TARGET_PROPERTY:tenon_sdk,INCLUDE_DIRECTORIES>)
@@ -15,4 +16,4 @@ target_link_options(passes_tests PRIVATE
 # The loader asks for its origin, which the system knows of a program only if its path needs that.
 set_target_properties(passes_tests PROPERTIES BUILD_RPATH $ORIGIN)
 add_dependencies(passes_tests tenon_cpu)
-gtest_discover_tests(passes_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+tenon_discover_tests(passes_tests)

@@ -1,5 +1,7 @@
 // The faulty plugin's backend. It puts work off until someone waits for it, so that a missing wait
 // shows every time.
+#include <tenon/c/backend.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <deque>

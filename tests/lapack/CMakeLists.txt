@@ -5,5 +5,4 @@ set_target_properties(wide_integers PROPERTIES
 tenon_add_tests(lapack_tests host_test.cpp)
 add_dependencies(lapack_tests tenon_lapack wide_integers)
 target_link_libraries(lapack_tests PRIVATE ${CMAKE_DL_LIBS})
-set_property(SOURCE host_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
-  WIDE_INTEGERS="$<TARGET_FILE:wide_integers>")
+target_compile_definitions(lapack_tests PRIVATE WIDE_INTEGERS="$<TARGET_FILE:wide_integers>")

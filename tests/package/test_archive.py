@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
 import shlex
+import sys
 
+import pytest
 from outsider import assert_c_host, assert_tour, configure, run
 
 
@@ -15,6 +18,41 @@ def test_the_command_runs_on_the_library_beside_it(prefix):
     assert {statuses.pop(name) for name in ("cpu", "fftw", "lapack", "mpi")} == {"loaded"}
     assert statuses.keys() == {"cuda", "rocm"}
     assert set(statuses.values()) <= {"loaded", "unavailable"}
+
+
+def test_it_needs_only_the_systems_c_and_cpp_libraries(prefix):
+    files = [prefix / "bin" / "tenon", *(prefix / "lib" / "tenon" / "plugins").iterdir()]
+    places = dict(re.findall(r"(lib[\w+]+)\.so\S* => (.*)", run("ldd", *files)))
+    foreign = {name for name, place in places.items() if not place.startswith(str(prefix))}
+    assert {"libc", "libstdc++"} <= foreign <= {"libc", "libm", "libmvec", "libstdc++", "libgcc_s"}
+
+
+@pytest.fixture(scope="module")
+def tbb_part(source_dir, tmp_path_factory):
+    library = tmp_path_factory.mktemp("tbb") / "libpart.so"
+    source = source_dir / "tests" / "package" / "tbb_part.cpp"
+    run("c++", "-std=c++20", "-shared", "-fPIC", source, "-ltbb", "-o", library)
+    return library
+
+
+@pytest.mark.parametrize("order", ["tenon tbb", "tbb tenon", "global-tbb tenon"])
+def test_a_host_keeps_its_own_onetbb(prefix, tbb_part, source_dir, order):
+    script = source_dir / "tests" / "package" / "tbb_host.py"
+    variables = os.environ | {"PYTHONPATH": str(source_dir / "tests" / "python")}
+    used = run(sys.executable, script, prefix, tbb_part, *order.split(), env=variables).strip()
+    (linked,) = re.findall(r"libtbb\S* => (\S+)", run("ldd", tbb_part))
+    assert used == linked
+
+
+def test_an_installation_says_what_it_leaves_out(source_dir, tmp_path):
+    nowhere = tmp_path / "nowhere"
+    variables = dict.fromkeys(["TENON_CUDA_INCLUDE_DIR", "TENON_HIP_INCLUDE_DIR"], nowhere)
+    variables |= {"CMAKE_DISABLE_FIND_PACKAGE_MPI": "ON", "TENON_BUILD_EXAMPLES": "OFF"}
+    configure(source_dir, tmp_path, **variables)
+    script = (tmp_path / "cmake_install.cmake").read_text()
+    notices = "\n".join(re.findall(r"message\(NOTICE .*", script))
+    for plugin, remedy in [("cuda", "toolkit"), ("rocm", "libamdhip64-dev"), ("mpi", "libopenmpi")]:
+        assert re.search(f"leaves out the plugin {plugin}.*{remedy}", notices)
 
 
 def test_the_mpi_plugin_finds_its_bridge(prefix):

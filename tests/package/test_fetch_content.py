@@ -61,16 +61,13 @@ def test_each_configuration_has_the_plugin_beside_its_library(project, fetch, tm
     assert "/lib/Release/tenon/plugins/libtenon_cpu.so" in commands
 
 
-@pytest.mark.usefixtures("plain_build")
-def test_linking_a_host_builds_all_that_it_needs_to_run(project, fetch, build_dir):
-    # With the flags of the build under test, and at the same depth in the fetched sources, ccache
-    # already has all of Tenon's objects.
-    build = fetch["FETCHCONTENT_BASE_DIR"] / "tenon-src" / "build" / "release"
-    same = r"TENON_USE_CCACHE|CMAKE_(BUILD_TYPE|COMPILE_WARNING_AS_ERROR|C(XX)?_FLAGS\w*)"
-    flags = {
-        name: value for name, value in read_cache(build_dir).items() if re.fullmatch(same, name)
-    }
-    configure(project, build, WITH_CXX="ON", **flags, **fetch)
-    run("cmake", "--build", build, "--target", "tour", "c_host")
+def test_linking_a_host_builds_all_that_it_needs_to_run(project, fetch):
+    # Unoptimised, and with paths that ccache sees alike in every run.
+    folder = fetch["FETCHCONTENT_BASE_DIR"].parent
+    build = folder / "build"
+    launcher = f"env;CCACHE_BASEDIR={folder};CCACHE_SLOPPINESS=pch_defines,time_macros;ccache"
+    options = {"CMAKE_CXX_COMPILER_LAUNCHER": launcher, "TENON_VECTOR_TARGETS": ""}
+    configure(project, build, WITH_CXX="ON", **options, **fetch)
+    run("cmake", "--build", build, "--parallel", "2", "--target", "tour", "c_host")
     assert_tour(run(build / "tour"))
     assert_c_host(run(build / "c_host"))

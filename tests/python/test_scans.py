@@ -70,6 +70,15 @@ def test_scans_into_new_and_existing_tensors(runtime, data, op, x, dtype):
     target.assert_holds(result)
 
 
+@given(st.data(), st.sampled_from(SCANS), arrays(shape=shapes(1), moderate=True))
+def test_a_reversed_scan_runs_from_the_end(runtime, data, op, x):
+    axis = data.draw(axes(x.ndim))
+    options = {"axis": axis, "include_initial": data.draw(st.booleans())}
+    result = runtime.call(op, x, reverse=True, **options).numpy()
+    assert result.flags.c_contiguous
+    check_scan(runtime, np.flip(result, axis), op, np.flip(x, axis), **options)
+
+
 @given(st.data(), arrays(shape=shapes(1)))
 def test_cumulative_sum_of_special_values(runtime, data, x):
     axis = data.draw(axes(x.ndim))

@@ -6,16 +6,10 @@
 #include "support/errors.hpp"
 #include "support/mock_backend.hpp"
 #include "support/tensors.hpp"
+#include "support/with_ops.hpp"
 
 namespace tenon::test {
 namespace {
-
-template <class Body>
-Runtime with_ops(Body body, const std::string& config = "{}") {
-  Runtime runtime = Runtime::from_json(config);
-  add_plugin(runtime, "acme", body);
-  return runtime;
-}
 
 Tensor scaled_sum(const Tensor& x, const Tensor& y, double scale) { return x + (y * scale); }
 

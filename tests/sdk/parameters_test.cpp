@@ -5,16 +5,10 @@
 
 #include "support/errors.hpp"
 #include "support/tensors.hpp"
+#include "support/with_ops.hpp"
 
 namespace tenon::test {
 namespace {
-
-template <class Body>
-Runtime with_ops(Body body) {
-  Runtime runtime;
-  add_plugin(runtime, "acme", body);
-  return runtime;
-}
 
 TEST(Parameters, AScalarFunctionThatGivesARealNumberMakesTheOpRealValued) {
   const Runtime runtime = with_ops([](Registry& registry) {

@@ -1,7 +1,7 @@
 // The "cpu" device: its memory, its threads and its elementwise engine.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/plugin.h>
 
 #include "vector/target.hpp"
 

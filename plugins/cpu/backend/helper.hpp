@@ -63,8 +63,10 @@ class alignas(64) Helper {
     const auto deadline = Clock::now() + patience;
     while (mail_ == value) {
       if (Clock::now() > deadline) return false;
-#ifdef __x86_64__
+#if defined(__x86_64__)
       __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      asm volatile("isb");  // `yield` takes no time on a core that has one thread.
 #endif
     }
     return true;

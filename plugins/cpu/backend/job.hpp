@@ -1,7 +1,7 @@
 // One parallel loop, as the threads that work on it see it.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/runtime.h>
 
 #include <algorithm>
 #include <atomic>

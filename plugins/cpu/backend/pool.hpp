@@ -1,7 +1,7 @@
 // The threads of one runtime.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/runtime.h>
 
 #include <cstdint>
 #include <memory>

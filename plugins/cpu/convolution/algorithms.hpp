@@ -16,11 +16,11 @@ struct Convolution {
 };
 
 /// As a matrix product whose left factor is read through tables of offsets. It takes any call.
-void convolve_directly(Target target, const Context& context, const Convolution& convolution);
+void convolve_directly(Target target, TenonCall& call, const Convolution& convolution);
 
 /// By Winograd's algorithm for 3 × 3 taps. It returns false, with `y` in any state, for a call
 /// that this would not speed up, and if a result is not finite.
-bool convolve_by_winograd(Target target, const Context& context, const Convolution& convolution);
+bool convolve_by_winograd(Target target, TenonCall& call, const Convolution& convolution);
 
 /// Both have one group and adjacent channels of floats.
 struct Pooling {
@@ -34,8 +34,8 @@ struct Pooling {
 inline constexpr std::int64_t most_pooled_taps = 1 << 24;
 
 /// Fills `y`.
-void pool(Target target, const Context& context, const Pooling& pooling);
+void pool(Target target, TenonCall& call, const Pooling& pooling);
 /// Fills `spread`, which is like `x`, from `y`. Only a maximum reads `x`.
-void unpool(Target target, const Context& context, const Pooling& pooling, const View& spread);
+void unpool(Target target, TenonCall& call, const Pooling& pooling, const View& spread);
 
 }  // namespace tenon::cpu

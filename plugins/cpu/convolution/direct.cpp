@@ -19,7 +19,7 @@ using enum View::Axis;
 constexpr std::int64_t grain_cost = 1 << 17;
 
 /// `x` with its padding, in a layout that suits the loops. It is copied only if it must be.
-View windows_of(const Context& context, const Convolution& c, bool paired, std::int64_t width) {
+View windows_of(TenonCall& call, const Convolution& c, bool paired, std::int64_t width) {
   const auto& [down, across] = c.slides;
   // A weight's gradient has few windows with many taps, and its batch is the images' channels.
   const bool is_gradient = down.taps * across.taps > down.count * across.count;
@@ -39,7 +39,7 @@ View windows_of(const Context& context, const Convolution& c, bool paired, std::
   if (paired) pitch = divide_up(pitch, width) * width;
   // Pixels that are a large power of two apart would compete for a few sets of the cache.
   if (pitch % 128 == 0) pitch += 16;
-  return padded_copy_of(context, c.x, c.slides, order, pitch);
+  return padded_copy_of(call, c.x, c.slides, order, pitch);
 }
 
 /// Puts the loop with the shortest steps innermost, and any with a single step outermost.
@@ -81,7 +81,7 @@ void add_up(float* sums, std::int64_t slices, std::int64_t size) {
 
 }  // namespace
 
-void convolve_directly(Target target, const Context& context, const Convolution& c) {
+void convolve_directly(Target target, TenonCall& call, const Convolution& c) {
   const WindowProduct::Code code = WindowProduct::code_for(target);
   std::int64_t groups = c.y.shape[group];
   std::int64_t columns = c.y.shape[channel];
@@ -99,21 +99,20 @@ void convolve_directly(Target target, const Context& context, const Convolution&
   const std::int64_t slices = std::max<std::int64_t>(1, std::min(depth / 1024, 32 / units));
   View::Sizes stacked = c.y.shape;
   stacked[batch] *= slices;
-  const View y = slices == 1 ? c.y : View::allocate(context, stacked);
+  const View y = slices == 1 ? c.y : View::allocate(call, stacked);
   const std::int64_t slice_size = rows * groups * columns;
 
-  WindowProduct product =
-      product_of(target, c, windows_of(context, c, paired, code.panel_width), y);
+  WindowProduct product = product_of(target, c, windows_of(call, c, paired, code.panel_width), y);
   if (paired) std::swap(product.column_strides, product.group_strides);
 
   // The panels are cut finer where the threads need more tasks.
-  const std::int64_t threads = tenon_thread_count(context.raw()->runtime);
+  const std::int64_t threads = tenon_thread_count(call.runtime);
   const std::int64_t task_panels =
       std::clamp<std::int64_t>(slices * units / (4 * threads), 1, WindowProduct::most_panels);
   const std::int64_t column_blocks = divide_up(panels, task_panels);
   const std::int64_t tasks = slices * groups * row_blocks * column_blocks;
   const std::int64_t grain = grain_cost / divide_up(slice_size * slices, tasks) / (depth / slices);
-  share_out(context.raw()->runtime, tasks, grain + 1, [&](std::int64_t begin, std::int64_t end) {
+  share_out(call.runtime, tasks, grain + 1, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t task = begin; task < end; ++task) {
       std::int64_t rest = task;
       const auto next = [&](std::int64_t parts) {
@@ -132,7 +131,7 @@ void convolve_directly(Target target, const Context& context, const Convolution&
   });
   if (slices == 1) return;
   add_up(y.floats(), slices, slice_size);
-  copy(context, c.y, y.part(batch, 0, c.y.shape[batch]));
+  copy(call, c.y, y.part(batch, 0, c.y.shape[batch]));
 }
 
 }  // namespace tenon::cpu

@@ -7,6 +7,7 @@
 
 #include "convolution/algorithms.hpp"
 #include "kernels/kernels.hpp"
+#include "kernels/whole_call.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -52,34 +53,34 @@ bool is_sparse(const Slide& slide, std::int64_t extent) {
 }
 
 /// Lets `fill` write floats with adjacent channels, which end up in `output`.
-void write_to(const Context& context, const View& output, const auto& fill) {
+void write_to(TenonCall& call, const View& output, const auto& fill) {
   if (output.has_adjacent_floats(View::channel)) return fill(output);
-  const View floats = View::allocate(context, output.shape);
+  const View floats = View::allocate(call, output.shape);
   fill(floats);
-  copy(context, output, floats);
+  copy(call, output, floats);
 }
 
-bool convolution_kernel(Target target, TenonCall* call) {
-  const Context context(call);
-  const TenonTensor& weight = *call->inputs[1];
-  const std::size_t rank = call->attributes[0].as.integers.count;
-  const std::optional<Slides> slides = slides_of(call->attributes, weight.shape);
-  if (!slides || call->inputs[0]->count == 0) return false;
-  const View x = view_of(*call->inputs[0], rank, {View::group, View::channel});
-  const View y = view_of(*call->outputs[0], rank, {View::group, View::channel});
+bool convolution_kernel(const WholeCall& whole) {
+  TenonCall& call = *whole.raw();
+  const TenonTensor& weight = *call.inputs[1];
+  const std::size_t rank = call.attributes[0].as.integers.count;
+  const std::optional<Slides> slides = slides_of(call.attributes, weight.shape);
+  if (!slides || call.inputs[0]->count == 0) return false;
+  const View x = view_of(*call.inputs[0], rank, {View::group, View::channel});
+  const View y = view_of(*call.outputs[0], rank, {View::group, View::channel});
   if (!narrow_floats.contains(y.dtype) || is_sparse((*slides)[0], x.shape[View::row]) ||
       is_sparse((*slides)[1], x.shape[View::column])) {
     return false;
   }
 
   const auto in_floats = [&](const View& view, const View::Order& order) {
-    return view.has_floats() ? view : copy_of(context, view, order);
+    return view.has_floats() ? view : copy_of(call, view, order);
   };
   float zero = 0;
-  const View bias = call->inputs[2] != nullptr
-                        ? view_of(*call->inputs[2], 0, {View::group, View::channel})
+  const View bias = call.inputs[2] != nullptr
+                        ? view_of(*call.inputs[2], 0, {View::group, View::channel})
                         : View{&zero, DType::float32, {}, {}};
-  write_to(context, y, [&](const View& floats) {
+  write_to(call, y, [&](const View& floats) {
     const Convolution convolution{
         .x = x,
         .weight = in_floats(view_of(weight, rank, {View::group, View::channel, View::batch}),
@@ -87,15 +88,15 @@ bool convolution_kernel(Target target, TenonCall* call) {
         .bias = in_floats(bias, View::row_major),
         .y = floats,
         .slides = *slides};
-    if (!convolve_by_winograd(target, context, convolution)) {
-      convolve_directly(target, context, convolution);
+    if (!convolve_by_winograd(whole.target, call, convolution)) {
+      convolve_directly(whole.target, call, convolution);
     }
   });
   return true;
 }
 
-View with_adjacent_channels(const Context& context, const View& view) {
-  return view.has_adjacent_floats(View::channel) ? view : copy_of(context, view);
+View with_adjacent_channels(TenonCall& call, const View& view) {
+  return view.has_adjacent_floats(View::channel) ? view : copy_of(call, view);
 }
 
 /// The call of pool or unpool, with its operands as they lie, if the kernels take it.
@@ -111,45 +112,37 @@ std::optional<Pooling> pooling_of(const TenonCall& call, const TenonTensor& x,
                  std::string_view(call.attributes[0].as.text) == "max"};
 }
 
-bool pool_kernel(Target target, TenonCall* call) {
-  const Context context(call);
-  std::optional<Pooling> pooling = pooling_of(*call, *call->inputs[0], *call->outputs[0]);
+bool pool_kernel(const WholeCall& whole) {
+  TenonCall& call = *whole.raw();
+  std::optional<Pooling> pooling = pooling_of(call, *call.inputs[0], *call.outputs[0]);
   if (!pooling) return false;
-  pooling->x = with_adjacent_channels(context, pooling->x);
-  write_to(context, View(pooling->y), [&](const View& y) {
+  pooling->x = with_adjacent_channels(call, pooling->x);
+  write_to(call, View(pooling->y), [&](const View& y) {
     pooling->y = y;
-    pool(target, context, *pooling);
+    pool(whole.target, call, *pooling);
   });
   return true;
 }
 
-bool unpool_kernel(Target target, TenonCall* call) {
-  const Context context(call);
-  std::optional<Pooling> pooling = pooling_of(*call, *call->inputs[1], *call->inputs[0]);
+bool unpool_kernel(const WholeCall& whole) {
+  TenonCall& call = *whole.raw();
+  std::optional<Pooling> pooling = pooling_of(call, *call.inputs[1], *call.inputs[0]);
   if (!pooling) return false;
-  pooling->y = with_adjacent_channels(context, pooling->y);
-  if (pooling->is_max) pooling->x = with_adjacent_channels(context, pooling->x);
-  const TenonTensor& output = *call->outputs[0];
-  write_to(context, view_of(output, output.rank - 2, {View::channel}),
-           [&](const View& spread) { unpool(target, context, *pooling, spread); });
+  pooling->y = with_adjacent_channels(call, pooling->y);
+  if (pooling->is_max) pooling->x = with_adjacent_channels(call, pooling->x);
+  const TenonTensor& output = *call.outputs[0];
+  write_to(call, view_of(output, output.rank - 2, {View::channel}),
+           [&](const View& spread) { unpool(whole.target, call, *pooling, spread); });
   return true;
-}
-
-template <bool (*kernel)(Target, TenonCall*)>
-TenonError* run(void* state, TenonCall* call) {
-  bool accepted = true;
-  TenonError* const error =
-      guard([&] { accepted = kernel(*static_cast<const Target*>(state), call); });
-  return accepted ? error : tenon_error_new(TENON_ERROR_DECLINED, "declined");
 }
 
 }  // namespace
 
 void register_convolution(TenonRegistry* registry, Target target) {
   const KernelOptions options{.dtypes = narrow_floats};
-  register_kernel(registry, "convolution", target, run<convolution_kernel>, options);
-  register_kernel(registry, "pool", target, run<pool_kernel>, options);
-  register_kernel(registry, "unpool", target, run<unpool_kernel>, options);
+  register_kernel(registry, "convolution", target, whole_call<convolution_kernel>, options);
+  register_kernel(registry, "pool", target, whole_call<pool_kernel>, options);
+  register_kernel(registry, "unpool", target, whole_call<unpool_kernel>, options);
 }
 
 }  // namespace tenon::cpu

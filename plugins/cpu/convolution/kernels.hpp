@@ -1,7 +1,7 @@
 // The kernels of convolution, pool and unpool.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/plugin.h>
 
 #include "vector/target.hpp"
 

@@ -222,26 +222,25 @@ std::int64_t grain_of(const View& x, std::int64_t tasks) {
 
 }  // namespace
 
-void pool(Target target, const Context& context, const Pooling& pooling) {
+void pool(Target target, TenonCall& call, const Pooling& pooling) {
   const std::int64_t rows = pooling.y.shape[View::batch] * pooling.y.shape[View::row];
-  share_out(context.raw()->runtime, rows, grain_of(pooling.x, rows),
+  share_out(call.runtime, rows, grain_of(pooling.x, rows),
             [&](std::int64_t begin, std::int64_t end) {
               TENON_FOR_TARGET(target, pool_rows)(pooling, {begin, end});
             });
 }
 
 // Windows may overlap, so threads take rows of the result, and not of windows.
-void unpool(Target target, const Context& context, const Pooling& pooling, const View& spread) {
+void unpool(Target target, TenonCall& call, const Pooling& pooling, const View& spread) {
   const std::int64_t height = spread.shape[View::row];
   const std::int64_t rows = spread.shape[View::batch] * height;
-  share_out(context.raw()->runtime, rows, grain_of(spread, rows),
-            [&](std::int64_t begin, std::int64_t end) {
-              const auto fill = TENON_FOR_TARGET(target, unpool_band);
-              for (std::int64_t top = begin / height * height; top < end; top += height) {
-                fill(pooling, spread, top / height,
-                     {std::max(begin, top) - top, std::min(end - top, height)});
-              }
-            });
+  share_out(call.runtime, rows, grain_of(spread, rows), [&](std::int64_t begin, std::int64_t end) {
+    const auto fill = TENON_FOR_TARGET(target, unpool_band);
+    for (std::int64_t top = begin / height * height; top < end; top += height) {
+      fill(pooling, spread, top / height,
+           {std::max(begin, top) - top, std::min(end - top, height)});
+    }
+  });
 }
 
 }  // namespace tenon::cpu

@@ -2,12 +2,14 @@
 #include "convolution/views.hpp"
 
 #include <algorithm>
+#include <tenon/detail/resources.hpp>
+#include <tenon/ops/conversion.hpp>
+#include <tenon/runtime.hpp>
 #include <utility>
 
 namespace tenon::cpu {
 
-View View::allocate(const Context& context, const Sizes& shape, const Order& order,
-                    std::int64_t pitch) {
+View View::allocate(TenonCall& call, const Sizes& shape, const Order& order, std::int64_t pitch) {
   View view{nullptr, DType::float32, shape, {}};
   std::int64_t size = 1;
   for (std::size_t i = order.size(); i-- > 0;) {
@@ -16,7 +18,7 @@ View View::allocate(const Context& context, const Sizes& shape, const Order& ord
       throw Error(ErrorCode::out_of_memory, "a working copy would have more than 2^63 elements");
     }
   }
-  view.data = context.scratch<float>(static_cast<std::size_t>(size));
+  view.data = detail::scratch<float>(call, static_cast<std::size_t>(size));
   return view;
 }
 
@@ -30,28 +32,27 @@ View View::part(Axis axis, std::int64_t begin, std::int64_t end) const {
   return view;
 }
 
-void copy(const Context& context, const View& target, const View& source) {
+void copy(TenonCall& call, const View& target, const View& source) {
   if (std::ranges::count(target.shape, 0) != 0) return;
-  const Runtime runtime = context.runtime();
+  const Runtime runtime = Runtime::share(call.runtime);
   const auto wrap = [&](const View& view) {
     return runtime.wrap(view.data, view.dtype, view.shape, {.strides = view.strides});
   };
   tenon::copy(wrap(target), wrap(source));
 }
 
-View copy_of(const Context& context, const View& source, const View::Order& order,
-             std::int64_t pitch) {
-  const View target = View::allocate(context, source.shape, order, pitch);
-  copy(context, target, source);
+View copy_of(TenonCall& call, const View& source, const View::Order& order, std::int64_t pitch) {
+  const View target = View::allocate(call, source.shape, order, pitch);
+  copy(call, target, source);
   return target;
 }
 
-View padded_copy_of(const Context& context, const View& x, const Slides& slides,
-                    const View::Order& order, std::int64_t pitch) {
+View padded_copy_of(TenonCall& call, const View& x, const Slides& slides, const View::Order& order,
+                    std::int64_t pitch) {
   View::Sizes shape = x.shape;
   shape[View::row] = slides[0].span();
   shape[View::column] = slides[1].span();
-  const View padded = View::allocate(context, shape, order, pitch);
+  const View padded = View::allocate(call, shape, order, pitch);
 
   float zero = 0;
   const View zeros{&zero, DType::float32, {1, 1, 1, 1, 1}, {}};
@@ -61,12 +62,12 @@ View padded_copy_of(const Context& context, const View& x, const Slides& slides,
     const std::int64_t padding = slides[axis - View::row].padding;
     const std::int64_t begin = std::clamp<std::int64_t>(padding, 0, shape[axis]);
     const std::int64_t end = std::clamp(padding + x.shape[axis], begin, shape[axis]);
-    copy(context, target.part(axis, 0, begin), zeros);
-    copy(context, target.part(axis, end, shape[axis]), zeros);
+    copy(call, target.part(axis, 0, begin), zeros);
+    copy(call, target.part(axis, end, shape[axis]), zeros);
     target = target.part(axis, begin, end);
     source = source.part(axis, begin - padding, end - padding);
   }
-  copy(context, target, source);
+  copy(call, target, source);
   return padded;
 }
 

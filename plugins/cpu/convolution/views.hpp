@@ -1,10 +1,12 @@
 // The operands of convolutions and pooling, and their copies in the layouts that the loops need.
 #pragma once
 
+#include <tenon/c/plugin.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <tenon/plugin/context.hpp>
+#include <tenon/dtype.hpp>
 
 namespace tenon::cpu {
 
@@ -55,7 +57,7 @@ struct View {
 
   /// Uninitialised floats in the call's scratch. `pitch` is the room for the innermost axis, if
   /// that is more than its size.
-  static View allocate(const Context& context, const Sizes& shape, const Order& order = row_major,
+  static View allocate(TenonCall& call, const Sizes& shape, const Order& order = row_major,
                        std::int64_t pitch = 0);
 
   [[nodiscard]] bool has_floats() const {
@@ -72,14 +74,14 @@ struct View {
 };
 
 /// Converts and copies, on all threads.
-void copy(const Context& context, const View& target, const View& source);
+void copy(TenonCall& call, const View& target, const View& source);
 
 /// A copy in floats, as `View::allocate` lays it out.
-View copy_of(const Context& context, const View& source, const View::Order& order = View::row_major,
+View copy_of(TenonCall& call, const View& source, const View::Order& order = View::row_major,
              std::int64_t pitch = 0);
 
 /// The same for just what the windows span, with zeros where that is outside `x`.
-View padded_copy_of(const Context& context, const View& x, const Slides& slides,
-                    const View::Order& order, std::int64_t pitch);
+View padded_copy_of(TenonCall& call, const View& x, const Slides& slides, const View::Order& order,
+                    std::int64_t pitch);
 
 }  // namespace tenon::cpu

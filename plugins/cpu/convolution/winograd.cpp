@@ -277,16 +277,16 @@ bool pays(const Convolution& c) {
 
 }  // namespace
 
-bool winograd(Target target, const Context& context, const Convolution& given) {
+bool winograd(Target target, TenonCall& call, const Convolution& given) {
   if (!pays(given)) return false;
   Convolution c = given;
   const std::int64_t channels = c.x.shape[channel];
   if (!c.x.has_adjacent_floats(channel) || channels % lanes != 0) {
-    c.x = copy_of(context, c.x, View::row_major, divide_up(channels, lanes) * lanes);
+    c.x = copy_of(call, c.x, View::row_major, divide_up(channels, lanes) * lanes);
   }
 
   // Tasks that share patches each transform them, so the panels are split only to fill threads.
-  TenonRuntime* const runtime = context.raw()->runtime;
+  TenonRuntime* const runtime = call.runtime;
   const std::int64_t groups = c.y.shape[group];
   const std::int64_t patches = Patches::count(c.y);
   const std::int64_t panels = divide_up(c.y.shape[channel], width);
@@ -299,7 +299,7 @@ bool winograd(Target target, const Context& context, const Convolution& given) {
 
   const std::int64_t workers = std::min(threads, tasks);
   const std::int64_t size = Patches::workspace_size(divide_up(patches, blocks), channels);
-  auto* const workspaces = context.scratch<float>(static_cast<std::size_t>(workers * size));
+  auto* const workspaces = detail::scratch<float>(call, static_cast<std::size_t>(workers * size));
   const BlockFunction transpose = block_function(target, sizeof(float));
   std::atomic<std::int64_t> next = workers;
   std::atomic<bool> are_finite = true;
@@ -324,8 +324,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-bool convolve_by_winograd(Target target, const Context& context, const Convolution& convolution) {
-  return TENON_FOR_TARGET(target, winograd)(target, context, convolution);
+bool convolve_by_winograd(Target target, TenonCall& call, const Convolution& convolution) {
+  return TENON_FOR_TARGET(target, winograd)(target, call, convolution);
 }
 
 }  // namespace tenon::cpu

@@ -1,7 +1,7 @@
 // The axes of a copy in their simplest form, and a walk over them in boxes.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/tensor.h>
 
 #include <algorithm>
 #include <array>

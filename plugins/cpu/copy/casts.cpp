@@ -12,7 +12,7 @@
 #include "vector/each_target.hpp"
 
 // Elsewhere, some of Highway's conversions round otherwise than tenon::cast does.
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+#if TENON_IS_FULL_TARGET
 #include "copy/vector_casts.hpp"
 #endif
 
@@ -22,7 +22,7 @@ namespace {
 
 template <class To, class From, bool streaming = false>
 void cast_elements(void* target, const void* source, std::size_t count) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+#if TENON_IS_FULL_TARGET
   constexpr std::size_t step = per_vector<To>;
   static_assert(cast_unit % (step * sizeof(To)) == 0);
   if (count >= step) {
@@ -69,7 +69,8 @@ constexpr Casts choose_casts() {
   } else if constexpr (dtypes::signed_integer.contains(from) && std::is_integral_v<To> &&
                        sizeof(To) <= sizeof(From)) {
     return choose_casts<to, dtype_of<std::make_unsigned_t<From>>>();
-  } else if constexpr (dtypes::floating.contains(to) || dtypes::floating.contains(from)) {
+  } else if constexpr (HWY_ARCH_X86 && TENON_IS_FULL_TARGET &&
+                       (dtypes::floating.contains(to) || dtypes::floating.contains(from))) {
     return {cast_elements<To, From>, cast_elements<To, From, true>};
   } else {
     return {cast_elements<To, From>};

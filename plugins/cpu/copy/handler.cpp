@@ -1,6 +1,8 @@
 // The CPU's copy handler: chooses how to carry out each copy.
 #include "copy/handler.hpp"
 
+#include <tenon/c/backend.h>
+
 #include "copy/job.hpp"
 #include "copy/streaming.hpp"
 
@@ -12,7 +14,7 @@ constexpr std::int64_t small_traffic = 16384;
 /// Up to this many, planning tiles for just two axes costs more than it saves.
 constexpr std::int64_t small_matrix_traffic = 262144;
 /// The bytes from which a row is long enough to be copied by itself.
-constexpr std::int64_t long_row = 2048;
+constexpr std::int64_t row_worth_a_loop = 2048;
 
 bool needs_tiles(const CopyJob& job) {
   const std::span<const CopyAxis> axes = job.layout.axes();
@@ -21,7 +23,7 @@ bool needs_tiles(const CopyJob& job) {
     return false;
   }
   if (axes.size() == 2 && job.traffic <= small_matrix_traffic) return false;
-  if (first.count * std::max(job.target_size, job.source_size) < long_row) return true;
+  if (first.count * std::max(job.target_size, job.source_size) < row_worth_a_loop) return true;
   return first.source != 0 && std::ranges::any_of(axes, [&](const CopyAxis& axis) {
            return source_distance(axis) < source_distance(first);
          });

@@ -1,7 +1,7 @@
 // The CPU's copy handler: every dtype pair, in any layout.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/plugin.h>
 
 #include "vector/target.hpp"
 

@@ -1,7 +1,7 @@
 // One copy, and the two ways to carry it out.
 #pragma once
 
-#include <tenon/plugin/context.hpp>
+#include <tenon/detail/resources.hpp>
 
 #include "copy/axes.hpp"
 #include "copy/moves.hpp"

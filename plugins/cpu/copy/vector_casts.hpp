@@ -1,4 +1,4 @@
-// tenon::cast on vectors, bit for bit. casts.cpp includes it once for each target that has F16C.
+// tenon::cast on vectors, bit for bit. casts.cpp includes it once for each full target.
 //
 // A cast loads its source as integers, floats or doubles, converts those, and stores them. It takes
 // as many at once as fill a register in the wider type, and joins narrower results into a full one.

@@ -7,7 +7,7 @@
 namespace tenon::cpu {
 namespace {
 
-std::int64_t element_size(const Leaves& leaves) { return leaves.kept.input().element_size; }
+std::int64_t term_size(const Leaves& leaves) { return leaves.kept.input().element_size; }
 
 }  // namespace
 
@@ -53,7 +53,7 @@ LeafProgram::LeafProgram(const Leaves& source, Arena& arena)
 
 LeafComputer::LeafComputer(const LeafProgram& program, Arena& arena)
     : program_(program), evaluator_(program.schedule, program.tiling, arena) {
-  const std::int64_t bytes = program.leaves.volume() * element_size(program.leaves);
+  const std::int64_t bytes = program.leaves.volume() * term_size(program.leaves);
   computed_ = arena.buffer(bytes);
   rows_ = program.makes_rows ? computed_ : arena.buffer(bytes);
 }
@@ -74,7 +74,7 @@ LeafRows LeafComputer::compute(const Tile& outputs, const Tile& terms) {
     ++leaf.rank;
   }
 
-  const std::int64_t size = element_size(leaves);
+  const std::int64_t size = term_size(leaves);
   const std::int64_t count = (leaves.along ? outputs : terms).volume();
   const std::int64_t length = (leaves.along ? terms : outputs).volume();
   Tile tile(leaf, 0);
@@ -90,7 +90,7 @@ void LeafComputer::arrange(const PerAxis& sizes) {
   const Leaves& leaves = program_.leaves;
   Operand leaf;
   leaf.data = computed_;
-  leaf.element_size = element_size(leaves);
+  leaf.element_size = term_size(leaves);
   PerAxis extents;
   std::size_t rank = 0;
   for (const Space* space : {&leaves.inner(), &leaves.outer()}) {

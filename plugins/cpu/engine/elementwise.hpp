@@ -1,7 +1,7 @@
 // The elementwise engine: runs a program of tile functions and casts over operands in any layout.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/backend.h>
 
 #include "vector/target.hpp"
 

@@ -1,7 +1,7 @@
 // How much elementwise work is worth another thread.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/backend.h>
 
 #include <algorithm>
 #include <cstdint>

@@ -2,8 +2,6 @@
 // tile of each makes a leaf: a matrix with some of the terms of some of the outputs.
 #pragma once
 
-#include <tenon/tenon.h>
-
 #include <array>
 #include <cstddef>
 #include <cstdint>

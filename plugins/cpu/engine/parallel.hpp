@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <tenon/plugin/context.hpp>
+#include <tenon/detail/resources.hpp>
 
 namespace tenon::cpu {
 

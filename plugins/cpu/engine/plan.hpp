@@ -2,8 +2,6 @@
 // written.
 #pragma once
 
-#include <tenon/tenon.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <span>

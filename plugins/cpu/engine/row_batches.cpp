@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "copy/moves.hpp"
+#include "kernels/whole_call.hpp"
 #include "sort/rows.hpp"
 
 namespace tenon::cpu {

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <tenon/plugin/kernel_options.hpp>
 
-#include "kernels/whole_call.hpp"
-
 namespace tenon::cpu {
+
+struct WholeCall;
 
 inline constexpr std::size_t most_batched_rows = 128;
 

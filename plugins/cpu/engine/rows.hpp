@@ -2,7 +2,8 @@
 // compile, so it holds nothing of how the engines work.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/backend.h>
+#include <tenon/c/tensor.h>
 
 #include <bitset>
 #include <cstddef>

@@ -1,7 +1,7 @@
 // How a program computes one tile: with which functions, and where each value is kept.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/backend.h>
 
 #include <algorithm>
 #include <cstddef>

@@ -1,7 +1,7 @@
 // Programs on so few elements that a plan would take longer than their steps.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/backend.h>
 
 #include "vector/target.hpp"
 

@@ -2,7 +2,7 @@
 // bytes.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/tensor.h>
 
 #include <algorithm>
 #include <array>

@@ -2,7 +2,7 @@
 // give the same bits, and no kernel needs them.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/plugin.h>
 
 #include <cstddef>
 #include <cstdint>

@@ -7,29 +7,9 @@
 #include <tenon/ops/conversion.hpp>
 
 #include "engine/parallel.hpp"
+#include "index/bounds.hpp"
 #include "kernels/whole_call.hpp"
 
-#define HWY_TARGET_INCLUDE "index/indices.cpp"
-#include "vector/each_target.hpp"
-
-HWY_BEFORE_NAMESPACE();
-namespace tenon::cpu::HWY_NAMESPACE {
-namespace {
-
-/// Tests the signs of differences, because the baseline cannot compare 64-bit lanes.
-bool any_outside(const std::uint64_t* indices, std::int64_t count, std::uint64_t lowest,
-                 std::uint64_t highest) {
-  std::uint64_t signs = 0;
-#pragma omp simd reduction(| : signs)
-  for (std::int64_t i = 0; i < count; ++i) signs |= (indices[i] - lowest) | (highest - indices[i]);
-  return signs >> 63 != 0;
-}
-
-}  // namespace
-}  // namespace tenon::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
 namespace tenon::cpu {
 namespace {
 
@@ -56,7 +36,7 @@ Tensor checked_indices(Target target, const Tensor& indices, std::size_t axis,
   std::atomic<bool> any = false;
   share_out(wide.raw()->runtime, wide.size(), 32 << 10, [&](std::int64_t begin, std::int64_t end) {
     const auto* part = address_of<const std::uint64_t>(wide) + begin;
-    if (TENON_FOR_TARGET(target, any_outside)(part, end - begin, lowest, length - 1)) any = true;
+    if (any_outside(target, part, end - begin, lowest, length - 1)) any = true;
   });
   if (!any) return wide;
 
@@ -73,4 +53,3 @@ Tensor checked_indices(Target target, const Tensor& indices, std::size_t axis,
 }
 
 }  // namespace tenon::cpu
-#endif

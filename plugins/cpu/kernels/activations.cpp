@@ -4,8 +4,7 @@
 #include <numbers>
 
 #include "copy/streaming.hpp"
-#include "engine/row_batches.hpp"
-#include "kernels/layers.hpp"
+#include "kernels/layer_loops.hpp"
 #include "kernels/math/parts.hpp"
 
 #define HWY_TARGET_INCLUDE "kernels/activations.cpp"
@@ -166,18 +165,15 @@ HWY_FLATTEN void softmax_rows(const RowBatch<T>& batch) {
 }
 
 template <bool gives_logarithms>
-void softmax(const WholeCall& call) {
-  run_along_axis(call,
-                 {softmax_rows<float, gives_logarithms>, softmax_rows<double, gives_logarithms>});
+RowFunctions softmax_loops() {
+  return {softmax_rows<float, gives_logarithms>, softmax_rows<double, gives_logarithms>};
 }
 
-void add_activations(TenonRegistry* registry, Target target) {
+void add_activations(TenonRegistry* registry) {
   add_tiles<Formula<GeluErf>, dtypes::floating>(registry, "gelu_erf");
   add_tiles<Formula<Gated<GeluTanhTerms>>, dtypes::floating>(registry, "gelu_tanh");
   add_tiles<Formula<Gated<SiluTerms>>, dtypes::floating>(registry, "silu");
   add_tiles<Vectors<Elu>, dtypes::floating>(registry, "elu");
-  register_kernel(registry, "softmax", target, whole_call<softmax<false>>, row_kernel_options);
-  register_kernel(registry, "log_softmax", target, whole_call<softmax<true>>, row_kernel_options);
 }
 
 }  // namespace
@@ -185,7 +181,16 @@ void add_activations(TenonRegistry* registry, Target target) {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-void tenon::cpu::register_activations(TenonRegistry* registry, Target target) {
-  TENON_FOR_TARGET(target, add_activations)(registry, target);
+namespace tenon::cpu {
+
+void register_activation_tiles(TenonRegistry* registry, Target target) {
+  TENON_FOR_TARGET(target, add_activations)(registry);
 }
+
+RowFunctions softmax_functions(Target target, bool gives_logarithms) {
+  return gives_logarithms ? TENON_FOR_TARGET(target, softmax_loops<true>)()
+                          : TENON_FOR_TARGET(target, softmax_loops<false>)();
+}
+
+}  // namespace tenon::cpu
 #endif

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 #include <string>
 #include <tenon/ops/conversion.hpp>
 #include <tenon/ops/indexing.hpp>
@@ -12,75 +11,13 @@
 #include "copy/axes.hpp"
 #include "copy/streaming.hpp"
 #include "engine/queue.hpp"
+#include "kernels/attention_weights.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/whole_call.hpp"
 #include "matmul/conversion.hpp"
 #include "matmul/multiplier.hpp"
 #include "matmul/trailing.hpp"
 
-#define HWY_TARGET_INCLUDE "kernels/attention.cpp"
-#include "vector/each_target.hpp"
-// This is compiled for each target too.
-#include "kernels/math/exp.hpp"
-
-HWY_BEFORE_NAMESPACE();
-namespace tenon::cpu::HWY_NAMESPACE {
-namespace {
-
-/// Turns a row of scores into `count` weights. Only the first `seen` take part, and of those only
-/// the ones that are not zero in `visible`, unless that is null. Both fill whole cache lines.
-template <class T>
-void weigh(std::byte* scores, const std::byte* visible, std::int64_t seen, std::int64_t count) {
-  using D = hn::ScalableTag<T>;
-  constexpr D d;
-  constexpr std::int64_t lanes = hn::MaxLanes(d);
-  constexpr T hidden = -std::numeric_limits<T>::infinity();
-  T* const row = reinterpret_cast<T*>(scores);
-  const std::int64_t end = divide_up(seen, lanes) * lanes;
-  std::fill(row + seen, row + end, hidden);
-
-  auto largest = Set(d, hidden);
-  for (std::int64_t i = 0; i < end; i += lanes) {
-    auto score = Load(d, row + i);
-    if (visible != nullptr) {
-      const auto is_hidden = Load(d, reinterpret_cast<const T*>(visible) + i) == Zero(d);
-      score = IfThenElse(is_hidden, Set(d, hidden), score);
-      Store(score, d, row + i);
-    }
-    largest = Max(largest, score);
-  }
-  // A NaN may be missed here, but reaches every weight through the total.
-  largest = MaxOfLanes(d, largest);
-  const auto shift = IfThenZeroElse(largest == Set(d, hidden), largest);
-
-  // Totals of runs keep the rounding of a long row small.
-  constexpr std::int64_t run = 64 * lanes;
-  double total = 0;
-  for (std::int64_t start = 0; start < end; start += run) {
-    auto sum = Zero(d);
-    for (std::int64_t i = start; i < std::min(start + run, end); i += lanes) {
-      const auto x = Load(d, row + i) - shift;
-      const auto weight =
-          IfThenZeroElse(x < Set(d, -Octave<D>::normal), Exponential<D>(d, x).value());
-      Store(weight, d, row + i);
-      sum += weight;
-    }
-    total += GetLane(SumOfLanes(d, sum));
-  }
-  const auto share = Set(d, total == 0 ? 0 : 1 / static_cast<T>(total));
-  for (std::int64_t i = 0; i < end; i += lanes) Store(Load(d, row + i) * share, d, row + i);
-  if (end < count) std::fill(row + end, row + count, T{0});
-}
-
-auto weigh_function(DType working) {
-  return working == DType::float32 ? weigh<float> : weigh<double>;
-}
-
-}  // namespace
-}  // namespace tenon::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
 namespace tenon::cpu {
 namespace {
 
@@ -261,7 +198,7 @@ class Attention {
 
   void weigh_block(std::byte* scores, Multiplier::Range queries, std::int64_t keys,
                    std::int64_t mask_offset) const {
-    const auto weigh = TENON_FOR_TARGET(call_.target, weigh_function)(working_);
+    const auto weigh = weigh_function(call_.target, working_);
     const Conversion convert{call_.target, working_, DType::bool_, working_};
     std::byte* const visible = has_bool_mask() ? scores + (block_rows_ * row_size_) : nullptr;
     for (std::int64_t row = 0; row < queries.size(); ++row) {
@@ -302,4 +239,3 @@ void register_attention(TenonRegistry* registry, Target target) {
 }
 
 }  // namespace tenon::cpu
-#endif

@@ -1,7 +1,7 @@
 // The CPU's kernels for embedding and attention. That of linear is with matmul's.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/plugin.h>
 
 #include "vector/target.hpp"
 

@@ -33,9 +33,8 @@ class Halves {
   template <class... Inputs>
   static constexpr bool takes = std::invocable<const Op&, Vector<Inputs>...> ||
                                 std::invocable<const Op&, Floats, Vector<Inputs>...>;
-  /// Without F16C, Highway's conversions do not round to nearest.
-  static constexpr TenonDTypeSet served =
-      HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 ? half_dtypes.bits() : 0;
+  /// Elsewhere, Highway's conversions do not round to nearest.
+  static constexpr TenonDTypeSet served = TENON_IS_FULL_TARGET ? half_dtypes.bits() : 0;
 
   template <class T, class... Others>
   static void run(const Op op, void* output, std::size_t count, const T* first,

@@ -28,7 +28,7 @@ void take_along_axis(const WholeCall& call) {
 
 /// A view with new axes of size 1: `before` of them in front of `axis`, and more at the end until
 /// it has `rank`.
-Tensor padded(const Tensor& x, std::size_t axis, std::size_t before, std::size_t rank) {
+Tensor with_rank(const Tensor& x, std::size_t axis, std::size_t before, std::size_t rank) {
   const TenonTensor& raw = *x.raw();
   Shape shape;
   Strides strides;
@@ -41,19 +41,19 @@ Tensor padded(const Tensor& x, std::size_t axis, std::size_t before, std::size_t
 }
 
 /// Unlike the definition, it writes straight into a target.
-void take(const WholeCall& call) {
+void take_kernel(const WholeCall& call) {
   const Tensor x = call.input(0);
   const Tensor out = call.output();
   const std::size_t axis = x.ndim() == 1 ? 0 : call.axis(0);
   const Tensor indices = checked_indices(call.target, call.input(1), axis, x.shape()[axis]);
   const auto rank = static_cast<std::size_t>(std::max(out.ndim(), x.ndim()));
   const auto more = static_cast<std::size_t>(std::max(indices.ndim() - 1, 0));
-  gather_elements({indices.ndim() == 0 ? padded(out, axis, 1, rank) : out,
-                   padded(x, axis, more, rank), padded(indices, 0, axis, rank), axis + more,
+  gather_elements({indices.ndim() == 0 ? with_rank(out, axis, 1, rank) : out,
+                   with_rank(x, axis, more, rank), with_rank(indices, 0, axis, rank), axis + more,
                    call.target});
 }
 
-void scatter(const WholeCall& call) {
+void scatter_kernel(const WholeCall& call) {
   const Tensor x = call.input(0);
   const Tensor out = call.output();
   const std::size_t axis = call.axis(0);
@@ -160,8 +160,8 @@ void nonzero(const WholeCall& call) {
 
 void register_indexing(TenonRegistry* registry, Target target) {
   register_kernel(registry, "take_along_axis", target, whole_call<take_along_axis>);
-  register_kernel(registry, "take", target, whole_call<take>);
-  register_kernel(registry, "scatter", target, whole_call<scatter>, {.in_place_inputs = 1});
+  register_kernel(registry, "take", target, whole_call<take_kernel>);
+  register_kernel(registry, "scatter", target, whole_call<scatter_kernel>, {.in_place_inputs = 1});
   register_kernel(registry, "nonzero", target, whole_call<nonzero>);
 }
 

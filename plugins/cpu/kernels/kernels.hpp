@@ -1,8 +1,6 @@
 // The CPU's kernels, by family of ops.
 #pragma once
 
-#include <tenon/tenon.h>
-
 #include <tenon/dtype.hpp>
 #include <tenon/plugin/kernel_options.hpp>
 

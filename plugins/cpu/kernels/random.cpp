@@ -1,4 +1,6 @@
 // random_bits: Philox 4x32-10, the counter-based generator of Salmon, Moraes, Dror and Shaw (2011).
+#include <tenon/c/tensor.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <cstring>

@@ -1,8 +1,6 @@
 // What the kernels of the reductions, the statistics and the scans share.
 #pragma once
 
-#include <tenon/tenon.h>
-
 #include <tenon/dtype.hpp>
 
 #include "engine/reduction.hpp"

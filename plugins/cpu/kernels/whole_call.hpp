@@ -1,8 +1,6 @@
 // What a kernel that sorts or indexes needs of its call.
 #pragma once
 
-#include <tenon/tenon.h>
-
 #include <cstddef>
 #include <tenon/plugin/context.hpp>
 #include <tenon/plugin/shapes.hpp>
@@ -23,10 +21,19 @@ struct WholeCall : Context {
   }
 };
 
-/// Makes a function for `register_kernel`.
-template <void (*kernel)(const WholeCall&)>
-TenonError* whole_call(void* state, TenonCall* call) {
-  return guard([&] { kernel({Context(call), *static_cast<const Target*>(state)}); });
+/// Makes a function for `register_kernel`. A kernel that returns a bool declines with false.
+template <auto kernel>
+TenonError* whole_call(void* state, TenonCall* raw) {
+  const WholeCall call{Context(raw), *static_cast<const Target*>(state)};
+  bool accepted = true;
+  TenonError* const error = guard([&] {
+    if constexpr (std::is_void_v<decltype(kernel(call))>) {
+      kernel(call);
+    } else {
+      accepted = kernel(call);
+    }
+  });
+  return accepted ? error : tenon_error_new(TENON_ERROR_DECLINED, "declined");
 }
 
 /// The first element. Unlike `Tensor::data`, it takes any dtype and counts as no write.

@@ -1,8 +1,6 @@
 // Trailing: reads the strides of a product's operands, in the order in which their axes line up.
 #pragma once
 
-#include <tenon/tenon.h>
-
 #include <cstdint>
 
 #include "matmul/product.hpp"

@@ -1,10 +1,9 @@
-// Highway's vqsort, with a way for very short ranges and one to share long ones among threads.
+// Sorts very short ranges by insertion and others by quicksort, and shares long ones among threads.
 #include "sort/words.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 #include <limits>
 #include <vector>
 
@@ -12,27 +11,19 @@
 
 #define HWY_TARGET_INCLUDE "sort/words.cpp"
 #include "vector/each_target.hpp"
-// These are compiled for each target too.
-#include <hwy/contrib/sort/traits-inl.h>
-#include <hwy/contrib/sort/vqsort-inl.h>
+
+#if TENON_IS_FULL_TARGET
+#include "sort/quicksort.hpp"
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-#if VQSORT_ENABLED
-template <class Word>
-using Rising = hn::detail::SharedTraits<hn::detail::TraitsLane<hn::detail::OrderAscending<Word>>>;
-
-template <class Word>
-constexpr std::size_t buffer_size = hwy::SortConstants::BufNum<Word>(HWY_LANES(Word));
-#endif
-
 template <class Word>
 void quicksort(Word* words, std::size_t count) {
-#if VQSORT_ENABLED
-  HWY_ALIGN Word buffer[buffer_size<Word>];
-  hn::Sort(hn::SortTag<Word>(), Rising<Word>(), words, count, buffer);
+#if TENON_IS_FULL_TARGET
+  Quicksort<Word>::sort(words, count);
 #else
   std::sort(words, words + count);
 #endif
@@ -41,10 +32,8 @@ void quicksort(Word* words, std::size_t count) {
 /// Moves the words up to `pivot` to the front of a long range, and returns their number.
 template <class Word>
 std::size_t partition(Word* words, std::size_t count, Word pivot) {
-#if VQSORT_ENABLED
-  const hn::SortTag<Word> d;
-  HWY_ALIGN Word buffer[buffer_size<Word>];
-  return hn::detail::Partition(d, Rising<Word>(), words, count, hn::Set(d, pivot), buffer);
+#if TENON_IS_FULL_TARGET
+  return Quicksort<Word>::partition(words, count, pivot);
 #else
   return std::partition(words, words + count, [=](Word word) { return word <= pivot; }) - words;
 #endif
@@ -55,22 +44,10 @@ std::size_t partition(Word* words, std::size_t count, Word pivot) {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-
-#if HWY_MAJOR == 1 && HWY_MINOR == 0 && HWY_PATCH < 4
-// The one function that this vqsort wants from Highway's library: a seed for choosing pivots. No
-// result depends on it, and a heapsort bounds the time of inputs that are made to suit it.
-void hwy::Sorter::Fill24Bytes(const void* seed_heap, size_t seed_num, void* bytes) {
-  constexpr std::uint64_t mix = 0x9E37'79B9'7F4A'7C15;
-  const std::uint64_t seed[] = {reinterpret_cast<std::uintptr_t>(seed_heap) * mix, seed_num * mix,
-                                mix};
-  std::memcpy(bytes, seed, sizeof(seed));
-}
-#endif
-
 namespace tenon::cpu {
 namespace {
 
-/// Up to this many words, vqsort's smallest network is slower than insertion.
+/// Up to this many words, the smallest network is slower than insertion.
 constexpr std::size_t few_words = 10;
 /// From this many, a range is worth splitting between threads.
 constexpr std::size_t many_words = 32 << 10;

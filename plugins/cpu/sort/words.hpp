@@ -1,7 +1,7 @@
 // Sorts signed integers in place, which is what every sort comes down to.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/base.h>
 
 #include <cstdint>
 #include <span>

@@ -19,7 +19,8 @@
 //
 // Every function in that namespace may use the target's instructions, so nothing there may run at
 // load: its tables are constexpr. Vectors have a fixed size. The baseline's may have a single lane
-// (HWY_TARGET == HWY_SCALAR), and then lack the ops that move data between lanes.
+// (HWY_TARGET == HWY_SCALAR), and then lack the ops that move data between lanes. On aarch64 the
+// baseline is NEON. Such a file is slow to compile, so keep the C++ API of tensors out of it.
 //
 // There is no include guard, because each pass over the file must see this header anew.
 
@@ -27,12 +28,18 @@
 
 #include "vector/target.hpp"
 
-#define HWY_DISABLED_TARGETS                                                          \
-  (~(HWY_BASELINE_TARGETS | HWY_AVX2 | HWY_AVX3) | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | \
-   HWY_SVE2_128 | HWY_RVV)
+#define HWY_DISABLED_TARGETS                                                                 \
+  (~(HWY_BASELINE_TARGETS | (TENON_WITH_AVX2 * HWY_AVX2) | (TENON_WITH_AVX512 * HWY_AVX3)) | \
+   HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #define HWY_DISABLE_PCLMUL_AES
 // Highway's assertions abort, and they need its library, which is not linked.
 #define HWY_IS_DEBUG_BUILD 0
+
+/// Whether the target being compiled has instructions for all that the kernels use: fused
+/// multiply-add, float16 conversions that round to nearest, and shuffles by a table. x86's
+/// baseline has not.
+#define TENON_IS_FULL_TARGET \
+  (HWY_ARCH_X86 ? HWY_TARGET <= HWY_AVX2 : HWY_ARCH_ARM_A64 && HWY_TARGET < HWY_EMU128)
 
 namespace tenon::cpu {
 

@@ -3,7 +3,13 @@
 
 namespace tenon::cpu {
 
+bool is_built(Target target) {
+  constexpr std::array built{true, TENON_WITH_AVX2 != 0, TENON_WITH_AVX512 != 0};
+  return built[static_cast<std::size_t>(target)];
+}
+
 bool can_run(Target target) {
+  if (!is_built(target)) return false;
 #ifdef __x86_64__
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                     __builtin_cpu_supports("f16c") && __builtin_cpu_supports("bmi") &&

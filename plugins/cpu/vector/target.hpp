@@ -7,7 +7,7 @@
 
 namespace tenon::cpu {
 
-/// Other processors than x86 have only the baseline.
+/// Other processors than x86 have only the baseline, which on aarch64 is NEON.
 enum class Target : std::uint8_t { baseline, avx2, avx512 };
 
 /// From the narrowest to the widest.
@@ -19,7 +19,10 @@ constexpr std::string_view name_of(Target target) {
   return names[static_cast<std::size_t>(target)];
 }
 
-/// Whether this processor and its operating system can run the target's code.
+/// Whether the build has the target's code. TENON_VECTOR_TARGETS may leave some out.
+bool is_built(Target target);
+
+/// Whether it is built, and this processor and its operating system can run it.
 bool can_run(Target target);
 
 /// The widest target that can run.

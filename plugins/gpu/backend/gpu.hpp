@@ -1,6 +1,8 @@
 // Gpu: what the kernels' host code sees of the backend.
 #pragma once
 
+#include <tenon/c/backend.h>
+
 #include <cstddef>
 #include <memory>
 #include <span>

@@ -1,6 +1,8 @@
 // Generates a kernel's entry point, and finds the headers that it needs.
 #include "backend/sources.hpp"
 
+#include <tenon/c/call.h>
+
 #include <algorithm>
 
 namespace tenon::gpu {

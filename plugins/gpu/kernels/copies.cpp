@@ -49,7 +49,7 @@ bool cast_few(Gpu& gpu, const TenonTensor& target, const TenonTensor& source, Qu
   return true;
 }
 
-bool copy(Gpu& gpu, const TenonTensor& target, const TenonTensor& source, void* stream) {
+bool copy_on_device(Gpu& gpu, const TenonTensor& target, const TenonTensor& source, void* stream) {
   if (target.device.index != source.device.index) return false;
   const Queue queue{target.device.index, stream};
   if (target.dtype != source.dtype) {
@@ -104,7 +104,7 @@ void add_handler(const Registration& registration, const char* source_type, std:
 }  // namespace
 
 void register_copies(const Registration& registration) {
-  add_handler<copy>(registration, registration.device_type, 0);
+  add_handler<copy_on_device>(registration, registration.device_type, 0);
   add_handler<fill>(registration, "cpu", TENON_COPY_STAGED);
 }
 

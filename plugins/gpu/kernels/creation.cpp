@@ -9,16 +9,16 @@
 namespace tenon::gpu {
 namespace {
 
-constexpr const char* source = "#include \"kernels/creation.cuh\"";
+constexpr const char* creation_source = "#include \"kernels/creation.cuh\"";
 
-int64 bytes_of(const TenonTensor& x) {
+int64 total_bytes(const TenonTensor& x) {
   return x.count * static_cast<int64>(size_of(DType{x.dtype}));
 }
 
 /// A thread for every 16 bytes.
 Grid grid_for(const Gpu& gpu, const TenonCall& call) {
   constexpr int threads = 256;
-  const int64 blocks = divide_up(bytes_of(*call.outputs[0]), int64{16} * threads);
+  const int64 blocks = divide_up(total_bytes(*call.outputs[0]), int64{16} * threads);
   return {std::min(blocks, gpu.properties(call.device.index).max_blocks), threads};
 }
 
@@ -38,9 +38,9 @@ void launch_arange(Gpu& gpu, const TenonCall& call) {
   std::string key = "arange";
   key += {static_cast<char>(output.dtype), static_cast<char>(dtype_of<Number>)};
   const auto describe = [&] {
-    return KernelSource{source, "tenon::gpu::arange<" +
-                                    std::string(type_name(DType{output.dtype})) + ", " +
-                                    std::string(type_name(dtype_of<Number>)) + ">"};
+    return KernelSource{creation_source, "tenon::gpu::arange<" +
+                                             std::string(type_name(DType{output.dtype})) + ", " +
+                                             std::string(type_name(dtype_of<Number>)) + ">"};
   };
   gpu.launch(queue_of(call), key, describe, grid_for(gpu, call), range);
 }
@@ -58,9 +58,9 @@ bool run_arange(Gpu& gpu, TenonCall& call) {
 
 bool run_random_bits(Gpu& gpu, TenonCall& call) {
   const TenonTensor& output = *call.outputs[0];
-  const RandomBits bits{output.data, bytes_of(output) / 4, call.attributes[1].as.natural,
+  const RandomBits bits{output.data, total_bytes(output) / 4, call.attributes[1].as.natural,
                         call.attributes[2].as.natural};
-  const auto describe = [] { return KernelSource{source, "tenon::gpu::random_bits"}; };
+  const auto describe = [] { return KernelSource{creation_source, "tenon::gpu::random_bits"}; };
   gpu.launch(queue_of(call), "random_bits", describe, grid_for(gpu, call), bits);
   return true;
 }

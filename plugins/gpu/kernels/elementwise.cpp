@@ -10,12 +10,12 @@ namespace {
 // The 16-bit floats are left out wherever float32's step is to serve them.
 constexpr DTypeSet bools = DType::bool_;
 constexpr DTypeSet floats = DType::float32 | DType::float64;
-constexpr DTypeSet inexact = floats | dtypes::complex;
+constexpr DTypeSet inexact_kinds = floats | dtypes::complex;
 constexpr DTypeSet reals = dtypes::integer | floats;
 constexpr DTypeSet ordered = reals | bools;
 constexpr DTypeSet numbers = reals | dtypes::complex;
 constexpr DTypeSet integral = dtypes::integer | bools;
-constexpr DTypeSet any = numbers | bools;
+constexpr DTypeSet all_kinds = numbers | bools;
 
 /// Adds steps whose expressions use one of the headers in this folder.
 struct Family {
@@ -46,12 +46,12 @@ struct Family {
 };
 
 void add_arithmetic(const Family& family) {
-  family.add("add", any, "ab", "add(a, b)");
+  family.add("add", all_kinds, "ab", "add(a, b)");
   family.add("subtract", numbers, "ab", "subtract(a, b)");
-  family.add("multiply", any, "ab", "multiply(a, b)");
+  family.add("multiply", all_kinds, "ab", "multiply(a, b)");
   family.add("square", numbers, "x", "multiply(x, x)");
-  family.add("divide", inexact, "ab", "a / b");
-  family.add("reciprocal", inexact, "x", "decltype(x)(1) / x");
+  family.add("divide", inexact_kinds, "ab", "a / b");
+  family.add("reciprocal", inexact_kinds, "x", "decltype(x)(1) / x");
   family.add("floor_divide", reals, "ab", "floor_divide(a, b)");
   family.add("rescale", floats, "xcsb", "(x - c) * s + b");
   family.add("remainder", reals, "ab", "floor_remainder(a, b)");
@@ -80,28 +80,28 @@ void add_arithmetic(const Family& family) {
 }
 
 void add_comparison(const Family& family) {
-  family.add("equal", any, "ab", "a == b");
-  family.add("not_equal", any, "ab", "a != b");
+  family.add("equal", all_kinds, "ab", "a == b");
+  family.add("not_equal", all_kinds, "ab", "a != b");
   family.add("less", ordered, "ab", "a < b");
   family.add("less_equal", ordered, "ab", "a <= b");
   family.add("greater", ordered, "ab", "a > b");
   family.add("greater_equal", ordered, "ab", "a >= b");
-  family.add("isnan", any, "x", "x != x");
-  family.add("isinf", inexact, "x", "isinf(x)");
+  family.add("isnan", all_kinds, "x", "x != x");
+  family.add("isinf", inexact_kinds, "x", "isinf(x)");
   family.add("isinf", integral, "x", "false");
-  family.add("isfinite", inexact, "x", "isfinite(x)");
+  family.add("isfinite", inexact_kinds, "x", "isfinite(x)");
   family.add("isfinite", integral, "x", "true");
   family.add("signbit", dtypes::signed_integer | dtypes::floating, "x", "is_negative(x)");
   family.add("signbit", dtypes::unsigned_integer | bools, "x", "false");
-  family.add("isclose", any, "abrtn", "is_close(a, b, r, t, n)");
+  family.add("isclose", all_kinds, "abrtn", "is_close(a, b, r, t, n)");
   family.add("where", dtypes::all, "cab", "c ? a : b");
 }
 
 void add_bitwise(const Family& family) {
-  family.add("logical_and", any, "ab", "cast<bool>(a) && cast<bool>(b)");
-  family.add("logical_or", any, "ab", "cast<bool>(a) || cast<bool>(b)");
-  family.add("logical_xor", any, "ab", "cast<bool>(a) != cast<bool>(b)");
-  family.add("logical_not", any, "x", "!cast<bool>(x)");
+  family.add("logical_and", all_kinds, "ab", "cast<bool>(a) && cast<bool>(b)");
+  family.add("logical_or", all_kinds, "ab", "cast<bool>(a) || cast<bool>(b)");
+  family.add("logical_xor", all_kinds, "ab", "cast<bool>(a) != cast<bool>(b)");
+  family.add("logical_not", all_kinds, "x", "!cast<bool>(x)");
   family.add("bitwise_and", integral, "ab", "a & b");
   family.add("bitwise_or", integral, "ab", "a | b");
   family.add("bitwise_xor", integral, "ab", "a ^ b");

@@ -10,7 +10,7 @@
 namespace tenon::gpu {
 namespace {
 
-constexpr const char* header = "indexing.cuh";
+constexpr const char* indexing_header = "indexing.cuh";
 
 /// Finds the runs of a WordWalk, and the widest words into which they can be cut.
 template <int operands>
@@ -75,7 +75,8 @@ void take_along_axis(const WholeCall& call) {
   const DType part = part_of_word(runs.word_bytes());
 
   const auto launch = [&]<class Index>(Index /*type*/) {
-    call.run(header, "gather_words", {part, runs.word_bytes() / bytes_of(part), dtype_of<Index>},
+    call.run(indexing_header, "gather_words",
+             {part, runs.word_bytes() / bytes_of(part), dtype_of<Index>},
              {divide_up(runs.word_count(), index_threads * gather_items), index_threads},
              Gather<Index>{.result = static_cast<char*>(result.data),
                            .x = static_cast<const char*>(x.data),
@@ -146,7 +147,7 @@ void scatter(const WholeCall& call) {
 
   const auto launch = [&]<class Index>(Index /*type*/) {
     call.run(
-        header, add ? "scatter_sums" : "scatter_words",
+        indexing_header, add ? "scatter_sums" : "scatter_words",
         {part, runs.word_bytes() / bytes_of(part), dtype_of<Index>},
         {divide_up(runs.word_count(), index_threads), index_threads},
         Scatter<Index>{.result = static_cast<char*>(result.data),

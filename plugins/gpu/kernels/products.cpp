@@ -11,7 +11,7 @@ namespace {
 
 using Axis = Multiplication::Axis;
 
-constexpr const char* header = "products.cuh";
+constexpr const char* products_header = "products.cuh";
 
 Coefficient coefficient(const TenonValue& value, DType dtype) {
   Coefficient number{};
@@ -63,7 +63,7 @@ void stack_rows(Multiplication& product) {
   product.batch = rest;
 }
 
-Multiplication describe(const WholeCall& call) {
+Multiplication multiplication_of(const WholeCall& call) {
   const Tensor result = call.output();
   const DType dtype = result.dtype();
   const auto promoted = [&](std::size_t i) {
@@ -186,7 +186,7 @@ class Multiplier {
                              .column_tiles = divisor<int64>(divide_up(columns.size, side)),
                              .tile_count = tile_count(side) * product.parts.value,
                              .batch = product_.batch.strides<int64>()};
-    call_.run(header, "multiply_tiles", {dtype_, side / product_side},
+    call_.run(products_header, "multiply_tiles", {dtype_, side / product_side},
               {tiled.tile_count, product_threads}, tiled);
     return product;
   }
@@ -212,7 +212,7 @@ class Multiplier {
 
   void launch_lines(const Product& product, int64 group, bool of_parts) const {
     const int64 sums = elements_.count() * (of_parts ? 1 : product.parts.value);
-    call_.run(header, "multiply_lines", {dtype_, of_parts ? 1 : 0},
+    call_.run(products_header, "multiply_lines", {dtype_, of_parts ? 1 : 0},
               {divide_up(sums * group, product_threads), product_threads},
               DotProducts{.product = product,
                           .count = divisor<int64>(elements_.count()),
@@ -229,7 +229,7 @@ class Multiplier {
 };
 
 void matmul(const WholeCall& call) {
-  const Multiplication product = describe(call);
+  const Multiplication product = multiplication_of(call);
   if (!multiply_in_blas(call, product)) Multiplier(call, product).run();
 }
 

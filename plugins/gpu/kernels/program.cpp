@@ -13,7 +13,8 @@
 namespace tenon::gpu {
 namespace {
 
-KernelSource describe(const TenonProgram& program, const ProgramPlan& plan, const char* function) {
+KernelSource source_for(const TenonProgram& program, const ProgramPlan& plan,
+                        const char* function) {
   const ProgramPlan::Loop& loop = plan.loop;
   std::string type = loop.is_tiled != 0 ? "Tiles<Body, int" : "Rows<Body, int";
   type += std::to_string(8 * loop.index_bytes);
@@ -92,7 +93,7 @@ void run_program(Gpu& gpu, const TenonProgram& program) {
   const Queue queue{output.device.index, program.stream};
   const auto launch = [&](const char* function, std::span<const std::byte> arguments) {
     gpu.launch_bytes(
-        queue, key.as_key(), [&] { return describe(program, plan, function); },
+        queue, key.as_key(), [&] { return source_for(program, plan, function); },
         {std::min(blocks, gpu.properties(queue.device).max_blocks), program_threads}, arguments);
   };
   const std::span bytes = parameters.all();

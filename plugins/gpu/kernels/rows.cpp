@@ -10,8 +10,8 @@
 namespace tenon::gpu {
 namespace {
 
-void launch(const WholeCall& call, const char* function,
-            std::initializer_list<TemplateArgument> arguments, Rows rows) {
+void launch_rows(const WholeCall& call, const char* function,
+                 std::initializer_list<TemplateArgument> arguments, Rows rows) {
   // Teams grow until each thread has this many columns, and a team reads at least whole sectors.
   constexpr int64 columns = 8;
   constexpr int64 smallest_team = 8;
@@ -33,7 +33,7 @@ bool run_softmax(Gpu& gpu, TenonCall& raw) {
   Rows rows{};
   rows.length = x.rank == 0 ? 1 : x.shape[call.axis()];
   if (rows.length != 1 && x.strides[call.axis()] != 1) return false;
-  launch(call, "softmax", {DType{x.dtype}, gives_logarithms}, rows);
+  launch_rows(call, "softmax", {DType{x.dtype}, gives_logarithms}, rows);
   return true;
 }
 
@@ -56,8 +56,8 @@ bool run_layer_norm(Gpu& gpu, TenonCall& raw) {
   rows.weight = weight != nullptr ? weight->data : nullptr;
   rows.bias = bias != nullptr ? bias->data : nullptr;
   rows.eps = call.attribute<double>(1);
-  launch(call, "layer_norm",
-         {DType{x.dtype}, DType{parameter != nullptr ? parameter->dtype : x.dtype}}, rows);
+  launch_rows(call, "layer_norm",
+              {DType{x.dtype}, DType{parameter != nullptr ? parameter->dtype : x.dtype}}, rows);
   return true;
 }
 

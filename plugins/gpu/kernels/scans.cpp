@@ -83,7 +83,7 @@ ScanWalk<Index> walk_for(const ScanPlan& plan, bool along, int64 stride) {
 }
 
 template <class Index>
-void launch(Gpu& gpu, TenonCall& call, std::string_view op, const ScanPlan& plan) {
+void launch_scan(Gpu& gpu, TenonCall& call, std::string_view op, const ScanPlan& plan) {
   const TenonTensor& x = *call.inputs[0];
   const TenonTensor& output = *call.outputs[0];
   const int64 lines = plan.kept.count();
@@ -128,7 +128,7 @@ bool run_scan(Gpu& gpu, TenonCall& call, std::string_view op) {
   const ScanPlan plan = plan_for(call, gpu.properties(call.device.index));
   const bool fits = plan.kept.fits_int32() && plan.scanned.fits_int32() &&
                     std::abs(plan.output_stride) <= int32_limit;
-  (fits ? launch<int32> : launch<int64>)(gpu, call, op, plan);
+  (fits ? launch_scan<int32> : launch_scan<int64>)(gpu, call, op, plan);
   return true;
 }
 

@@ -10,7 +10,7 @@
 namespace tenon::gpu {
 namespace {
 
-constexpr const char* header = "sorting.cuh";
+constexpr const char* sorting_header = "sorting.cuh";
 
 int64 key_bytes_of(DType dtype) { return std::max<int64>(bytes_of(dtype), 4); }
 
@@ -53,16 +53,16 @@ KeyedRows run_sort(const WholeCall& call, SortPass& pass, SortPass::Delivery del
 
   const Grid tiles{pass.tile_count, sort_threads};
   aim(sort_tile);
-  call.run(header, "sort_tiles", {key_bytes, position}, tiles, pass);
+  call.run(sorting_header, "sort_tiles", {key_bytes, position}, tiles, pass);
   if (pass.length > sort_tile) {
     pass.splits = call.scratch<int64>(static_cast<std::size_t>(pass.tile_count));
   }
   for (pass.run = sort_tile; pass.run < pass.length; pass.run *= 2) {
     std::swap(pass.source, pass.target);
     aim(2 * pass.run);
-    call.run(header, "split_runs", {key_bytes},
+    call.run(sorting_header, "split_runs", {key_bytes},
              {divide_up(pass.tile_count, sort_threads), sort_threads}, pass);
-    call.run(header, "merge_runs", {key_bytes, position}, tiles, pass);
+    call.run(sorting_header, "merge_runs", {key_bytes, position}, tiles, pass);
   }
   return pass.target;
 }
@@ -94,7 +94,7 @@ void search(const WholeCall& call) {
                       .encoding = encoding_of(dtype),
                       .from_right = call.attribute<std::string>(0) == "right" ? 1 : 0,
                       .strides = axes_of(*values.raw(), result).sorted_by(1).strides<int64>()};
-  call.run(header, "search_sorted", {key_bytes_of(dtype)},
+  call.run(sorting_header, "search_sorted", {key_bytes_of(dtype)},
            {divide_up(result.count, sort_threads), sort_threads}, search);
 }
 

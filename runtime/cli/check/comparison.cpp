@@ -1,7 +1,7 @@
 // Comparing the outputs of two calls of an op, and saying where they differ.
 #include "comparison.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // Checks the copies between two devices, for every pair of dtypes and layouts, against tenon::cast.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "checks.hpp"
 

@@ -1,7 +1,7 @@
 // The layouts that are tried, and tensors in them with guard bytes wherever there is no element.
 #include "layouts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

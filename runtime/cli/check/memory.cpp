@@ -1,5 +1,5 @@
 // Checks a device's memory: sizes, alignment, distinct blocks and running out.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "checks.hpp"
 

@@ -1,7 +1,7 @@
 // The table that `tenon check` prints, and the faults that its rows collect.
 #include "table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <tuple>

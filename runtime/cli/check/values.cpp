@@ -1,7 +1,7 @@
 // Elements in plain host memory, made, converted and compared without the code under test.
 #include "values.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

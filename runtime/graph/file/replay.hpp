@@ -57,7 +57,7 @@ class Replay {
   /// What each call has become, by its signature. One that is repeated is checked only once.
   std::unordered_map<std::string, Graph> checked_;
   /// How many more values the definitions of ops may make while they are checked.
-  std::size_t credit_;
+  std::size_t credit_;  // NOLINT(modernize-use-default-member-init): it starts at a private bound
 };
 
 /// Fails if a loader would refuse the graph's calls, as it does where checking them is too much

@@ -1,6 +1,8 @@
 // Calling any op by its name.
 #pragma once
 
+#include <tenon/c/call.h>
+
 #include <initializer_list>
 #include <span>
 #include <string>

@@ -1,6 +1,8 @@
 // Checks gradients against central differences. <tenon/tenon.hpp> does not include it.
 #pragma once
 
+#include <tenon/tenon.h>
+
 #include <algorithm>
 #include <cmath>
 #include <functional>

@@ -4,6 +4,7 @@
 // On a GPU, both directions are ordered on the calling thread's current stream.
 #pragma once
 
+#include <tenon/tenon.h>
 #ifndef DLPACK_DLPACK_H_
 #include <dlpack/dlpack.h>
 #endif

@@ -1,6 +1,8 @@
 // What the Array API asks of dtypes: their limits, kinds and promotion.
 #pragma once
 
+#include <tenon/c/call.h>
+
 #include <cstdint>
 #include <tenon/value.hpp>
 

@@ -1,7 +1,7 @@
 // Failures: the exception that the C++ API throws, and its passage through the C ABI.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/base.h>
 
 #include <new>
 #include <stdexcept>

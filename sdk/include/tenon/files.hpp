@@ -7,6 +7,8 @@
 // Its template parameters are no part of the API: leave them out.
 #pragma once
 
+#include <tenon/c/files.h>
+
 #include <optional>
 #include <span>
 #include <string>

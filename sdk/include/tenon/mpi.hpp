@@ -5,6 +5,8 @@
 // those of the sum of all ranks' losses.
 #pragma once
 
+#include <tenon/tenon.h>
+
 #include <cstdint>
 #include <string>
 #include <tenon/runtime.hpp>

@@ -1,6 +1,8 @@
 // Runtime: the owner of plugins, tables, threads and memory, and the maker of tensors.
 #pragma once
 
+#include <tenon/c/runtime.h>
+
 #include <initializer_list>
 #include <optional>
 #include <string>

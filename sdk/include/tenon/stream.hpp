@@ -4,6 +4,8 @@
 // that it does not see, and to learn when work is done.
 #pragma once
 
+#include <tenon/c/stream.h>
+
 #include <tenon/runtime.hpp>
 
 namespace tenon {

@@ -1,6 +1,9 @@
 // Tensor: a shared handle to a strided view of reference-counted memory.
 #pragma once
 
+#include <tenon/c/gradient.h>
+#include <tenon/c/tensor.h>
+
 #include <cstdint>
 #include <optional>
 #include <ostream>

@@ -1,7 +1,7 @@
 // The files among which the mathematical kernels are divided, to keep each quick to compile.
 #pragma once
 
-#include <tenon/tenon.h>
+#include <tenon/c/plugin.h>
 
 #include "vector/target.hpp"
 

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /** Rises when the ABI gains something. A library runs code built for its own or a lower one. */
-#define TENON_ABI_VERSION 1
+#define TENON_ABI_VERSION 2
 
 /** The most axes that a tensor can have. */
 #define TENON_MAX_RANK 32
@@ -82,7 +82,8 @@ enum {
   TENON_COMPLEX128 = 14
 };
 
-/** A set of dtypes: bit `d` stands for dtype `d`. Where a struct has one, zero means all. */
+/** A set of dtypes: bit `d` stands for dtype `d`. Where a struct has one, zero means the 15 from
+ *  TENON_BOOL to TENON_COMPLEX128, and never a dtype of a later release. */
 typedef uint64_t TenonDTypeSet;
 
 /** The dtype's name as static text, or NULL if there is no such dtype. */

@@ -74,7 +74,7 @@ TENON_API const TenonShare* tenon_registry_share(TenonRegistry* registry);
 typedef struct TenonCall {
   size_t size;
   TenonRuntime* runtime;
-  const struct TenonOp* op;   /**< Its name, flags, dtypes, inputs and attributes. */
+  const struct TenonOp* op;   /**< Its name, flags, dtypes, and the arguments that it sees. */
   TenonTensor* const* inputs; /**< NULL stands for an absent one. */
   size_t input_count;
   const TenonValue* attributes; /**< All of them, in declared order and of the declared kinds. */
@@ -133,7 +133,7 @@ enum {
   TENON_PARAMETER_NULLABLE = 4
 };
 
-/** An input or an attribute. */
+/** An input or an attribute. It never grows, as plugins of ABI version 1 index arrays of it. */
 typedef struct TenonParameter {
   size_t size;
   const char* name;
@@ -216,6 +216,11 @@ typedef struct TenonOp {
   size_t sample_count;
   /** The plugin that has its kernels, if that is another. The error for a missing one names it. */
   const char* kernel_plugin;
+  /** The names of the optional inputs and attributes that the op has gained since its first
+   *  release, the oldest first. Each follows all older ones in its array. An elementwise op can
+   *  only gain attributes. See `argument_count` in TenonKernel. */
+  const char* const* additions;
+  size_t addition_count;
 } TenonOp;
 
 TENON_API TenonError* tenon_register_op(TenonRegistry* registry, const TenonOp* op);
@@ -255,6 +260,10 @@ typedef struct TenonKernel {
   /** A step for a GPU's elementwise engine: source text that defines a function `apply` of one
    *  element of each input, and then the attributes. The 16-bit floats are served as for `tile`. */
   const char* source;
+  /** How many inputs and attributes the op had, together, when the kernel was written. The kernel
+   *  sees the op as it was then, and is passed over where a later argument is not at its default.
+   *  Zero means those of the op's first release, or all if the kernel's plugin also has the op. */
+  size_t argument_count;
 } TenonKernel;
 
 TENON_API TenonError* tenon_register_kernel(TenonRegistry* registry, const TenonKernel* kernel);

@@ -58,7 +58,7 @@ class Reader {
     }
     const TenonOp& op = *call_->op;
     if (declared_ < op.input_count) {
-      const bool is_list = (parameter_at(op.inputs, declared_++).flags & TENON_PARAMETER_LIST) != 0;
+      const bool is_list = (op.inputs[declared_++].flags & TENON_PARAMETER_LIST) != 0;
       const std::size_t count = is_list ? call_->input_count - op.input_count + 1 : 1;
       return {call_->inputs + std::exchange(input_, input_ + count), count};
     }

@@ -68,6 +68,11 @@ inline void OpBuilder::submit() {
   record.input_count = inputs.size();
   record.attributes = attributes.data();
   record.attribute_count = attributes.size();
+  std::vector<const char*> additions;
+  additions.reserve(additions_.size());
+  for (const std::string& name : additions_) additions.push_back(name.c_str());
+  record.additions = additions.data();
+  record.addition_count = additions.size();
 
   for (const auto& [role, taken] : functions_) std::ignore = detail::Matcher(record, role, taken);
 

@@ -13,6 +13,8 @@ struct ScanOptions {
   bool include_initial = false;
   /// An existing tensor to write into.
   Tensor out{};
+  /// Runs from the end of the axis to its start, so an initial total stands last.
+  bool reverse = false;
 };
 
 namespace detail {
@@ -22,7 +24,8 @@ Tensor scan(const Tensor& x, std::optional<std::int64_t> axis, const ScanOptions
   return invoke<name>({box(x)},
                       {{"axis", box(axis)},
                        {"dtype", box(options.dtype)},
-                       {"include_initial", box(options.include_initial)}},
+                       {"include_initial", box(options.include_initial)},
+                       {"reverse", box(options.reverse)}},
                       options.out);
 }
 

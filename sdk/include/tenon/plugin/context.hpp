@@ -1,30 +1,16 @@
 // What the runtime lends to an op's functions: threads, scratch memory and the stream.
 #pragma once
 
+#include <tenon/c/plugin.h>
+
 #include <cstdint>
 #include <cstring>
 #include <string>
+#include <tenon/detail/resources.hpp>
 #include <tenon/detail/unbox.hpp>
 #include <tenon/runtime.hpp>
 
 namespace tenon {
-namespace detail {
-
-/// A member of one of the library's arrays, whose members may be larger than this header says.
-inline const TenonParameter& parameter_at(const TenonParameter* first, std::size_t index) noexcept {
-  const char* bytes = reinterpret_cast<const char*>(first) + (index * first->size);
-  return *reinterpret_cast<const TenonParameter*>(bytes);
-}
-
-template <class Body>
-void parallel_for(TenonRuntime* runtime, std::int64_t count, std::int64_t grain, const Body& body) {
-  const auto run = [](void* state, std::int64_t begin, std::int64_t end) {
-    return guard([&] { (*static_cast<const Body*>(state))(begin, end); });
-  };
-  check(tenon_parallel_for(runtime, count, grain, run, const_cast<Body*>(&body)));
-}
-
-}  // namespace detail
 
 /// Holds the place of a tensor that a function does not need. A gradient rule does not save it.
 struct Unused {};
@@ -54,8 +40,7 @@ class Context {
   /// An attribute by its place in the op's record, for a function that is written to the C ABI.
   template <class T>
   [[nodiscard]] T attribute(std::size_t index) const {
-    return detail::unbox<T>(call_->attributes[index],
-                            detail::parameter_at(call_->op->attributes, index).name);
+    return detail::unbox<T>(call_->attributes[index], call_->op->attributes[index].name);
   }
 
   /// Calls `body(begin, end)` on disjoint ranges that cover [0, count), on the runtime's threads.
@@ -69,8 +54,7 @@ class Context {
   /// the kernel's work is done.
   template <class T>
   [[nodiscard]] T* scratch(std::size_t count) const {
-    const std::size_t bytes = count > SIZE_MAX / sizeof(T) ? SIZE_MAX : count * sizeof(T);
-    return static_cast<T*>(detail::result_of<tenon_call_scratch>(call_, bytes));
+    return detail::scratch<T>(*call_, count);
   }
 
   /// In a kernel on a GPU: queues a function with copies of `arguments`, which must have just the

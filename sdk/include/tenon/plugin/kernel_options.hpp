@@ -1,6 +1,9 @@
 // Which calls a kernel takes, and in what form.
 #pragma once
 
+#include <tenon/c/plugin.h>
+
+#include <cstddef>
 #include <cstdint>
 #include <tenon/dtype.hpp>
 
@@ -19,6 +22,10 @@ struct KernelOptions {
   /// For a backend: its first input may come as elementwise work that is still to be done, in the
   /// `program` of the TenonCall.
   bool takes_program = false;
+  /// For another plugin's op that has gained arguments: how many inputs and attributes, together,
+  /// the kernel is written for. By default it sees those of the op's first release. It is passed
+  /// over where a later one is not at its default.
+  std::size_t argument_count = 0;
 };
 
 namespace detail {
@@ -34,6 +41,7 @@ inline TenonKernel kernel_record(const char* op, const char* device_type,
   if (options.contiguous) kernel.flags |= TENON_KERNEL_CONTIGUOUS;
   if (options.takes_program) kernel.flags |= TENON_KERNEL_TAKES_PROGRAM;
   kernel.in_place_inputs = options.in_place_inputs;
+  kernel.argument_count = options.argument_count;
   return kernel;
 }
 

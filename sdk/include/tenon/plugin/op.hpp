@@ -113,6 +113,13 @@ class OpBuilder {
     return add_attribute(std::move(name), detail::kind_of<T>(), flags, {});
   }
 
+  /// The inputs and attributes that follow came after the op's first release, in this order, and
+  /// are optional. Other plugins' kernels that were written without them keep working.
+  OpBuilder& added_later() {
+    is_adding_ = true;
+    return *this;
+  }
+
   /// Limits the dtypes of the first input, or of the promoted inputs of an elementwise op.
   OpBuilder& dtypes(DTypeSet accepted) {
     record_.dtypes = accepted.bits();
@@ -240,13 +247,17 @@ class OpBuilder {
       : registry_(registry), name_(std::move(name)), doc_(std::move(doc)) {}
 
   OpBuilder& add_input(std::string name, std::uint32_t flags, DTypeSet own, Value stand_in = {}) {
-    inputs_.push_back({std::move(name), flags, TENON_KIND_TENSOR, std::move(stand_in), own});
-    return *this;
+    return declare(inputs_, {std::move(name), flags, TENON_KIND_TENSOR, std::move(stand_in), own});
   }
 
   OpBuilder& add_attribute(std::string name, TenonKind kind, std::uint32_t flags,
                            Value default_value) {
-    attributes_.push_back({std::move(name), flags, kind, std::move(default_value), {}});
+    return declare(attributes_, {std::move(name), flags, kind, std::move(default_value), {}});
+  }
+
+  OpBuilder& declare(std::vector<Declared>& parameters, Declared parameter) {
+    if (is_adding_) additions_.push_back(parameter.name);
+    parameters.push_back(std::move(parameter));
     return *this;
   }
 
@@ -271,6 +282,8 @@ class OpBuilder {
   TenonOp record_ = detail::sized<TenonOp>();
   std::vector<Declared> inputs_;
   std::vector<Declared> attributes_;
+  bool is_adding_ = false;
+  std::vector<std::string> additions_;
   std::vector<Adapted> functions_;
   std::vector<Rule> rules_;
   std::vector<Tile> tiles_;

@@ -1,1 +1,0 @@
-target_sources(tenon_sdk PRIVATE reports.cpp)

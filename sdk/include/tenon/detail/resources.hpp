@@ -1,0 +1,29 @@
+// A runtime's threads and a call's scratch memory, for code that needs no tensors.
+#pragma once
+
+#include <tenon/c/plugin.h>
+#include <tenon/c/runtime.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <tenon/error.hpp>
+
+namespace tenon::detail {
+
+template <class Body>
+void parallel_for(TenonRuntime* runtime, std::int64_t count, std::int64_t grain, const Body& body) {
+  const auto run = [](void* state, std::int64_t begin, std::int64_t end) {
+    return guard([&] { (*static_cast<const Body*>(state))(begin, end); });
+  };
+  check(tenon_parallel_for(runtime, count, grain, run, const_cast<Body*>(&body)));
+}
+
+template <class T>
+T* scratch(TenonCall& call, std::size_t count) {
+  void* memory = nullptr;
+  const std::size_t bytes = count > SIZE_MAX / sizeof(T) ? SIZE_MAX : count * sizeof(T);
+  check(tenon_call_scratch(&call, bytes, &memory));
+  return static_cast<T*>(memory);
+}
+
+}  // namespace tenon::detail

@@ -1,0 +1,32 @@
+// The functions of all built-in ops.
+#pragma once
+
+#include <tenon/ops/activations.hpp>
+#include <tenon/ops/arithmetic.hpp>
+#include <tenon/ops/attention.hpp>
+#include <tenon/ops/axes.hpp>
+#include <tenon/ops/bitwise.hpp>
+#include <tenon/ops/comparison.hpp>
+#include <tenon/ops/conversion.hpp>
+#include <tenon/ops/convolution.hpp>
+#include <tenon/ops/creation.hpp>
+#include <tenon/ops/exponential.hpp>
+#include <tenon/ops/fourier.hpp>
+#include <tenon/ops/indexing.hpp>
+#include <tenon/ops/linalg.hpp>
+#include <tenon/ops/losses.hpp>
+#include <tenon/ops/manipulation.hpp>
+#include <tenon/ops/normalization.hpp>
+#include <tenon/ops/operators.hpp>
+#include <tenon/ops/pooling.hpp>
+#include <tenon/ops/products.hpp>
+#include <tenon/ops/random.hpp>
+#include <tenon/ops/reductions.hpp>
+#include <tenon/ops/repetition.hpp>
+#include <tenon/ops/rounding.hpp>
+#include <tenon/ops/scans.hpp>
+#include <tenon/ops/sets.hpp>
+#include <tenon/ops/sorting.hpp>
+#include <tenon/ops/statistics.hpp>
+#include <tenon/ops/trigonometric.hpp>
+#include <tenon/ops/views.hpp>

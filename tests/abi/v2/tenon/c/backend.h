@@ -1,0 +1,111 @@
+/* The C ABI for backends: devices, memory, streams, the elementwise engine and copy handlers. */
+#ifndef TENON_C_BACKEND_H
+#define TENON_C_BACKEND_H
+
+#include <tenon/c/base.h>
+#include <tenon/c/plugin.h>
+#include <tenon/c/runtime.h>
+
+/** Makes one value of a program from earlier ones. */
+typedef struct TenonStep {
+  const TenonKernel* kernel; /**< NULL for a cast of the one operand. */
+  const TenonValue* attributes;
+  const int32_t* operands;
+  int32_t operand_count;
+  TenonDType dtype;  /**< Of the value that it makes. */
+  const TenonOp* op; /**< The kernel's, which names and describes the attributes. */
+} TenonStep;
+
+/** Elementwise work. Its values are numbered: first the inputs, then one for each step.
+ *
+ *  The outputs share one shape, which is not empty, and the inputs broadcast to it. An input is on
+ *  the outputs' device, or is a 0-d tensor on "cpu" that must be read before returning. An output
+ *  overlaps an input only if each element lies exactly on its counterpart. */
+typedef struct TenonProgram {
+  size_t size;
+  TenonTensor* const* inputs;
+  size_t input_count;
+  const TenonStep* steps;
+  size_t step_count;
+  TenonTensor* const* outputs;
+  const int32_t* output_values; /**< For each output, a step's value that has its dtype. */
+  size_t output_count;
+  void* stream;
+} TenonProgram;
+
+/** A type of device. Only `device_type`, `device_count`, `allocate` and `deallocate` are needed.
+ *  Any thread may call its functions. The runtime caches memory and enforces limits above them. */
+typedef struct TenonBackend {
+  size_t size;
+  const char* device_type; /**< Up to 11 lower-case letters, digits and underscores. */
+  int32_t device_count;
+  void* state;
+  /** Runs after all its memory and streams are gone, or if the plugin is rejected. */
+  void (*destroy)(void* state);
+  /** A line on the device for people. The text lives as long as `state`. */
+  const char* (*describe)(void* state, int32_t device);
+
+  /** At least one byte, aligned to 64. Running out is TENON_ERROR_OUT_OF_MEMORY. */
+  TenonError* (*allocate)(void* state, int32_t device, size_t bytes, void** result);
+  /** No queued work uses the memory any more. `bytes` is what was asked for. */
+  void (*deallocate)(void* state, int32_t device, void* memory, size_t bytes);
+
+  /* A backend that queues its work has all eight of these, and a synchronous one has none.
+   * The runtime also waits where it cannot report an error, as when it frees memory. So a fault in
+   * queued work must be reported by every later wait for that stream or its later events. */
+  TenonError* (*stream_new)(void* state, int32_t device, void** result);
+  void (*stream_destroy)(void* state, int32_t device, void* stream);
+  TenonError* (*stream_synchronize)(void* state, int32_t device, void* stream);
+  /** The event may be of another device of this backend, and be destroyed right afterwards. */
+  TenonError* (*stream_wait)(void* state, int32_t device, void* stream, void* event);
+  TenonError* (*event_record)(void* state, int32_t device, void* stream, void** result);
+  TenonError* (*event_done)(void* state, int32_t device, void* event, int32_t* result);
+  TenonError* (*event_synchronize)(void* state, int32_t device, void* event);
+  void (*event_destroy)(void* state, int32_t device, void* event);
+
+  /** The elementwise engine. */
+  TenonError* (*run_program)(void* state, const TenonProgram* program);
+
+  /** For "cpu": the thread pool behind tenon_parallel_for. A forked child never calls it. */
+  TenonError* (*parallel_for)(void* state, int64_t count, int64_t grain, TenonRangeFunction body,
+                              void* body_state);
+  int64_t thread_count;
+
+  /** For a GPU: what tenon_call_launch does. Its engine takes steps with `source`, not `tile`. */
+  TenonError* (*launch)(void* state, int32_t device, void* stream, const TenonLaunch* launch);
+  /** Gives, once, an error in finished work that has not stopped the device, such as an index out
+   *  of range. The runtime asks after each wait whose caller can be told. */
+  TenonError* (*take_error)(void* state, int32_t device);
+} TenonBackend;
+
+/** Takes over `backend->state`, even on failure. */
+TENON_API TenonError* tenon_register_backend(TenonRegistry* registry, const TenonBackend* backend);
+
+enum {
+  /** The handler only moves bytes: it gets contiguous tensors of one dtype. With two of these, to
+   *  and from "cpu", the runtime composes every other copy that involves the device. */
+  TENON_COPY_BYTES = 1,
+  /** The handler is done with the host's memory when it returns, so the runtime need not wait. */
+  TENON_COPY_STAGED = 2
+};
+
+typedef struct TenonCopyHandler {
+  size_t size;
+  const char* source_device_type;
+  const char* target_device_type;
+  TenonDTypeSet source_dtypes;
+  TenonDTypeSet target_dtypes;
+  int32_t priority; /**< As for kernels. */
+  uint32_t flags;
+  void* state;
+  /** The tensors have one shape, which is not empty, and do not overlap. `stream` is the target
+   *  device's, or the source's if the target is on "cpu"; the runtime waits for it when host memory
+   *  is involved, unless the copy is staged. May return TENON_ERROR_DECLINED before it writes
+   * anything. */
+  TenonError* (*run)(void* state, const TenonTensor* target, const TenonTensor* source,
+                     void* stream);
+} TenonCopyHandler;
+
+TENON_API TenonError* tenon_register_copy(TenonRegistry* registry, const TenonCopyHandler* handler);
+
+#endif

@@ -1,0 +1,30 @@
+"""A host that loads Tenon and its own oneTBB in some order, and prints which oneTBB it got.
+
+tbb_host.py PREFIX TBB_PART {tenon,tbb,global-tbb}...
+"""
+
+import ctypes
+import sys
+from pathlib import Path
+
+import numpy as np
+from binding import Library, Runtime
+
+
+def compute(runtime):
+    assert runtime.call("sum", np.ones(1 << 22)).numpy() == 1 << 22
+
+
+if __name__ == "__main__":
+    prefix, path, *order = sys.argv[1:]
+    for name in order:
+        if name == "tenon":
+            runtime = Runtime(Library(Path(prefix, "lib", "libtenon.so")))
+            compute(runtime)
+        else:
+            scope = ctypes.RTLD_LOCAL if name == "tbb" else ctypes.RTLD_GLOBAL
+            use_onetbb = ctypes.CDLL(path, scope).use_onetbb
+            use_onetbb.restype = ctypes.c_char_p
+            assert use_onetbb()
+    compute(runtime)
+    print(use_onetbb().decode())
