@@ -1,6 +1,6 @@
 """What the GPU benchmarks run, on both sides, and the targets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from rows import Row, Scale
 
@@ -21,10 +21,10 @@ class Input:
 @dataclass(frozen=True)
 class Case:
     name: str
-    op: str  # Tenon's name, or "copy".
+    op: str  # Tenon's name, "copy", or a model's.
     inputs: tuple[Input, ...]
     to: str | None = None  # The dtype of a copy.
-    axis: int | None = None
+    attributes: dict[str, int] = field(default_factory=dict)  # Integers and bools.
     tolerance: float = 0  # Against the CPU backend, as a share of 1 + the magnitude.
     calls: int = 20  # Queued before each wait, so that the GPU always has work.
     host_only: bool = False  # The wait is not timed.
@@ -54,7 +54,13 @@ def reduction(op: str, columns: int, axis: int | None) -> Case:
     variant = "whole" if axis is None else f"{('outer', 'inner')[axis]}/{columns}"
     x = plain("float32", LARGE // columns, columns)
     tolerance = 0 if "max" in op else 1e-2
-    return Case(f"reduction/{op}/{variant}", op, (x,), axis=axis, tolerance=tolerance)
+    return Case(
+        f"reduction/{op}/{variant}",
+        op,
+        (x,),
+        attributes={} if axis is None else {"axis": axis},
+        tolerance=tolerance,
+    )
 
 
 def matmul(dtype: str, *shape: int) -> Case:
@@ -69,6 +75,36 @@ def library(op: str, dtype: str, *shape: int) -> Case:
     x = replace(plain(dtype, *shape), definite=op != "fftn")
     inputs = (x, plain(dtype, *shape)) if op == "solve" else (x,)
     return Case(name, op, inputs, tolerance=1e-6, calls=2, fresh=True)
+
+
+def layer(group: str, op: str, variant: str, *inputs: Input, **attributes: int) -> Case:
+    """PyTorch's functions for these make their results."""
+    name = f"{group}/{op}/{variant}/{inputs[0].dtype}"
+    tolerance = 5e-2 if inputs[0].dtype.endswith("16") else 5e-3
+    return Case(name, op, inputs, attributes=attributes, tolerance=tolerance, calls=5, fresh=True)
+
+
+def rows(op: str, dtype: str, length: int) -> Case:
+    parameters = [plain(dtype, length)] * 2 if op == "layer_norm" else []
+    return layer("rows", op, str(length), plain(dtype, LARGE // length, length), *parameters)
+
+
+def attention(dtype: str, texts: int, queries: int, keys: int, causal: bool = False) -> Case:
+    variant = f"{texts}x{queries}x{keys}{'/causal' * causal}"
+    inputs = (plain(dtype, texts, 16, length, 64) for length in (queries, keys, keys))
+    return layer("attention", "scaled_dot_product_attention", variant, *inputs, is_causal=causal)
+
+
+def convolution(dtype: str, side: int, inputs: int, outputs: int, taps: int, step: int = 1) -> Case:
+    x, weight = plain(dtype, 32, inputs, side, side), plain(dtype, outputs, inputs, taps, taps)
+    variant = f"{side}/{inputs}-{outputs}/{taps}x{taps}/{step}"
+    return layer("convolution", "conv2d", variant, x, weight, stride=step, padding=taps // 2)
+
+
+def model(name: str, x: Input) -> Case:
+    """That of the example embed or classify, with random weights."""
+    size = "x".join(map(str, x.shape))
+    return Case(f"model/{name}/{size}", name, (x,), tolerance=5e-3, calls=2, fresh=True)
 
 
 def issue(variant: str, fresh: bool) -> Case:
@@ -109,6 +145,22 @@ CASES = [
     *(library(op, "float64", 1000, 1000) for op in ("cholesky", "solve", "eigh")),
     *(library(op, "complex128", 512, 24, 24) for op in ("cholesky", "solve", "eigh")),
     library("fftn", "complex128", 120, 120, 120),
+    *(
+        rows(op, dtype, length)
+        for op in ("softmax", "layer_norm")
+        for dtype, length in [("float32", 128), ("float32", 4096), ("bfloat16", 1024)]
+    ),
+    attention("float32", 4, 512, 512),
+    attention("bfloat16", 2, 2048, 2048, causal=True),
+    attention("bfloat16", 4, 1, 4096),
+    convolution("float32", 224, 3, 64, 7, step=2),
+    convolution("float32", 56, 64, 64, 3),
+    convolution("float32", 14, 1024, 256, 1),
+    convolution("bfloat16", 28, 128, 128, 3),
+    model("minilm", plain("int64", 1, 16)),
+    model("minilm", plain("int64", 32, 128)),
+    model("resnet18", plain("float32", 1, 3, 224, 224)),
+    model("resnet18", plain("float32", 32, 3, 224, 224)),
     issue("a+b", fresh=True),
     issue("add_into", fresh=False),
 ]
@@ -118,6 +170,7 @@ BOUND_BY_MEMORY = {
     "transpose": "Transposes",
     "elementwise": "Elementwise ops",
     "reduction": "Reductions",
+    "rows": "`softmax` and `layer_norm`",
 }
 ROWS = [
     *(
@@ -126,6 +179,9 @@ ROWS = [
         for measure, scale, target in [("a copy", Scale.LIMIT, 0.85), ("PyTorch", Scale.SPEEDUP, 1)]
     ),
     Row("`matmul`", "matmul/.*", Scale.SPEEDUP, 0.95),
+    Row("Convolution", "convolution/.*", Scale.SPEEDUP, 0.95),
+    Row("Attention", "attention/.*", Scale.SPEEDUP, 0.95),
+    Row("MiniLM and ResNet-18", "model/.*", Scale.SPEEDUP, 1),
     Row("Decompositions and FFT", "library/.*", Scale.SPEEDUP),
     Row("Host time to issue a small op", "issue/.*", Scale.SPEEDUP, 1.5),
 ]

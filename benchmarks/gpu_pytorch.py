@@ -12,9 +12,11 @@ from functools import partial
 from typing import Any
 
 import torch
+from pytorch_models import MODELS
 
 REPETITIONS = 3
 LEAST_SECONDS = 0.05  # Of a repetition.
+LAYERS = {"conv2d", "layer_norm", "scaled_dot_product_attention", "softmax"}
 RENAMED = {"max": "amax", "multiply": "mul", "divide": "div"}
 
 
@@ -39,6 +41,15 @@ def prepare(case: dict[str, Any], device: str) -> tuple[Callable[[], object], in
     if case["op"] == "copy":
         out = torch.empty(x[0].shape, dtype=getattr(torch, case["to"]), device=device)
         queue = partial(out.copy_, x[0])
+    elif case["op"] in MODELS:
+        queue = partial(MODELS[case["op"]](device), *x)
+        out = queue()
+    elif case["op"] in LAYERS:
+        if case["op"] == "layer_norm":
+            x = [x[0], x[1].shape, *x[1:]]
+        attributes = {"dim": -1} if case["op"] == "softmax" else case["attributes"]
+        queue = partial(getattr(torch.nn.functional, case["op"]), *x, **attributes)
+        out = queue()
     elif case["name"].startswith("library/"):
         queue = partial(
             getattr(torch.fft if case["op"] == "fftn" else torch.linalg, case["op"]), *x
@@ -47,12 +58,12 @@ def prepare(case: dict[str, Any], device: str) -> tuple[Callable[[], object], in
     else:
         options: dict[str, Any] = {"correction": 0} if case["op"] == "var" else {}
         if case["op"] in ("sum", "max", "argmax", "var"):
-            options["dim"] = () if (case["op"], case["axis"]) == ("max", None) else case["axis"]
+            options["dim"] = case["attributes"].get("axis", () if case["op"] == "max" else None)
         queue = partial(getattr(torch, RENAMED.get(case["op"], case["op"])), *x, **options)
         out = queue().contiguous()
         if not case["fresh"]:
             queue = partial(queue, out=out)
-    return queue, sum(tensor.nbytes for tensor in [*x, out])
+    return queue, sum(tensor.nbytes for tensor in [*x, out] if torch.is_tensor(tensor))
 
 
 def seconds_of(
@@ -91,6 +102,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    # TF32 is off for products in both libraries unless it is asked for.
+    # Both libraries compute in float32, and cuDNN may search for its fastest algorithm.
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
     with torch.inference_mode():
         main()

@@ -23,8 +23,8 @@ def as_json(cases: list[Case]) -> str:
 
 
 def shrunk(case: Case, elements: int) -> Case:
-    """All axes get one bound, so that sizes that must agree still do."""
-    most = int(elements ** (1 / len(case.inputs[0].shape)))
+    """All axes get one bound, so that sizes that must agree still do. Images keep 3 colours."""
+    most = max(3, int(elements ** (1 / len(case.inputs[0].shape))))
     inputs = (replace(x, shape=tuple(min(size, most) for size in x.shape)) for x in case.inputs)
     return replace(case, inputs=tuple(inputs), calls=min(case.calls, most))
 

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import vendor_math
 from binding import Library
 from hypothesis import HealthCheck, settings
 from pytorch import PyTorch, find_interpreter
@@ -47,6 +48,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     settings.load_profile(config.getoption("--hypothesis-profile") or "seeded")
+    vendor_math.choose_for(config.getoption("--device"))
 
 
 @pytest.hookimpl(trylast=True)

@@ -66,10 +66,14 @@ def with_defaults(config, plugin, keys):
     return config | {"plugins": plugins | {plugin: keys | plugins.get(plugin, {})}}
 
 
+def with_vendor_libraries(config):
+    """The plugin needs them even to list its devices."""
+    plugin = Path(__file__).parent / "lib" / "tenon" / "plugins" / "libtenon_cuda.so"
+    return with_defaults(config, "cuda", cuda_libraries()) if plugin.exists() else config
+
+
 def config_for(device, given, kernel_cache):
     """Everything must run on the device, and no kernel of an earlier run is used."""
     plugin = device["name"].split(":")[0]
     keys = {"kernel_cache": str(kernel_cache)} if device["gpu"] else {}
-    if plugin == "cuda":
-        keys |= cuda_libraries()
     return with_defaults(given, plugin, keys) | {"devices": [device["name"]], "fallback": "error"}

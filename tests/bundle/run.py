@@ -108,6 +108,7 @@ def ask_tenon(command, config, scratch):
 
 def run(options, given, report, scratch):
     pool = Pool(options.seconds * 0.99, scratch, report.add)
+    given = machine.with_vendor_libraries(given)
     info = ask_tenon("info", given, scratch)
     report.log(f"===== tenon info\n{json.dumps(info, indent=2)}\n")
     device = machine.choose_device(info, options.device)

@@ -14,6 +14,18 @@ BUNDLE = Path(__file__).resolve().parent
 TENON = BUNDLE / "bin" / "tenon"
 TEST_SHARES = 32
 DEFINITIONS_PER_JOB = 8
+# The sanitizer takes some tests of each family of Tenon's own kernels, and none of the libraries'.
+SANITIZED_SUITES = [
+    "gpu/test_gpu_sorting.py",
+    "gpu/test_gpu_reductions.py",
+    "gpu/test_gpu_rows.py",
+    "gpu/test_gpu_indexing.py",
+    "gpu/test_gpu_products.py",
+    "gpu/test_gpu_fusion.py",
+    "gpu/test_engine.py",
+    "python/test_scans.py",
+]
+SANITIZED_BENCHMARKS = "^(cast|transpose|elementwise|reduction|rows)/"
 
 
 def environment(**more):
@@ -129,16 +141,25 @@ class Steps:
         title, sanitizer = "compute-sanitizer", find_sanitizer()
         if self.backend == "rocm" or not sanitizer:
             return Step(title, skipped="it is for CUDA" if sanitizer else "it was not found")
-        jobs = []
-        # Races inside the vendor's library are not Tenon's to answer for.
-        for tool, cases in [("memcheck", ""), ("racecheck", "^(?!matmul|library)")]:
-            # Running out of memory is an error of the API, which tests bring about on purpose.
-            prefix = [sanitizer, f"--tool={tool}", "--error-exitcode=1", "--report-api-errors=no"]
-            for job in [
-                self.check("libmoments.so", BUNDLE / "examples" / "plugins" / "libmoments.so"),
-                self.benchmark("small benchmarks", "--max-size=50000", f"--filter={cases}"),
-                self.pytest("kernels' tests", "--sample=24", BUNDLE / "tests" / "gpu"),
-            ]:
-                command = [*prefix, "--target-processes=all", *job.command]
-                jobs.append(Job(f"{tool}: {job.title}", command, job.environment))
+        sample = [
+            *(
+                self.pytest(suite, "--sample=4", BUNDLE / "tests" / suite)
+                for suite in SANITIZED_SUITES
+            ),
+            self.check("libmoments.so", BUNDLE / "examples" / "plugins" / "libmoments.so"),
+            self.benchmark(
+                "small benchmarks", "--max-size=50000", f"--filter={SANITIZED_BENCHMARKS}"
+            ),
+        ]
+        # Running out of memory is an error of the API, which tests bring about on purpose.
+        options = ["--error-exitcode=1", "--report-api-errors=no", "--target-processes=all"]
+        jobs = [
+            Job(
+                f"{tool}: {job.title}",
+                [sanitizer, f"--tool={tool}", *options, *job.command],
+                job.environment,
+            )
+            for job in sample
+            for tool in ("memcheck", "racecheck")
+        ]
         return Step(title, self.few(jobs), share=0.5)

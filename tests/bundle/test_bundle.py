@@ -46,7 +46,7 @@ def test_it_carries_every_library_but_those_of_c_and_cpp(bundle):
     variables = os.environ | {"LD_LIBRARY_PATH": str(bundle / "lib")}
     listing = subprocess.check_output(["ldd", *programs], env=variables, text=True)
     places = dict(re.findall(r"(lib[\w+]+)\.so\S* => (.*)", listing))
-    assert {"libtenon", "libtbb", "libfmt", "libbenchmark"} <= places.keys()
+    assert {"libtenon", "libtbb", "libbenchmark"} <= places.keys()
     foreign = {name for name, place in places.items() if not place.startswith(str(bundle))}
     assert {"libc", "libstdc++"} <= foreign
     assert foreign <= {"libc", "libm", "libmvec", "libstdc++", "libgcc_s", "libcuda"}
@@ -66,16 +66,61 @@ for plugin, op in [("lapack", "cholesky"), ("fftw", "dft")]:
     assert {Path(path).parent for path in loaded} == {tmp_path / "references"}
 
 
+def pytest_in(bundle, *arguments, **variables):
+    command = [sys.executable, "-m", "pytest", "-p", "device_tests", f"--build-dir={bundle}"]
+    variables = os.environ | {"LD_LIBRARY_PATH": str(bundle / "lib")} | variables
+    done = subprocess.run(
+        [*command, *arguments], cwd=bundle, env=variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def test_its_suites_need_nothing_of_the_checkout_or_the_simulator(bundle):
-    command = [sys.executable, "-m", "pytest", "-p", "device_tests", "--device=cuda", "--co", "-q"]
-    names = subprocess.check_output(command, cwd=bundle, text=True)
-    assert "tests/python/test_reductions.py::" in names
-    assert "tests/python/test_fourier.py::" in names
-    assert "tests/gpu/test_cuda_results.py::" in names
-    assert "::test_bytes_reach_the_device_and_come_back" in names
-    assert "::test_a_removed_stream_wait_is_caught" not in names
+    plan = pytest_in(bundle, "--device=cuda", "--setup-plan")
+    for suite in ("reductions", "fourier", "linalg", "linalg_gradients"):
+        assert f"tests/python/test_{suite}.py::" in plan
+    assert "tests/gpu/test_cuda_results.py::" in plan
+    assert "::test_bytes_reach_the_device_and_come_back" in plan
+    assert "::test_a_removed_stream_wait_is_caught" not in plan
+    assert not re.search(r"SETUP +S source_dir", plan)
     needs_scipy = re.compile("^(import|from) scipy", re.MULTILINE)
     assert not [path for path in bundle.rglob("*.py") if needs_scipy.search(path.read_text())]
+
+
+def test_it_compares_with_the_pytorch_that_its_own_python_has(bundle, tmp_path):
+    (tmp_path / "torch.py").write_text("raise SystemExit('the comparison asked this PyTorch')")
+    with pytest.raises(AssertionError, match="the comparison asked this PyTorch"):
+        pytest_in(
+            bundle,
+            *["--device=cpu", "-x", "-k", "pytorch", "tests/python/test_losses.py"],
+            PYTHONPATH=str(tmp_path),
+            TENON_PEER_PREFIX="",
+        )
+
+
+def test_the_sanitizer_gets_tests_of_each_of_its_suites(bundle):
+    code = "import steps; print(*steps.SANITIZED_SUITES)"
+    names = subprocess.check_output([sys.executable, "-c", code], cwd=bundle, text=True).split()
+    kept = pytest_in(bundle, "--device=cuda", "--co", "-q", *(f"tests/{name}" for name in names))
+    assert all(f"tests/{name}::" in kept for name in names)
+    assert {"gpu/test_gpu_sorting.py", "gpu/test_gpu_reductions.py"} <= set(names)
+
+
+def test_the_benchmarks_of_layers_and_models_check_their_results(bundle, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    command = [
+        sys.executable,
+        bundle / "benchmarks" / "gpu_report.py",
+        bundle,
+        "config.json",
+        "cpu",
+    ]
+    command += ["--max-size=2000", "--filter=^(rows|attention|convolution|model/.*/1x)"]
+    variables = os.environ | {"LD_LIBRARY_PATH": str(bundle / "lib")}
+    tables = subprocess.check_output(command, cwd=tmp_path, env=variables, text=True)
+    for title in ("`softmax` and `layer_norm`", "Attention", "Convolution", "MiniLM and ResNet-18"):
+        assert f"| {title}" in tables
 
 
 def test_without_a_gpu_it_says_why(run):
@@ -130,3 +175,13 @@ def test_cudas_libraries_are_found_in_pytorchs_wheels_first(bundle, tmp_path):
     keys = subprocess.check_output([sys.executable, "-S", "-c", code], cwd=bundle, env=variables)
     roles = {"compiler": 0, "blas": 2, "solver": 3, "fft": 4}
     assert json.loads(keys) == {f"{role}_library": str(files[i]) for role, i in roles.items()}
+
+
+def test_the_search_for_a_gpu_already_uses_the_wheels(run, build_dir, tmp_path):
+    broken = tmp_path / "nvidia" / "cu13" / "lib" / "libnvrtc.so.13"
+    broken.parent.mkdir(parents=True)
+    broken.touch()
+    driver = build_dir / "tests" / "gpu" / "mocks" / "libmock_cuda.so"
+    config = {"plugins": {"cuda": {"driver_library": str(driver)}}}
+    _, report, _ = run("--device=cuda", "--seconds=4", config=config, PYTHONPATH=str(tmp_path))
+    assert str(broken) in report

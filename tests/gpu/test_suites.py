@@ -48,7 +48,8 @@ def check(tenon_command, gpu_config, everything, draws, tmp_path):
         path.write_text(json.dumps(config))
         options = "--config", path, "--device", config["devices"][0]
         done = tenon_command(*options, "check", *arguments, timeout=None)
-        assert done.returncode == 0, done.stdout + done.stderr
+        is_all_skipped = "has nothing that can be checked here" in done.stderr
+        assert done.returncode == 0 or is_all_skipped, done.stdout + done.stderr
         return {row.split()[0] for row in done.stdout.splitlines() if row.endswith(" ok")}
 
     return run
@@ -83,16 +84,12 @@ def test_kernels_agree_with_the_cpu(check, some_op, backend, elementwise):
     assert check(backend, *some_op(wanted)) == {"kernel"}
 
 
-def test_definitions_and_gradients_stay_on_the_device(check, some_op, everything, source_dir):
-    # The check skips most ops of these families, which need kernels that a GPU may lack.
-    headers = source_dir / "sdk" / "include" / "tenon" / "ops"
-    optional = (headers / "linalg.hpp").read_text() + (headers / "fourier.hpp").read_text()
-
-    def wanted(op):
-        return op["defined"] and op["gradient"] != "none" and f'<"{op["name"]}">' not in optional
-
-    ops = [] if everything else some_op(wanted)
-    assert "definition" in check("tenon", *ops, floating=["float64"])
+def test_definitions_and_gradients_stay_on_the_device(check, gpu, everything, draws):
+    names = [op["name"] for op in gpu.ops() if op["defined"] and op["gradient"] != "none"]
+    draws.shuffle(names)
+    # The check skips an op that needs a decomposition or an FFT which the GPU lacks.
+    choices = [[]] if everything else [[f"--op={name}"] for name in names]
+    assert any("definition" in check("tenon", *ops, floating=["float64"]) for ops in choices)
 
 
 def test_the_op_suites_pass(gpu_config, everything, draws, source_dir, build_dir):

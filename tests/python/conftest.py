@@ -29,6 +29,14 @@ def default_runtime(library, build_dir, pytestconfig):
     return (SamplingRuntime if is_sample else DeviceRuntime)(library, config)
 
 
+@pytest.fixture(scope="session")
+def linalg_runtime(library, default_runtime):
+    """A GPU computes the decompositions that its vendor's library has, and the CPU the others."""
+    if not isinstance(default_runtime, DeviceRuntime):
+        return default_runtime
+    return type(default_runtime)(library, default_runtime.config | {"fallback": "allow"})
+
+
 def pytest_collection_modifyitems(config, items):
     """With --device, the tests here that would not run on it are left out."""
     if config.getoption("--device") is None:

@@ -2,6 +2,7 @@
 
 import ml_dtypes
 import numpy as np
+import vendor_math
 from binding import BFLOAT16
 from hypothesis import strategies as st
 
@@ -28,7 +29,7 @@ def assert_near(actual, exact, ulps=8, floor=1.0):
     """Within some roundings of the exact number's size plus `floor`. A 16-bit float is rounded
     once, from float32."""
     assert actual.shape == np.shape(exact)
-    eps = ulps * np.finfo(F64 if actual.dtype == F64 else F32).eps
+    eps = vendor_math.ulps(ulps) * np.finfo(F64 if actual.dtype == F64 else F32).eps
     info = ml_dtypes.finfo(actual.dtype)
     last = float(info.eps) / 2 if actual.itemsize == 2 else 0
     np.testing.assert_allclose(

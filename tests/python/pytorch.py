@@ -7,6 +7,7 @@ An expression sees `torch`, `F` and the keywords, with NumPy arrays as tensors. 
 bfloat16, so none goes in or comes out.
 """
 
+import importlib.util
 import os
 import pickle
 import subprocess
@@ -18,20 +19,19 @@ import numpy as np
 
 
 def find_interpreter(source_dir):
-    """That of the peer which `dev` would use, or None."""
+    """The command of the peer which `dev` would use, or else of this Python if it has PyTorch."""
     own = source_dir / "build" / "peer"
     prefix = os.environ.get("TENON_PEER_PREFIX") or ((own / "complete").exists() and own)
-    interpreter = Path(prefix, "bin", "python") if prefix else None
-    return interpreter if interpreter and interpreter.exists() else None
+    if prefix and (peer := Path(prefix, "bin", "python")).exists():
+        return [peer, "-I"]
+    return [sys.executable, "-P"] if importlib.util.find_spec("torch") else None
 
 
 class PyTorch(subprocess.Popen):
     """The server ends with its input, and so with the `with` block."""
 
     def __init__(self, interpreter):
-        super().__init__(
-            [interpreter, "-I", __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
+        super().__init__([*interpreter, __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def __call__(self, expression, /, **values):
         """An array, or a list of them if the expression gives several tensors."""

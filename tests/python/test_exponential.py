@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+import vendor_math
 from binding import DTYPES
 from elementwise import Op, special_values, table_tests
 from reference import (
@@ -23,7 +24,8 @@ from special_cases import check_cases, complex_cases, parse
 
 
 def function(name, exact, ulps=4, **options):
-    return Op(name, exact, floating=True, real_ulps=ulps, complex_ulps=6, **options)
+    bounds = {"real_ulps": vendor_math.ulps(ulps), "complex_ulps": vendor_math.ulps(6)}
+    return Op(name, exact, floating=True, **bounds, **options)
 
 
 def expm1(x):
@@ -88,9 +90,8 @@ class Power(Op):
             base, exponent = (x.astype(actual.dtype).astype("G") for x in (x1, x2))
             log = exponent * np.log(base)
             limits = np.finfo(actual.dtype)
-            is_close = abs(actual - np.exp(log)) <= 6 * limits.eps * (1 + abs(log)) * abs(
-                np.exp(log)
-            )
+            error = self.complex_ulps * limits.eps * (1 + abs(log)) * abs(np.exp(log))
+            is_close = abs(actual - np.exp(log)) <= error
             assert (is_close | ~(abs(log) < -np.log(limits.tiny))).all()
 
 
@@ -102,12 +103,19 @@ class Logaddexp(Op):
         x1, x2 = (widen(cast(x, actual.dtype)) for x in (x1, x2))
         exact = np.logaddexp(x1, x2)
         scale = np.maximum(abs(exact), exact - np.maximum(x1, x2))
-        assert_within(actual, exact, 4 * spacing(scale, actual.dtype))
+        assert_within(actual, exact, vendor_math.ulps(4) * spacing(scale, actual.dtype))
 
 
 TestFunctionsOfTwo = table_tests(
     [
-        Power("pow", np.power, 2, lowest_kind=INTEGER, real_ulps=4, complex_ulps=6),
+        Power(
+            "pow",
+            np.power,
+            2,
+            lowest_kind=INTEGER,
+            real_ulps=vendor_math.ulps(4),
+            complex_ulps=vendor_math.ulps(6),
+        ),
         Logaddexp("logaddexp", np.logaddexp, 2, floating=True, **REAL),
     ]
 )

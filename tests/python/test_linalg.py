@@ -1,10 +1,9 @@
-"""The decompositions, and what follows from them, against NumPy and SciPy."""
+"""The decompositions, and what follows from them, against NumPy."""
 
 import json
 
 import numpy as np
 import pytest
-import scipy.linalg
 from binding import Code, Runtime, TenonError
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,16 +23,13 @@ from matrices import (
 )
 from reference import fails
 
-# A GPU leaves most of these to the CPU.
-pytestmark = pytest.mark.cpu_only
-
 OF_SQUARES = ["cholesky", "det", "slogdet", "inv", "inv_triangular", "eigh", "eigvalsh", "eig"]
 OF_ONE_MATRIX = [*OF_SQUARES, "eigvals", "lu_factor", "lu", "qr", "svd", "svdvals", "pinv"]
 
 
 @pytest.fixture(scope="module")
-def call(default_runtime):
-    return lambda *arguments, **attributes: run(default_runtime, *arguments, **attributes)
+def call(linalg_runtime):
+    return lambda *arguments, **attributes: run(linalg_runtime, *arguments, **attributes)
 
 
 def identities(x, size):
@@ -107,9 +103,8 @@ def test_hermitian_eigenproblems(call, x, generalised, data):
     count = data.draw(st.none() | st.integers(0, size))
     b = definite(normal((size, size), x.dtype)) if generalised else np.eye(size, dtype=x.dtype)
     inputs = [data.draw(laid_out(only_triangle(m))) for m in ([x, b] if generalised else [x])]
-    expected = np.empty(x.shape[:-1], x.real.dtype)
-    for index in np.ndindex(x.shape[:-2]):
-        expected[index] = scipy.linalg.eigvalsh(x[index], b)
+    whitening = np.linalg.inv(np.linalg.cholesky(b.astype("c16")))
+    expected = np.linalg.eigvalsh(whitening @ x @ adjoint(whitening)).astype(x.real.dtype)
     values, vectors = call("eigh", *inputs, count=count)
     assert_close(values, expected[..., :count])
     assert_close(call("eigvalsh", *inputs, count=count), values)
@@ -209,7 +204,7 @@ def test_norms_of_singular_values(call, x, order):
 
 
 def test_ill_conditioned_matrices_leave_small_residuals(call):
-    x = scipy.linalg.hilbert(11)
+    x = 1 / (1 + np.add.outer(np.arange(11), np.arange(11)))
     b = x.sum(1)
     assert_close(x @ call("solve", x, b), b, 20)
     lower = call("cholesky", x)
@@ -220,19 +215,19 @@ def test_ill_conditioned_matrices_leave_small_residuals(call):
     values, vectors = call("eigh", x)
     assert_close(vectors * values @ vectors.T, x, 20)
     assert_orthonormal(vectors)
-    assert_close(call("svdvals", x), scipy.linalg.svdvals(x), 20)
+    assert_close(call("svdvals", x), np.linalg.svdvals(x), 20)
     assert call("matrix_rank", x) == np.linalg.matrix_rank(x) == 10
 
 
-def test_a_padded_column_major_array_is_overwritten_in_place(default_runtime):
+def test_a_padded_column_major_array_is_overwritten_in_place(linalg_runtime):
     x = definite(normal((5, 5), "c16"))
     a, b = (np.full((8, 5), 7, "c16", order="F") for _ in range(2))
     a[:5], b[:5] = x, normal((5, 5), "c16", 1)
     lower = np.linalg.cholesky(x)
-    solution = scipy.linalg.solve_triangular(lower, b[:5], lower=True)
-    default_runtime.call_into([a[:5]], "cholesky", a[:5])
-    default_runtime.call_into([b[:5]], "solve_triangular", a[:5], b[:5])
-    default_runtime.call_into([a[:5]], "inv_triangular", a[:5])
+    solution = np.linalg.solve(lower, b[:5])
+    linalg_runtime.call_into([a[:5]], "cholesky", a[:5])
+    linalg_runtime.call_into([b[:5]], "solve_triangular", a[:5], b[:5])
+    linalg_runtime.call_into([a[:5]], "inv_triangular", a[:5])
     assert_close(b[:5], solution)
     assert_close(a[:5], np.linalg.inv(lower))
     assert (a[5:] == 7).all()
@@ -255,11 +250,11 @@ def test_an_error_says_which_matrix_has_no_result(call, op):
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 @pytest.mark.parametrize("place", [(0, 0), (2, 0), (2, 2)])
 @pytest.mark.parametrize("op", [*OF_ONE_MATRIX, "matrix_rank"])
-def test_input_that_is_not_finite_has_no_finite_answer(default_runtime, op, place, value):
+def test_input_that_is_not_finite_has_no_finite_answer(linalg_runtime, op, place, value):
     x = 2 * np.eye(3)
     x[place] = value
     try:
-        noticed = any(np.isnan(y.numpy()).any() for y in default_runtime.call_list(op, x))
+        noticed = any(np.isnan(y.numpy()).any() for y in linalg_runtime.call_list(op, x))
     except TenonError as error:
         noticed = error.code == Code.LINALG
     assert noticed

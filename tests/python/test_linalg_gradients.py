@@ -17,13 +17,12 @@ from matrices import (
 from profiles import Profile
 from reference import fails
 
-pytestmark = pytest.mark.cpu_only
 in_doubles = pytest.mark.parametrize("dtype", DOUBLES, ids=str)
 
 
 @pytest.fixture
-def tenon(default_runtime):
-    return default_runtime
+def tenon(linalg_runtime):
+    return linalg_runtime
 
 
 def check_slope(runtime, function, *inputs, direction=lambda step: step):

@@ -4,18 +4,22 @@ import itertools
 
 import numpy as np
 import pytest
+import vendor_math
 from binding import DTYPES
 from elementwise import Op, table_tests
 from reference import COMPLEX, FLOATING, assert_within, kind, spacing
 from special_cases import check_cases, complex_cases, mirrored, parse, swapped
 
 DEFINED = {"tan", "asin", "acos", "atan", "angle", "sinh", "cosh"}
+ULPS = vendor_math.ulps(4)
 
 
 def function(name, **options):
     exact = getattr(np, name)
     defined = name in DEFINED
-    return Op(name, exact, floating=True, real_ulps=4, complex_ulps=4, defined=defined, **options)
+    return Op(
+        name, exact, floating=True, real_ulps=ULPS, complex_ulps=ULPS, defined=defined, **options
+    )
 
 
 TestFunctions = table_tests(
@@ -194,7 +198,7 @@ def test_signed_zeros_pick_the_branch_and_survive(runtime, name):
         z = on_the_axes(dtype)
         actual, expected = runtime.call(name, z).numpy(), getattr(np, name)(z.astype("G"))
         for ours, exact in ((actual.real, expected.real), (actual.imag, expected.imag)):
-            assert_within(ours, exact, 4 * spacing(exact, ours.dtype))
+            assert_within(ours, exact, ULPS * spacing(exact, ours.dtype))
             assert (np.signbit(ours) == np.signbit(exact)).all()
 
 
@@ -203,7 +207,7 @@ def test_the_floats_nearest_to_multiples_of_a_right_angle(runtime, name):
     multiples = np.arange(1, 400_000) * np.arccos(np.longdouble(0))
     x = multiples.astype("f4")
     exact = getattr(np, name)(x.astype("f8"))
-    assert_within(runtime.call(name, x).numpy(), exact, 4 * abs(np.spacing(exact.astype("f4"))))
+    assert_within(runtime.call(name, x).numpy(), exact, ULPS * abs(np.spacing(exact.astype("f4"))))
 
 
 def gradient_of(runtime, name, *inputs):
