@@ -1,66 +1,115 @@
 """Runs clang-tidy on C and C++ files, but not on what has passed before.
 
-A pass is remembered under a hash of all that decides it: the source, every header that it
-includes, its flags, the config and the version of clang-tidy. Paths count relative to the checkout,
-so all of a user's clones share one cache.
+A pass is remembered under a hash of all that decides it: the code of the sources and of every
+header that they include, the flags, the config and the version of clang-tidy. Paths count relative
+to the checkout, so all of a user's clones share one cache.
 """
 
 import argparse
+import bisect
 import functools
 import hashlib
+import itertools
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tenon" / "clang-tidy"
-TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+# From 22 on, it does not walk the system's headers, which halves its time.
+LLVM = 22
+TIDY = [f"clang-tidy-{LLVM}", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+# In C, a comparison gives an int.
+NOT_FOR_C = ["--checks=-readability-implicit-bool-conversion"]
 # The build's flags are GCC's, some of which Clang does not know.
 EXTRA_FLAGS = ["-Wno-unknown-warning-option", "-Wno-ignored-optimization-argument"]
 GCC_ONLY = ("--param=", "-fno-tree-", "-fvect-cost-model=")
 # For sources that only a test compiles, against the installed SDK.
 OUTSIDER_FLAGS = [f"-I{ROOT / 'sdk' / 'include'}", "-Wall", "-Wextra", "-Wpedantic"]
 STANDARDS = {".c": "-std=c11", ".cpp": "-std=c++20"}
+# Between two sources, it makes the check for repeated includes start afresh.
+SEPARATOR = "#define TENON_NEXT_SOURCE\n#undef TENON_NEXT_SOURCE\n"
+# Literals are matched so that no comment is seen inside one. No check reads these two kinds of
+# comment, unless they say NOLINT.
+LITERAL_OR_PROSE = re.compile(
+    r"""R"(\w*)\(.*?\)\1" | "(?:\\.|[^"\\\n])*" | (?<!\w)'(?:\\.|[^'\\\n])+'
+    | (?P<prose> (?:\s*//[^\n]*)+ | \s*/\*[*\ ].*?\*/ )""",
+    re.DOTALL | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
 class Unit:
-    """One way in which a source is compiled."""
+    """Sources that are compiled together, in one way."""
 
-    source: Path
+    sources: tuple[Path, ...]
     flags: tuple[str, ...]
+
+    @contextmanager
+    def command(self) -> Iterator[tuple[Path, list[str]]]:
+        """A file and its flags. Sources are joined, as some checks pass over included files."""
+        flags = [*self.flags, *EXTRA_FLAGS]
+        if len(self.sources) == 1:
+            yield self.sources[0], flags
+            return
+        flags += dict.fromkeys(f"-iquote{source.parent}" for source in self.sources)
+        with tempfile.TemporaryDirectory() as folder:
+            joined = Path(folder).resolve() / "joined.cpp"
+            joined.write_text("".join(source.read_text() + SEPARATOR for source in self.sources))
+            yield joined, flags
+
+    def with_own_places(self, report: str) -> str:
+        """Turns the lines of the joined file into those of the sources."""
+        lengths = ((source.read_text() + SEPARATOR).count("\n") for source in self.sources)
+        starts = list(itertools.accumulate(lengths, initial=0))
+
+        def place(match: re.Match[str]) -> str:
+            index = bisect.bisect_left(starts, int(match[1])) - 1
+            return f"{self.sources[index]}:{int(match[1]) - starts[index]}"
+
+        return re.sub(r"\S*/joined\.cpp:(\d+)", place, report)
 
 
 def run(command: list[str]) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def units_of_build(build: Path) -> list[Unit]:
-    units = []
+def units_of_build(build: Path) -> Iterator[Unit]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         # CMake writes COMPILER FLAGS... -o OBJECT -c SOURCE, with absolute paths in the flags.
-        flags = (flag for flag in words[1 : words.index("-o")] if not flag.startswith(GCC_ONLY))
-        units.append(Unit(Path(entry["file"]).resolve(), tuple(flags)))
-    return [unit for unit in units if not unit.source.is_relative_to(build)]
+        flags = tuple(
+            flag for flag in words[1 : words.index("-o")] if not flag.startswith(GCC_ONLY)
+        )
+        file = Path(entry["file"]).resolve()
+        if not file.is_relative_to(build):
+            yield Unit((file,), flags)
+        elif file.parent.parent.name == "units":  # From tenon_add_unit.
+            names = re.findall(r'#include "(.*)"', file.read_text())
+            yield Unit(tuple(ROOT / name for name in names), flags)
 
 
 @functools.cache
 def files_read_by(unit: Unit) -> frozenset[Path]:
-    """The source and all that it includes, or nothing if it cannot be preprocessed."""
-    compiler = "clang-19" if unit.source.suffix == ".c" else "clang++-19"
-    command = [compiler, *unit.flags, *EXTRA_FLAGS, "-c", str(unit.source)]
-    scan = run(["clang-scan-deps-19", "--format=experimental-full", "--", *command])
+    """The sources and all that they include, or nothing if they cannot be preprocessed."""
+    compiler = f"clang-{LLVM}" if unit.sources[0].suffix == ".c" else f"clang++-{LLVM}"
+    with unit.command() as (file, flags):
+        scanner = [f"clang-scan-deps-{LLVM}", "--format=experimental-full"]
+        scan = run([*scanner, "--", compiler, *flags, "-c", str(file)])
     if scan.returncode != 0:
         return frozenset()
     names = json.loads(scan.stdout)["translation-units"][0]["commands"][0]["file-deps"]
-    return frozenset(map(resolve, names))
+    return frozenset(map(resolve, names)) - {file} | set(unit.sources)
 
 
 @functools.cache
@@ -68,15 +117,22 @@ def resolve(name: str) -> Path:
     return Path(name).resolve()
 
 
+def without_prose(code: str) -> str:
+    return LITERAL_OR_PROSE.sub(lambda m: "" if m["prose"] and "NOLINT" not in m[0] else m[0], code)
+
+
 @functools.cache
 def digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    content = path.read_bytes()
+    if path.is_relative_to(ROOT) and not path.is_relative_to(ROOT / "build"):
+        content = without_prose(content.decode()).encode()
+    return hashlib.sha256(content).hexdigest()
 
 
 def receipt(unit: Unit, version: str) -> Path:
     """The file whose existence says that the unit, as it is now, has passed."""
     files = [f"{path} {digest(path)}" for path in files_read_by(unit) | {ROOT / ".clang-tidy"}]
-    lines = [version, *TIDY, *EXTRA_FLAGS, *unit.flags, str(unit.source)]
+    lines = [version, *TIDY, *NOT_FOR_C, *EXTRA_FLAGS, *unit.flags, *map(str, unit.sources)]
     portable = [line.replace(str(ROOT), "") for line in lines]
     portable += sorted(line.replace(str(ROOT), "") for line in files)
     return CACHE / hashlib.sha256("\n".join(portable).encode()).hexdigest()
@@ -84,12 +140,17 @@ def receipt(unit: Unit, version: str) -> Path:
 
 def lint(unit: Unit, receipt: Path) -> bool:
     start = time.monotonic()
-    result = run([*TIDY, str(unit.source), "--", *unit.flags, *EXTRA_FLAGS])
+    checks = NOT_FOR_C if unit.sources[0].suffix == ".c" else []
+    with unit.command() as (file, flags):
+        result = run([*TIDY, *checks, str(file), "--", *flags])
     passed = result.returncode == 0
     if passed and files_read_by(unit):
         receipt.touch()
-    report = f"{os.path.relpath(unit.source)}: {time.monotonic() - start:.0f} s\n"
-    print(report if passed else report + result.stdout + result.stderr, end="", flush=True)
+    others = f" and {len(unit.sources) - 1} more" if len(unit.sources) > 1 else ""
+    report = f"{os.path.relpath(unit.sources[0])}{others}: {time.monotonic() - start:.0f} s\n"
+    if not passed:
+        report += unit.with_own_places(result.stdout + result.stderr)
+    print(report, end="", flush=True)
     return passed
 
 
@@ -97,18 +158,19 @@ def choose(files: list[Path], built: list[Unit], pool: ThreadPoolExecutor) -> li
     """The units of the sources, and for each header that they miss, the smallest that has it."""
     chosen: list[Unit] = []
     for source in (file for file in files if file.suffix in STANDARDS):
-        outsider = Unit(source, (STANDARDS[source.suffix], *OUTSIDER_FLAGS))
-        chosen += [unit for unit in built if unit.source == source] or [outsider]
+        outsider = Unit((source,), (STANDARDS[source.suffix], *OUTSIDER_FLAGS))
+        chosen += [unit for unit in built if source in unit.sources] or [outsider]
+    chosen = list(dict.fromkeys(chosen))
     covered = set[Path]().union(*pool.map(files_read_by, chosen))
     for header in (file for file in files if file.suffix not in STANDARDS):
         if header in covered:
             continue
         reads = dict(zip(built, pool.map(files_read_by, built), strict=True))
-        alone = Unit(header, ("-xc++-header", STANDARDS[".cpp"], *OUTSIDER_FLAGS))
+        alone = Unit((header,), ("-xc++-header", STANDARDS[".cpp"], *OUTSIDER_FLAGS))
         includers = (unit for unit in built if header in reads[unit])
         chosen.append(min(includers, key=lambda unit: len(reads[unit]), default=alone))
         covered |= files_read_by(chosen[-1])
-    return list(dict.fromkeys(chosen))
+    return chosen
 
 
 def main() -> int:
@@ -119,7 +181,7 @@ def main() -> int:
 
     CACHE.mkdir(parents=True, exist_ok=True)
     version = run([TIDY[0], "--version"]).stdout.strip().splitlines()[0]
-    built = units_of_build(arguments.build.resolve())
+    built = list(units_of_build(arguments.build.resolve()))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         units = choose([file.resolve() for file in arguments.files], built, pool)
         receipts = {unit: receipt(unit, version) for unit in units}

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Cross-compiles for 64-bit Arm, and runs the tests under qemu-user. It adds an architecture to the
+# system's packages, so platforms.sh runs it in a Debian of its own.
+set -euo pipefail
+
+if [[ ! -e build/arm-python/complete ]]; then
+  dpkg --add-architecture arm64
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
+    g++-aarch64-linux-gnu qemu-user cmake ninja-build ccache patchelf python3-pip \
+    libboost-dev libcli11-dev libdlpack-dev nlohmann-json3-dev \
+    {libfmt-dev,libhwy-dev,libtbb-dev,zlib1g-dev,libgtest-dev,libboost-context-dev}:arm64 \
+    {libopenblas0-pthread,libfftw3-double3,libfftw3-single3,libpython3-stdlib}:arm64 >/dev/null
+
+  # Only one architecture's interpreter can be installed, so Arm's is just unpacked.
+  rm -rf build/arm-python && mkdir -p build/arm-python
+  (cd build/arm-python && apt-get download "$(py3versions --default)-minimal:arm64" && dpkg -x ./*.deb .)
+  pip install --quiet --target build/arm-python/packages --only-binary :all: \
+    --platform manylinux2014_aarch64 --platform manylinux_2_28_aarch64 \
+    --constraint tests/requirements.txt array-api-strict hypothesis jsonschema ml_dtypes numpy pytest
+  touch build/arm-python/complete
+fi
+
+cmake --preset aarch64 >/dev/null
+cmake --build build/aarch64 --parallel "$(nproc)" --target tenon_tests tenon_plugins tenon_command
+ctest --preset aarch64 --parallel "$(nproc)"
+
+# The op suites against NumPy. An emulated Python cannot start another, so each core gets a share.
+export PYTHONPATH=$PWD/build/arm-python/packages:$PWD/tests/bundle
+seq "$(nproc)" | xargs --max-procs=0 -I{} \
+  qemu-aarch64 -cpu neoverse-n1 "build/arm-python/usr/bin/$(py3versions --default)" -m pytest -q \
+  -p device_tests --share="{}/$(nproc)" --build-dir=build/aarch64 --hypothesis-profile=brief \
+  -k "not avx" --ignore=tests/python/test_{config,fftw,profile}.py tests/python
