@@ -119,12 +119,13 @@ TEST(Lapack, KeepsTheFloatingPointEnvironment) {
   std::fegetenv(&before);
   std::feclearexcept(FE_ALL_EXCEPT);
   feenableexcept(FE_INVALID | FE_DIVBYZERO);
+  const int enabled = fegetexcept();  // Most Arm processors have no traps.
   const Tensor values = svd(x).s;
   const int raised = std::fetestexcept(FE_ALL_EXCEPT);
   const int traps = fegetexcept();
   std::fesetenv(&before);
   EXPECT_EQ(raised, 0);
-  EXPECT_EQ(traps, FE_INVALID | FE_DIVBYZERO);
+  EXPECT_EQ(traps, enabled);
   EXPECT_NEAR(values[0].item<double>(), 21, 1e-9);
 }
 

@@ -10,7 +10,7 @@ if [[ ! -e build/arm-python/complete ]]; then
     g++-aarch64-linux-gnu qemu-user cmake ninja-build ccache patchelf python3-pip \
     libboost-dev libcli11-dev libdlpack-dev nlohmann-json3-dev \
     {libfmt-dev,libhwy-dev,libtbb-dev,zlib1g-dev,libgtest-dev,libboost-context-dev}:arm64 \
-    {libopenblas0-pthread,libfftw3-double3,libfftw3-single3,libpython3-stdlib}:arm64 >/dev/null
+    {libopenblas0-pthread,libfftw3-double3,libfftw3-single3,libpython3-stdlib,libexpat1}:arm64 >/dev/null
 
   # Only one architecture's interpreter can be installed, so Arm's is just unpacked.
   rm -rf build/arm-python && mkdir -p build/arm-python
@@ -23,9 +23,14 @@ fi
 
 cmake --preset aarch64 >/dev/null
 cmake --build build/aarch64 --parallel "$(nproc)" --target tenon_tests tenon_plugins tenon_command
-ctest --preset aarch64 --parallel "$(nproc)"
 
-# The op suites against NumPy. An emulated Python cannot start another, so each core gets a share.
+# An emulated program cannot start another, and its memory is mixed with the emulator's.
+starts_a_program='ThatCannotStart|Lapack.OpensOnFirstUse|WithWorkUnderWay|^Exit[.]|Fourier.*InAGlobal'
+measures_memory='HugePages|^Runtimes[.]|^Soak[.]'
+ctest --test-dir build/aarch64 --parallel "$(nproc)" --output-on-failure --progress \
+  --exclude-regex "$starts_a_program|$measures_memory"
+
+# The op suites against NumPy. Each core gets a share, in a process of its own.
 export PYTHONPATH=$PWD/build/arm-python/packages:$PWD/tests/bundle
 seq "$(nproc)" | xargs --max-procs=0 -I{} \
   qemu-aarch64 -cpu neoverse-n1 "build/arm-python/usr/bin/$(py3versions --default)" -m pytest -q \

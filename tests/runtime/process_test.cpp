@@ -44,6 +44,7 @@ TEST(Host, KeepsItsFloatingPointEnvironmentAndDoesNotChangeResults) {
   std::fesetround(FE_UPWARD);
   std::feclearexcept(FE_ALL_EXCEPT);
   feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+  const int enabled = fegetexcept();  // Most Arm processors have no traps.
 
   const Tensor ones = runtime.ones({threaded});
   const Tensor rounded = sum(astype(ones + 1e-10, DType::float64));
@@ -55,7 +56,7 @@ TEST(Host, KeepsItsFloatingPointEnvironmentAndDoesNotChangeResults) {
   const int rounding = std::fegetround();
   std::fesetenv(&before);
   EXPECT_EQ(raised, 0);
-  EXPECT_EQ(traps, FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+  EXPECT_EQ(traps, enabled);
   EXPECT_EQ(rounding, FE_UPWARD);
   EXPECT_EQ(rounded.item<double>(), threaded);
   EXPECT_EQ(not_numbers.item<int>(), 0);
