@@ -37,7 +37,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-# For a source with flags of its own, GCC may read a precompiled header as text.
+# A precompiled header that GCC cannot use is read as text, which is no fault.
 set(CMAKE_PCH_WARN_INVALID OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)

@@ -24,7 +24,9 @@ tenon_add_unit(tenon_cpu kernels convolution/direct.cpp convolution/kernels.cpp
   kernels/products.cpp kernels/sorting.cpp matmul/batches.cpp matmul/coefficients.cpp
   matmul/conversion.cpp matmul/multiplier.cpp matmul/strategy.cpp sort/ranks.cpp)
 # See workers.hpp. Inlining keeps the linker from mixing its library functions with instrumented ones.
-tenon_add_unit(tenon_cpu workers backend/workers.cpp OPTIONS -fno-sanitize=thread -O2)
+target_sources(tenon_cpu PRIVATE backend/workers.cpp)
+set_source_files_properties(backend/workers.cpp PROPERTIES
+  COMPILE_OPTIONS "-fno-sanitize=thread;-O2" SKIP_PRECOMPILE_HEADERS ON)
 
 target_link_libraries(tenon_cpu PRIVATE TBB::tbb Threads::Threads)
 # Only Highway's headers are used. Its library holds process-wide dispatch state, and that of
@@ -43,20 +45,27 @@ endif()
 target_compile_options(tenon_cpu PRIVATE -fopenmp-simd -fno-trapping-math -fno-math-errno
   $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  # A fold's few lanes stay in registers only if their loops are unrolled, and never become memset.
-  set_property(SOURCE kernels/extremes.cpp kernels/reductions.cpp kernels/statistics.cpp
-    PROPERTY COMPILE_OPTIONS
-    -fpeel-loops --param=max-completely-peel-times=3 -fno-tree-loop-distribute-patterns)
-  # These loops are a few instructions long, so counting would be a good part of their work.
-  set_property(SOURCE kernels/arithmetic.cpp kernels/rounding.cpp
-    PROPERTY COMPILE_OPTIONS -funroll-loops --param=max-unroll-times=4)
-  # At -O2, only loops whose length is known would be vectorised.
-  set_property(SOURCE copy/blocks.cpp PROPERTY COMPILE_OPTIONS -ftree-vectorize)
-  # Else the table of Highway's Compress is copied to the stack at every use. AddressSanitizer takes
-  # the merged table for a local that has left its scope.
-  set_property(SOURCE sort/words.cpp PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-fmerge-all-constants>)
-endif()
+# give_options(SOURCES... OPTIONS FLAGS...), for GCC. In vector code it would put the options of a
+# precompiled header in their place.
+function(give_options)
+  cmake_parse_arguments(PARSE_ARGV 0 given "" "" OPTIONS)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set_source_files_properties(${given_UNPARSED_ARGUMENTS} PROPERTIES
+      COMPILE_OPTIONS "${given_OPTIONS}" SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+endfunction()
+
+# A fold's few lanes stay in registers only if their loops are unrolled, and never become memset.
+give_options(kernels/extremes.cpp kernels/reductions.cpp kernels/statistics.cpp
+  OPTIONS -fpeel-loops --param=max-completely-peel-times=3 -fno-tree-loop-distribute-patterns)
+# These loops are a few instructions long, so counting would be a good part of their work.
+give_options(kernels/arithmetic.cpp kernels/rounding.cpp
+  OPTIONS -funroll-loops --param=max-unroll-times=4)
+# At -O2, only loops whose length is known would be vectorised.
+give_options(copy/blocks.cpp OPTIONS -ftree-vectorize)
+# Else the table of Highway's Compress is copied to the stack at every use. AddressSanitizer would
+# take the merged table for a local that has left its scope.
+give_options(sort/words.cpp OPTIONS $<$<CONFIG:Release>:-fmerge-all-constants>)
 
 # Nearly half of the time of a small vector file would go in these.
 target_precompile_headers(tenon_cpu PRIVATE
