@@ -97,7 +97,9 @@ with_conda() {
   cd "$root" || exit
   export PATH=$root/build/conda/bin:$PATH
   ctest --test-dir "build/$1" --parallel "$(nproc)" --output-on-failure --progress
-  "$venv/bin/pytest" "${in_parallel[@]}" --build-dir="build/$1" \
+  # NumPy would bring the system's C++ library, which is too old for this build.
+  LD_PRELOAD=$root/build/conda/lib/libstdc++.so.6 \
+    "$venv/bin/pytest" "${in_parallel[@]}" --maxfail=20 --build-dir="build/$1" \
     tests/{files,kit,lapack,mpi,nn,python}
 }
 platform_newest() { with_conda newest; }

@@ -32,10 +32,22 @@ constinit Stack first_refusal;
 constinit std::atomic<std::int64_t> allocations = 0;
 constinit std::atomic<std::int64_t> mapped_pages = 0;
 
+/// Unlike dladdr, it searches no symbols, which would take most of a sweep's time.
 bool lies_in(void* code, const char* library) noexcept {
-  dl_find_object found;
-  return _dl_find_object(code, &found) == 0 &&
-         std::strstr(found.dlfo_link_map->l_name, library) != nullptr;
+  struct Query {
+    std::uintptr_t address;
+    const char* name;
+  } query{reinterpret_cast<std::uintptr_t>(code), library};
+  const auto matches = [](dl_phdr_info* object, std::size_t /*size*/, void* state) {
+    const auto [address, name] = *static_cast<Query*>(state);
+    const auto holds = [offset = address - object->dlpi_addr](const ElfW(Phdr) & segment) {
+      return segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz;
+    };
+    return static_cast<int>(
+        std::any_of(object->dlpi_phdr, object->dlpi_phdr + object->dlpi_phnum, holds) &&
+        std::strstr(object->dlpi_name, name) != nullptr);
+  };
+  return dl_iterate_phdr(matches, &query) != 0;
 }
 
 /// The library, or a shipped plugin.
