@@ -12,10 +12,10 @@ RELEASE = "4c7f6a7"
 @pytest.fixture(scope="module")
 def sdk(source_dir, tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
-    packed = subprocess.run(["git", "archive", RELEASE, "sdk"], cwd=source_dir, capture_output=True)
-    if packed.returncode != 0:
-        pytest.skip(f"this checkout's history lacks the release, {RELEASE}")
-    subprocess.run(["tar", "--extract"], input=packed.stdout, cwd=folder, check=True)
+    if not (source_dir / ".git").exists() or (source_dir / ".git" / "shallow").exists():
+        pytest.skip("these sources come without their history")
+    packed = subprocess.check_output(["git", "archive", RELEASE, "sdk"], cwd=source_dir)
+    subprocess.run(["tar", "--extract"], input=packed, cwd=folder, check=True)
     return folder / "sdk"
 
 

@@ -25,6 +25,7 @@ SANITIZED_SUITES = [
     "gpu/test_engine.py",
     "python/test_scans.py",
 ]
+SANITIZED_TESTS = "not test_gpu_products or integer"
 SANITIZED_BENCHMARKS = "^(cast|transpose|elementwise|reduction|rows)/"
 
 
@@ -143,7 +144,7 @@ class Steps:
             return Step(title, skipped="it is for CUDA" if sanitizer else "it was not found")
         sample = [
             *(
-                self.pytest(suite, "--sample=4", BUNDLE / "tests" / suite)
+                self.pytest(suite, "--sample=4", "-k", SANITIZED_TESTS, BUNDLE / "tests" / suite)
                 for suite in SANITIZED_SUITES
             ),
             self.check("libmoments.so", BUNDLE / "examples" / "plugins" / "libmoments.so"),

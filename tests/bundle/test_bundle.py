@@ -100,9 +100,11 @@ def test_it_compares_with_the_pytorch_that_its_own_python_has(bundle, tmp_path):
 
 
 def test_the_sanitizer_gets_tests_of_each_of_its_suites(bundle):
-    code = "import steps; print(*steps.SANITIZED_SUITES)"
-    names = subprocess.check_output([sys.executable, "-c", code], cwd=bundle, text=True).split()
-    kept = pytest_in(bundle, "--device=cuda", "--co", "-q", *(f"tests/{name}" for name in names))
+    code = "import steps; print(steps.SANITIZED_TESTS, *steps.SANITIZED_SUITES, sep=';', end='')"
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=bundle, text=True)
+    chosen, *names = printed.split(";")
+    suites = (f"tests/{name}" for name in names)
+    kept = pytest_in(bundle, "--device=cuda", "--co", "-q", "-k", chosen, *suites)
     assert all(f"tests/{name}::" in kept for name in names)
     assert {"gpu/test_gpu_sorting.py", "gpu/test_gpu_reductions.py"} <= set(names)
 

@@ -32,6 +32,9 @@ PATHS = {
     "matrix and vector": ("c16", (20, 700), (700,)),
     "long dot products": ("f4", (2, 1, 20_001), (2, 20_001, 1)),
     "no depth": ("f4", (70, 0), (0, 20)),
+    # No BLAS takes these, so on a real device too they reach Tenon's own kernels.
+    "integer tiles": ("i4", (2, 70, 530), (2, 530, 67)),
+    "integer lines": ("i4", (20, 700), (700,)),
 }
 
 

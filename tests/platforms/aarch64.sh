@@ -28,7 +28,7 @@ cmake --build build/aarch64 --parallel "$(nproc)" --target tenon_tests tenon_plu
 starts_a_program='ThatCannotStart|Lapack.OpensOnFirstUse|WithWorkUnderWay|^Exit[.]|Fourier.*InAGlobal'
 measures_memory='HugePages|^Runtimes[.]|^Soak[.]'
 ctest --test-dir build/aarch64 --parallel "$(nproc)" --output-on-failure --progress \
-  --exclude-regex "$starts_a_program|$measures_memory"
+  --no-tests=error --timeout 900 --exclude-regex "$starts_a_program|$measures_memory"
 
 # The op suites against NumPy. Each core gets a share, in a process of its own.
 export PYTHONPATH=$PWD/build/arm-python/packages:$PWD/tests/bundle

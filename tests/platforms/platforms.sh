@@ -29,11 +29,12 @@ inside() {
     "$system" "${@:2}"
 }
 
-# A Debian 13 that has the checkout as it is now, history included, and keeps its own builds.
+# update_debian13 NAME: it gets the checkout as it is now, history included, and keeps its builds.
 update_debian13() {
-  make_debian13 debian13
+  make_debian13 "$1"
   need rsync
-  rsync --archive --delete --exclude=/build --exclude=__pycache__ "$root/" "$systems/debian13/tenon"
+  rsync --archive --chown=root:root --delete --exclude=/build --exclude=__pycache__ \
+    "$root/" "$systems/$1/tenon"
 }
 
 # Sets `minilm` to a folder with a real checkpoint and its vocabulary.
@@ -54,7 +55,7 @@ expect() {
 
 # The README's commands, as a new user runs them.
 platform_debian13() {
-  update_debian13
+  update_debian13 debian13
   need_minilm
   cp -a "$minilm" "$systems/debian13"
   expect "distance from grey is 0.1025" inside debian13 ./dev run
@@ -68,7 +69,7 @@ platform_archive() {
   rm -rf "$systems/archive" "$root"/build/release/tenon-*.tar.gz
   make_debian13 archive
   need_minilm
-  command_archive
+  make_archive
   mkdir "$systems/archive/tenon"
   tar --extract --strip-components=1 --directory "$systems/archive/tenon" \
     --file "$root"/build/release/tenon-*.tar.gz
@@ -83,8 +84,8 @@ platform_archive() {
 
 # Debian 13's cross compiler and libraries, which stay out of this system's packages.
 platform_aarch64() {
-  update_debian13
-  inside debian13 bash tests/platforms/aarch64.sh
+  update_debian13 aarch64
+  inside aarch64 bash tests/platforms/aarch64.sh
 }
 
 # with_conda PRESET: the tests, but for those that only use the system's compiler.
@@ -96,7 +97,8 @@ with_conda() {
   build "$1" all
   cd "$root" || exit
   export PATH=$root/build/conda/bin:$PATH
-  ctest --test-dir "build/$1" --parallel "$(nproc)" --output-on-failure --progress
+  ctest --test-dir "build/$1" --parallel "$(nproc)" --output-on-failure --progress \
+    --no-tests=error --timeout 900
   # NumPy would bring the system's C++ library, which is too old for this build.
   LD_PRELOAD=$root/build/conda/lib/libstdc++.so.6 \
     "$venv/bin/pytest" "${in_parallel[@]}" --maxfail=20 --build-dir="build/$1" \
