@@ -4,6 +4,7 @@
 #include <mpi.h>
 #include <pthread.h>
 
+#include "signals.hpp"
 #include "support/library.hpp"
 
 namespace tenon::mpi {
@@ -25,7 +26,11 @@ std::unique_ptr<Communicator> open(const MPI_Comm* given) {
   dladdr(&is_forked, &plugin);
   const std::filesystem::path path =
       support::resolve_links(plugin.dli_fname).parent_path().parent_path() / TENON_MPI_BRIDGE;
-  const support::Library bridge({path}, "it belongs one folder above the plugin mpi");
+  const auto load = [&] {
+    const KeepSignals kept;
+    return support::Library({path}, "it belongs one folder above the plugin mpi");
+  };
+  const support::Library bridge = load();
   return std::unique_ptr<Communicator>(
       bridge.find<decltype(tenon_mpi_open)>("tenon_mpi_open")(given));
 }

@@ -73,6 +73,14 @@ def test_lu_divides_by_a_subnormal_pivot(runtime, size, dtype):
     assert_close(lower[:, 0], (order / (size - 1)).astype(dtype))
 
 
+@pytest.mark.parametrize("size", [12, 200])
+def test_a_system_with_a_subnormal_pivot_is_not_taken_for_singular(runtime, size):
+    x = normal((size, size), "f8")
+    x[:, 0] = np.arange(size) * np.finfo("f8").smallest_normal / 1024
+    (solution,) = call(runtime, "solve", x, x[:, 1:].sum(1))
+    np.testing.assert_allclose(solution[1:], 1, rtol=1e-8)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_systems_are_solved_in_blocks(runtime, dtype):
     x = definite(211, dtype)

@@ -261,7 +261,7 @@ def gpus(job):
 def signals(_job):
     status = Path("/proc/self/status").read_text()
     caught = int(status.partition("SigCgt:")[2].split()[0], 16)
-    for number in (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV):
+    for number in (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGHUP, signal.SIGSEGV):
         assert not caught >> (number - 1) & 1, number
 
 

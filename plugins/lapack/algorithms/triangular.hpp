@@ -5,7 +5,9 @@
 // the bits, and whether a borderline matrix fails, are the same at any thread count.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <limits>
 
 #include "algorithms/matrix.hpp"
 #include "algorithms/tiny.hpp"
@@ -96,6 +98,30 @@ void factor_lu(const Team& team, const Matrix<T>& a, Int* pivots) {
   team.for_each_block(count, step, [&](Int j, Int width) {
     if (j + width < count) call.laswp(width, a.at(0, j), a.stride, j + width + 1, count, pivots, 1);
   });
+}
+
+/// Whether `factor_lu` met a subnormal pivot, and so may be wrong. OpenBLAS 0.3.21 multiplies by
+/// its reciprocal, which overflows. 0.3.29 leaves its column as it was, even with a zero on top.
+template <class T>
+bool has_met_tiny_pivot(const Matrix<T>& factors) {
+  for (Int i = 0; i < std::min(factors.rows, factors.columns); ++i) {
+    const T pivot = factors(i, i);
+    const auto size = std::max(std::abs(std::real(pivot)), std::abs(std::imag(pivot)));
+    const auto is_nonzero = [](T x) { return x != T{}; };
+    if (size < std::numeric_limits<real_of<T>>::min() &&
+        std::any_of(factors.at(i, i), factors.at(factors.rows, i), is_nonzero)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// The slower way, which is right for those too. The two matrices have one layout.
+template <class T>
+void factor_lu_by_division(const Routines<T>& call, const Matrix<T>& original, const Matrix<T>& a,
+                           Int* pivots) {
+  std::copy(original.data, original.at(0, a.columns), a.data);
+  call.getrf2(a.rows, a.columns, a.data, a.stride, pivots);
 }
 
 }  // namespace tenon::lapack

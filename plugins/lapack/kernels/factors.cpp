@@ -23,16 +23,6 @@ void cholesky(Context context, Library& library, const Tensor& x, const Tensor& 
 }
 
 template <class T>
-bool has_subnormal_pivot(const Matrix<T>& factors) {
-  for (Int i = 0; i < std::min(factors.rows, factors.columns); ++i) {
-    const T pivot = factors(i, i);
-    const auto size = std::max(std::abs(std::real(pivot)), std::abs(std::imag(pivot)));
-    if (size > 0 && size < std::numeric_limits<real_of<T>>::min()) return true;
-  }
-  return false;
-}
-
-template <class T>
 void lu_factor(Context context, Library& library, const Tensor& x, const Tensor& lu,
                const Staged& permutation, const Staged& sign) {
   const Shape shape = batch_of(x);
@@ -62,19 +52,15 @@ void lu_factor(Context context, Library& library, const Tensor& x, const Tensor&
     }
     factor_lu(team, a[index], pivots[lane]);
     write_order(index, std::span(pivots[lane], count));
-    if (has_subnormal_pivot(a[index])) needs_division = true;
+    if (has_met_tiny_pivot(a[index])) needs_division = true;
     return nullptr;
   });
-  // OpenBLAS's getrf multiplies by a pivot's reciprocal even where that overflows. The slower
-  // getrf2 then divides.
   if (needs_division) {
     const Stack<T> originals(dense_copy(transposed(x), x.dtype(), shape));
     batch.run("x", [&](std::int64_t index, int lane, const Team& /*team*/) -> Flaw {
       const Matrix<T> matrix = a[index];
-      if (!has_subnormal_pivot(matrix)) return nullptr;
-      std::copy(originals[index].data, originals[index].at(0, matrix.columns), matrix.data);
-      library.routines<T>().getrf2(matrix.rows, matrix.columns, matrix.data, matrix.stride,
-                                   pivots[lane]);
+      if (!has_met_tiny_pivot(matrix)) return nullptr;
+      factor_lu_by_division(library.routines<T>(), originals[index], matrix, pivots[lane]);
       write_order(index, std::span(pivots[lane], count));
       return nullptr;
     });

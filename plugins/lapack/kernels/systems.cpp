@@ -1,4 +1,6 @@
 // solve, solve_triangular, inv and inv_triangular.
+#include <atomic>
+
 #include "algorithms/substitution.hpp"
 #include "algorithms/triangular.hpp"
 #include "kernels/kernels.hpp"
@@ -20,11 +22,21 @@ class GeneralSystems {
         size_(factors_.rows()),
         pivots_(context.scratch<Int>(matrix_count(x) * size_)) {
     const Batch batch(context, library, shape, team_cost<T>(0.7 * std::pow(size_, 3)));
+    std::atomic<bool> needs_division = false;
     batch.run(name, [&](std::int64_t index, int /*lane*/, const Team& team) -> Flaw {
       finite[index] = is_finite(team, factors_[index]);
       if (!finite[index]) return nullptr;
       factor_lu(team, factors_[index], pivots_ + (index * size_));
-      return upper(index).is_singular() ? singular : nullptr;
+      if (!has_met_tiny_pivot(factors_[index])) return flaw_of(index);
+      needs_division = true;
+      return nullptr;
+    });
+    if (!needs_division) return;
+    const Stack<T> originals(dense_copy(transposed(x), dtype_of<T>, shape));
+    batch.run(name, [&](std::int64_t index, int /*lane*/, const Team& /*team*/) -> Flaw {
+      if (!finite[index] || !has_met_tiny_pivot(factors_[index])) return nullptr;
+      factor_lu_by_division(call_, originals[index], factors_[index], pivots_ + (index * size_));
+      return flaw_of(index);
     });
   }
 
@@ -54,6 +66,9 @@ class GeneralSystems {
   bool* finite;
 
  private:
+  [[nodiscard]] Flaw flaw_of(std::int64_t index) const {
+    return upper(index).is_singular() ? singular : nullptr;
+  }
   [[nodiscard]] Int pivot(std::int64_t index, Int row) const {
     return pivots_[(index * size_) + row] - 1;
   }

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <cstdlib>
 #include <list>
 
 #include "channel.hpp"
+#include "signals.hpp"
 #include "status.hpp"
 
 namespace tenon::mpi {
@@ -19,14 +19,9 @@ void start_mpi() {
 #ifdef OPEN_MPI
   setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);  // NOLINT(concurrency-mt-unsafe)
 #endif
-  // It also takes over the signals of crashes, which are the host's.
-  constexpr std::array signals{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
-  std::array<struct sigaction, signals.size()> actions{};
-  for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], nullptr, &actions[i]);
+  const KeepSignals kept;
   int provided = 0;
-  const int status = MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
-  for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], &actions[i], nullptr);
-  check_status(status);
+  check_status(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided));
 }
 
 [[noreturn]] void fail_finalized() {
