@@ -12,8 +12,10 @@ function(tenon_add_test_program name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
 
-# Builds the programs that ctest runs, and nothing that only pytest needs.
+# Builds the programs that ctest runs, and the plugins that each of their runtimes opens, but nothing
+# that only pytest needs.
 add_custom_target(tenon_tests)
+add_dependencies(tenon_tests tenon_plugins)
 
 function(tenon_discover_tests name)
   add_dependencies(tenon_tests ${name})

@@ -22,7 +22,7 @@ if [[ ! -e build/arm-python/complete ]]; then
 fi
 
 cmake --preset aarch64 >/dev/null
-cmake --build build/aarch64 --parallel "$(nproc)" --target tenon_tests tenon_plugins tenon_command
+cmake --build build/aarch64 --parallel "$(nproc)" --target tenon_tests tenon_command
 
 # An emulated program cannot start another, and its memory is mixed with the emulator's.
 starts_a_program='ThatCannotStart|Lapack.OpensOnFirstUse|WithWorkUnderWay|^Exit[.]|Fourier.*InAGlobal'
