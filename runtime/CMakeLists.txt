@@ -18,9 +18,9 @@ tenon_add_unit(tenon_sdk core core/backend.cpp core/device.cpp core/dtype.cpp co
   core/threads.cpp dispatch/attributes.cpp dispatch/call.cpp dispatch/copy.cpp
   dispatch/elementwise.cpp dispatch/frame.cpp dispatch/kernels.cpp dispatch/numbers.cpp
   dispatch/op_names.cpp dispatch/records.cpp dispatch/run.cpp dispatch/tables.cpp)
-tenon_add_unit(tenon_sdk api api/compiling.cpp api/gradients.cpp api/graphs.cpp api/printing.cpp
-  api/profiles.cpp api/reports.cpp api/runtimes.cpp api/tensors.cpp autograd/composite.cpp
-  profile/reports.cpp)
+tenon_add_unit(tenon_sdk api api/compiling.cpp api/gradients.cpp api/graphs.cpp api/indexing.cpp
+  api/printing.cpp api/profiles.cpp api/reports.cpp api/runtimes.cpp api/tensors.cpp
+  autograd/composite.cpp profile/reports.cpp)
 tenon_add_unit(tenon_sdk loader config/config.cpp config/document.cpp loader/instance.cpp
   loader/library.cpp loader/missing.cpp loader/plugin.cpp)
 tenon_add_unit(tenon_sdk ops ops/axes.cpp ops/bitwise.cpp ops/builtins.cpp ops/comparison.cpp

@@ -70,3 +70,11 @@ TenonError* tenon_random_set_state(TenonRuntime* runtime, uint64_t seed, uint64_
     required(runtime, "runtime").random().set({seed, draws});
   });
 }
+
+uint64_t tenon_random_rank(TenonRuntime* runtime) {
+  return runtime != nullptr ? runtime->random().rank.load() : 0;
+}
+
+void tenon_random_set_rank(TenonRuntime* runtime, uint64_t rank) {
+  if (runtime != nullptr) runtime->random().rank = rank;
+}

@@ -1,6 +1,7 @@
 // The sequence from which a runtime's random ops draw when they are given no seed.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 namespace tenon::core {
@@ -17,6 +18,9 @@ class RandomSequence {
   [[nodiscard]] Draw peek() const;
   Draw next();
   void set(Draw next);
+
+  /// As tenon_random_rank.
+  std::atomic<std::uint64_t> rank = 0;
 
  private:
   Draw next_;

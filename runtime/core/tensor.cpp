@@ -6,6 +6,8 @@
 namespace tenon::core {
 namespace {
 
+constexpr std::uint64_t protections = TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;
+
 constexpr std::size_t bytes_for(std::size_t rank) {
   return sizeof(TensorState) + (2 * rank * sizeof(std::int64_t));
 }
@@ -111,6 +113,7 @@ Tensor borrow(TenonRuntime& runtime, DeviceState& device, DType dtype, Extents s
   }
   tensor.data = loan.data;
   tensor.flags |= loan.flags & TENON_TENSOR_READ_ONLY;
+  if ((loan.flags & TENON_TENSOR_FROZEN) != 0) tensor.flags |= protections;
   tensor.storage = new Storage;
   tensor.storage->device = &device;
   tensor.storage->data = static_cast<std::byte*>(loan.data) + range.begin;
@@ -140,7 +143,7 @@ Tensor view(const TensorState& base, DType dtype, Extents shape, const std::int6
   Tensor result = make(*base.runtime, *base.place, dtype, shape, strides);
   TensorState& tensor = state(result);
   tensor.data = static_cast<std::byte*>(base.data) + (tensor.count != 0 ? byte_offset : 0);
-  tensor.flags |= base.flags & TENON_TENSOR_READ_ONLY;
+  tensor.flags |= base.flags & protections;
   if (base.is_placeholder) mark_as_placeholder(tensor);
   tensor.storage = base.storage;
   tensor.storage->references.add();

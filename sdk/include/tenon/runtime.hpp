@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <tenon/call.hpp>
+#include <tenon/index.hpp>
 #include <vector>
 
 namespace tenon {
@@ -300,6 +301,11 @@ inline Runtime Tensor::runtime() const { return Runtime::share(get().runtime); }
 template <Element T>
 void copy(const Tensor& target, const T& number) {
   copy(target, target.runtime().full({}, number, target.dtype(), Cpu{}));
+}
+template <Element T>
+void copy(Tensor&& target, const T& number) {
+  copy(std::as_const(target), number);
+  detail::Selection::write_back(target);
 }
 
 }  // namespace tenon

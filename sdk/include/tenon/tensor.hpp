@@ -21,6 +21,10 @@ namespace tenon {
 
 class Runtime;
 struct BackwardOptions;
+namespace detail {
+class Selection;
+struct Choice;
+}  // namespace detail
 
 /// Part of an axis, as Python's `start:stop:step`.
 struct Slice {
@@ -78,8 +82,12 @@ class Tensor {
   Tensor operator[](std::int64_t index) const;
   /// A view of part of the first axis: `x[{1, 3}]` is `x[1:3]`, and `x[1][3]` is an element.
   Tensor operator[](const Slice& part) const;
-  /// A copy of what a bool mask chooses, or of these indices of the first axis.
-  Tensor operator[](const Tensor& choice) const;
+  /// A copy of what a bool mask chooses, or of these indices of the first axis. In the same
+  /// expression, `copy` and compound assignments write through it into this tensor.
+  Tensor operator[](const detail::Choice& choice) const;
+  /// Several axes at once, as in NumPy: `x.index({1, Slice{}, new_axis, ellipsis, mask})`, or a
+  /// std::vector of IndexItem. It is a view, or with a tensor among the items a copy as above.
+  [[nodiscard]] Tensor index(const detail::Selection& items) const;
 
   /// The element at index 0 of every axis, in the device's memory; mind `strides`. Unless T is
   /// const, taking it counts as one write.

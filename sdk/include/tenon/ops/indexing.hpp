@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <tenon/call.hpp>
+#include <tenon/index.hpp>
 #include <vector>
 
 namespace tenon {
@@ -47,11 +48,6 @@ inline Tensor take_masked(const Tensor& x, const Tensor& mask) {
 /// The indices of the elements that are not zero, in row-major order: one tensor for each axis.
 inline std::vector<Tensor> nonzero(const Tensor& x) {
   return detail::invoke_list<"nonzero">({detail::box(x)});
-}
-
-inline Tensor Tensor::operator[](const Tensor& choice) const {
-  return choice.dtype() == DType::bool_ ? take_masked(*this, choice)
-                                        : tenon::take(*this, choice, 0);
 }
 
 }  // namespace tenon

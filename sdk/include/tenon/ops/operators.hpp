@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <tenon/index.hpp>
 #include <tenon/ops/arithmetic.hpp>
 #include <tenon/ops/bitwise.hpp>
 #include <tenon/ops/comparison.hpp>
@@ -13,6 +14,13 @@ namespace detail {
 template <class A, class B>
 concept Operands = (std::same_as<A, Tensor> && std::convertible_to<const B&, Operand>) ||
                    (std::same_as<B, Tensor> && std::convertible_to<const A&, Operand>);
+
+template <Name op>
+Tensor update(const Assigned& a, const Operand& b) {
+  Tensor result = elementwise<op>({a.tensor}, a.tensor, b);
+  if (a.is_temporary) Selection::write_back(result);
+  return result;
+}
 
 }  // namespace detail
 
@@ -101,23 +109,35 @@ Tensor operator>=(const A& a, const B& b) {
 }
 
 // Compound assignments write into the left tensor, which all its handles and views see.
-inline Tensor operator+=(const Tensor& a, const Operand& b) { return add(a, b, {.out = a}); }
-inline Tensor operator-=(const Tensor& a, const Operand& b) { return subtract(a, b, {.out = a}); }
-inline Tensor operator*=(const Tensor& a, const Operand& b) { return multiply(a, b, {.out = a}); }
-inline Tensor operator/=(const Tensor& a, const Operand& b) { return divide(a, b, {.out = a}); }
-inline Tensor operator%=(const Tensor& a, const Operand& b) { return remainder(a, b, {.out = a}); }
-inline Tensor operator&=(const Tensor& a, const Operand& b) {
-  return bitwise_and(a, b, {.out = a});
+inline Tensor operator+=(const detail::Assigned& a, const Operand& b) {
+  return detail::update<"add">(a, b);
 }
-inline Tensor operator|=(const Tensor& a, const Operand& b) { return bitwise_or(a, b, {.out = a}); }
-inline Tensor operator^=(const Tensor& a, const Operand& b) {
-  return bitwise_xor(a, b, {.out = a});
+inline Tensor operator-=(const detail::Assigned& a, const Operand& b) {
+  return detail::update<"subtract">(a, b);
 }
-inline Tensor operator<<=(const Tensor& a, const Operand& b) {
-  return bitwise_left_shift(a, b, {.out = a});
+inline Tensor operator*=(const detail::Assigned& a, const Operand& b) {
+  return detail::update<"multiply">(a, b);
 }
-inline Tensor operator>>=(const Tensor& a, const Operand& b) {
-  return bitwise_right_shift(a, b, {.out = a});
+inline Tensor operator/=(const detail::Assigned& a, const Operand& b) {
+  return detail::update<"divide">(a, b);
+}
+inline Tensor operator%=(const detail::Assigned& a, const Operand& b) {
+  return detail::update<"remainder">(a, b);
+}
+inline Tensor operator&=(const detail::Assigned& a, const Operand& b) {
+  return detail::update<"bitwise_and">(a, b);
+}
+inline Tensor operator|=(const detail::Assigned& a, const Operand& b) {
+  return detail::update<"bitwise_or">(a, b);
+}
+inline Tensor operator^=(const detail::Assigned& a, const Operand& b) {
+  return detail::update<"bitwise_xor">(a, b);
+}
+inline Tensor operator<<=(const detail::Assigned& a, const Operand& b) {
+  return detail::update<"bitwise_left_shift">(a, b);
+}
+inline Tensor operator>>=(const detail::Assigned& a, const Operand& b) {
+  return detail::update<"bitwise_right_shift">(a, b);
 }
 
 }  // namespace tenon

@@ -134,6 +134,8 @@ class OpBuilder {
   OpBuilder& predicate() { return add_flags(TENON_OP_ELEMENTWISE | TENON_OP_PREDICATE); }
   /// Elementwise, with a real output for complex inputs.
   OpBuilder& real_valued() { return add_flags(TENON_OP_ELEMENTWISE | TENON_OP_REAL_VALUED); }
+  /// A C++ number is not rounded to the tensors' dtype: see TENON_OP_KEEPS_NUMBERS.
+  OpBuilder& keeps_numbers() { return add_flags(TENON_OP_KEEPS_NUMBERS); }
   /// Two equal calls are not interchangeable, as with random draws.
   OpBuilder& effects() { return add_flags(TENON_OP_EFFECTS); }
 
@@ -148,6 +150,19 @@ class OpBuilder {
   template <class Function>
   OpBuilder& define(Function definition) {
     record_.definition = adapt<detail::Role::definition>(std::move(definition));
+    return *this;
+  }
+
+  /// Computes an elementwise op where a complex input meets a real one, neither being promoted.
+  template <class Function>
+  OpBuilder& define_complex_with_real(Function definition) {
+    record_.complex_with_real = adapt<detail::Role::definition>(std::move(definition));
+    return *this;
+  }
+  /// The same where no dtype holds both a 64-bit integer and a float.
+  template <class Function>
+  OpBuilder& define_integer_with_floating(Function definition) {
+    record_.integer_with_floating = adapt<detail::Role::definition>(std::move(definition));
     return *this;
   }
 
