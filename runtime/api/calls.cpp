@@ -1,4 +1,6 @@
 // Calling ops in the C ABI: where the dispatcher and the recording of gradients meet.
+#include <tenon/ops/conversion.hpp>
+
 #include "autograd/node.hpp"
 #include "core/error.hpp"
 #include "core/floating_point.hpp"
@@ -47,6 +49,34 @@ void run_and_record(const dispatch::Call& call, Tensors& results) {
   }
 }
 
+void compute_or_capture(const dispatch::Call& call, const TenonArguments& arguments,
+                        Tensors& results) {
+  if (thread_state.tracer != nullptr) {
+    thread_state.tracer->call(call, arguments, results);
+  } else {
+    run_and_record(call, results);
+  }
+}
+
+/// For an elementwise call whose inputs promotion would change. To gradients and graphs it is some
+/// ordinary calls, of which the last may be a cast.
+void call_with_care(const dispatch::Call& call, const TenonArguments& arguments, Tensors& results) {
+  graph::Tracer* const tracer = thread_state.tracer;
+  const bool is_seen =
+      tracer != nullptr || (call.any_input_requires_grad() && thread_state.grad_enabled);
+  if (call.own_definition() != nullptr) {
+    if (tracer != nullptr) tracer->add_numbers(call, arguments);
+    dispatch::run_own_definition(call, results);
+  } else if (is_seen || !call.targets().empty()) {
+    compute_or_capture(call, arguments, results);
+  } else {
+    dispatch::run_and_round(call, results);
+  }
+  if (call.targets().empty() && results.front().dtype() != call.result_dtype()) {
+    results.front() = astype(results.front(), call.result_dtype());
+  }
+}
+
 /// Finds the op, and runs `body` in the state in which ops compute.
 template <class Body>
 TenonError* with_op(const TenonArguments* given, TensorSpan targets, const Body& body) {
@@ -75,10 +105,10 @@ void call(dispatch::Dispatcher& runtime, const dispatch::OpEntry& entry,
   {
     const auto inside = enter_op();
     const dispatch::Call checked(runtime, entry, arguments, targets);
-    if (thread_state.tracer != nullptr) {
-      thread_state.tracer->call(checked, arguments, results);
+    if (checked.own_definition() != nullptr || checked.is_widened()) [[unlikely]] {
+      call_with_care(checked, arguments, results);
     } else {
-      run_and_record(checked, results);
+      compute_or_capture(checked, arguments, results);
     }
   }
   for (const Tensor& result : results) runtime.check_enabled(result.dtype());

@@ -9,15 +9,13 @@
 namespace tenon::core {
 namespace {
 
-/// Settles what no rule of thumb does, by marking each element's place.
-bool visits_an_element_twice(const TenonTensor& tensor, std::int64_t places) {
-  if (tensor.count > places) return true;
-  std::vector<bool> seen(static_cast<std::size_t>(places));
+/// Whether `test` holds for the distance, in elements, of any element from the lowest one.
+template <class Test>
+bool any_place(const TenonTensor& tensor, const Test& test) {
   std::int64_t index[max_rank] = {};
   std::int64_t place = 0;
   for (std::int64_t n = 0; n < tensor.count; ++n) {
-    if (seen[static_cast<std::size_t>(place)]) return true;
-    seen[static_cast<std::size_t>(place)] = true;
+    if (test(place)) return true;
     for (int axis = 0; axis < tensor.rank; ++axis) {
       const std::int64_t step = std::abs(tensor.strides[axis]);
       if (++index[axis] < tensor.shape[axis]) {
@@ -29,6 +27,17 @@ bool visits_an_element_twice(const TenonTensor& tensor, std::int64_t places) {
     }
   }
   return false;
+}
+
+/// Settles what no rule of thumb does, by marking each element's place.
+bool visits_an_element_twice(const TenonTensor& tensor, std::int64_t places) {
+  if (tensor.count > places) return true;
+  std::vector<bool> seen(static_cast<std::size_t>(places));
+  return any_place(tensor, [&](std::size_t place) {
+    const bool is_seen = seen[place];
+    seen[place] = true;
+    return is_seen;
+  });
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] void fail_shape(Extents shape, const char* problem) {
@@ -156,6 +165,32 @@ bool may_overlap(const TenonTensor& a, const TenonTensor& b) {
   const ByteRange second = byte_range(b);
   return distance < first.end - second.begin && distance > first.begin - second.end &&
          Device(a.device) == Device(b.device);
+}
+
+bool overlap(const TenonTensor& a, const TenonTensor& b) {
+  if (!may_overlap(a, b)) return false;
+  const auto size_of_element = [](const TenonTensor& x) {
+    return static_cast<std::int64_t>(size_of(DType{x.dtype}));
+  };
+  const auto lowest = [](const TenonTensor& x) {
+    return reinterpret_cast<std::intptr_t>(x.data) + byte_range(x).begin;
+  };
+  const std::int64_t size = size_of_element(a);
+  const std::int64_t length = byte_range(a).end - byte_range(a).begin;
+  std::vector<bool> is_taken(static_cast<std::size_t>(length / size));
+  any_place(a, [&](std::size_t place) {
+    is_taken[place] = true;
+    return false;
+  });
+  const std::int64_t distance = lowest(b) - lowest(a);
+  return any_place(b, [&, own = size_of_element(b)](std::int64_t place) {
+    const std::int64_t begin = distance + (place * own);
+    const std::int64_t end = std::min(begin + own, length);
+    for (auto i = std::max<std::int64_t>(begin, 0) / size; i * size < end; ++i) {
+      if (begin < length && is_taken[static_cast<std::size_t>(i)]) return true;
+    }
+    return false;
+  });
 }
 
 bool coincide(const TenonTensor& a, const TenonTensor& b) {

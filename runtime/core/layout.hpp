@@ -61,6 +61,9 @@ bool overlaps_itself(const TenonTensor& tensor);
 /// Whether the tensors' ranges of bytes meet. Interleaved elements count as meeting.
 bool may_overlap(const TenonTensor& a, const TenonTensor& b);
 
+/// Whether they share a byte. If their ranges meet, it takes time for each element.
+bool overlap(const TenonTensor& a, const TenonTensor& b);
+
 /// Whether each element of one lies exactly on the same element of the other.
 bool coincide(const TenonTensor& a, const TenonTensor& b);
 

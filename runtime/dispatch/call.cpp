@@ -55,14 +55,9 @@ Call::Call(Dispatcher& runtime, const OpEntry& entry, const TenonArguments& argu
     if (op().has(TENON_OP_FLOATING) && kind_of(common) < Kind::floating) {
       common = runtime.settings().default_dtype(Kind::floating);
     }
-    // A comparison has an answer for any number, and float64 gives the right one.
-    if (op().has(TENON_OP_PREDICATE) && number_kind_ && common != DType::int64 &&
-        DTypeSet(op().dtypes).contains(DType::float64) &&
-        std::ranges::any_of(values,
-                            [&](const TenonValue& value) { return is_beyond(value, common); })) {
-      common = DType::float64;
-    }
     dtype_ = common;
+    result_dtype_ = op().result_dtype(common);
+    if (number_kind_ || is_mixed_) keep_precision(values);
   }
   if (number_kind_) convert_numbers(values);
   if (op().has(TENON_OP_ELEMENTWISE)) replace_absent_inputs();
@@ -79,7 +74,6 @@ void Call::read_inputs(std::span<const TenonValue> values) {
   }
   const bool elementwise = op().has(TENON_OP_ELEMENTWISE);
   bool has_host_scalar = false;
-  bool is_mixed = false;
   for (const TenonValue& value : values) {
     const TenonParameter& declared =
         op().inputs[op().declared_index(inputs_.size(), values.size())];
@@ -91,7 +85,7 @@ void Call::read_inputs(std::span<const TenonValue> values) {
       check_own_dtypes(declared, tensor.type());
       if (!dtype_) dtype_ = tensor.type();
       if (elementwise && *dtype_ != tensor.type()) {
-        is_mixed = true;
+        is_mixed_ = true;
         dtype_ = std::max(*dtype_, tensor.type());
       }
       if (elementwise && tensor.rank == 0 && tensor.place->is_host()) {
@@ -110,7 +104,7 @@ void Call::read_inputs(std::span<const TenonValue> values) {
       fail(ErrorCode::invalid_argument, "the input \"{}\" is not defined", declared.name);
     }
   }
-  if (is_mixed) promote_inputs();
+  if (is_mixed_) promote_inputs();
   while (inputs_.size() < op().input_count) inputs_.push_back(nullptr);
   if (device_ == nullptr && has_host_scalar && targets_.empty()) device_ = &runtime_.host();
 }
@@ -120,6 +114,24 @@ void Call::promote_inputs() {
   for (TenonTensor* input : inputs_) {
     if (input != nullptr) dtype_ = promote(*dtype_, state(input).type());
   }
+}
+
+void Call::keep_precision(std::span<const TenonValue> values) {
+  // It will be refused, under the dtype that the caller knows.
+  if (!DTypeSet(op().dtypes).contains(*dtype_)) return;
+  const Precision precision = precision_for(op(), values, *dtype_);
+  dtype_ = precision.dtype;
+  own_definition_ = precision.definition;
+}
+
+DType Call::dtype_for(const TenonValue& number, const TenonParameter& declared, DType base) const {
+  const DType promoted = promote_with_number(
+      runtime_.settings(), declared.dtypes != 0 ? DType::bool_ : base, kind_of(number.kind));
+  if (declared.dtypes != 0) return promoted;
+  if (own_definition_ == &op().integer_with_floating) return own_dtype(number);
+  if (own_definition_ != nullptr && number.kind != TENON_KIND_COMPLEX) return real_dtype(promoted);
+  const bool is_searched = op().has(TENON_OP_KEEPS_NUMBERS) && !op().has(TENON_OP_ELEMENTWISE);
+  return is_searched ? dtype_for_search(number, base, promoted) : promoted;
 }
 
 void Call::admit(TensorState& tensor) {
@@ -143,8 +155,7 @@ void Call::convert_numbers(std::span<const TenonValue> values) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (!is_number(values[i].kind)) continue;
     const TenonParameter& declared = op().inputs[op().declared_index(i, values.size())];
-    const DType dtype = promote_with_number(
-        runtime_.settings(), declared.dtypes != 0 ? DType::bool_ : base, kind_of(values[i].kind));
+    const DType dtype = dtype_for(values[i], declared, base);
     check_own_dtypes(declared, dtype);
     Tensor& number = numbers_.emplace_back(number_tensor(runtime_, values[i], dtype));
     if (!elementwise && !device_->is_host()) number = copy_of(state(number), *device_, dtype);

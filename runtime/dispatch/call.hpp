@@ -41,8 +41,17 @@ class Call {
     return {attributes_.data(), attributes_.size()};
   }
   [[nodiscard]] TensorSpan targets() const noexcept { return targets_; }
-  /// The dtype of the first input, or the promoted one of an elementwise op's; none without inputs.
+  /// The dtype of the first input, or that in which an elementwise op computes; none without
+  /// inputs.
   [[nodiscard]] std::optional<DType> dtype() const noexcept { return dtype_; }
+  /// What an elementwise call gives.
+  [[nodiscard]] DType result_dtype() const noexcept { return result_dtype_; }
+  /// Whether it computes in a wider dtype than that, for the sake of a number.
+  [[nodiscard]] bool is_widened() const noexcept {
+    return op().has(TENON_OP_ELEMENTWISE) && result_dtype_ != op().result_dtype(*dtype_);
+  }
+  /// If set, the elementwise op's definition for these inputs as they are, which must be used.
+  [[nodiscard]] const TenonCallback* own_definition() const noexcept { return own_definition_; }
   [[nodiscard]] bool any_input_requires_grad() const noexcept { return requires_grad_; }
   /// Whether the caller gave this TENON_CALL flag.
   [[nodiscard]] bool has(std::uint32_t flag) const noexcept { return (flags_ & flag) != 0; }
@@ -50,6 +59,9 @@ class Call {
  private:
   void read_inputs(std::span<const TenonValue> values);
   void promote_inputs();
+  void keep_precision(std::span<const TenonValue> values);
+  [[nodiscard]] DType dtype_for(const TenonValue& number, const TenonParameter& declared,
+                                DType base) const;
   void admit(core::TensorState& tensor);
   void choose_device();
   void convert_numbers(std::span<const TenonValue> values);
@@ -62,6 +74,9 @@ class Call {
   core::DeviceState* device_ = nullptr;
   std::optional<DType> dtype_;
   std::optional<core::Kind> number_kind_;  // The highest among the inputs.
+  DType result_dtype_{};
+  const TenonCallback* own_definition_ = nullptr;
+  bool is_mixed_ = false;
   bool requires_grad_ = false;
   Borrowed inputs_;
   Tensors numbers_;

@@ -45,8 +45,9 @@ void check_targets(TensorSpan targets, const Specs& specs) {
            target.type());
     }
     for (const TenonTensor* earlier : targets.first(i)) {
-      if (target.count != 0 && earlier->data == target.data) {
-        fail(ErrorCode::invalid_argument, "two outputs have the same target");
+      if (overlap(*earlier, target)) {
+        fail(ErrorCode::invalid_argument,
+             "two outputs have the same target, or targets that overlap");
       }
     }
   }
@@ -120,7 +121,8 @@ bool has_kernel_from(const OpEntry& entry, std::string_view plugin) {
       lines.empty() ? "no loaded plugin has any" : "there are kernels for " + join(lines, " and "));
 }
 
-void fall_back(const Call& call, const Specs* specs, Tensors& results) {
+void fall_back(const Call& call, const Work& work, Tensors& results) {
+  const Specs* const specs = work.specs;
   Dispatcher& runtime = call.runtime();
   DeviceState& host = runtime.host();
   if (call.device().is_host() || !has_kernel(call, host, specs)) fail_no_kernel(call, specs);
@@ -143,7 +145,7 @@ void fall_back(const Call& call, const Specs* specs, Tensors& results) {
     fail(ErrorCode::unsupported, "no kernel for {}, and those for cpu declined the call",
          describe_case(call));
   }
-  if (!call.targets().empty()) return;
+  if (!work.targets.empty()) return;
   for (Tensor& result : results) result = copy_of(state(result), call.device(), result.dtype());
 }
 
@@ -175,16 +177,9 @@ void finish(ProfileScope& scope, const Call& call, const Tensors& results) {
   scope.finish(call.inputs(), span_of(borrow_all(results)));
 }
 
-}  // namespace
-
-std::optional<Specs> specs_by_rule(const Call& call) {
+void run_into(const Call& call, TensorSpan targets, Tensors& results) {
   Specs specs;
-  return infer(call, specs) != nullptr ? std::optional(std::move(specs)) : std::nullopt;
-}
-
-void run(const Call& call, Tensors& results) {
-  Specs specs;
-  const Work work{call.device(), call.inputs(), infer(call, specs), call.targets()};
+  const Work work{call.device(), call.inputs(), infer(call, specs), targets};
   const bool has_targets = !work.targets.empty();
   if (has_targets && work.specs != nullptr) check_targets(work.targets, specs);
   if (call.has(TENON_CALL_SHAPES_ONLY) && work.specs != nullptr) {
@@ -199,7 +194,7 @@ void run(const Call& call, Tensors& results) {
       define(call, work, results);
     } else {
       scope.note_fallback();
-      fall_back(call, work.specs, results);
+      fall_back(call, work, results);
     }
   }
   if (has_targets) {
@@ -207,6 +202,38 @@ void run(const Call& call, Tensors& results) {
     write_to_targets(work.targets, results);
   }
   finish(scope, call, results);
+}
+
+}  // namespace
+
+std::optional<Specs> specs_by_rule(const Call& call) {
+  Specs specs;
+  return infer(call, specs) != nullptr ? std::optional(std::move(specs)) : std::nullopt;
+}
+
+void run(const Call& call, Tensors& results) { run_into(call, call.targets(), results); }
+
+void run_and_round(const Call& call, Tensors& results) {
+  const Tensor rounded = allocate_elementwise(call, call.device(),
+                                              {infer_elementwise(call).shape, call.result_dtype()});
+  if (!call.has(TENON_CALL_SHAPES_ONLY)) run_into(call, std::array{rounded.raw()}, results);
+  results = {rounded};
+}
+
+void run_own_definition(const Call& call, Tensors& results) {
+  const Specs specs{{infer_elementwise(call).shape, call.result_dtype()}};
+  if (!call.targets().empty()) check_targets(call.targets(), specs);
+  Frame frame(call.runtime(), call.op(), call.device(), call.inputs(), call.attributes().data());
+  frame.outputs = call.targets().data();
+  frame.output_count = call.targets().size();
+  frame.returned = &results;
+  frame.run(*call.own_definition());
+  if (results.size() != 1 || results.front().shape() != specs.front().shape) {
+    fail(ErrorCode::plugin, "its definition gives {}, and not {}", to_text(specs_of(results)),
+         to_text(specs));
+  }
+  if (call.targets().empty() || results.front().raw() == call.targets().front()) return;
+  tenon::copy(Tensor::share(call.targets().front()), results.front());
 }
 
 void run_definition(const Call& call, Tensors& results) {

@@ -14,4 +14,10 @@ void run(const Call& call, Tensors& results);
 /// Computes the results of a call without targets from the op's definition, whatever its kernels.
 void run_definition(const Call& call, Tensors& results);
 
+/// Computes a call that has its `own_definition`, whose ops may be recorded or captured.
+void run_own_definition(const Call& call, Tensors& results);
+
+/// Computes a call that `is_widened` and has no target, and rounds its result in the same pass.
+void run_and_round(const Call& call, Tensors& results);
+
 }  // namespace tenon::dispatch

@@ -40,6 +40,7 @@ class UniformCall {
         !DTypeSet(op.dtypes).contains(first_->type())) {
       return;
     }
+    if (has_numbers_ && !takes_numbers()) return;
     for (const Choice& choice : entry.choices_for(first_->type())) {
       if (!choice.kernel->runs_on(device())) continue;
       if (choice.kernel->is_step() && choice.working == first_->type()) kernel_ = choice.kernel;
@@ -86,6 +87,14 @@ class UniformCall {
         kernel_, nullptr, operands, static_cast<std::int32_t>(values_.size()), first_->dtype, op_};
     run_program(device(), inputs(), {&step, 1}, result.raw());
     return result;
+  }
+
+  [[nodiscard]] bool takes_numbers() const noexcept {
+    const DType dtype = first_->type();
+    if (dtypes::complex.contains(dtype) && op_->complex_with_real.function != nullptr) return false;
+    return std::ranges::all_of(values_, [dtype](const TenonValue& value) {
+      return value.kind == TENON_KIND_TENSOR || suits(value, dtype);
+    });
   }
 
   bool admit(TenonTensor* tensor) noexcept {

@@ -34,6 +34,8 @@ class Tracer {
   void add_parameter(const Tensor& tensor);
   /// Says that a tensor's elements never change.
   void add_constant(const Tensor& tensor);
+  /// The same for those that a call has made of its numbers.
+  void add_numbers(const dispatch::Call& call, const TenonArguments& arguments);
 
   /// Ends the capture. Placeholders that are still held make constants look like parameters.
   Capture finish(dispatch::Tensors&& results);

@@ -12,6 +12,15 @@ namespace tenon::graph {
 using namespace core;
 using dispatch::Tensors;
 
+void Tracer::add_numbers(const dispatch::Call& call, const TenonArguments& arguments) {
+  for (std::size_t i = 0; TenonTensor * input : call.inputs()) {
+    const bool is_given =
+        i < arguments.input_count && arguments.inputs[i].kind == TENON_KIND_TENSOR;
+    if (input != nullptr && !is_given) add_constant(Tensor::share(input));
+    ++i;
+  }
+}
+
 void Tracer::call(const dispatch::Call& call, const TenonArguments& arguments, Tensors& results) {
   if (call.has(TENON_CALL_BY_DEFINITION | TENON_CALL_SHAPES_ONLY)) {
     object("a call with flags cannot be captured");
@@ -21,12 +30,7 @@ void Tracer::call(const dispatch::Call& call, const TenonArguments& arguments, T
     for (TenonTensor* target : call.targets()) results.push_back(Tensor::share(target));
     return;
   }
-  for (std::size_t i = 0; TenonTensor * input : call.inputs()) {
-    const bool is_given =
-        i < arguments.input_count && arguments.inputs[i].kind == TENON_KIND_TENSOR;
-    if (input != nullptr && !is_given) add_constant(Tensor::share(input));
-    ++i;
-  }
+  add_numbers(call, arguments);
   Node node = node_for(call);
   if (call.any_input_requires_grad() && thread_state.grad_enabled) {
     call_and_record(call, std::move(node), results);

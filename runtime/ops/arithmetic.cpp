@@ -1,7 +1,7 @@
 // The records of arithmetic.
 #include <limits>
 
-#include "ops/elements.hpp"
+#include "ops/mixed.hpp"
 
 namespace tenon::ops {
 namespace {
@@ -9,18 +9,68 @@ namespace {
 /// A divisor that leaves zero as it is.
 Tensor or_one(const Tensor& magnitude) { return where(magnitude == 0, 1, magnitude); }
 
+OpBuilder& arithmetic(Registry& registry, const char* name, const char* doc) {
+  return binary(registry, name, doc).keeps_numbers();
+}
+
+/// One input is a number, which alone is safe to negate.
+Tensor exact_sum(const Tensor& x1, const Tensor& x2) {
+  const bool is_first = !is_integer(x1.dtype());
+  return exact_difference(is_first ? x2 : x1, -(is_first ? x1 : x2));
+}
+
+// As a complex number, a real one has an imaginary part of 0, which would turn an infinity to NaN.
+
+Tensor multiply_by_real(const Context& context, const Tensor& x1, const Tensor& x2) {
+  const bool is_first = is_complex(x1.dtype());
+  return detail::elementwise<"multiply_parts">(target_of(context), is_first ? x1 : x2,
+                                               is_first ? x2 : x1);
+}
+
+Tensor divide_with_real(const Context& context, const Tensor& x1, const Tensor& x2) {
+  if (is_complex(x1.dtype()))
+    return detail::elementwise<"divide_parts">(target_of(context), x1, x2);
+  return divide(astype(x1, result_type(x1, x2)), x2, target_of(context));
+}
+
+/// `combine` is multiply or divide.
+template <Tensor (*combine)(const Operand&, const Operand&, const Into&)>
+OpBuilder& by_parts(Registry& registry, const char* name, const char* doc) {
+  return binary(registry, name, doc)
+      .dtypes(dtypes::complex)
+      .define([](const Tensor& x1, const Tensor& x2) {
+        return with_parts(x1, combine(real(x1), real(x2), {}), combine(imag(x1), real(x2), {}));
+      })
+      .gradient("x1", [](const Tensor& grad, Unused, const Tensor& x2) {
+        return combine(grad, real(x2), {});
+      });
+}
+
+void register_parts(Registry& registry) {
+  by_parts<multiply>(registry, "multiply_parts", "Each part of x1 times the real part of x2.")
+      .gradient("x2", [](const Tensor& grad, const Tensor& x1) { return real(grad * conj(x1)); });
+
+  by_parts<divide>(registry, "divide_parts", "Each part of x1 over the real part of x2.")
+      .gradient("x2", [](const Tensor& grad, const Tensor& x1, const Tensor& x2) {
+        return -real(grad * conj(x1 / real(x2) / real(x2)));
+      });
+}
+
 void register_sums_and_products(Registry& registry) {
-  binary(registry, "add", "x1 + x2; for bools, \"or\".")
+  arithmetic(registry, "add", "x1 + x2; for bools, \"or\".")
+      .define_integer_with_floating(exact_sum)
       .gradient("x1", pass_on)
       .gradient("x2", pass_on);
 
-  binary(registry, "subtract", "x1 - x2.")
+  arithmetic(registry, "subtract", "x1 - x2.")
+      .define_integer_with_floating(exact_difference)
       .dtypes(dtypes::numeric)
       .define([](const Tensor& x1, const Tensor& x2) { return x1 + -x2; })
       .gradient("x1", pass_on)
       .gradient("x2", [](const Tensor& grad) { return -grad; });
 
-  binary(registry, "multiply", "x1 * x2; for bools, \"and\".")
+  arithmetic(registry, "multiply", "x1 * x2; for bools, \"and\".")
+      .define_complex_with_real(multiply_by_real)
       .gradient("x1",
                 [](const Tensor& grad, Unused, const Tensor& x2) { return grad * conjugate(x2); })
       .gradient("x2", [](const Tensor& grad, const Tensor& x1) { return grad * conjugate(x1); });
@@ -32,7 +82,8 @@ void register_sums_and_products(Registry& registry) {
 }
 
 void register_divisions(Registry& registry) {
-  binary(registry, "divide", "x1 / x2.")
+  arithmetic(registry, "divide", "x1 / x2.")
+      .define_complex_with_real(divide_with_real)
       .promotes_to_floating()
       .gradient("x1",
                 [](const Tensor& grad, Unused, const Tensor& x2) { return grad / conjugate(x2); })
@@ -48,12 +99,12 @@ void register_divisions(Registry& registry) {
         return -(grad * conjugate(square(y)));
       });
 
-  binary(registry, "floor_divide", "x1 / x2, rounded down. An integer divided by zero gives 0.")
+  arithmetic(registry, "floor_divide", "x1 / x2, rounded down. An integer divided by zero gives 0.")
       .dtypes(real_dtypes)
       .gradient("x1", flat)
       .gradient("x2", flat);
 
-  binary(registry, "remainder", "What floor_divide leaves, which has the sign of x2.")
+  arithmetic(registry, "remainder", "What floor_divide leaves, which has the sign of x2.")
       .dtypes(real_dtypes)
       .gradient("x1", pass_on)
       .gradient("x2", [](const Tensor& grad, const Tensor& x1, const Tensor& x2) {
@@ -77,7 +128,7 @@ Tensor define_sign(const Tensor& x) {
   const Tensor re = scaled(real(x));
   const Tensor im = scaled(imag(x));
   const Tensor magnitude = or_one(hypot(re, im));
-  return with_parts(x, re / magnitude, im / magnitude);
+  return where(x == 0, 0, with_parts(x, re / magnitude, im / magnitude));
 }
 
 /// Only a change at right angles to x turns it.
@@ -199,6 +250,7 @@ void register_order(Registry& registry) {
 void register_arithmetic(Registry& registry) {
   register_sums_and_products(registry);
   register_divisions(registry);
+  register_parts(registry);
   register_signs(registry);
   register_order(registry);
 }

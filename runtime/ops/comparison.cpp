@@ -1,32 +1,38 @@
 // The records of the comparisons, the tests of single elements, and `where`.
 #include <limits>
 
-#include "ops/elements.hpp"
+#include "ops/mixed.hpp"
 
 namespace tenon::ops {
 namespace {
 
-void register_relations(Registry& registry) {
-  binary(registry, "equal", "x1 == x2.").predicate();
-
-  binary(registry, "not_equal", "x1 != x2.")
+template <Tensor (*compare)(const Operand&, const Operand&, const Into&)>
+OpBuilder& relation(Registry& registry, const char* name, const char* doc) {
+  return binary(registry, name, doc)
       .predicate()
+      .keeps_numbers()
+      .define_integer_with_floating([](const Context& context, const Tensor& x1, const Tensor& x2) {
+        return compare(exact_difference(x1.detach(), x2.detach()), 0, target_of(context));
+      });
+}
+
+void register_relations(Registry& registry) {
+  relation<equal>(registry, "equal", "x1 == x2.");
+
+  relation<not_equal>(registry, "not_equal", "x1 != x2.")
       .define([](const Tensor& x1, const Tensor& x2) { return ~(x1 == x2); });
 
-  binary(registry, "less", "x1 < x2.").predicate().dtypes(ordered_dtypes);
+  relation<less>(registry, "less", "x1 < x2.").dtypes(ordered_dtypes);
 
-  binary(registry, "less_equal", "x1 <= x2.")
-      .predicate()
+  relation<less_equal>(registry, "less_equal", "x1 <= x2.")
       .dtypes(ordered_dtypes)
       .define([](const Tensor& x1, const Tensor& x2) { return (x1 < x2) | (x1 == x2); });
 
-  binary(registry, "greater", "x1 > x2.")
-      .predicate()
+  relation<greater>(registry, "greater", "x1 > x2.")
       .dtypes(ordered_dtypes)
       .define([](const Tensor& x1, const Tensor& x2) { return x2 < x1; });
 
-  binary(registry, "greater_equal", "x1 >= x2.")
-      .predicate()
+  relation<greater_equal>(registry, "greater_equal", "x1 >= x2.")
       .dtypes(ordered_dtypes)
       .define([](const Tensor& x1, const Tensor& x2) { return x2 <= x1; });
 }
@@ -84,6 +90,7 @@ void register_comparison(Registry& registry) {
       .attribute("atol", 1e-8)
       .attribute("equal_nan", false)
       .predicate()
+      .keeps_numbers()
       .define(define_isclose)
       .sample({.shapes = {{4, 5}, {5}}, .attributes = {{"atol", 1.0}}});
 

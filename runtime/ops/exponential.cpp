@@ -47,6 +47,7 @@ void register_exponentials(Registry& registry) {
       .gradient(slope([](const Tensor& x) { return sigmoid(x); }));
 
   binary(registry, "logaddexp", "log(exp(x1) + exp(x2)), without overflow.", {-2, 2})
+      .keeps_numbers()
       .promotes_to_floating()
       .dtypes(dtypes::floating)
       .define(rounded_once(define_logaddexp))
@@ -120,6 +121,7 @@ Tensor hypot_gradient(const Tensor& grad, const Tensor& x, const Tensor& y) {
 void register_powers(Registry& registry) {
   binary(registry, "pow", "x1 to the power of x2. Integers wrap, and a negative power truncates.",
          {0.5, 2})
+      .keeps_numbers()
       .dtypes(dtypes::numeric)
       .gradient("x1", pow_gradient_by_base)
       .gradient("x2", pow_gradient_by_exponent);
@@ -135,6 +137,7 @@ void register_powers(Registry& registry) {
       .gradient(slope_by_result([](const Tensor& y) { return -0.5 * y * y * y; }));
 
   binary(registry, "hypot", "sqrt(x1 * x1 + x2 * x2), without early overflow or underflow.")
+      .keeps_numbers()
       .promotes_to_floating()
       .dtypes(dtypes::floating)
       .gradient("x1", [](const Tensor& grad, const Tensor& x1, Unused,

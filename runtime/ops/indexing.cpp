@@ -1,5 +1,7 @@
 // The records of the ops that read and replace elements by index or mask.
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "ops/updates.hpp"
 
@@ -134,11 +136,15 @@ Tensor updates_gradient(const Tensor& grad, Unused, const Tensor& indices, std::
 Tensor define_take_masked(const Tensor& x, const Tensor& mask) {
   const Shape shape = x.shape();
   const auto covered = static_cast<std::size_t>(mask.ndim());
-  if (covered > shape.size() || mask.shape() != Shape(std::span(shape.data(), covered))) {
+  const auto fits = [](std::int64_t size, std::int64_t full) { return size == 0 || size == full; };
+  if (covered > shape.size() ||
+      !std::ranges::equal(mask.shape(), std::span(shape.data(), covered), fits)) {
     fail(ErrorCode::shape, "the mask is {}, but must have the first sizes of x's {}", mask.shape(),
          shape);
   }
-  return take(reshape(x, spliced(shape, 0, covered, {mask.size()})),
+  const std::int64_t count =
+      std::reduce(shape.begin(), shape.begin() + covered, std::int64_t{1}, std::multiplies());
+  return take(reshape(x, spliced(shape, 0, covered, {count})),
               nonzero(reshape(mask, {mask.size()})).front(), 0);
 }
 

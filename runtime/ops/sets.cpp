@@ -1,7 +1,7 @@
 // The records of the ops that treat tensors as sets. All rest on sorting.
 #include <tuple>
 
-#include "ops/support.hpp"
+#include "ops/mixed.hpp"
 
 namespace tenon::ops {
 namespace {
@@ -47,8 +47,8 @@ OpBuilder& unique(Registry& registry, const char* name, const char* doc) {
 
 /// Searches the sorted x2 for each element of x1.
 Tensor define_isin(const Tensor& x1, const Tensor& x2, bool invert) {
-  // Both are sorted and compared in one dtype, in which values that differed may become equal.
-  const DType dtype = result_type(x1.dtype(), x2.dtype());
+  const DType dtype =
+      are_integer_and_floating(x1.dtype(), x2.dtype()) ? x2.dtype() : result_type(x1, x2);
   if (x2.size() == 0) return x1.runtime().full(x1.shape(), invert, DType::bool_, x1.device());
   const Tensor members = sort(astype(flattened(x2.detach()), dtype, {.copy = false}));
   // Without the last member, every place that the search gives is an index.
@@ -92,6 +92,7 @@ void register_sets(Registry& registry) {
       .input("x1")
       .input("x2")
       .attribute("invert", false)
+      .keeps_numbers()
       .define(define_isin)
       .sample({.shapes = {{3, 4}, {2}}})
       .sample({.shapes = {{5}, {2, 3}}, .attributes = {{"invert", true}}});

@@ -1,5 +1,5 @@
 // The records of the ops that sort, and that search in sorted tensors.
-#include "ops/support.hpp"
+#include "ops/mixed.hpp"
 
 namespace tenon::ops {
 namespace {
@@ -56,12 +56,26 @@ TensorSpec searchsorted_spec(const TensorSpec& x1, const TensorSpec& x2, const T
 /// complex numbers in one place.
 Tensor out_of_order(const Tensor& a, const Tensor& b) { return argsort(stack({a, b}), 0)[0]; }
 
+/// Among integers for floats, or the reverse. No element can lie between a value and its cast to
+/// the elements' dtype, so the way that the cast went says which side of it to take.
+Tensor search_across_kinds(const Tensor& x1, const Tensor& x2, const Tensor& sorter,
+                           const std::string& side) {
+  const Tensor near = astype(x2, x1.dtype());
+  const Tensor goes_before = side == "left" ? near >= x2 : near > x2;
+  const Tensor places = where(goes_before, searchsorted(x1, near, {"left", sorter}),
+                              searchsorted(x1, near, {"right", sorter}));
+  return where(isnan(x2), x1.size(), places);
+}
+
 /// A binary search for all of x2 at once.
 Tensor define_searchsorted(const Tensor& x1, const Tensor& x2, const Tensor& sorter,
                            const std::string& side) {
   // Recording chooses the definition over a kernel, but indices have no gradient.
   if (x1.requires_grad() || x2.requires_grad()) {
     return searchsorted(x1.detach(), x2.detach(), {side, sorter});
+  }
+  if (are_integer_and_floating(x1.dtype(), x2.dtype())) {
+    return search_across_kinds(x1, x2, sorter, side);
   }
   const Tensor sorted = sorter.defined() ? take(x1, sorter) : x1;
   const Tensor values = reshape(x2, {x2.size()});
@@ -105,6 +119,7 @@ void register_sorting(Registry& registry) {
       .input("x2")
       .optional_input("sorter", dtypes::integer)
       .attribute("side", "left")
+      .keeps_numbers()
       .shape(searchsorted_spec)
       .define(define_searchsorted)
       .sample({.shapes = {{6}, {3, 4}}})

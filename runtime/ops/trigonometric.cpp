@@ -136,6 +136,7 @@ Tensor angle_gradient(const Tensor& grad, const Tensor& x) {
 
 void register_angles(Registry& registry) {
   binary(registry, "atan2", "The angle of the point (x2, x1), from -pi to pi.")
+      .keeps_numbers()
       .promotes_to_floating()
       .dtypes(dtypes::floating)
       .gradient("x1", [](const Tensor& grad, const Tensor& x1,

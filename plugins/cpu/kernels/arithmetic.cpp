@@ -75,6 +75,15 @@ struct Divide {
   }
 };
 
+/// Combines each part of a with the real part of b.
+template <class Op>
+struct ByParts {
+  template <class T>
+  Complex<T> operator()(Complex<T> a, Complex<T> b) const {
+    return {Op()(a.re, b.re), Op()(a.im, b.re)};
+  }
+};
+
 /// The textbook formula, wherever none of its products can leave the normal range.
 struct ComplexDivide {
   template <class T>
@@ -166,6 +175,8 @@ void add_arithmetic(TenonRegistry* registry) {
   add_elements<Multiply, dtypes::all, Wrapping>(registry, "multiply");
   add_elements<Divide, dtypes::floating>(registry, "divide");
   add_tiles<Guarded<ComplexDivide>, dtypes::complex>(registry, "divide");
+  add_tiles<Elements<ByParts<Multiply>>, dtypes::complex>(registry, "multiply_parts");
+  add_tiles<Elements<ByParts<Divide>>, dtypes::complex>(registry, "divide_parts");
   add_elements<Square, dtypes::numeric, Wrapping>(registry, "square");
   add_elements<Reciprocal, dtypes::floating>(registry, "reciprocal");
   add_tiles<Guarded<ComplexReciprocal>, dtypes::complex>(registry, "reciprocal");

@@ -95,7 +95,9 @@ struct ComplexSign : ComplexAbs {
   Complex<T> operator()(Complex<T> z) const {
     const T magnitude = ComplexAbs()(z);
     const T divisor = magnitude == 0 ? 1 : magnitude;
-    return {z.re / divisor, z.im / divisor};
+    // Adding +0 makes a zero positive, and adding -0 changes nothing.
+    const T zero = magnitude == 0 ? T{0} : -T{0};
+    return {(z.re / divisor) + zero, (z.im / divisor) + zero};
   }
 
   /// Scales the larger part to 1, which also gives an infinite number its direction.

@@ -11,6 +11,7 @@
 #include "sort/ranks.hpp"
 #include "sort/rows.hpp"
 #include "sort/shortlist.hpp"
+#include "support/kinds.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -152,7 +153,9 @@ void top_k(const WholeCall& call) {
   std::visit([&](const auto& codec) { top_k_rows(call, codec); }, codec_of(call));
 }
 
-void searchsorted(const WholeCall& call) {
+bool searchsorted(const WholeCall& call) {
+  if (support::mixes_integers_with_floats(call.input(0).dtype(), call.input(1).dtype()))
+    return false;
   const DType dtype = result_type(call.input(0).dtype(), call.input(1).dtype());
   const Tensor sorter = call.input(2);
   const Tensor sorted = astype(sorter.defined() ? take(call.input(0), sorter) : call.input(0),
@@ -164,6 +167,7 @@ void searchsorted(const WholeCall& call) {
   share_out(call.raw()->runtime, call.output().size(), 1024,
             [&](auto begin, auto end) { search_part(sorted, values, places, right, begin, end); });
   places.deliver();
+  return true;
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ TENON_DEVICE T with_sign(T magnitude, T sign) {
 template <class T>
 TENON_DEVICE T sign(T x) {
   if constexpr (is_complex<T>) {
-    if (x == T(0)) return x;
+    if (x == T(0)) return T(0);
     const auto larger = larger_part(x);
     if (!is_moderate(larger)) x = isinf(x) && !isnan(x) ? direction(x) : x / larger;
     return x / abs(x);

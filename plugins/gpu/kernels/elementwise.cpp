@@ -51,6 +51,10 @@ void add_arithmetic(const Family& family) {
   family.add("multiply", all_kinds, "ab", "multiply(a, b)");
   family.add("square", numbers, "x", "multiply(x, x)");
   family.add("divide", inexact_kinds, "ab", "a / b");
+  family.add("multiply_parts", dtypes::complex, "ab",
+             "decltype(a)(a.real() * b.real(), a.imag() * b.real())");
+  family.add("divide_parts", dtypes::complex, "ab",
+             "decltype(a)(a.real() / b.real(), a.imag() / b.real())");
   family.add("reciprocal", inexact_kinds, "x", "decltype(x)(1) / x");
   family.add("floor_divide", reals, "ab", "floor_divide(a, b)");
   family.add("rescale", floats, "xcsb", "(x - c) * s + b");
@@ -133,6 +137,7 @@ void add_activations(const Family& family) {
     family.add(op.c_str(), floats, "x", op + "(x)");
   }
   family.add("elu", floats, "xa", "elu(x, a)");
+  family.add("log_softmax_gradient", floats, "gyt", "log_softmax_gradient(g, y, t)");
 }
 
 void add_complex_functions(const Family& family, std::initializer_list<const char*> ops) {

@@ -7,6 +7,8 @@
 #include <tenon/ops/indexing.hpp>
 #include <utility>
 
+#include "support/kinds.hpp"
+
 namespace tenon::gpu {
 namespace {
 
@@ -78,7 +80,9 @@ void sort_rows(const WholeCall& call) {
            pass.length <= int32_limit ? DType::int32 : DType::int64);
 }
 
-void search(const WholeCall& call) {
+bool search(const WholeCall& call) {
+  if (support::mixes_integers_with_floats(call.input(0).dtype(), call.input(1).dtype()))
+    return false;
   const DType dtype = result_type(call.input(0).dtype(), call.input(1).dtype());
   const Tensor sorter = call.input(2);
   const Tensor sorted = astype(sorter.defined() ? take(call.input(0), sorter) : call.input(0),
@@ -96,6 +100,7 @@ void search(const WholeCall& call) {
                       .strides = axes_of(*values.raw(), result).sorted_by(1).strides<int64>()};
   call.run(sorting_header, "search_sorted", {key_bytes_of(dtype)},
            {divide_up(result.count, sort_threads), sort_threads}, search);
+  return true;
 }
 
 }  // namespace

@@ -64,11 +64,16 @@ struct WholeCall : Context {
   }
 };
 
-/// Makes a function for `Registration::kernel`.
-template <void (*kernel)(const WholeCall&)>
+/// Makes a function for `Registration::kernel`. A kernel that returns a bool declines with false.
+template <auto kernel>
 bool whole_call(Gpu& gpu, TenonCall& call) {
-  kernel({Context(&call), gpu});
-  return true;
+  const WholeCall whole{Context(&call), gpu};
+  if constexpr (std::is_void_v<decltype(kernel(whole))>) {
+    kernel(whole);
+    return true;
+  } else {
+    return kernel(whole);
+  }
 }
 
 constexpr int64 bytes_of(DType dtype) { return static_cast<int64>(size_of(dtype)); }
