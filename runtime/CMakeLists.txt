@@ -20,7 +20,7 @@ tenon_add_unit(tenon_sdk core core/backend.cpp core/device.cpp core/dtype.cpp co
   dispatch/op_names.cpp dispatch/records.cpp dispatch/run.cpp dispatch/tables.cpp)
 tenon_add_unit(tenon_sdk api api/compiling.cpp api/gradients.cpp api/graphs.cpp api/indexing.cpp
   api/printing.cpp api/profiles.cpp api/reports.cpp api/runtimes.cpp api/tensors.cpp
-  autograd/composite.cpp profile/reports.cpp)
+  autograd/composite.cpp autograd/snapshot.cpp profile/reports.cpp)
 tenon_add_unit(tenon_sdk loader config/config.cpp config/document.cpp loader/instance.cpp
   loader/library.cpp loader/missing.cpp loader/plugin.cpp)
 tenon_add_unit(tenon_sdk ops ops/axes.cpp ops/bitwise.cpp ops/builtins.cpp ops/comparison.cpp
@@ -31,10 +31,10 @@ tenon_add_unit(tenon_sdk ops ops/axes.cpp ops/bitwise.cpp ops/builtins.cpp ops/c
 tenon_add_unit(tenon_sdk op_families ops/linalg/determinants.cpp ops/linalg/eigenproblems.cpp
   ops/linalg/factors.cpp ops/linalg/matrices.cpp ops/linalg/norms.cpp ops/linalg/products.cpp
   ops/linalg/singular_values.cpp ops/linalg/systems.cpp ops/networks/activations.cpp
-  ops/networks/attention.cpp ops/networks/convolution.cpp ops/networks/losses.cpp
-  ops/networks/networks.cpp ops/networks/normalization.cpp ops/networks/pooling.cpp
-  ops/networks/windows.cpp ops/products/einsum.cpp ops/products/order.cpp
-  ops/products/subscripts.cpp ops/products/terms.cpp)
+  ops/networks/attention.cpp ops/networks/convolution.cpp ops/networks/linear.cpp
+  ops/networks/losses.cpp ops/networks/networks.cpp ops/networks/normalization.cpp
+  ops/networks/pooling.cpp ops/networks/windows.cpp ops/products/einsum.cpp
+  ops/products/order.cpp ops/products/subscripts.cpp ops/products/terms.cpp)
 tenon_add_unit(tenon_sdk graph graph/differentiable.cpp graph/executable.cpp graph/function.cpp
   graph/fusion.cpp graph/graph.cpp graph/inlining.cpp graph/interpreter.cpp graph/named_graph.cpp
   graph/passes.cpp graph/printing.cpp graph/program.cpp graph/tracer.cpp graph/tracer_calls.cpp

@@ -4,22 +4,23 @@ find_package(hwy 1.0.3 REQUIRED)
 include(vector/targets.cmake)
 
 # Each of these compiles itself once for each vector target, and so is a unit of its own.
-tenon_add_shipped_plugin(cpu convolution/pooling.cpp convolution/product.cpp
-  convolution/winograd.cpp copy/blocks.cpp copy/casts.cpp copy/streaming.cpp index/bounds.cpp
-  kernels/activations.cpp kernels/arithmetic.cpp kernels/attention_weights.cpp kernels/bitwise.cpp
-  kernels/comparison.cpp kernels/exponential.cpp kernels/extremes.cpp
+tenon_add_shipped_plugin(cpu attention/weights.cpp convolution/patches.cpp convolution/pooling.cpp
+  convolution/product.cpp convolution/winograd.cpp copy/blocks.cpp copy/casts.cpp
+  copy/streaming.cpp index/bounds.cpp kernels/activations.cpp kernels/arithmetic.cpp
+  kernels/bitwise.cpp kernels/comparison.cpp kernels/exponential.cpp kernels/extremes.cpp
   kernels/inverse_trigonometric.cpp kernels/logarithms.cpp kernels/normalization.cpp
   kernels/powers.cpp kernels/random.cpp kernels/reductions.cpp kernels/rounding.cpp
   kernels/scans.cpp kernels/statistics.cpp kernels/trigonometric.cpp matmul/updates.cpp
   sort/codecs.cpp sort/words.cpp)
-tenon_add_unit(tenon_cpu backend plugin.cpp backend/backend.cpp backend/helper.cpp
-  backend/memory.cpp backend/pool.cpp backend/processors.cpp vector/target.cpp)
+tenon_add_unit(tenon_cpu backend plugin.cpp backend/backend.cpp backend/cgroups.cpp
+  backend/crew.cpp backend/helper.cpp backend/memory.cpp backend/pool.cpp vector/target.cpp)
 tenon_add_unit(tenon_cpu engine copy/axes.cpp copy/handler.cpp copy/rows.cpp copy/tiles.cpp
   copy/tiling.cpp engine/computed_leaves.cpp engine/elementwise.cpp engine/evaluator.cpp
   engine/leaves.cpp engine/plan.cpp engine/reduction.cpp engine/row_batches.cpp engine/scan.cpp
   engine/schedule.cpp engine/small.cpp engine/tiling.cpp)
-tenon_add_unit(tenon_cpu kernels convolution/direct.cpp convolution/kernels.cpp
-  convolution/views.cpp index/indices.cpp index/loops.cpp index/walk.cpp kernels/attention.cpp
+tenon_add_unit(tenon_cpu kernels attention/blocks.cpp attention/kernels.cpp convolution/direct.cpp
+  convolution/kernels.cpp convolution/separable.cpp convolution/tiles.cpp convolution/views.cpp
+  index/indices.cpp index/loops.cpp index/walk.cpp
   kernels/creation.cpp kernels/indexing.cpp kernels/kernels.cpp kernels/layers.cpp
   kernels/products.cpp kernels/sorting.cpp matmul/batches.cpp matmul/coefficients.cpp
   matmul/conversion.cpp matmul/multiplier.cpp matmul/strategy.cpp sort/ranks.cpp)

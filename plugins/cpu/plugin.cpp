@@ -5,25 +5,26 @@
 #include <string>
 #include <tenon/plugin/registry.hpp>
 
+#include "attention/kernels.hpp"
 #include "backend/backend.hpp"
-#include "backend/processors.hpp"
+#include "backend/cgroups.hpp"
 #include "convolution/kernels.hpp"
 #include "copy/handler.hpp"
-#include "kernels/attention.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/layers.hpp"
+#include "support/processors.hpp"
 #include "vector/target.hpp"
 
 namespace tenon::cpu {
 namespace {
 
-int choose_thread_count(const Registry& registry) {
-  const int allowed = allowed_processors();
+int choose_thread_count(const Registry& registry, const CgroupLimits& limits) {
+  const int allowed = std::max(support::allowed_processors().count(), 1);
   const auto asked = registry.option<std::int64_t>("threads", {.minimum = 1});
   if (asked) return static_cast<int>(std::min<std::int64_t>(*asked, allowed));
   // Processes that share a machine usually share a cgroup too.
   const Share share = registry.share().value_or(Share{.processors = allowed});
-  const std::int64_t quota = processor_quota().value_or(INT_MAX) / share.count;
+  const std::int64_t quota = limits.processors.value_or(INT_MAX) / share.count;
   return static_cast<int>(std::clamp<std::int64_t>(std::min(quota, share.processors), 1, allowed));
 }
 
@@ -44,7 +45,9 @@ Target choose_target(const Registry& registry) {
 }
 
 void initialize(Registry& registry) {
-  const BackendOptions options{.thread_count = choose_thread_count(registry),
+  const CgroupLimits limits = cgroup_limits();
+  const BackendOptions options{.thread_count = choose_thread_count(registry, limits),
+                               .memory_limit = limits.memory_bytes.value_or(INT64_MAX),
                                .huge_pages = registry.option<bool>("huge_pages").value_or(true),
                                .target = choose_target(registry)};
   register_backend(registry.raw(), options);

@@ -169,6 +169,8 @@ TenonError* tenon_tensor_access(TenonTensor* tensor, int32_t writing) {
              "const, use slice_update, or detach it");
       }
       accessed.storage->note_write();
+      // An op is done with its pointers when it returns.
+      if (thread_state.op_depth == 0) accessed.storage->is_exposed = true;
     }
     if (accessed.place->backend().queues_work()) {
       (writing != 0 ? order_write : order_read)(accessed, accessed.place->queue());

@@ -5,6 +5,7 @@
 #include <tenon/ops/conversion.hpp>
 #include <tenon/ops/operators.hpp>
 
+#include "autograd/snapshot.hpp"
 #include "core/error.hpp"
 #include "dispatch/uniform.hpp"
 
@@ -54,23 +55,40 @@ Leaf::Leaf(const TensorState& tensor) : Node(nullptr) { outputs.push_back({descr
 
 Tensor Leaf::gradient() const {
   const std::scoped_lock lock(*leaf_mutex);
-  return gradient_;
+  return sum_.gradient;
 }
 
 void Leaf::set_gradient(Tensor gradient) {
+  Sum replaced{std::move(gradient)};
   const std::scoped_lock lock(*leaf_mutex);
-  std::swap(gradient_, gradient);
+  std::swap(sum_, replaced);
+}
+
+Leaf::Sum Leaf::sum() const {
+  const std::scoped_lock lock(*leaf_mutex);
+  return sum_;
+}
+
+Leaf::Sum Leaf::Sum::plus(const Tensor& term) const {
+  if (!is_narrow(term)) return {exclusive(gradient + term)};
+  // Whoever has written into the gradient has the last word.
+  const bool is_current = wide.defined() && version == state(gradient).storage->version &&
+                          !may_change_unseen(state(gradient));
+  Sum next{{}, (is_current ? wide : astype(gradient, DType::float32)) + term};
+  next.gradient = astype(next.wide, term.dtype());
+  next.version = state(next.gradient).storage->version;
+  return next;
 }
 
 void Leaf::accumulate(Tensor gradient) {
   // The sum is made outside the lock, and again if another thread was quicker.
   for (;;) {
-    const Tensor before = this->gradient();
-    if (!before.defined()) gradient = exclusive(std::move(gradient));
-    Tensor after = before.defined() ? exclusive(before + gradient) : gradient;
+    const Sum before = sum();
+    if (!before.gradient.defined()) gradient = exclusive(std::move(gradient));
+    Sum after = before.gradient.defined() ? before.plus(gradient) : Sum{gradient};
     const std::scoped_lock lock(*leaf_mutex);
-    if (gradient_.raw() != before.raw()) continue;
-    std::swap(gradient_, after);
+    if (sum_.gradient.raw() != before.gradient.raw()) continue;
+    std::swap(sum_, after);
     return;
   }
 }
@@ -81,7 +99,8 @@ Operation::Visit::Visit(Operation& node) : node_(node) {
   do {
     if ((seen & forgotten) != 0) {
       fail(ErrorCode::gradient,
-           "its saved values were freed by an earlier backward pass; give that one retain_graph");
+           "its saved values were freed by an earlier backward pass; give that one retain_graph, "
+           "or create_graph if this pass differentiates its result");
     }
   } while (!node.visits_.compare_exchange_weak(seen, seen + one_visit));
 }
@@ -179,6 +198,10 @@ void Operation::run_rule(const TenonGradientRule& rule, dispatch::TensorSpan out
 
 Node::Saved Operation::save(Tensor whole) {
   saves_elements_ = true;
+  // A graph reads the tensors that it closes over when it runs.
+  if (may_change_unseen(state(whole)) && thread_state.tracer == nullptr) [[unlikely]] {
+    whole = snapshot_of(state(whole));
+  }
   const auto& writes = state(whole).storage->version;
   return {std::move(whole), writes.load(std::memory_order_relaxed)};
 }

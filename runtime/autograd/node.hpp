@@ -49,7 +49,19 @@ class Leaf : public Node {
   void accumulate(Tensor gradient);
 
  private:
-  Tensor gradient_;
+  struct Sum {
+    [[nodiscard]] Sum plus(const Tensor& term) const;
+
+    Tensor gradient{};
+    /// For 16 bits, after several passes: the float32 sum, and the version of `gradient` as its
+    /// rounding.
+    Tensor wide{};
+    std::uint64_t version = 0;
+  };
+
+  [[nodiscard]] Sum sum() const;
+
+  Sum sum_;
 };
 
 /// A call, with what its gradient rules need of it.
@@ -121,7 +133,10 @@ class Operation : public Node {
   std::atomic<std::uint32_t> visits_ = 0;
 };
 
-/// Adds a gradient of the same form, in place if nobody could tell.
+/// Whether its dtype is too short for sums: in bfloat16, 256 + 1 is 256.
+inline bool is_narrow(const Tensor& gradient) { return size_of(gradient.dtype()) == 2; }
+
+/// Adds a gradient of the same shape, in place if nobody could tell.
 void add_to(Tensor& sum, const Tensor& gradient);
 
 /// The gradient itself if it is row-major and nothing else shares its memory, or else a copy.

@@ -78,7 +78,8 @@ const Origin& origin_of(TenonTensor* tensor, const char* name) {
   const TensorState& checked = checked_tensor(tensor, name);
   if (!checked.requires_grad()) {
     fail(ErrorCode::gradient,
-         "{} needs no gradient; call set_requires_grad(true) on a tensor before computing from it",
+         "{} needs no gradient; call set_requires_grad(true) on a tensor before computing from it, "
+         "or if it comes from grad, give that create_graph",
          name);
   }
   return checked.origin;
@@ -197,9 +198,15 @@ Pass::Pending& Pass::pending_for(Node& node) {
 void Pass::send(const Origin& origin, Tensor gradient) {
   Node& node = Node::of(origin);
   conform(gradient, state(node.outputs[origin.output].tensor));
-  Tensor& sum = pending_for(node).gradients[origin.output];
-  if (sum.defined()) return add_to(sum, gradient);
-  sum = std::move(gradient);
+  Pending& pending = pending_for(node);
+  Tensor& sum = pending.gradients[origin.output];
+  if (!sum.defined()) {
+    sum = std::move(gradient);
+    return;
+  }
+  // One addition rounds once in any case.
+  if (std::exchange(pending.has_sum, true) && is_narrow(sum)) sum = astype(sum, DType::float32);
+  add_to(sum, gradient);
 }
 
 template <class Arrive>
@@ -208,6 +215,11 @@ void Pass::drain(const Arrive& arrive) {
     auto entry = pending_.extract(pending_.begin());
     Pending& pending = entry.mapped();
     Node* node = pending.node;
+    for (std::size_t i = 0; pending.has_sum && i < pending.gradients.size(); ++i) {
+      Tensor& sum = pending.gradients[i];
+      if (sum.defined()) conform(sum, state(node->outputs[i].tensor));
+    }
+    pending.has_sum = false;
     arrive(pending);
     if (node->op() == nullptr) continue;
     about(node->op()->name, [&] { propagate(static_cast<Operation&>(*node), pending.gradients); });

@@ -24,6 +24,8 @@ class Pass {
   struct Pending {
     Node* node = nullptr;
     dispatch::Tensors gradients;
+    /// If so, those of 16 bits may be held in float32.
+    bool has_sum = false;
   };
 
   void seed();

@@ -76,7 +76,6 @@ void read_plugin(const std::string& name, const Place& place, Config& config) {
       plugin.limits.memory = read_bytes(member);
     } else if (key == "cache_limit") {
       plugin.limits.cache = read_bytes(member);
-      plugin.has_cache_limit = true;
     } else {
       plugin.options[key] = read_option(member, pointer_to(plugin.pointer, key));
     }

@@ -27,7 +27,6 @@ struct PluginConfig {
   bool enabled = true;
   bool required = false;
   core::MemoryLimits limits;
-  bool has_cache_limit = false;
   std::map<std::string, Option> options;
   /// The bytes of the host's objects, by name.
   std::map<std::string, std::string> objects;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
 #include <cstdint>
 
 #include "core/fork.hpp"
@@ -11,8 +12,9 @@
 
 namespace tenon::core {
 
-/// Sizes are rounded up to one of eight classes for each doubling, and freed blocks wait in their
-/// class for reuse. The longest unused go back to the backend when the cache is full, when the
+/// Sizes are rounded up to one of eight classes for each doubling. A small block that is freed
+/// waits in its class for reuse. A large one serves the best fit, is cut to size, and joins its
+/// free neighbours again. The longest unused go back to the backend when the cache is full, when a
 /// limit is near, or when the backend runs out.
 class Allocator {
  public:
@@ -34,10 +36,27 @@ class Allocator {
   using BySize = List<&Storage::by_size>;
   using ByAge = List<&Storage::by_age>;
 
-  static constexpr std::size_t class_count = std::size_t{64} * 8;
+  struct CapacityOf {
+    using type = std::size_t;  // NOLINT(readability-identifier-naming): Boost names it
+    std::size_t operator()(const Storage& block) const noexcept { return block.capacity; }
+  };
+  using ByCapacity = boost::intrusive::multiset<
+      Storage,
+      boost::intrusive::member_hook<Storage, decltype(Storage::by_capacity), &Storage::by_capacity>,
+      boost::intrusive::key_of_value<CapacityOf>>;
 
+  static constexpr std::size_t small_classes = 128;
+
+  Storage* take_small(std::size_t size_class, const Queue* queue) noexcept;
+  Storage* take_large(std::size_t capacity, const Queue* queue);
+  Storage* take_new(std::size_t bytes, std::size_t capacity, std::unique_lock<ForkSafeMutex>& lock);
   Storage* obtain(std::size_t capacity);
+  Storage* join_neighbours(Storage* block) noexcept;
+  void insert(Storage& block) noexcept;
   void remove(Storage& block) noexcept;
+  [[nodiscard]] bool may_cut(const Storage& block, std::size_t capacity) const noexcept;
+  [[nodiscard]] std::uint64_t most_held() const noexcept;
+  void evict(Storage& block, ByAge& evicted) noexcept;
   ByAge evict_down_to(std::uint64_t bytes) noexcept;
   void give_back(ByAge& blocks) noexcept;
   [[noreturn]] void fail_over_limit(std::size_t bytes) const;
@@ -45,10 +64,12 @@ class Allocator {
   const Backend& backend_;
   Device device_;
   MemoryLimits limits_;
+  std::uint64_t most_cached_;
 
   mutable ForkSafeMutex mutex_;  // Guards what follows. The backend is never called under it.
-  std::array<BySize, class_count> by_size_;  // Newest first.
-  ByAge by_age_;                             // Oldest first.
+  std::array<BySize, small_classes> by_size_;  // Newest first.
+  ByCapacity by_capacity_;                     // The large ones; of equals, the newest first.
+  ByAge by_age_;                               // Oldest first.
   TenonMemoryStatistics statistics_{};
 };
 

@@ -73,6 +73,10 @@ class Uses {
   [[nodiscard]] bool confined_to(const Queue* queue) const noexcept {
     return readers_.empty() && (writer_ == nullptr || writer_.get() == queue);
   }
+  /// Whether two blocks can be joined. Likewise only for memory that has no owner.
+  [[nodiscard]] bool equals(const Uses& other) const noexcept {
+    return writer_ == other.writer_ && readers_ == other.readers_;
+  }
 
  private:
   static void order(const std::shared_ptr<Queue>& earlier, const Queue& later);

@@ -16,7 +16,8 @@ namespace tenon::core {
 /// In bytes, for each device of a backend.
 struct MemoryLimits {
   std::uint64_t memory = UINT64_MAX;
-  std::uint64_t cache = std::uint64_t{1} << 30;
+  /// Without one, the allocator chooses.
+  std::optional<std::uint64_t> cache;
 };
 
 enum class Fallback : std::uint8_t { allow, warn, error };

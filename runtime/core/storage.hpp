@@ -3,7 +3,10 @@
 
 #include <atomic>
 #include <boost/intrusive/list_hook.hpp>
+#include <boost/intrusive/set_hook.hpp>
 #include <cstddef>
+#include <memory>
+#include <tenon/tensor.hpp>
 
 #include "core/counted.hpp"
 #include "core/queue.hpp"
@@ -27,6 +30,16 @@ struct Storage {
   std::size_t capacity = 0;
   Hook by_size;
   Hook by_age;
+  /// For a large block: the size of the one from the backend, and its other parts next to this.
+  std::size_t whole = 0;
+  Storage* before = nullptr;
+  Storage* after = nullptr;
+  boost::intrusive::set_member_hook<> by_capacity;
+
+  /// Whether the host may write it unseen, through a pointer of its own.
+  std::atomic<bool> is_exposed = false;
+  /// If so, the last copy that a gradient has saved.
+  std::weak_ptr<Tensor> snapshot;
 
   /// For the host's memory.
   void (*deleter)(void*) = nullptr;

@@ -116,6 +116,7 @@ Tensor borrow(TenonRuntime& runtime, DeviceState& device, DType dtype, Extents s
   if ((loan.flags & TENON_TENSOR_FROZEN) != 0) tensor.flags |= protections;
   tensor.storage = new Storage;
   tensor.storage->device = &device;
+  tensor.storage->is_exposed = true;
   tensor.storage->data = static_cast<std::byte*>(loan.data) + range.begin;
   tensor.storage->bytes = static_cast<std::size_t>(range.end - range.begin);
   // The host may still be filling the memory, on its current stream.

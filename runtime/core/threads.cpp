@@ -9,11 +9,12 @@ using namespace tenon::core;
 
 namespace {
 
-/// The backend whose pool may be entered. A forked child has inherited none of its threads.
+/// The backend whose pool may be entered.
 const Backend* pool_of(const TenonRuntime* runtime) {
   const DeviceState* host = runtime != nullptr ? runtime->devices().host : nullptr;
-  if (host == nullptr || fork_generation() != 0) return nullptr;
+  if (host == nullptr) return nullptr;
   const Backend& backend = host->backend();
+  if (fork_generation() != 0 && backend.survives_fork == 0) return nullptr;
   return backend.parallel_for != nullptr && backend.thread_count > 1 ? &backend : nullptr;
 }
 

@@ -118,11 +118,8 @@ void TenonRegistry::add(const TenonBackend& backend) {
   const auto handed_over = std::ranges::find(owned_, backend.state, &Owned::get);
   if (handed_over != owned_.end()) backend_states_.push_back(std::move(*handed_over));
   Backend& added = *backends_.emplace_back(std::move(made));
-  MemoryLimits limits = config_.plugin(name_).limits;
-  // Freeing such a device's memory waits for all its queued work.
-  if (added.queues_work() && !config_.plugin(name_).has_cache_limit) limits.cache = UINT64_MAX;
   for (std::int32_t index = 0; index < added.device_count; ++index) {
-    devices_.emplace_back(added, index, limits);
+    devices_.emplace_back(added, index, config_.plugin(name_).limits);
   }
   added.device_type = nullptr;  // It was only lent.
 }

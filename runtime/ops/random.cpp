@@ -37,12 +37,14 @@ DType integer_dtype(const Context& context, MaybeDType asked) {
   return checked_dtype(context, asked, dtypes::integer, TENON_KIND_INTEGER);
 }
 
-/// Uses up one draw of the runtime's sequence, unless there is a seed.
-Tensor draw_bits(const Context& context, const Shape& shape, DType dtype, Bound seed) {
+/// Uses up one draw of the runtime's sequence, unless there is a seed. No sequence gets as far as
+/// the draws of another rank.
+Tensor draw_bits(const Context& context, const Shape& shape, DType dtype, Bound seed,
+                 bool per_rank = false) {
   using detail::box;
   TenonRuntime* runtime = context.raw()->runtime;
-  const core::Draw draw =
-      seed ? core::Draw{static_cast<std::uint64_t>(*seed)} : runtime->random().next();
+  core::Draw draw = seed ? core::Draw{static_cast<std::uint64_t>(*seed)} : runtime->random().next();
+  if (per_rank && !seed) draw.index += runtime->random().rank << 40;
   return detail::create<"random_bits">(runtime,
                                        {{"shape", box(shape)},
                                         {"seed", box(static_cast<std::int64_t>(draw.seed))},
@@ -61,9 +63,11 @@ struct Parts {
         working(result_type(real_dtype(dtype), DType::float32)) {}
 
   /// Numbers from [0, 1) in the working dtype, with as many random digits as that has.
-  [[nodiscard]] Tensor fractions(const Context& context, const Shape& extent, Bound seed) const {
+  [[nodiscard]] Tensor fractions(const Context& context, const Shape& extent, Bound seed,
+                                 bool per_rank = false) const {
     const bool wide = working == DType::float64;
-    const Tensor bits = draw_bits(context, extent, wide ? DType::uint64 : DType::uint32, seed);
+    const Tensor bits =
+        draw_bits(context, extent, wide ? DType::uint64 : DType::uint32, seed, per_rank);
     bits >>= wide ? 11 : 8;
     // Signed integers convert faster.
     return reinterpret(bits, wide ? DType::int64 : DType::int32) *
@@ -214,6 +218,19 @@ void register_random(Registry& registry) {
       .shape(inexact_spec)
       .define(uniform)
       .sample({.attributes = {{"shape", {3, 5}}, {"low", -1.0}}});
+
+  registry.op("dropout_draws", "uniform in float32; without a seed, each rank has its own numbers.")
+      .attribute<Shape>("shape")
+      .attribute<Bound>("seed")
+      .attribute<std::optional<Device>>("device")
+      .effects()
+      .dtypes(DType::float32)
+      .shape([](const Shape& shape) { return TensorSpec{shape, DType::float32}; })
+      .define([](const Context& context, const Shape& shape, Bound seed) {
+        const Parts parts(shape, DType::float32);
+        return parts.whole(parts.fractions(context, parts.count, seed, true));
+      })
+      .sample({.attributes = {{"shape", {3, 5}}}});
 
   seeded(registry.op("normal", "Normally distributed random numbers.")
              .attribute<Shape>("shape")

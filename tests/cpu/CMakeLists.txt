@@ -9,7 +9,7 @@ tenon_add_tests(cpu_tests
   threads_test.cpp)
 
 # What no public call can reach: programs with several outputs, and another machine's cgroups.
-tenon_add_tests(cpu_internal_tests processors_test.cpp program_test.cpp)
+tenon_add_tests(cpu_internal_tests cgroups_test.cpp program_test.cpp)
 target_sources(cpu_internal_tests PRIVATE $<TARGET_OBJECTS:tenon_cpu>)
 target_link_libraries(cpu_internal_tests PRIVATE TBB::tbb)
 target_include_directories(cpu_internal_tests PRIVATE ${PROJECT_SOURCE_DIR}/plugins/cpu)

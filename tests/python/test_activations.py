@@ -219,3 +219,17 @@ def test_compiled_dropout_draws_a_new_mask_for_each_run_and_its_gradient(default
 def test_wrong_calls_fail_even_when_empty(default_runtime, op, dtype, attributes, code):
     with fails(code):
         default_runtime.call(op, np.ones((0, 3), dtype), **attributes)
+
+
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_a_dominant_logit_keeps_the_digits_of_its_logarithm(runtime, repeats):
+    x = np.array([0, *[-18, -18] * repeats], np.float32)
+    for call in (runtime.call, runtime.call_by_definition):
+        actual = call("log_softmax", x).numpy()[0]
+        np.testing.assert_allclose(actual, -3.046e-8 * repeats, rtol=1e-4)
+
+
+def test_a_dominant_weight_keeps_its_gradient(runtime):
+    x = runtime.leaf(np.array([20, 0], np.float32))
+    (gradient,) = runtime.grad(runtime.call("softmax", x), [x], np.array([1, 0], np.float32))
+    np.testing.assert_allclose(gradient.numpy(), [2.061e-9, -2.061e-9], rtol=1e-3)

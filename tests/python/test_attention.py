@@ -238,3 +238,51 @@ def test_other_wrong_arguments(default_runtime):
     for padding_idx in 2, -3:
         with fails(Code.OUT_OF_RANGE):
             default_runtime.call("embedding", x, whole, padding_idx=padding_idx)
+
+
+@pytest.mark.parametrize("special", [np.nan, np.inf])
+@pytest.mark.parametrize("additive", [False, True])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "f2"])
+def test_what_is_masked_reaches_no_result_and_no_gradient(runtime, special, additive, dtype):
+    # One key is hidden in the middle and one at the end, and one query sees none.
+    visible = np.ones((5, 7), bool)
+    visible[:, [2, 6]] = visible[3] = False
+    mask = np.where(visible, 0, -np.inf).astype(dtype) if additive else visible
+
+    def run(fill):
+        q, k, v, g = (normal((2, n, 3), dtype, seed) for seed, n in enumerate((5, 7, 7, 5)))
+        q[:, 3] = g[:, 3] = k[:, [2, 6]] = v[:, [2, 6]] = fill
+        leaves = [*map(runtime.leaf, (q, k, v))]
+        y = runtime.call(ATTENTION, *leaves, mask)
+        defined = runtime.call_by_definition(ATTENTION, q, k, v, mask)
+        return [x.numpy() for x in (y, defined, *runtime.grad(y, leaves, g))]
+
+    for actual, expected in zip(run(special), run(0), strict=True):
+        assert np.isfinite(actual).all()
+        np.testing.assert_allclose(actual, expected, atol=8 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("special", [np.nan, np.inf, -np.inf])
+def test_a_special_value_reaches_only_the_queries_that_see_it(runtime, special):
+    zeros, value = np.zeros((2, 1)), np.array([[3, 4], [special, 6]])
+    for call in (runtime.call, runtime.call_by_definition):
+        y = call(ATTENTION, zeros, zeros, value, is_causal=True).numpy()
+        np.testing.assert_array_equal(y, [[3, 4], [special, 5]])
+        y = call(ATTENTION, zeros[:1], zeros, value, np.array([True, False])).numpy()
+        np.testing.assert_array_equal(y, [[3, 4]])
+    leaf = runtime.leaf(np.ones((2, 2)))
+    y = runtime.call(ATTENTION, zeros, zeros, leaf, is_causal=True)
+    (gradient,) = runtime.grad(y, [leaf], value[::-1])
+    np.testing.assert_array_equal(gradient.numpy(), [[special, 8], [1.5, 2]])
+
+
+@pytest.mark.parametrize(("heads", "shared"), [(1, 1), (3, 3), (12, 4)])
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_gradients_over_several_blocks_match_pytorch(runtime, pytorch, heads, shared, is_causal):
+    q, k, v = normal((heads, 401, 9)), normal((shared, 333, 9)), normal((shared, 333, 5))
+    leaves, gradient = [*map(runtime.leaf, (q, k, v))], normal((heads, 401, 5))
+    y = runtime.call(ATTENTION, *leaves, is_causal=is_causal, enable_gqa=True)
+    expression = f"F.{ATTENTION}(q, k, v, is_causal={is_causal}, enable_gqa=True)"
+    _, expected = pytorch.grad(expression, gradient, q=q, k=k, v=v)
+    for actual, exact in zip(runtime.grad(y, leaves, gradient), expected.values(), strict=True):
+        np.testing.assert_allclose(actual.numpy(), exact, atol=1e-12)

@@ -212,3 +212,68 @@ def test_the_general_op_crops_and_fills_any_target(runtime, pytorch, data):
 def test_wrong_calls_are_refused(default_runtime, shapes, options, code):
     with fails(code):
         default_runtime.call("conv2d", *(noise(*shape) for shape in shapes), **options)
+
+
+def test_a_spike_leaves_the_zeros_around_it(runtime):
+    x = np.zeros((1, 16, 28, 28), F32)
+    x[0, 3, 13, 14] = 1000
+    w = np.random.default_rng(0).random((16, 16, 3, 3), F32)
+    y = runtime.call("conv2d", x, w, padding=1).numpy()
+    assert (np.count_nonzero(y < 0), np.count_nonzero(y)) == (0, 144)
+
+
+@pytest.mark.parametrize("outlier", [30, 1e3, 1e9])
+@pytest.mark.parametrize("operand", ["x", "w"])
+def test_an_error_is_bounded_by_its_own_window(runtime, pytorch, outlier, operand):
+    x, w = noise(2, 64, 26, 27), noise(40, 64, 3, 3)
+    if operand == "x":
+        x[0, 5, 13, 14] = x[1, :, 0, 3] = outlier
+    else:
+        w[7, :, 0, 0] *= outlier
+    y = runtime.call("conv2d", x, w, padding=1).numpy()
+    exact, magnitudes = (
+        pytorch("F.conv2d(x, w, padding=1)", x=f(x.astype(F64)), w=f(w.astype(F64)))
+        for f in (np.asarray, abs)
+    )
+    assert np.max(abs(y - exact) / magnitudes) < 50 * np.finfo(F32).eps
+
+
+@pytest.mark.parametrize("channels", [64, 256])
+def test_one_sample_does_not_change_the_bits_of_another(runtime, channels):
+    x, w = noise(2, channels, 12, 12), noise(32, channels, 3, 3)
+    x[0, 0, 5, 5] = 1e6
+    expected = runtime.call("conv2d", x, w).numpy()[0]
+    for place in ((1, 0, 0, 0), 1):
+        x[place] = np.nan
+        assert_same(runtime.call("conv2d", x, w).numpy()[0], expected)
+
+
+def test_whole_numbers_give_whole_results(runtime, pytorch):
+    x, w = np.round(noise(1, 32, 28, 28) * 9), noise(32, 32, 3, 3)
+    w[::2] = np.round(w[::2] * 9)
+    exact = pytorch("F.conv2d(x, w)", x=x.astype(F64), w=w.astype(F64))
+    np.testing.assert_array_equal(runtime.call("conv2d", x, w).numpy()[:, ::2], exact[:, ::2])
+
+
+@pytest.mark.cpu_only
+@given(generators)
+def test_any_rank_and_dtype_agrees_with_the_definition(default_runtime, rng):
+    rank, dtype = rng.randrange(4), rng.choice(["f4", "f8", "c8", "i1", "i8", "f2"])
+    extent, taps, count, stride, dilation = (
+        rng.choices(range(1, n), k=rank) for n in (8, 5, 6, 4, 3)
+    )
+    groups, inputs, outputs = rng.choices([1, 1, 2, 3, 31], k=3)
+    x, w, b = (
+        np.round(noise(*shape)).astype(dtype)
+        for shape in (
+            (2, *extent, groups, inputs),
+            (*taps, groups, inputs, outputs),
+            (groups, outputs),
+        )
+    )
+    options = {"count": count, "stride": stride, "dilation": dilation}
+    options["padding"] = rng.choices(range(-2, 5), k=rank)
+    expected = default_runtime.call_by_definition("convolution", x, w, b, **options).numpy()
+    np.testing.assert_array_equal(
+        default_runtime.call("convolution", x, w, b, **options).numpy(), expected
+    )

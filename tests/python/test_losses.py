@@ -137,3 +137,26 @@ def test_an_index_that_is_no_class_is_an_error(default_runtime, index, weight):
 def test_wrong_calls_fail(default_runtime, op, inputs, attributes, code):
     with fails(code):
         default_runtime.call(op, *inputs, **attributes)
+
+
+def test_a_confident_prediction_keeps_its_loss_and_gradient(runtime):
+    x = runtime.leaf(np.array([[20, 0]], np.float32))
+    loss = runtime.call("cross_entropy", x, np.array([0]))
+    (gradient,) = runtime.grad(loss, [x], np.ones((), np.float32))
+    np.testing.assert_allclose(loss.numpy(), 2.061e-9, rtol=1e-3)
+    np.testing.assert_allclose(gradient.numpy(), [[-2.061e-9, 2.061e-9]], rtol=1e-3)
+
+
+@pytest.mark.parametrize("special", [-np.inf, np.inf, np.nan])
+@pytest.mark.parametrize("smoothing", [0.0, 0.1])
+def test_an_ignored_row_reaches_no_gradient(runtime, special, smoothing):
+    def gradients(fill):
+        x = runtime.leaf(np.array([[1, 2], [fill, fill]], np.float32))
+        weight = runtime.leaf(np.array([1, 3], np.float32))
+        target = np.array([0, -100])
+        loss = runtime.call("cross_entropy", x, target, weight, label_smoothing=smoothing)
+        return [g.numpy() for g in runtime.grad(loss, [x, weight], np.ones((), np.float32))]
+
+    for actual, expected in zip(gradients(special), gradients(0), strict=True):
+        np.testing.assert_array_equal(actual, expected)
+    assert not gradients(special)[0][1].any()

@@ -163,3 +163,17 @@ def test_rescale_subtracts_before_it_scales(runtime, dtype):
     result = runtime.call("rescale", x, 2.0**23, scale, 0.5).numpy()
     assert result.dtype == dtype
     np.testing.assert_array_equal(result, np.arange(70).reshape(2, 35) * scale + 0.5)
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("f4", 1e20), ("f4", 1e37), ("f8", 1e200)])
+@pytest.mark.parametrize("op", ["batch_norm_training", "layer_norm"])
+def test_a_variance_past_the_dtype_still_normalizes(runtime, op, dtype, size):
+    def run(scale):
+        x = (np.array([1, -1, 0.5, 0.25]) * scale).astype(dtype)
+        leaf = runtime.leaf(x if op == "layer_norm" else x[:, None])
+        y = runtime.call_list(op, leaf, eps=1e-30)[0]
+        gradient = np.array([1, 0, 0, 2], dtype).reshape(y.numpy().shape)
+        return y.numpy(), runtime.grad(y, [leaf], gradient)[0].numpy().astype("f8") * scale
+
+    for actual, expected in zip(run(size), run(1), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-4)

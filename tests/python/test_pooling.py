@@ -132,3 +132,35 @@ def test_a_mean_of_many_taps_keeps_its_digits(runtime, shape):
 def test_wrong_calls_are_refused(default_runtime, op, shape, options, code):
     with fails(code):
         default_runtime.call(op, np.zeros(shape, F32), **options)
+
+
+def test_a_window_of_padding_alone_is_refused(default_runtime):
+    options = {"kernel_size": 2, "stride": 1, "padding": 1, "dilation": 2}
+    with fails(Code.SHAPE):
+        default_runtime.call("max_pool2d", np.zeros((1, 1, 1, 5), F32), **options)
+    assert (
+        not default_runtime.call("max_pool2d", np.zeros((1, 1, 2, 5), F32), **options).numpy().any()
+    )
+
+
+@pytest.mark.cpu_only
+@given(generators)
+def test_any_rank_and_dtype_agrees_with_the_definitions(default_runtime, rng):
+    rank, dtype = rng.randrange(4), np.dtype(rng.choice(["f4", "f8", "u1", "i8", "f2"]))
+    extent, taps, count, stride, dilation = (
+        rng.choices(range(1, n), k=rank) for n in (9, 6, 6, 4, 3)
+    )
+    numbers = np.random.default_rng(rng.getrandbits(32))
+    x, y = (numbers.integers(0, 5, (2, *sizes, 3)).astype(dtype) for sizes in (extent, count))
+    if dtype.kind == "f" and rng.randrange(2):
+        x[numbers.random(x.shape) < 0.1] = np.nan
+    options = {"kernel_size": taps, "count": count, "stride": stride, "dilation": dilation}
+    options |= {
+        "padding": rng.choices(range(-2, 5), k=rank),
+        "reduction": rng.choice(["max", "sum"]),
+    }
+    for op, inputs in (("pool", [x]), ("unpool", [y, x])):
+        expected = default_runtime.call_by_definition(op, *inputs, **options).numpy()
+        np.testing.assert_array_equal(
+            default_runtime.call(op, *inputs, **options).numpy(), expected
+        )

@@ -23,7 +23,7 @@ add_dependencies(threads_tests tenon_fftw tenon_lapack test_good threads_device)
 target_compile_definitions(threads_tests PRIVATE
   OP_PLUGIN="$<TARGET_FILE:test_good>" DEVICE_PLUGINS="$<TARGET_FILE_DIR:threads_device>")
 
-tenon_add_tests(soak_tests runtimes_test.cpp soak_test.cpp)
+tenon_add_tests(soak_tests limits_test.cpp runtimes_test.cpp soak_test.cpp)
 target_link_libraries(soak_tests PRIVATE TBB::tbb)
 add_dependencies(soak_tests tenon_fftw tenon_lapack)
 

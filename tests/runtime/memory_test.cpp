@@ -33,6 +33,56 @@ TEST(Allocator, ReusesFreedBlocksAndCountsThem) {
   EXPECT_EQ(runtime.memory_statistics().cached_bytes, 0);
 }
 
+TEST(Allocator, CutsLargeBlocksAndJoinsThemAgain) {
+  const Runtime runtime;
+  const auto counts = add_mock_backend(runtime);
+  for (const Device device : {"cpu", "mock"}) {
+    const void* whole = bytes(runtime, 16 * kib * kib, device).raw()->data;
+    std::vector<Tensor> parts(4);
+    for (Tensor& part : parts) part = bytes(runtime, 4 * kib * kib, device);
+    EXPECT_EQ(parts[0].raw()->data, whole);
+    for (const int i : {1, 3, 0, 2}) parts[i] = {};
+    EXPECT_EQ(bytes(runtime, 16 * kib * kib, device).raw()->data, whole);
+    EXPECT_EQ(runtime.memory_statistics(device).allocations, 1);
+
+    // The mock takes only whole blocks back.
+    parts[0] = bytes(runtime, 4 * kib * kib, device);
+    runtime.trim_memory(device);
+    EXPECT_EQ(runtime.memory_statistics(device).cached_bytes, device == Cpu{} ? 0 : 12 * kib * kib);
+    parts[0] = {};
+    runtime.trim_memory(device);
+    EXPECT_EQ(runtime.memory_statistics(device).cached_bytes, 0);
+  }
+  EXPECT_EQ(counts->bytes_held, 0);
+}
+
+TEST(Allocator, KeepsPartsApartOnAnyStreams) {
+  const Runtime runtime;
+  const auto counts = add_mock_backend(runtime);
+  const std::array streams{Stream(runtime, "mock"), Stream(runtime, "mock")};
+  for (const Device device : {"cpu", "mock"}) {
+    std::mt19937 random(2);
+    std::array<Tensor, 6> live;
+    for (int step = 0; step < 400; ++step) {
+      const StreamScope scope(streams[random() % 2]);
+      Tensor& x = live[random() % live.size()];
+      x = {};
+      if (step % 50 == 0) runtime.trim_memory(device);
+      x = bytes(runtime, static_cast<std::int64_t>(1 + (random() % 24)) * kib * kib, device);
+      for (const Tensor& other : live) {
+        if (!other.defined() || &other == &x) continue;
+        const auto distance =
+            static_cast<std::byte*>(other.raw()->data) - static_cast<std::byte*>(x.raw()->data);
+        ASSERT_TRUE(distance >= x.size() || -distance >= other.size());
+      }
+    }
+    live = {};
+    runtime.trim_memory(device);
+    EXPECT_EQ(runtime.memory_statistics(device).cached_bytes, 0);
+  }
+  EXPECT_EQ(counts->bytes_held, 0);
+}
+
 TEST(Allocator, RoundsUpByAtMostAnEighth) {
   const Runtime runtime;
   std::mt19937 random(1);

@@ -90,7 +90,7 @@ TEST(Host, GetsWarningsOnStandardErrorWithoutALog) {
   EXPECT_TRUE(testing::internal::GetCapturedStderr().starts_with("tenon: warning: exp: no kernel"));
 }
 
-TEST(Fork, LeavesAChildThatComputesSeriallyWhileItsParentWasBusy) {
+TEST(Fork, LeavesAChildThatComputesWhileItsParentWasBusy) {
   if (is_sanitized) GTEST_SKIP();
   const Runtime runtime;
   const Tensor x = runtime.ones({threaded});
@@ -103,8 +103,7 @@ TEST(Fork, LeavesAChildThatComputesSeriallyWhileItsParentWasBusy) {
   });
   for (int round = 0; round < 20; ++round) {
     ASSERT_TRUE(holds_in_child([&] {
-      return tenon_thread_count(runtime.raw()) == 1 &&
-             sum(call("add", {x, x})[0]).item<int>() == 2 * threaded &&
+      return sum(call("add", {x, x})[0]).item<int>() == 2 * threaded &&
              sum(Runtime().ones({threaded})).item<int>() == threaded;
     }));
   }

@@ -1,6 +1,7 @@
 // Fills in the backend's C table.
 #include "backend/backend.hpp"
 
+#include <algorithm>
 #include <string>
 #include <tenon/detail/handle.hpp>
 
@@ -43,6 +44,11 @@ void register_backend(TenonRegistry* registry, const BackendOptions& options) {
   backend.deallocate = [](void*, std::int32_t, void* memory, std::size_t bytes) {
     deallocate(memory, bytes);
   };
+  backend.deallocate_part = [](void*, std::int32_t, void* memory, std::size_t bytes) {
+    deallocate_part(memory, bytes);
+  };
+  backend.trim = [](void*, std::int32_t) { trim(); };
+  backend.memory_bytes = std::min(options.memory_limit, physical_memory());
   backend.run_program = [](void* state, const TenonProgram* program) {
     return run_program(self(state).options.target, *program);
   };
@@ -51,6 +57,7 @@ void register_backend(TenonRegistry* registry, const BackendOptions& options) {
     return guard([&] { check(self(state).pool.parallel_for(count, grain, body, body_state)); });
   };
   backend.thread_count = options.thread_count;
+  backend.survives_fork = 1;
   check(tenon_register_backend(registry, &backend));
 }
 

@@ -2,9 +2,11 @@
 // the system and no advice on pages sticks to the host's heap.
 #include "backend/memory.hpp"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 
@@ -13,6 +15,13 @@ namespace {
 
 constexpr std::size_t cache_line = 64;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
+
+/// The C library keeps freed memory that lies below any live block. This is how much Tenon has left
+/// there since the last trim, and not taken again. It is an estimate, so threads may lose updates.
+constinit std::atomic<std::size_t> left_in_heap = 0;
+/// Trimming takes time in proportion to the host's whole heap, so it is not done for a trifle.
+constexpr std::size_t worth_trimming = std::size_t{1} << 20;
+constexpr std::size_t most_left_in_heap = std::size_t{64} << 20;
 
 constexpr std::size_t round_up(std::size_t value, std::size_t unit) {
   return (value + unit - 1) / unit * unit;
@@ -37,7 +46,10 @@ void* map_aligned(std::size_t bytes) {
 
 void* allocate(std::size_t bytes, bool huge_pages) noexcept {
   void* block = nullptr;
-  if (bytes < huge_page) return posix_memalign(&block, cache_line, bytes) == 0 ? block : nullptr;
+  if (bytes < huge_page) {
+    if (const std::size_t left = left_in_heap) left_in_heap = left > bytes ? left - bytes : 0;
+    return posix_memalign(&block, cache_line, bytes) == 0 ? block : nullptr;
+  }
   block = map_aligned(bytes);
   // A kernel without huge pages refuses the advice, and the block is as good as any.
   if (block != nullptr) madvise(block, bytes, huge_pages ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
@@ -45,11 +57,19 @@ void* allocate(std::size_t bytes, bool huge_pages) noexcept {
 }
 
 void deallocate(void* memory, std::size_t bytes) noexcept {
-  if (bytes < huge_page) {
-    std::free(memory);
-  } else {
-    munmap(memory, bytes);
-  }
+  if (bytes >= huge_page) return deallocate_part(memory, bytes);
+  std::free(memory);
+  if ((left_in_heap += bytes) > most_left_in_heap) trim();
 }
+
+void deallocate_part(void* memory, std::size_t bytes) noexcept { munmap(memory, bytes); }
+
+void trim() noexcept {
+  if (left_in_heap < worth_trimming) return;
+  left_in_heap = 0;
+  malloc_trim(0);
+}
+
+std::int64_t physical_memory() noexcept { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 }  // namespace tenon::cpu

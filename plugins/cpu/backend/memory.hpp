@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace tenon::cpu {
 
@@ -11,5 +12,12 @@ void* allocate(std::size_t bytes, bool huge_pages) noexcept;
 
 /// `bytes` is what was asked for.
 void deallocate(void* memory, std::size_t bytes) noexcept;
+/// For whole pages of a block of 2 MiB or more.
+void deallocate_part(void* memory, std::size_t bytes) noexcept;
+
+/// Gives the system the pages of the small blocks that have been freed.
+void trim() noexcept;
+
+std::int64_t physical_memory() noexcept;
 
 }  // namespace tenon::cpu

@@ -1,20 +1,19 @@
-// The threads of one runtime.
+// One runtime's use of the process's helpers.
 #pragma once
 
 #include <tenon/c/runtime.h>
 
+#include <atomic>
 #include <cstdint>
-#include <memory>
-#include <mutex>
 
 namespace tenon::cpu {
 
-/// Helpers in a oneTBB arena, which is made on first use, so that a runtime that stays serial never
-/// enters oneTBB. Any number of threads may use it at once, and calls may nest.
+/// A runtime that stays serial never enters oneTBB. Any number of threads may use it at once, and
+/// calls may nest.
 class Pool {
  public:
   /// `thread_count` includes the caller.
-  explicit Pool(int thread_count);
+  explicit Pool(int thread_count) : thread_count_(thread_count) {}
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
   ~Pool();
@@ -26,12 +25,10 @@ class Pool {
  private:
   struct Team;
 
-  /// Null if no worker can run.
-  Team* team();
+  Team& team();
 
   int thread_count_;
-  std::once_flag started_;
-  std::unique_ptr<Team> team_;
+  std::atomic<Team*> team_ = nullptr;
 };
 
 }  // namespace tenon::cpu

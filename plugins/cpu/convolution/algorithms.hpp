@@ -16,10 +16,12 @@ struct Convolution {
 };
 
 /// As a matrix product whose left factor is read through tables of offsets. It takes any call.
-void convolve_directly(Target target, TenonCall& call, const Convolution& convolution);
+/// Unless it `may_slice` its sums, no result's bits depend on how many others there are.
+void convolve_directly(Target target, TenonCall& call, const Convolution& convolution,
+                       bool may_slice = true);
 
-/// By Winograd's algorithm for 3 × 3 taps. It returns false, with `y` in any state, for a call
-/// that this would not speed up, and if a result is not finite.
+/// By Winograd's algorithm for 3 × 3 taps wherever that is accurate, and elsewhere directly. It
+/// returns false for a call that this would not speed up.
 bool convolve_by_winograd(Target target, TenonCall& call, const Convolution& convolution);
 
 /// Both have one group and adjacent channels of floats.

@@ -81,7 +81,7 @@ void add_up(float* sums, std::int64_t slices, std::int64_t size) {
 
 }  // namespace
 
-void convolve_directly(Target target, TenonCall& call, const Convolution& c) {
+void convolve_directly(Target target, TenonCall& call, const Convolution& c, bool may_slice) {
   const WindowProduct::Code code = WindowProduct::code_for(target);
   std::int64_t groups = c.y.shape[group];
   std::int64_t columns = c.y.shape[channel];
@@ -96,7 +96,8 @@ void convolve_directly(Target target, TenonCall& call, const Convolution& c) {
   // With few results, only slices of the sums give threads enough to do. Their number must not
   // depend on the thread count.
   const std::int64_t units = groups * row_blocks * panels;
-  const std::int64_t slices = std::max<std::int64_t>(1, std::min(depth / 1024, 32 / units));
+  const std::int64_t slices =
+      may_slice ? std::max<std::int64_t>(1, std::min(depth / 1024, 32 / units)) : 1;
   View::Sizes stacked = c.y.shape;
   stacked[batch] *= slices;
   const View y = slices == 1 ? c.y : View::allocate(call, stacked);

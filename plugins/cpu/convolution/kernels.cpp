@@ -1,11 +1,12 @@
-// Describes the calls of convolution, pool and unpool to the algorithms. What a kernel declines
-// runs as the op's definition.
+// Describes the calls of convolution, pool and unpool to the algorithms. The fastest take float32
+// and two spatial axes, and the general ones all the rest but an empty input.
 #include "convolution/kernels.hpp"
 
 #include <optional>
 #include <string_view>
 
 #include "convolution/algorithms.hpp"
+#include "convolution/general.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/whole_call.hpp"
 
@@ -30,19 +31,31 @@ View view_of(const TenonTensor& tensor, std::size_t rank, std::initializer_list<
   return view;
 }
 
-/// Reads the attributes count, stride, padding and dilation, if there are at most two axes.
+/// Reads the attributes count, stride, padding and dilation.
+Slide slide_of(const TenonValue* attributes, const std::int64_t* taps, std::size_t axis) {
+  const auto list = [&](int i) { return attributes[i].as.integers.data[axis]; };
+  // A step that is never taken may be vast.
+  return {.taps = taps[axis],
+          .count = list(0),
+          .stride = list(0) == 1 ? 1 : list(1),
+          .padding = list(2),
+          .dilation = taps[axis] == 1 ? 1 : list(3)};
+}
+
+AllSlides all_slides_of(const TenonValue* attributes, const std::int64_t* taps) {
+  AllSlides slides(attributes[0].as.integers.count);
+  for (std::size_t axis = 0; axis < slides.size(); ++axis)
+    slides[axis] = slide_of(attributes, taps, axis);
+  return slides;
+}
+
+/// The same, if there are at most two axes.
 std::optional<Slides> slides_of(const TenonValue* attributes, const std::int64_t* taps) {
   const std::size_t rank = attributes[0].as.integers.count;
   Slides slides;
   if (rank > slides.size()) return {};
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    const auto list = [&](int i) { return attributes[i].as.integers.data[axis]; };
-    // A step that is never taken may be vast.
-    slides[slides.size() - rank + axis] = {.taps = taps[axis],
-                                           .count = list(0),
-                                           .stride = list(0) == 1 ? 1 : list(1),
-                                           .padding = list(2),
-                                           .dilation = taps[axis] == 1 ? 1 : list(3)};
+    slides[slides.size() - rank + axis] = slide_of(attributes, taps, axis);
   }
   return slides;
 }
@@ -60,12 +73,12 @@ void write_to(TenonCall& call, const View& output, const auto& fill) {
   copy(call, output, floats);
 }
 
-bool convolution_kernel(const WholeCall& whole) {
+bool convolve_floats(const WholeCall& whole) {
   TenonCall& call = *whole.raw();
   const TenonTensor& weight = *call.inputs[1];
   const std::size_t rank = call.attributes[0].as.integers.count;
   const std::optional<Slides> slides = slides_of(call.attributes, weight.shape);
-  if (!slides || call.inputs[0]->count == 0) return false;
+  if (!slides) return false;
   const View x = view_of(*call.inputs[0], rank, {View::group, View::channel});
   const View y = view_of(*call.outputs[0], rank, {View::group, View::channel});
   if (!narrow_floats.contains(y.dtype) || is_sparse((*slides)[0], x.shape[View::row]) ||
@@ -95,27 +108,49 @@ bool convolution_kernel(const WholeCall& whole) {
   return true;
 }
 
+bool convolution_kernel(const WholeCall& whole) {
+  const TenonCall& call = *whole.raw();
+  if (call.inputs[0]->count == 0) return false;
+  if (!convolve_floats(whole)) {
+    convolve_by_tiles(whole, all_slides_of(call.attributes, call.inputs[1]->shape));
+  }
+  return true;
+}
+
+bool takes_maxima(const TenonCall& call) {
+  return std::string_view(call.attributes[0].as.text) == "max";
+}
+
+AllSlides pooled_slides(const TenonCall& call) {
+  return all_slides_of(call.attributes + 2, call.attributes[1].as.integers.data);
+}
+
 View with_adjacent_channels(TenonCall& call, const View& view) {
   return view.has_adjacent_floats(View::channel) ? view : copy_of(call, view);
 }
 
-/// The call of pool or unpool, with its operands as they lie, if the kernels take it.
+/// The call of pool or unpool, with its operands as they lie, if the float32 loops take it.
 std::optional<Pooling> pooling_of(const TenonCall& call, const TenonTensor& x,
                                   const TenonTensor& y) {
   const auto [taps, rank] = call.attributes[1].as.integers;
   const std::optional<Slides> slides = slides_of(call.attributes + 2, taps);
-  if (!slides || x.count == 0 || !narrow_floats.contains(DType{x.dtype}) ||
+  if (!slides || !narrow_floats.contains(DType{x.dtype}) ||
+      !narrow_floats.contains(DType{y.dtype}) ||
       (*slides)[0].taps > most_pooled_taps / (*slides)[1].taps) {
     return {};
   }
   return Pooling{view_of(x, rank, {View::channel}), view_of(y, rank, {View::channel}), *slides,
-                 std::string_view(call.attributes[0].as.text) == "max"};
+                 takes_maxima(call)};
 }
 
 bool pool_kernel(const WholeCall& whole) {
   TenonCall& call = *whole.raw();
+  if (call.inputs[0]->count == 0) return false;
   std::optional<Pooling> pooling = pooling_of(call, *call.inputs[0], *call.outputs[0]);
-  if (!pooling) return false;
+  if (!pooling) {
+    pool_by_axes(whole.input(0), whole.output(), pooled_slides(call), takes_maxima(call));
+    return true;
+  }
   pooling->x = with_adjacent_channels(call, pooling->x);
   write_to(call, View(pooling->y), [&](const View& y) {
     pooling->y = y;
@@ -124,23 +159,26 @@ bool pool_kernel(const WholeCall& whole) {
   return true;
 }
 
-bool unpool_kernel(const WholeCall& whole) {
+void unpool_kernel(const WholeCall& whole) {
   TenonCall& call = *whole.raw();
   std::optional<Pooling> pooling = pooling_of(call, *call.inputs[1], *call.inputs[0]);
-  if (!pooling) return false;
+  if (!pooling) {
+    return unpool_by_axes(whole.input(0), whole.input(1), whole.output(), pooled_slides(call),
+                          takes_maxima(call));
+  }
   pooling->y = with_adjacent_channels(call, pooling->y);
   if (pooling->is_max) pooling->x = with_adjacent_channels(call, pooling->x);
   const TenonTensor& output = *call.outputs[0];
   write_to(call, view_of(output, output.rank - 2, {View::channel}),
            [&](const View& spread) { unpool(whole.target, call, *pooling, spread); });
-  return true;
 }
 
 }  // namespace
 
 void register_convolution(TenonRegistry* registry, Target target) {
-  const KernelOptions options{.dtypes = narrow_floats};
-  register_kernel(registry, "convolution", target, whole_call<convolution_kernel>, options);
+  const KernelOptions options{.dtypes = dtypes::integer | dtypes::floating};
+  register_kernel(registry, "convolution", target, whole_call<convolution_kernel>,
+                  {.dtypes = dtypes::numeric});
   register_kernel(registry, "pool", target, whole_call<pool_kernel>, options);
   register_kernel(registry, "unpool", target, whole_call<unpool_kernel>, options);
 }

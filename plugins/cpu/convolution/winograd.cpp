@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "convolution/algorithms.hpp"
+#include "convolution/patches.hpp"
 #include "copy/axes.hpp"
 #include "copy/moves.hpp"
 #include "engine/parallel.hpp"
@@ -47,53 +47,48 @@ class Patches {
 
   /// `x` must be readable in whole vectors of channels.
   Patches(const Convolution& convolution, BlockFunction transpose, std::int64_t own_group,
-          Interval patches, float* workspace)
+          std::span<const Corner> corners, float* workspace)
       : c_(convolution),
         transpose_(transpose),
         group_(own_group),
-        count_(patches.size()),
+        corners_(corners),
+        count_(std::ssize(corners)),
         sums_stride_(spaced(count_ * width)),
         inputs_stride_(spaced(count_ * std::min(block_depth, whole_vectors(channels())))),
         taps_(workspace),
         weights_(taps_ + (9 * weights_stride)),
         sums_(weights_ + (6 * weights_stride)),
         inputs_(sums_ + (points * sums_stride_)) {
-    const std::int64_t down = divide_up(c_.y.shape[row], 4);
-    const std::int64_t across = divide_up(c_.y.shape[column], 4);
-    for (std::int64_t i = 0, patch = patches.begin; i < count_; ++i, ++patch) {
-      corners_[i] = {patch / across / down, patch / across % down * 4, patch % across * 4};
-      transform_patch(i);
-    }
+    for (std::int64_t i = 0; i < count_; ++i) transform_patch(i);
   }
 
-  /// Returns whether all the results are finite.
-  [[nodiscard]] bool compute_panel(std::int64_t output) {
+  /// If it `screens` the filters, it returns false, and writes nothing, unless all are even.
+  [[nodiscard]] bool compute_panel(std::int64_t output, bool screens) {
+    std::ranges::fill(magnitudes_, 0);
     const std::int64_t columns = std::min(width, c_.y.shape[channel] - output);
     for (std::int64_t first = 0; first < channels(); first += block_depth) {
-      add_block(output, columns, first, std::min(block_depth, channels() - first));
+      add_block(output, columns, first, std::min(block_depth, channels() - first), screens);
+    }
+    for (std::int64_t j = 0; screens && j < columns; ++j) {
+      std::array<std::int32_t, 9> filter;
+      for (std::size_t tap = 0; tap < filter.size(); ++tap)
+        filter[tap] = magnitudes_[(tap * width) + j];
+      if (!is_even_filter(filter)) return false;
     }
     float bias[width];
     const View::Sizes& strides = c_.bias.strides;
     pack_row(bias, c_.bias.floats() + (group_ * strides[group]) + (output * strides[channel]),
              strides[channel], columns);
-    bool are_finite = true;
     for (std::int64_t i = 0; i < count_; ++i) {
       for (std::int64_t j = 0; j < columns; j += lanes) {
-        are_finite &= write_patch(corners_[i], sums_ + (i * width) + j, load(bias + j), output + j,
-                                  std::min(lanes, columns - j));
+        write_patch(corners_[i], sums_ + (i * width) + j, load(bias + j), output + j,
+                    std::min(lanes, columns - j));
       }
     }
-    return are_finite;
+    return true;
   }
 
  private:
-  /// A patch's first result.
-  struct Corner {
-    std::int64_t image;
-    std::int64_t i;
-    std::int64_t j;
-  };
-
   static constexpr std::int64_t weights_stride = spaced(block_depth * width);
 
   static std::int64_t whole_vectors(std::int64_t floats) {
@@ -157,14 +152,15 @@ class Patches {
   }
 
   /// Adds the terms of `depth` input channels to the sums of a panel.
-  void add_block(std::int64_t output, std::int64_t columns, std::int64_t first,
-                 std::int64_t depth) {
+  void add_block(std::int64_t output, std::int64_t columns, std::int64_t first, std::int64_t depth,
+                 bool screens) {
     if (depth != listed_depth_) list_taps(depth);
     const View::Sizes& strides = c_.weight.strides;
     const float* const weight = c_.weight.floats() + (group_ * strides[group]) +
                                 (output * strides[batch]) + (first * strides[channel]);
     const std::span<const std::int64_t> block(offsets_.data(), 9 * depth);
     pack(transpose_, taps_, weight, block, strides[batch], columns);
+    if (screens) measure_taps(depth);
     const std::int64_t to_next = first + depth < channels()
                                      ? depth * strides[channel]
                                      : (width * strides[batch]) - (first * strides[channel]);
@@ -178,6 +174,25 @@ class Patches {
         multiply(inputs_at(first) + (point * inputs_stride_), pitch_at(first),
                  weights_ + (q * weights_stride), depth, sums_ + (point * sums_stride_),
                  first != 0);
+      }
+    }
+  }
+
+  HWY_NOINLINE HWY_FLATTEN void measure_taps(std::int64_t depth) {
+    const hn::ScalableTag<std::int32_t> bits;
+    for (std::int64_t j = 0; j < width; j += lanes) {
+      hn::Vec<decltype(bits)> largest[9];
+      _Pragma("GCC unroll 9") for (int tap = 0; tap < 9; ++tap) {
+        largest[tap] = hn::LoadU(bits, &magnitudes_[(tap * width) + j]);
+      }
+      for (std::int64_t k = 0; k < depth; ++k) {
+        _Pragma("GCC unroll 9") for (int tap = 0; tap < 9; ++tap) {
+          const Vector taps = load(taps_ + (((k * channel_step_) + (tap * tap_step_)) * width) + j);
+          largest[tap] = hn::Max(largest[tap], hn::BitCast(bits, hn::Abs(taps)));
+        }
+      }
+      _Pragma("GCC unroll 9") for (int tap = 0; tap < 9; ++tap) {
+        hn::StoreU(largest[tap], bits, &magnitudes_[(tap * width) + j]);
       }
     }
   }
@@ -213,8 +228,8 @@ class Patches {
     });
   }
 
-  /// Writes `count` channels from `output` on, and returns whether they are finite.
-  HWY_NOINLINE HWY_FLATTEN bool write_patch(const Corner& corner, const float* sums, Vector bias,
+  /// Writes `count` channels from `output` on.
+  HWY_NOINLINE HWY_FLATTEN void write_patch(const Corner& corner, const float* sums, Vector bias,
                                             std::int64_t output, std::int64_t count) const {
     const View y = c_.y;
     const std::int64_t stride = sums_stride_;
@@ -225,13 +240,11 @@ class Patches {
     }
     const std::int64_t rows = std::min<std::int64_t>(4, y.shape[row] - corner.i);
     const std::int64_t columns = std::min<std::int64_t>(4, y.shape[column] - corner.j);
-    Vector total = all(0);
     for (std::int64_t p = 0; p < rows; ++p) {
       float* const target =
           y.pixel(corner.image, corner.i + p, corner.j) + (group_ * y.strides[group]) + output;
       transform_sums(halfway[p][0], lanes, [&](int q, Vector v) HWY_ATTR {
         if (q >= columns) return;
-        total = hn::Add(total, v);
         if (count == lanes) [[likely]] {
           store(hn::Add(v, bias), target + (q * y.strides[column]));
         } else {
@@ -241,20 +254,20 @@ class Patches {
         }
       });
     }
-    return hn::AllTrue(Floats(), hn::IsFinite(total));
   }
 
   const Convolution& c_;
   BlockFunction transpose_;
   std::int64_t group_;
+  std::span<const Corner> corners_;
   std::int64_t count_;
   std::int64_t sums_stride_;
   std::int64_t inputs_stride_;
-  float* taps_;     // A block of the weight as it is, in a panel.
-  float* weights_;  // Its panels at six points.
-  float* sums_;     // By point and patch.
-  float* inputs_;   // By block of channels, point and patch.
-  std::array<Corner, most_patches> corners_;
+  float* taps_;                                       // A block of the weight as it is, in a panel.
+  float* weights_;                                    // Its panels at six points.
+  float* sums_;                                       // By point and patch.
+  float* inputs_;                                     // By block of channels, point and patch.
+  std::array<std::int32_t, 9 * width> magnitudes_{};  // Of a panel, by tap, as bits.
   // The rows of `taps_`: their offsets in the weight, and how many lie between channels and taps.
   std::array<std::int64_t, 9 * block_depth> offsets_;
   std::int64_t listed_depth_ = 0;
@@ -275,20 +288,14 @@ bool pays(const Convolution& c) {
   return std::min(inputs, outputs) >= 16 && (patches * (45 + transforms)) + 120 < 9 * pixels;
 }
 
-}  // namespace
-
-bool winograd(Target target, TenonCall& call, const Convolution& given) {
-  if (!pays(given)) return false;
-  Convolution c = given;
+/// Returns false, with the results in any state, if a filter is uneven.
+bool compute_patches(Target target, TenonCall& call, const Convolution& c,
+                     std::span<const Corner> corners) {
   const std::int64_t channels = c.x.shape[channel];
-  if (!c.x.has_adjacent_floats(channel) || channels % lanes != 0) {
-    c.x = copy_of(call, c.x, View::row_major, divide_up(channels, lanes) * lanes);
-  }
-
   // Tasks that share patches each transform them, so the panels are split only to fill threads.
   TenonRuntime* const runtime = call.runtime;
   const std::int64_t groups = c.y.shape[group];
-  const std::int64_t patches = Patches::count(c.y);
+  const std::int64_t patches = std::ssize(corners);
   const std::int64_t panels = divide_up(c.y.shape[channel], width);
   const std::int64_t threads = std::clamp<std::int64_t>(groups * patches * panels * channels / 512,
                                                         1, tenon_thread_count(runtime));
@@ -302,20 +309,41 @@ bool winograd(Target target, TenonCall& call, const Convolution& given) {
   auto* const workspaces = detail::scratch<float>(call, static_cast<std::size_t>(workers * size));
   const BlockFunction transpose = block_function(target, sizeof(float));
   std::atomic<std::int64_t> next = workers;
-  std::atomic<bool> are_finite = true;
+  std::atomic<bool> are_even = true;
   share_out(runtime, workers, 1, [&](std::int64_t begin, std::int64_t end) HWY_ATTR {
     for (std::int64_t worker = begin; worker < end; ++worker) {
-      for (std::int64_t task = worker; task < tasks && are_finite; task = next++) {
-        Patches own(c, transpose, task / cuts / blocks,
-                    part_of(patches, blocks, task / cuts % blocks), workspaces + (worker * size));
+      for (std::int64_t task = worker; task < tasks && are_even; task = next++) {
+        const Interval block = part_of(patches, blocks, task / cuts % blocks);
+        Patches own(c, transpose, task / cuts / blocks, corners.subspan(block.begin, block.size()),
+                    workspaces + (worker * size));
         const Interval own_panels = part_of(panels, cuts, task % cuts);
-        for (std::int64_t panel = own_panels.begin; panel < own_panels.end; ++panel) {
-          if (!own.compute_panel(panel * width)) are_finite = false;
+        for (std::int64_t panel = own_panels.begin; panel < own_panels.end && are_even; ++panel) {
+          // Each filter is screened by one block.
+          const bool screens = panel % blocks == task / cuts % blocks;
+          if (!own.compute_panel(panel * width, screens)) are_even = false;
         }
       }
     }
   });
-  return are_finite;
+  return are_even;
+}
+
+}  // namespace
+
+bool winograd(Target target, TenonCall& call, const Convolution& given) {
+  if (!pays(given) || has_whole_filter(given.weight)) return false;
+  Convolution c = given;
+  const std::int64_t channels = c.x.shape[channel];
+  if (!c.x.has_adjacent_floats(channel) || channels % lanes != 0) {
+    c.x = copy_of(call, c.x, View::row_major, divide_up(channels, lanes) * lanes);
+  }
+  const auto [even, uneven] = screen_patches(target, call, c);
+  if (!even.empty() && compute_patches(target, call, c, even)) {
+    convolve_patches(target, call, c, uneven);
+  } else {
+    convolve_directly(target, call, c, false);
+  }
+  return true;
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

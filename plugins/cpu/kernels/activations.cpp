@@ -108,6 +108,19 @@ struct Elu {
   double alpha;
 };
 
+struct LogSoftmaxGradient {
+  template <class D>
+  Vec<D> operator()(D d, Vec<D> grad, Vec<D> y, Vec<D> total) const {
+    const auto least = Set(d, -Octave<D>::normal);
+    const Exponential<D> e(d, Min(Max(y, least), Neg(least)));
+    const auto near = (grad - total) - total * MulAdd(e.fraction, e.scale(), e.scale() - Set(d, 1));
+    const auto far = grad - total * IfThenZeroElse(y < least, e.value());
+    const auto is_ignored = And(grad == Zero(d), total == Zero(d));
+    return IfThenElse(IsNaN(y), IfThenZeroElse(is_ignored, y),
+                      IfThenElse(y > Set(d, -0.5), near, far));
+  }
+};
+
 /// Exponentiates a whole batch's buffer, whose elements are not positive, with no regard to rows.
 template <class T>
 void exponentiate(const RowBatch<T>& batch) {
@@ -141,12 +154,23 @@ HWY_FLATTEN void softmax_rows(const RowBatch<T>& batch) {
   std::array<T, most_batched_rows> totals;
   for (std::size_t row = 0; row < batch.count; ++row) {
     const T* weights = batch.buffer + row * length;
-    totals[row] = sum_over<T>(length, [=](auto d, std::size_t i) { return LoadU(d, weights + i); });
+    totals[row] = sum_over<T>(length, [=](auto d, std::size_t i) {
+      const auto weight = LoadU(d, weights + i);
+      // For the logarithm, the 1 of the peak stays out of the sum, which it would swamp.
+      return gives_logarithms ? IfThenZeroElse(weight == Set(d, 1), weight) : weight;
+    });
+    if constexpr (gives_logarithms) {
+      totals[row] +=
+          sum_over<T>(length,
+                      [=](auto d, std::size_t i) {
+                        return IfThenElseZero(LoadU(d, weights + i) == Set(d, 1), Set(d, 1));
+                      }) -
+          1;
+    }
   }
   if constexpr (gives_logarithms) {
-    fill_row(totals.data(), batch.count, [&](auto d, std::size_t row) {
-      return log_one_plus(d, LoadU(d, &totals[row]) - Set(d, 1));
-    });
+    fill_row(totals.data(), batch.count,
+             [&](auto d, std::size_t row) { return log_one_plus(d, LoadU(d, &totals[row])); });
   }
   for (std::size_t row = 0; row < batch.count; ++row) {
     T* y = batch.output + row * length;
@@ -174,6 +198,7 @@ void add_activations(TenonRegistry* registry) {
   add_tiles<Formula<Gated<GeluTanhTerms>>, dtypes::floating>(registry, "gelu_tanh");
   add_tiles<Formula<Gated<SiluTerms>>, dtypes::floating>(registry, "silu");
   add_tiles<Vectors<Elu>, dtypes::floating>(registry, "elu");
+  add_tiles<Vectors<LogSoftmaxGradient>, dtypes::floating>(registry, "log_softmax_gradient");
 }
 
 }  // namespace

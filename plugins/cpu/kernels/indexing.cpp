@@ -5,7 +5,9 @@
 #include <cstring>
 #include <numeric>
 #include <span>
+#include <string>
 #include <tenon/ops/conversion.hpp>
+#include <tenon/ops/indexing.hpp>
 #include <tenon/ops/views.hpp>
 
 #include "copy/axes.hpp"
@@ -156,9 +158,24 @@ void nonzero(const WholeCall& call) {
   });
 }
 
+/// The definition would name a negative index as the unsigned number that it makes of it.
+void embedding(const WholeCall& call) {
+  const Tensor indices = call.input(1);
+  if (dtypes::signed_integer.contains(indices.dtype())) {
+    const Tensor wide = contiguous(astype(indices, DType::int64, {.copy = false}));
+    const auto* const first = address_of<const std::int64_t>(wide);
+    if (const std::int64_t least = *std::min_element(first, first + wide.size()); least < 0) {
+      throw Error(ErrorCode::out_of_range,
+                  "index " + std::to_string(least) + " is out of range, as none may be negative");
+    }
+  }
+  tenon::take(call.input(0), indices, 0, {call.output()});
+}
+
 }  // namespace
 
 void register_indexing(TenonRegistry* registry, Target target) {
+  register_kernel(registry, "embedding", target, whole_call<embedding>);
   register_kernel(registry, "take_along_axis", target, whole_call<take_along_axis>);
   register_kernel(registry, "take", target, whole_call<take_kernel>);
   register_kernel(registry, "scatter", target, whole_call<scatter_kernel>, {.in_place_inputs = 1});

@@ -77,10 +77,13 @@ bool channel_moments_kernel(const WholeCall& call) {
   const std::span sums = sums_of(call, batch, terms / inner);
   if (!std::ranges::all_of(sums, [](double sum) { return std::isfinite(sum); })) return false;
 
+  const bool takes_root = call.attribute<bool>(0);
   const double share = 1 / static_cast<double>(terms);
   for (std::int64_t c = 0; c < channels; ++c) {
     const auto mean = [&](std::int64_t k) { return sums[k * channels + c] * share; };
-    const std::array moments{batch.x[c * inner] + mean(0), mean(1) - mean(0) * mean(0), mean(2),
+    const double variance = std::max(mean(1) - mean(0) * mean(0), 0.0);
+    const std::array moments{batch.x[c * inner] + mean(0),
+                             takes_root ? std::sqrt(variance) : variance, mean(2),
                              mean(3) - mean(0) * mean(2)};
     for (std::size_t k = 0; k < call.raw()->output_count; ++k) {
       const TenonTensor& output = *call.raw()->outputs[k];
@@ -102,7 +105,7 @@ void register_layers(TenonRegistry* registry, Target target) {
   register_kernel(registry, "layer_norm", target, whole_call<layer_norm_kernel>,
                   row_kernel_options);
   register_kernel(registry, "channel_moments", target, whole_call<channel_moments_kernel>,
-                  {.dtypes = DType::float32});
+                  {.dtypes = DType::float32, .argument_count = 3});
 }
 
 }  // namespace tenon::cpu

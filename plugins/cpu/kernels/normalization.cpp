@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
 #include "copy/streaming.hpp"
 #include "kernels/layer_loops.hpp"
@@ -51,6 +52,18 @@ HWY_FLATTEN void layer_norm_rows(const RowBatch<T>& batch) {
              });
     };
     T spread = variance();
+    T own_eps = eps;
+    if (HWY_UNLIKELY(spread == std::numeric_limits<T>::infinity())) {
+      // The squares have overflowed. The row shrinks, and eps with it, but not to 0.
+      constexpr auto unit = static_cast<T>(sizeof(T) == 4 ? 0x1p-80 : 0x1p-600);
+      T* shrunk = batch.buffer + row * length;
+      fill_row(shrunk, length,
+               [x](auto d, std::size_t i) { return LoadU(d, x + i) * Set(d, unit); });
+      x = shrunk;
+      means[row] *= unit;
+      own_eps = eps * unit * unit + std::numeric_limits<T>::denorm_min();
+      spread = variance();
+    }
     if (HWY_UNLIKELY(means[row] * means[row] > spread)) {
       // The rounding of so large a mean would show. The distances from it have a small one.
       T* centered = batch.buffer + row * length;
@@ -60,7 +73,7 @@ HWY_FLATTEN void layer_norm_rows(const RowBatch<T>& batch) {
       spread = variance();
     }
     sources[row] = x;
-    scales[row] = 1 / std::sqrt(spread + eps);
+    scales[row] = 1 / std::sqrt(spread + own_eps);
   }
   for (std::size_t row = 0; row < batch.count; ++row) {
     fill_row(batch.output + row * length, length,

@@ -34,4 +34,10 @@ TENON_DEVICE T elu(T x, double alpha) {
   return x < 0 ? static_cast<T>(alpha) * expm1(x) : x;
 }
 
+template <class T>
+TENON_DEVICE T log_softmax_gradient(T grad, T y, T total) {
+  if (y != y && grad == 0 && total == 0) return 0;
+  return y > static_cast<T>(-0.5) ? (grad - total) - total * expm1(y) : grad - total * exp(y);
+}
+
 }  // namespace tenon::gpu::steps

@@ -74,10 +74,14 @@ TENON_DEVICE void softmax(const Rows& rows) {
     const Number peak = row.fold(
         -infinity<Number>(), [](Number x) { return x; },
         [](Number a, Number b) { return fmax(a, b); });
-    const Number total = row.sum([=](Number x) { return exp(x - peak); });
     if constexpr (gives_logarithms != 0) {
-      row.fill([peak, rest = log(total)](Number x, int64) { return x - peak - rest; });
+      // The 1 of a peak stays out of the sum, which it would swamp.
+      const Number peaks = row.sum([=](Number x) { return Number(x - peak == 0 ? 1 : 0); });
+      const Number others = row.sum([=](Number x) { return x - peak == 0 ? 0 : exp(x - peak); });
+      row.fill(
+          [peak, rest = log1p(others + (peaks - 1))](Number x, int64) { return x - peak - rest; });
     } else {
+      const Number total = row.sum([=](Number x) { return exp(x - peak); });
       row.fill([peak, share = 1 / total](Number x, int64) { return exp(x - peak) * share; });
     }
   });
@@ -92,11 +96,19 @@ TENON_DEVICE void layer_norm(const Rows& rows) {
     return values != nullptr ? cast<Number>(static_cast<const Parameter*>(values)[i]) : otherwise;
   };
   for_each_row<T>(rows, [&](const RowShare<T>& row) {
-    const Number rough = row.sum([=](Number x) { return x * share; });
-    const Number rest = row.sum([=](Number x) { return x - rough; }) * share;
-    const auto distance = [=](Number x) { return x - rough - rest; };
+    const Number peak = row.fold(
+        0, [](Number x) { return x < 0 ? -x : x; }, [](Number a, Number b) { return fmax(a, b); });
+    // Where squares could overflow, the row shrinks, and eps with it, but not to 0.
+    constexpr auto vast = static_cast<Number>(sizeof(Number) == 4 ? 0x1p48 : 0x1p400);
+    constexpr auto shrunk = static_cast<Number>(sizeof(Number) == 4 ? 0x1p-80 : 0x1p-600);
+    constexpr auto least = static_cast<Number>(sizeof(Number) == 4 ? 0x1p-140 : 0x1p-1000);
+    const Number unit = peak > vast ? shrunk : 1;
+    const Number eps = static_cast<Number>(rows.eps) * unit * unit + (peak > vast ? least : 0);
+    const Number rough = row.sum([=](Number x) { return x * unit * share; });
+    const Number rest = row.sum([=](Number x) { return x * unit - rough; }) * share;
+    const auto distance = [=](Number x) { return x * unit - rough - rest; };
     const Number squares = row.sum([=](Number x) { return distance(x) * distance(x); });
-    const Number scale = 1 / sqrt(squares * share + static_cast<Number>(rows.eps));
+    const Number scale = 1 / sqrt(squares * share + eps);
     row.fill([&](Number x, int64 i) {
       return fma(distance(x) * scale, parameter(rows.weight, i, 1), parameter(rows.bias, i, 0));
     });

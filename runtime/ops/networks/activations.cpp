@@ -121,6 +121,12 @@ Tensor lowered(const Tensor& x, std::int64_t axis) {
   return x.size() == 0 ? wide : wide - max(wide, row_axes(x.shape(), axis), {.keepdims = true});
 }
 
+/// A row that the loss ignores has no gradient, even if it is NaN. Near y = 0, the terms cancel.
+Tensor define_log_softmax_gradient(const Tensor& grad, const Tensor& y, const Tensor& total) {
+  const Tensor logs = where((grad == 0) & (total == 0) & isnan(y), 0, y);
+  return where(logs > -0.5, (grad - total) - total * expm1(logs), grad - total * exp(logs));
+}
+
 OpBuilder& over_rows(Registry& registry, const char* name, const char* doc) {
   return registry.op(name, doc)
       .input("x")
@@ -141,25 +147,44 @@ void register_softmax(Registry& registry) {
         return converted(weights / row_sums(weights, axis), x.dtype());
       })
       .gradient([](const Tensor& grad, Unused, const Tensor& y, std::int64_t axis) {
-        return rescale(grad, row_sums(widened(grad) * y, axis), y, 0);
+        // The second mean makes up for the rounding of the first, which is all that there is to
+        // the gradient of a weight near 1.
+        const Tensor rough = grad - row_sums(widened(grad) * y, axis);
+        return rescale(rough, row_sums(rough * y, axis), y, 0);
       });
 
   over_rows(registry, "log_softmax", "The logarithm of softmax, also where that underflows.")
       .define([](const Tensor& x, std::int64_t axis) {
         const Tensor logits = lowered(x, axis);
-        return converted(logits - log(row_sums(exp(logits), axis)), x.dtype());
+        // The 1 of a largest logit stays out of the sum, which it would swamp.
+        const Tensor is_peak = logits == 0;
+        const Tensor others = row_sums(where(is_peak, 0, exp(logits)), axis) +
+                              (row_sums(astype(is_peak, logits.dtype()), axis) - 1);
+        return converted(logits - log1p(others), x.dtype());
       })
       .gradient([](const Tensor& grad, Unused, const Tensor& y, std::int64_t axis) {
-        return rescale(exp(widened(y)), 0, -row_sums(widened(grad), axis), grad);
+        return detail::elementwise<"log_softmax_gradient">({}, grad, y,
+                                                           row_sums(widened(grad), axis));
       });
+
+  registry.op("log_softmax_gradient", "grad - total * exp(y), or 0 where grad and total both are.")
+      .input("grad")
+      .input("y")
+      .input("total")
+      .elementwise()
+      .dtypes(dtypes::floating)
+      .define(rounded_once(define_log_softmax_gradient))
+      .sample({.shapes = {{3, 5}, {3, 5}, {3, 1}}, .ranges = {{-2, 2}, {-3, 0}, {-2, 2}}});
 }
 
 /// The mask comes from an op with effects, so that a graph draws it anew in each run.
 Tensor define_dropout(const Tensor& x, double p, bool training, Bound seed) {
   if (!training || p == 0) return x;
   if (p == 1) return x * 0;
-  const Tensor draws = uniform(x.runtime(), x.shape(), 0, 1,
-                               {.seed = seed, .dtype = DType::float32, .device = x.device()});
+  using detail::box;
+  const Tensor draws = detail::create<"dropout_draws">(
+      x.raw()->runtime,
+      {{"shape", box(x.shape())}, {"seed", box(seed)}, {"device", box(x.device())}});
   const Tensor scale = x.runtime().full({}, 1 / (1 - p), working_dtype(x.dtype()), Cpu{});
   return converted(x * where(draws >= p, scale, 0), x.dtype());
 }

@@ -1,107 +1,18 @@
-// The records of linear, embedding and scaled_dot_product_attention.
+// The records of scaled_dot_product_attention and its gradient.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <tenon/ops/activations.hpp>
 
 #include "ops/networks/networks.hpp"
+#include "ops/networks/operands.hpp"
 #include "ops/reductions.hpp"
 
 namespace tenon::ops {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
-
-/// All but the last `count` sizes.
-Shape leading(const Shape& shape, std::size_t count) {
-  return std::span(shape.data(), shape.size() - count);
-}
-
-Shape extended(Shape shape, std::initializer_list<std::int64_t> sizes) {
-  for (const std::int64_t size : sizes) shape.push_back(size);
-  return shape;
-}
-
-void check_broadcast(const char* name, const Shape& shape, const char* whole, const Shape& full) {
-  const auto fits = [](std::int64_t size, std::int64_t to) { return size == 1 || size == to; };
-  if (shape.size() > full.size() ||
-      !std::equal(shape.begin(), shape.end(), full.end() - shape.size(), fits)) {
-    fail(ErrorCode::shape, "cannot broadcast the {} {} to the {} {}", name, shape, whole, full);
-  }
-}
-
-/// Starting from the highest dtype makes the result independent of the inputs' order.
-DType promoted(DType a, DType b, DType c) {
-  return result_type(result_type(result_type(std::max({a, b, c}), a), b), c);
-}
-
-/// As a matrix, whose rows are the last `count` axes.
-Tensor as_rows(const Tensor& x, std::size_t count) {
-  const Shape shape = x.shape();
-  Shape matrix{1, 1};
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    matrix[axis + count < shape.size() ? 0 : 1] *= shape[axis];
-  }
-  return reshape(x, matrix);
-}
-
-TensorSpec linear_spec(const TensorSpec& x, const TensorSpec& weight, const Tensor& bias) {
-  if (weight.shape.empty() || weight.shape.size() > 2) {
-    fail(ErrorCode::shape, "the weight is {}, but must be (outputs, inputs) or (inputs,)",
-         weight.shape);
-  }
-  if (x.shape.empty() || x.shape[-1] != weight.shape[-1]) {
-    fail(ErrorCode::shape, "x is {}, but its last axis must have the {} inputs of the weight {}",
-         x.shape, weight.shape[-1], weight.shape);
-  }
-  TensorSpec result{leading(x.shape, 1),
-                    promoted(x.dtype, weight.dtype, bias.defined() ? bias.dtype() : x.dtype)};
-  if (weight.shape.size() == 2) result.shape.push_back(weight.shape[0]);
-  if (bias.defined()) check_broadcast("bias", bias.shape(), "result", result.shape);
-  return result;
-}
-
-Tensor define_linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  return matmul(x, weight.ndim() == 2 ? matrix_transpose(weight) : weight, {.addend = bias});
-}
-
-Tensor linear_x_gradient(const Tensor& grad, Unused, const Tensor& weight) {
-  return weight.ndim() == 2 ? matmul(grad, weight, {.conjugate_x2 = true})
-                            : expand_dims(grad, -1) * conjugate(weight);
-}
-
-/// It comes out row-major, as the weight is. Through the definition it would be transposed.
-Tensor linear_weight_gradient(const Tensor& grad, const Tensor& x, const TensorSpec& weight) {
-  const Tensor outputs = matrix_transpose(as_rows(grad, weight.shape.size() - 1));
-  return reshape(matmul(outputs, as_rows(x, 1), {.conjugate_x2 = true}), weight.shape);
-}
-
-TensorSpec embedding_spec(const TensorSpec& weight, const TensorSpec& indices, Bound padding_idx) {
-  if (weight.shape.size() != 2) {
-    fail(ErrorCode::shape, "the weight is {}, but must be (rows, features)", weight.shape);
-  }
-  const std::int64_t rows = weight.shape[0];
-  if (padding_idx && (*padding_idx < -rows || *padding_idx >= rows)) {
-    fail(ErrorCode::out_of_range, "padding_idx {} is out of range for {} rows", *padding_idx, rows);
-  }
-  return {extended(indices.shape, {weight.shape[1]}), weight.dtype};
-}
-
-/// As an unsigned number, a negative index is out of range, and does not count from the end.
-Tensor define_embedding(const Tensor& weight, const Tensor& indices, Bound /*padding_idx*/) {
-  return take(weight, converted(indices, DType::uint64), 0);
-}
-
-Tensor embedding_gradient(const Tensor& grad, const TensorSpec& weight, const Tensor& indices,
-                          Bound padding_idx) {
-  const Tensor rows = as_rows(converted(indices, DType::int64), 0);
-  Tensor terms = widened(as_rows(grad, 1));
-  if (padding_idx) {
-    const std::int64_t padding = *padding_idx + (*padding_idx < 0 ? weight.shape[0] : 0);
-    terms = where(rows == padding, 0, terms);
-  }
-  return scatter(zeros_beside(terms, weight.shape), rows, terms, 0, {.add = true});
-}
 
 /// The leading axes of a key or a value, once its heads are repeated to match the query's.
 Shape batch_of(const char* name, const Shape& shape, const Shape& query, bool enable_gqa) {
@@ -158,70 +69,180 @@ Tensor with_heads(const Tensor& x, std::int64_t heads) {
                  extended(batch, {heads, x.size(-2), x.size(-1)}));
 }
 
+Tensor finite_part(const Tensor& x) { return where(isfinite(x), x, 0); }
+
+/// The operands of attention in the dtype of its sums, and the steps that its gradient shares. A
+/// product would turn a hidden infinity or NaN, times its weight of 0, into NaN.
+class Attention {
+ public:
+  Attention(const Tensor& given_query, const Tensor& given_key, const Tensor& given_value,
+            const Tensor& mask, bool is_causal, std::optional<double> given_scale, bool enable_gqa)
+      : dtype(promoted(given_query.dtype(), given_key.dtype(), given_value.dtype())) {
+    const auto prepared = [&](const Tensor& x) {
+      const Tensor wide = converted(x, working_dtype(dtype));
+      return enable_gqa ? with_heads(wide, given_query.size(-3)) : wide;
+    };
+    query = prepared(given_query);
+    key = prepared(given_key);
+    value = prepared(given_value);
+    const auto features = static_cast<double>(std::max<std::int64_t>(query.size(-1), 1));
+    scale = given_scale.value_or(1 / std::sqrt(features));
+
+    const bool adds_mask = mask.defined() && mask.dtype() != DType::bool_;
+    const Tensor addend = adds_mask ? converted(mask, query.dtype()) : Tensor();
+    visible_ = adds_mask ? addend != -infinity : mask;
+    if (is_causal) {
+      const Tensor seen =
+          query.runtime().arange(key.size(-2), DType::int64, query.device()) <=
+          expand_dims(query.runtime().arange(query.size(-2), DType::int64, query.device()), -1);
+      visible_ = visible_.defined() ? visible_ & seen : seen;
+    }
+    const Tensor scores =
+        if_visible(pairwise(query, key, {.alpha = scale, .addend = addend}), -infinity);
+    // Such a row is replaced on both sides of softmax, so that no gradient is NaN either.
+    const Tensor sees_nothing = all(scores == -infinity, -1, {.keepdims = true});
+    weights = if_visible(where(sees_nothing, 0, softmax(where(sees_nothing, 0, scores), -1)), 0);
+  }
+
+  /// weights @ x, or with their transpose.
+  [[nodiscard]] Tensor weighted(const Tensor& x, bool transposes = false) const {
+    const auto oriented = [&](const Tensor& pairs) {
+      return transposes ? matrix_transpose(pairs) : pairs;
+    };
+    if (!visible_.defined()) return matmul(oriented(weights), x);
+    const Tensor seen = oriented(broadcast_to(astype(visible_, x.dtype()), weights.shape()));
+    const auto term = [&](const Tensor& is_there, double infinite) {
+      const Tensor fill = x.runtime().full({}, infinite, x.dtype(), Cpu{});
+      return where(matmul(seen, astype(is_there, x.dtype())) > 0, fill, 0);
+    };
+    // A NaN counts as both infinities.
+    return matmul(oriented(weights), finite_part(x)) + term(~(x < infinity), infinity) +
+           term(~(x > -infinity), -infinity);
+  }
+
+  /// From the gradient of the result, that of the scores.
+  [[nodiscard]] Tensor slopes(const Tensor& grad) const {
+    const auto centred = [&](const Tensor& x) {
+      return x - sum(weights * x, -1, {.keepdims = true});
+    };
+    return if_visible(weights * centred(centred(if_visible(pairwise(grad, value, {}), 0))), 0);
+  }
+
+  DType dtype;
+  Tensor query;
+  Tensor key;
+  Tensor value;
+  double scale = 1;
+  Tensor weights;
+
+ private:
+  [[nodiscard]] Tensor if_visible(const Tensor& pairs, double otherwise) const {
+    return visible_.defined() ? where(visible_, pairs, otherwise) : pairs;
+  }
+
+  /// a @ transpose(b). Its own gradient meets only their finite elements.
+  [[nodiscard]] Tensor pairwise(const Tensor& a, const Tensor& b,
+                                const MatmulOptions& options) const {
+    const Tensor products = matmul(a, matrix_transpose(b), options);
+    if (!visible_.defined() || !products.requires_grad()) return products;
+    return where(isfinite(products),
+                 matmul(finite_part(a), matrix_transpose(finite_part(b)), options),
+                 products.detach());
+  }
+
+  Tensor visible_;
+};
+
 Tensor define_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                         const Tensor& mask, bool is_causal, std::optional<double> scale,
                         bool enable_gqa) {
-  const DType dtype = promoted(query.dtype(), key.dtype(), value.dtype());
-  const DType working = working_dtype(dtype);
-  const auto prepared = [&](const Tensor& x) {
-    return enable_gqa ? with_heads(converted(x, working), query.size(-3)) : converted(x, working);
-  };
-  const bool adds_mask = mask.defined() && mask.dtype() != DType::bool_;
-  const auto features = static_cast<double>(std::max<std::int64_t>(query.size(-1), 1));
-  Tensor scores = matmul(prepared(query), matrix_transpose(prepared(key)),
-                         {.alpha = scale.value_or(1 / std::sqrt(features)),
-                          .addend = adds_mask ? converted(mask, working) : Tensor()});
-  if (mask.defined() && !adds_mask) scores = where(mask, scores, -infinity);
-  if (is_causal) {
-    scores = where(indices_along(scores, -1) <= indices_along(scores, -2), scores, -infinity);
-  }
-  // Such a row is replaced on both sides of softmax, so that no gradient is NaN either.
-  const Tensor sees_nothing = all(scores == -infinity, -1, {.keepdims = true});
-  const Tensor weights = where(sees_nothing, 0, softmax(where(sees_nothing, 0, scores), -1));
-  return converted(matmul(weights, prepared(value)), dtype);
+  const Attention attention(query, key, value, mask, is_causal, scale, enable_gqa);
+  return converted(attention.weighted(attention.value), attention.dtype);
 }
 
-}  // namespace
+std::array<TensorSpec, 3> attention_gradient_specs(const TensorSpec& grad, const TensorSpec& query,
+                                                   const TensorSpec& key, const TensorSpec& value,
+                                                   const Tensor& mask, bool is_causal,
+                                                   std::optional<double> scale, bool enable_gqa) {
+  const TensorSpec result = attention_spec(query, key, value, mask, is_causal, scale, enable_gqa);
+  if (grad.shape != result.shape) {
+    fail(ErrorCode::shape, "grad is {}, but attention gives {}", grad.shape, result.shape);
+  }
+  const auto spec = [&](const TensorSpec& x) {
+    return TensorSpec{extended(leading(grad.shape, 2), {x.shape[-2], x.shape[-1]}),
+                      working_dtype(result.dtype)};
+  };
+  return {spec(query), spec(key), spec(value)};
+}
 
-void register_attention(Registry& registry) {
-  registry.op("linear", "x @ transpose(weight) + bias.")
-      .input("x")
-      .input("weight")
-      .optional_input("bias")
-      .shape(linear_spec)
-      .define(define_linear)
-      .gradient("x", linear_x_gradient)
-      .gradient("weight", linear_weight_gradient)
-      .gradient("bias", pass_on)
-      .sample({.shapes = {{2, 3}, {4, 3}, {4}}})
-      .sample({.shapes = {{2, 4, 3}, {5, 3}}})
-      .sample({.shapes = {{3}, {2, 3}, {}}})
-      .sample({.shapes = {{2, 3}, {3}, {2}}});
+/// A query or key that is visible and not finite has made its slopes NaN, or 0 for good.
+std::array<Tensor, 3> define_attention_gradient(const Tensor& grad, const Tensor& query,
+                                                const Tensor& key, const Tensor& value,
+                                                const Tensor& mask, bool is_causal,
+                                                std::optional<double> scale, bool enable_gqa) {
+  const Attention own(query, key, value, mask, is_causal, scale, enable_gqa);
+  const Tensor wide = converted(grad, own.query.dtype());
+  const Tensor slopes = own.slopes(wide);
+  return {matmul(slopes, finite_part(own.key), {.alpha = own.scale}),
+          matmul(matrix_transpose(slopes), finite_part(own.query), {.alpha = own.scale}),
+          own.weighted(wide, true)};
+}
 
-  registry.op("embedding", "The rows of a matrix at some indices, none of which may be negative.")
-      .input("weight")
-      .input("indices", dtypes::integer)
-      .attribute<Bound>("padding_idx")
-      .shape(embedding_spec)
-      .define(define_embedding)
-      .gradient("weight", embedding_gradient)
-      .sample({.shapes = {{4, 3}, {2, 5}}, .ranges = {{-2, 2}, {0, 3}}})
-      .sample({.shapes = {{5, 2}, {}},
-               .attributes = {{"padding_idx", -1}},
-               .ranges = {{-2, 2}, {0, 3}}});
+/// Undoes `with_heads`. The runtime sums over the axes that were broadcast.
+Tensor summed_over_repeats(const Tensor& grad, const Tensor& x) {
+  if (x.size(-3) == grad.size(-3) || x.size(-3) == 1) return grad;
+  return sum(
+      reshape(grad, extended(leading(grad.shape(), 3),
+                             {x.size(-3), grad.size(-3) / x.size(-3), x.size(-2), x.size(-1)})),
+      -3);
+}
 
-  registry
-      .op("scaled_dot_product_attention", "softmax(scale * query @ transpose(key) + mask) @ value.")
-      .input("query")
+std::array<Tensor, 4> attention_gradients(const Tensor& grad, const Tensor& query,
+                                          const Tensor& key, const Tensor& value,
+                                          const Tensor& mask, bool is_causal,
+                                          std::optional<double> scale, bool enable_gqa) {
+  using detail::box;
+  const std::vector<Tensor> by = detail::invoke_list<"attention_gradient">(
+      {box(grad), box(query), box(key), box(value), box(mask)},
+      {{"is_causal", box(is_causal)}, {"scale", box(scale)}, {"enable_gqa", box(enable_gqa)}});
+  Tensor by_mask;
+  if (mask.requires_grad()) {
+    const Attention own(query, key, value, mask, is_causal, scale, enable_gqa);
+    by_mask = own.slopes(converted(grad, own.query.dtype()));
+  }
+  if (!enable_gqa) return {by[0], by[1], by[2], by_mask};
+  return {by[0], summed_over_repeats(by[1], key), summed_over_repeats(by[2], value), by_mask};
+}
+
+OpBuilder& attending(OpBuilder& op) {
+  return op.input("query")
       .input("key")
       .input("value")
       .optional_input("attn_mask", dtypes::floating | DType::bool_)
       .attribute("is_causal", false)
       .attribute<std::optional<double>>("scale")
       .attribute("enable_gqa", false)
-      .dtypes(dtypes::floating)
+      .dtypes(dtypes::floating);
+}
+
+}  // namespace
+
+void register_attention(Registry& registry) {
+  attending(registry
+                .op("attention_gradient",
+                    "The gradients of attention's query, key and value, for each of its matrices.")
+                .input("grad"))
+      .shape(attention_gradient_specs)
+      .define(define_attention_gradient)
+      .sample({.shapes = {{2, 5}, {2, 3}, {4, 3}, {4, 5}}})
+      .sample({.shapes = {{4, 3, 2}, {4, 3, 1}, {2, 3, 1}, {2, 3, 2}, {3}},
+               .attributes = {{"is_causal", true}, {"enable_gqa", true}}});
+
+  attending(registry.op("scaled_dot_product_attention",
+                        "softmax(scale * query @ transpose(key) + mask) @ value."))
       .shape(attention_spec)
       .define(define_attention)
+      .gradient(attention_gradients)
       .sample({.shapes = {{2, 3}, {4, 3}, {4, 5}}})
       .sample({.shapes = {{2, 3, 4}, {5, 4}, {1, 5, 1}, {2, 1, 5}}, .attributes = {{"scale", 0.7}}})
       .sample({.shapes = {{4, 3, 1}, {2, 3, 1}, {2, 3, 2}},

@@ -87,9 +87,12 @@ class Classes {
     const Tensor indices = expand_dims(astype(where(counts, given, 0), DType::uint64), axis_);
     const Tensor weights = weight_.defined() ? where(counts, picked(weight_, indices), 0)
                                              : astype(counts, logs_.dtype());
-    Tensor losses = -picked(logs_, indices);
+    // What an ignored row holds must not reach the weight's gradient.
+    const Tensor logs =
+        weight_.requires_grad() ? where(expand_dims(counts, axis_), logs_, 0) : logs_;
+    Tensor losses = -picked(logs, indices);
     if (smoothing != 0) {
-      const Tensor even = mean(weight_.defined() ? expected_cost(weight_, logs_) : logs_, axis_);
+      const Tensor even = mean(weight_.defined() ? expected_cost(weight_, logs) : logs, axis_);
       losses = expected_cost(weights * (1 - smoothing), losses) - even * smoothing;
     } else if (weight_.defined()) {
       losses = expected_cost(weights, losses);

@@ -7,6 +7,7 @@ void register_networks(Registry& registry) {
   register_activations(registry);
   register_attention(registry);
   register_convolution(registry);
+  register_linear(registry);
   register_losses(registry);
   register_normalization(registry);
   register_pooling(registry);

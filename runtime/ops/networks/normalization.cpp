@@ -2,6 +2,7 @@
 #include <array>
 #include <tenon/ops/normalization.hpp>
 
+#include "autograd/unused.hpp"
 #include "ops/functions.hpp"
 #include "ops/networks/networks.hpp"
 #include "ops/networks/parts.hpp"
@@ -37,8 +38,22 @@ Tensor beside(const Tensor& x, const Tensor& parameter, double otherwise) {
 
 Tensor average(const Tensor& x, const Axes& axes) { return mean(x, axes, {.keepdims = true}); }
 
+/// The standard deviation, also where the variance would overflow. Backends sum the squares of
+/// narrower floats in double precision.
+Tensor deviation_of(const Tensor& x, const Axes& axes, bool keepdims) {
+  const Tensor plain = std(x, axes, {.keepdims = keepdims});
+  if (x.dtype() != DType::float64) return plain;
+  const Tensor is_vast = ~isfinite(plain);
+  return where(is_vast, std(x * 0x1p-600, axes, {.keepdims = keepdims}) * 0x1p600, plain);
+}
+
+/// 1 / sqrt(deviation^2 + eps).
+Tensor inverse_of(const Tensor& deviation, double eps) {
+  return reciprocal(hypot(deviation, std::sqrt(eps)));
+}
+
 Tensor inverse_deviation(const Tensor& x, const Axes& axes, double eps) {
-  return rsqrt(var(x, axes, {.keepdims = true}) + eps);
+  return inverse_of(deviation_of(x, axes, true), eps);
 }
 
 /// The second mean makes up for the rounding of the first, which matters if that is large.
@@ -133,13 +148,16 @@ Channels checked_channels(const Context& context, const Shape& x, double eps) {
   return channels;
 }
 
-Tensor define_batch_norm(const Tensor& x, const Tensor& center, const Tensor& variance,
-                         const Tensor& weight, const Tensor& bias, double eps) {
+Tensor normalized(const Tensor& x, const Tensor& center, const Tensor& scale, const Tensor& bias) {
   const Channels channels(x.shape());
-  const Tensor scale = beside(x, weight, 1) / sqrt(beside(x, variance, 1) + eps);
   return converted(rescale(x, channels.spread(beside(x, center, 0)), channels.spread(scale),
                            channels.spread(beside(x, bias, 0))),
                    x.dtype());
+}
+
+Tensor define_batch_norm(const Tensor& x, const Tensor& center, const Tensor& variance,
+                         const Tensor& weight, const Tensor& bias, double eps) {
+  return normalized(x, center, beside(x, weight, 1) / sqrt(beside(x, variance, 1) + eps), bias);
 }
 
 std::array<TensorSpec, 3> training_specs(const Context& context, const TensorSpec& x,
@@ -165,13 +183,14 @@ std::array<Tensor, 3> define_training(const Tensor& x, const Tensor& running_mea
   const Channels channels(x.shape());
   const std::vector<Tensor> moments = channel_moments(widened(x));
   const Tensor& center = moments[0];
-  const Tensor& variance = moments[1];
+  const Tensor variance = square(moments[1]);
+  const Tensor scale = beside(x, weight, 1) / hypot(moments[1], std::sqrt(eps));
   const auto updated = [&](const Tensor& running, const Tensor& own) {
     if (!running.defined()) return own;
     if (channels.terms == 0) return running;
     return converted(rescale(widened(running), 0, 1 - momentum, own * momentum), running.dtype());
   };
-  return {define_batch_norm(x, center, variance, weight, bias, eps), updated(running_mean, center),
+  return {normalized(x, center, scale, bias), updated(running_mean, center),
           updated(running_var, variance * (channels.terms / (channels.terms - 1)))};
 }
 
@@ -186,20 +205,24 @@ std::array<Tensor, 5> training_gradient(const std::vector<Tensor>& grads, const 
     return {grads[0], grads[1], grads[2], zeros, zeros};
   }
   const std::vector<Tensor> moments = channel_moments(widened(x), widened(grads[0]));
-  const Tensor inverse = rsqrt(moments[1] + eps);
+  const Tensor inverse = inverse_of(moments[1], eps);
   const Tensor& mean_grad = moments[2];
   const Tensor correlation = moments[3] * inverse;
   const Tensor scale = inverse * beside(x, weight, 1);
   // The batch's share in each new running statistic.
   const double mean_share = running_mean.defined() ? momentum : 1;
   const double var_share = running_var.defined() ? momentum : 1;
-  const Tensor slope =
-      beside(x, grads[2], 0) * (2 * var_share / (terms - 1)) - scale * inverse * correlation;
-  const Tensor shift = beside(x, grads[1], 0) * (mean_share / terms) - scale * mean_grad;
-  const Tensor shared =
-      rescale(x, channels.spread(moments[0]), channels.spread(slope), channels.spread(shift));
-  return {rescale(grads[0], 0, channels.spread(scale), shared), grads[1] * (1 - mean_share),
-          grads[2] * (1 - var_share), correlation * terms, mean_grad * terms};
+  const Tensor shared = rescale(x, channels.spread(moments[0]),
+                                channels.spread(inverse * correlation), channels.spread(mean_grad));
+  // The scale comes last, as its square may underflow.
+  Tensor by_x = rescale(grads[0], shared, channels.spread(scale),
+                        channels.spread(beside(x, grads[1], 0) * (mean_share / terms)));
+  if (!autograd::is_unused(grads[2])) {
+    const Tensor slope = beside(x, grads[2], 0) * (2 * var_share / (terms - 1));
+    by_x = rescale(x, channels.spread(moments[0]), channels.spread(slope), by_x);
+  }
+  return {by_x, grads[1] * (1 - mean_share), grads[2] * (1 - var_share), correlation * terms,
+          mean_grad * terms};
 }
 
 std::vector<TensorSpec> moments_specs(const Context& context, const TensorSpec& x,
@@ -210,12 +233,13 @@ std::vector<TensorSpec> moments_specs(const Context& context, const TensorSpec& 
   return specs;
 }
 
-std::vector<Tensor> define_moments(const Tensor& x, const Tensor& y) {
+std::vector<Tensor> define_moments(const Tensor& x, const Tensor& y, bool takes_root) {
   const Axes axes = Channels(x.shape()).axes;
   const Tensor wide = widened(x);
-  if (!y.defined()) return {mean(wide, axes), var(wide, axes)};
+  const Tensor spread = takes_root ? deviation_of(wide, axes, false) : var(wide, axes);
+  if (!y.defined()) return {mean(wide, axes), spread};
   const Tensor other = converted(y, wide.dtype());
-  return {mean(wide, axes), var(wide, axes), mean(other, axes),
+  return {mean(wide, axes), spread, mean(other, axes),
           mean(deviations(wide, axes, 1) * other, axes)};
 }
 
@@ -257,14 +281,16 @@ void register_batch_norm(Registry& registry) {
 
   registry
       .op("channel_moments",
-          "Each channel's mean and variance; with y, its mean and covariance too.")
+          "Each channel's mean and variance, or deviation; with y, its mean and covariance too.")
       .input("x")
       .optional_input("y", dtypes::floating)
+      .added_later()
+      .attribute("deviation", false)
       .dtypes(dtypes::floating)
       .shape(moments_specs)
       .define(define_moments)
       .sample({.shapes = {{3, 2, 4}}})
-      .sample({.shapes = {{6, 2}, {6, 2}}});
+      .sample({.shapes = {{6, 2}, {6, 2}}, .attributes = {{"deviation", true}}});
 }
 
 Tensor define_rescale(const Tensor& x, const Tensor& center, const Tensor& scale,

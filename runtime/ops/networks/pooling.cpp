@@ -129,6 +129,19 @@ Windows windows_on(const Tensor& x, const Shape& kernel_size, const std::optiona
     }
   }
   windows.fit(extent, windows.padding, ceil_mode);
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    // Only a window that starts in the padding can step over the whole input.
+    const std::int64_t step = windows.dilation[axis];
+    for (std::int64_t i = 0; step > extent[axis] && i < windows.count[axis]; ++i) {
+      const std::int64_t start = (i * windows.stride[axis]) - windows.padding[axis];
+      if (start >= 0) break;
+      if (((start % step) + step) % step < extent[axis]) continue;
+      fail(ErrorCode::shape,
+           "with the dilation {} and the padding {}, a window on the spatial sizes {} holds only "
+           "padding; use less of either",
+           windows.dilation, windows.padding, extent);
+    }
+  }
   return windows;
 }
 

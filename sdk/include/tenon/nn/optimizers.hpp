@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -29,6 +30,16 @@ struct UpdateRule {
   /// The numbers that change between steps, from the learning rate and the step, counted from 1.
   std::function<std::vector<double>(double, double)> factors;
   Formula formula;
+};
+
+/// An optimizer's options, the learning rate first, and the rule that follows from them.
+struct OptimizerSettings {
+  std::vector<std::string> names;
+  std::vector<double> values;
+  /// It checks the values.
+  UpdateRule (*rule_for)(const std::vector<double>&);
+  /// The moments that it has with any values.
+  std::vector<std::string> all_moments;
 };
 
 inline void check_setting(const std::string& name, double value, bool is_share = false) {
@@ -55,6 +66,7 @@ class Optimizer : public Stateful {
   /// Updates each parameter that has a gradient.
   void step() {
     const NoGradScope off;
+    follow_options();
     for (const Entry& entry : entries_) {
       const Tensor gradient = entry.parameter->grad();
       if (gradient.defined()) update(entry, gradient);
@@ -66,26 +78,31 @@ class Optimizer : public Stateful {
   }
 
   /// The learning rate. Changing it costs nothing.
-  [[nodiscard]] double lr() const { return *lr_; }
+  [[nodiscard]] double lr() const { return values_->front(); }
   void set_lr(double lr) {
     detail::check_setting("lr", lr);
-    *lr_ = lr;
+    values_->front() = lr;
   }
 
-  /// "lr", and under each parameter's name its "step" and its moments.
+  /// Its options, and under each parameter's name its "step", its moments, and for one of 16 bits
+  /// its "master" in float32.
   [[nodiscard]] std::vector<NamedTensor> state() const final {
-    const Runtime runtime = entries_.at(0).step.runtime();
-    std::vector<NamedTensor> result{
-        {"lr", runtime.wrap(lr_.get(), {}, {.deleter = [own = lr_] {}})}};
-    for (const Entry& entry : entries_) {
-      entry.follow();
-      const auto& [parameter, step, moments] = entry;
-      result.push_back({parameter.name() + ".step", step});
-      for (std::size_t i = 0; i < moments.size(); ++i) {
-        result.push_back({parameter.name() + "." + rule_.moments[i], moments[i]});
-      }
-    }
-    return result;
+    follow_options();
+    return tensors(
+        [](const std::string& /*option*/) { return true; },
+        [](const std::string& /*name*/, bool is_used, bool /*is_master*/) { return is_used; });
+  }
+  /// Options other than "lr" stay as they are unless they are offered. If they are, so are the
+  /// moments that they need. A master may be left out.
+  [[nodiscard]] std::vector<NamedTensor> state_to_load(
+      const std::function<bool(const std::string&)>& is_offered) const final {
+    follow_options();
+    const bool has_options = std::ranges::all_of(settings_.names, is_offered);
+    return tensors([&](const std::string& option) { return option == "lr" || is_offered(option); },
+                   [&](const std::string& name, bool is_used, bool is_master) {
+                     const bool may_differ = is_master || (has_options && moments_vary_);
+                     return may_differ ? is_offered(name) : is_used;
+                   });
   }
 
  private:
@@ -93,25 +110,34 @@ class Optimizer : public Stateful {
   friend class AdamW;
 
   struct Entry {
-    /// Catches up with a parameter that has moved.
-    void follow() const {
-      for (Tensor& moment : moments) {
-        if (moment.dtype() == widened(*parameter) && moment.device() == parameter->device())
-          continue;
-        moment = astype(moment, widened(*parameter), {.device = parameter->device()});
+    /// A moment or the master, beside the parameter as that is now. It starts as zeros.
+    const Tensor& kept(const std::string& name) const {
+      Tensor& x = tensors[name];
+      const DType dtype = widened(*parameter);
+      if (!x.defined())
+        x = parameter->runtime().zeros(parameter->shape(), dtype, parameter->device());
+      if (x.dtype() != dtype || x.device() != parameter->device()) {
+        x = astype(x, dtype, {.device = parameter->device()});
       }
+      return x;
     }
+    [[nodiscard]] bool has_master() const { return widened(*parameter) != parameter->dtype(); }
 
     Parameter parameter;
     Tensor step;
-    mutable std::vector<Tensor> moments;
+    mutable std::map<std::string, Tensor> tensors{};
   };
 
-  Optimizer(const std::vector<Parameter>& parameters, double lr, detail::UpdateRule rule)
-      : rule_(std::move(rule)),
-        // Each parameter may have a size of its own, and must not push out another's graph.
-        formula_(compile(in_widened(rule_.formula), {.cache_size = parameters.size() + 16})) {
-    set_lr(lr);
+  static constexpr const char* master = "master";
+
+  Optimizer(const std::vector<Parameter>& parameters, detail::OptimizerSettings settings,
+            bool moments_vary)
+      : settings_(std::move(settings)),
+        moments_vary_(moments_vary),
+        values_(std::make_shared<std::vector<double>>(settings_.values)),
+        rule_(settings_.rule_for(*values_)),
+        formula_(compiled(rule_, parameters.size())) {
+    set_lr(lr());
     if (parameters.empty())
       throw Error(ErrorCode::invalid_argument, "an optimizer needs parameters");
     std::set<std::string> names;
@@ -121,11 +147,43 @@ class Optimizer : public Stateful {
                     "an optimizer got \"" + x.name() +
                         "\" twice; list a parameter once, and make several modules parts of one");
       }
-      const Runtime runtime = x->runtime();
-      std::vector<Tensor> moments(rule_.moments.size());
-      for (Tensor& moment : moments) moment = runtime.zeros(x->shape(), widened(*x), x->device());
-      entries_.push_back({x, runtime.zeros({}, DType::int64, Cpu{}), std::move(moments)});
+      entries_.push_back({x, x->runtime().zeros({}, DType::int64, Cpu{})});
+      for (const std::string& name : rule_.moments) entries_.back().kept(name);
     }
+  }
+
+  /// Catches up with options that were loaded.
+  void follow_options() const {
+    settings_.values.front() = lr();
+    if (settings_.values == *values_) return;
+    rule_ = settings_.rule_for(*values_);
+    formula_ = compiled(rule_, entries_.size());
+    settings_.values = *values_;
+  }
+
+  /// `lists(name, is_used, is_master)` chooses among the parameters' tensors.
+  template <class ListsOption, class Lists>
+  [[nodiscard]] std::vector<NamedTensor> tensors(const ListsOption& lists_option,
+                                                 const Lists& lists) const {
+    const Runtime runtime = entries_.at(0).step.runtime();
+    std::vector<NamedTensor> result;
+    for (std::size_t i = 0; i < values_->size(); ++i) {
+      if (!lists_option(settings_.names[i])) continue;
+      result.push_back(
+          {settings_.names[i], runtime.wrap(&(*values_)[i], {}, {.deleter = [own = values_] {}})});
+    }
+    for (const Entry& entry : entries_) {
+      const std::string prefix = entry.parameter.name() + ".";
+      result.push_back({prefix + "step", entry.step});
+      for (const std::string& name : settings_.all_moments) {
+        const bool is_used = std::ranges::count(rule_.moments, name) != 0;
+        if (lists(prefix + name, is_used, false))
+          result.push_back({prefix + name, entry.kept(name)});
+      }
+      if (lists(prefix + master, entry.has_master(), true))
+        result.push_back({prefix + master, entry.kept(master)});
+    }
+    return result;
   }
 
   /// In 16 bits, the squares of small gradients would vanish.
@@ -133,14 +191,23 @@ class Optimizer : public Stateful {
     return x.dtype() == DType::float16 || x.dtype() == DType::bfloat16 ? DType::float32 : x.dtype();
   }
 
-  static detail::UpdateRule::Formula in_widened(const detail::UpdateRule::Formula& formula) {
-    return [formula](std::vector<Tensor> old, Tensor slope, const std::vector<Tensor>& factors) {
-      if (const DType wide = widened(slope); wide != slope.dtype()) {
-        old[0] = astype(old[0], wide);
-        slope = astype(slope, wide);
-      }
-      return formula(old, slope, factors);
-    };
+  /// In 16 bits most steps would be rounded away. So such a parameter has a master, which comes
+  /// last and takes its place wherever it still rounds to it.
+  static Compiled<detail::UpdateRule::Formula> compiled(const detail::UpdateRule& rule,
+                                                        std::size_t parameters) {
+    const detail::UpdateRule::Formula with_master =
+        [formula = rule.formula](std::vector<Tensor> old, const Tensor& slope,
+                                 const std::vector<Tensor>& factors) {
+          if (widened(slope) == slope.dtype()) return formula(old, slope, factors);
+          old.front() =
+              where(astype(old.back(), slope.dtype()) == old.front(), old.back(), old.front());
+          std::vector<Tensor> results = formula(old, astype(slope, widened(slope)), factors);
+          results.push_back(results.front());
+          results.front() = astype(results.back(), slope.dtype());
+          return results;
+        };
+    // Each parameter may have a size of its own, and must not push out another's graph.
+    return compile(with_master, {.cache_size = parameters + 16});
   }
 
   /// The real numbers of `x` in a row: a view, if it is contiguous.
@@ -151,12 +218,18 @@ class Optimizer : public Stateful {
 
   void update(const Entry& entry, const Tensor& gradient) const {
     const Tensor& x = *entry.parameter;
-    entry.follow();
     std::vector<Tensor> targets{x};
-    targets.insert(targets.end(), entry.moments.begin(), entry.moments.end());
+    for (const std::string& name : rule_.moments) targets.push_back(entry.kept(name));
+    if (entry.has_master()) targets.push_back(entry.kept(master));
+    // The rest is left from another dtype, or from other options.
+    if (entry.tensors.size() >= targets.size()) {
+      std::erase_if(entry.tensors, [&](const auto& named) {
+        return std::ranges::count(targets, named.second.raw(), &Tensor::raw) == 0;
+      });
+    }
     std::ranges::transform(targets, targets.begin(), flat);
     const double step = entry.step.item<double>() + 1;
-    const std::vector<double> numbers = rule_.factors(*lr_, step);
+    const std::vector<double> numbers = rule_.factors(lr(), step);
     std::vector<Tensor> factors(numbers.size());
     for (std::size_t i = 0; i < numbers.size(); ++i) {
       factors[i] = x.runtime().full({}, numbers[i], real_dtype(widened(x)), Cpu{});
@@ -182,10 +255,14 @@ class Optimizer : public Stateful {
     }
   }
 
-  detail::UpdateRule rule_;
-  Compiled<detail::UpdateRule::Formula> formula_;
-  /// The tensor that `state` lends may outlive the optimizer.
-  std::shared_ptr<double> lr_ = std::make_shared<double>();
+  /// With the values that the rule was made for.
+  mutable detail::OptimizerSettings settings_;
+  /// Whether the options decide which moments there are.
+  bool moments_vary_;
+  /// The options. The tensors that `state` lends may outlive the optimizer.
+  std::shared_ptr<std::vector<double>> values_;
+  mutable detail::UpdateRule rule_;
+  mutable Compiled<detail::UpdateRule::Formula> formula_;
   std::vector<Entry> entries_;
 };
 
@@ -201,10 +278,17 @@ struct SgdOptions {
 class Sgd : public Optimizer {
  public:
   explicit Sgd(const std::vector<Parameter>& parameters, const SgdOptions& options = {})
-      : Optimizer(parameters, options.lr, rule(options)) {}
+      : Optimizer(
+            parameters,
+            {{"lr", "momentum", "weight_decay", "nesterov"},
+             {options.lr, options.momentum, options.weight_decay, options.nesterov ? 1.0 : 0.0},
+             rule,
+             {"momentum_buffer"}},
+            true) {}
 
  private:
-  static detail::UpdateRule rule(const SgdOptions& options) {
+  static detail::UpdateRule rule(const std::vector<double>& values) {
+    const SgdOptions options{values[0], values[1], values[2], values[3] != 0};
     using Tensors = std::vector<Tensor>;
     detail::check_setting("momentum", options.momentum);
     detail::check_setting("weight_decay", options.weight_decay);
@@ -238,10 +322,16 @@ struct AdamWOptions {
 class AdamW : public Optimizer {
  public:
   explicit AdamW(const std::vector<Parameter>& parameters, const AdamWOptions& options = {})
-      : Optimizer(parameters, options.lr, rule(options)) {}
+      : Optimizer(parameters,
+                  {{"lr", "beta1", "beta2", "eps", "weight_decay"},
+                   {options.lr, options.beta1, options.beta2, options.eps, options.weight_decay},
+                   rule,
+                   {"exp_avg", "exp_avg_sq"}},
+                  false) {}
 
  private:
-  static detail::UpdateRule rule(const AdamWOptions& options) {
+  static detail::UpdateRule rule(const std::vector<double>& values) {
+    const AdamWOptions options{values[0], values[1], values[2], values[3], values[4]};
     using Tensors = std::vector<Tensor>;
     detail::check_setting("beta1", options.beta1, true);
     detail::check_setting("beta2", options.beta2, true);

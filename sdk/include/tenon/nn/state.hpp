@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <tenon/files.hpp>
@@ -146,15 +148,29 @@ void assign(const std::string& source, const std::vector<FileEntry>& offers,
   for (const auto& [target, value] : values) copy(Tensor::share(target), value.tensor);
 }
 
-inline void load_into(const std::vector<NamedTensor>& targets, const std::string& path,
-                      const nn::StateOptions& options) {
+/// Says whether a tensor of this name is on offer.
+using Offered = std::function<bool(const std::string&)>;
+
+inline Offered offered_in(const std::vector<FileEntry>& offers, const std::string& prefix) {
+  std::set<std::string> names;
+  for (const FileEntry& offer : offers) names.insert(offer.name);
+  return [names = std::move(names), prefix](const std::string& name) {
+    return names.contains(join_names(prefix, name));
+  };
+}
+
+/// `targets_for` takes an Offered.
+template <class Targets>
+void load_into(const Targets& targets_for, const std::string& path,
+               const nn::StateOptions& options) {
   const FileReader file(path);
   const std::vector<FileEntry> offers = file.entries();
-  assign(path, offers, targets, options, [&](std::size_t offer, const Tensor& target) {
-    // They wait in host memory, so that a device needs no room for a second model.
-    return file.read(target.runtime(), offers[offer].name,
-                     {.dtype = target.dtype(), .device = Cpu{}});
-  });
+  assign(path, offers, targets_for(offered_in(offers, options.prefix)), options,
+         [&](std::size_t offer, const Tensor& target) {
+           // They wait in host memory, so that a device needs no room for a second model.
+           return file.read(target.runtime(), offers[offer].name,
+                            {.dtype = target.dtype(), .device = Cpu{}});
+         });
 }
 
 }  // namespace tenon::detail
@@ -168,18 +184,27 @@ class Stateful {
 
   /// The tensors themselves, not copies: loading writes into them.
   [[nodiscard]] virtual std::vector<NamedTensor> state() const = 0;
+  /// The tensors for a load to fill, if some may be left out or added. `is_offered(name)` says
+  /// whether the load has one.
+  [[nodiscard]] virtual std::vector<NamedTensor> state_to_load(
+      const std::function<bool(const std::string&)>& /*is_offered*/) const {
+    return state();
+  }
 
   /// Copies values in by name, from any dtype and device. An error lists what is missing,
   /// unexpected or misshapen, and then nothing has changed.
   void set_state(const std::vector<NamedTensor>& values, const StateOptions& options = {}) const {
-    detail::assign("set_state: the list", detail::entries_of(values), state(), options,
+    const std::vector<FileEntry> offers = detail::entries_of(values);
+    detail::assign("set_state: the list", offers,
+                   state_to_load(detail::offered_in(offers, options.prefix)), options,
                    [&](std::size_t offer, const Tensor& target) {
                      return astype(values[offer].tensor, target.dtype());
                    });
   }
   /// The same from a safetensors or .npz file.
   void load(const std::string& path, const StateOptions& options = {}) const {
-    detail::load_into(state(), path, options);
+    detail::load_into([this](const auto& is_offered) { return state_to_load(is_offered); }, path,
+                      options);
   }
   /// Saves atomically, in the format that the extension names.
   void save(const std::string& path, const SaveOptions& options = {}) const {

@@ -22,6 +22,7 @@
 #include <tenon/c/files.h>
 #include <tenon/c/gradient.h>
 #include <tenon/c/graph.h>
+#include <tenon/c/index.h>
 #include <tenon/c/plugin.h>
 #include <tenon/c/profile.h>
 #include <tenon/c/runtime.h>

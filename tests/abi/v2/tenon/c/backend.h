@@ -66,7 +66,7 @@ typedef struct TenonBackend {
   /** The elementwise engine. */
   TenonError* (*run_program)(void* state, const TenonProgram* program);
 
-  /** For "cpu": the thread pool behind tenon_parallel_for. A forked child never calls it. */
+  /** For "cpu": the thread pool behind tenon_parallel_for. See also `survives_fork`. */
   TenonError* (*parallel_for)(void* state, int64_t count, int64_t grain, TenonRangeFunction body,
                               void* body_state);
   int64_t thread_count;
@@ -76,6 +76,17 @@ typedef struct TenonBackend {
   /** Gives, once, an error in finished work that has not stopped the device, such as an index out
    *  of range. The runtime asks after each wait whose caller can be told. */
   TenonError* (*take_error)(void* state, int32_t device);
+
+  /** Unless this is set, a forked child never calls `parallel_for`. */
+  int64_t survives_fork;
+  /** How much of each device the process can have, or zero if that is unknown. By default the
+   *  runtime caches nothing that would take it past half of this. */
+  uint64_t memory_bytes;
+  /** The runtime cuts blocks of 2 MiB and more at multiples of 64 KiB. With this it gives back each
+   *  part alone, and without it waits until the whole block is free. */
+  void (*deallocate_part)(void* state, int32_t device, void* memory, size_t bytes);
+  /** After the cache was emptied: gives the system what `deallocate` has kept. */
+  void (*trim)(void* state, int32_t device);
 } TenonBackend;
 
 /** Takes over `backend->state`, even on failure. */

@@ -191,7 +191,10 @@ enum {
   TENON_OP_FLOATING = 2,  /**< Elementwise: integers and bools become the default floating dtype. */
   TENON_OP_PREDICATE = 4, /**< Elementwise: the output is bool. */
   TENON_OP_EFFECTS = 8,   /**< Two equal calls are not interchangeable, as with random draws. */
-  TENON_OP_REAL_VALUED = 16 /**< Elementwise: complex inputs give the dtype of their parts. */
+  TENON_OP_REAL_VALUED = 16, /**< Elementwise: complex inputs give the dtype of their parts. */
+  /** A number is not rounded to the tensors' dtype. An elementwise op then computes in a wider one,
+   *  and its result is rounded. Any other gets such a number as float64 or as a 64-bit integer. */
+  TENON_OP_KEEPS_NUMBERS = 32
 };
 
 typedef struct TenonOp {
@@ -221,6 +224,11 @@ typedef struct TenonOp {
    *  only gain attributes. See `argument_count` in TenonKernel. */
   const char* const* additions;
   size_t addition_count;
+  /* Definitions of an elementwise op for inputs that promotion would change. They get the inputs as
+   * they are, and take precedence over kernels. `outputs` may hold a tensor to fill and return. */
+  TenonCallback complex_with_real;
+  /** For 64-bit integers that meet floats in a predicate, or a number of 2^53 or more. */
+  TenonCallback integer_with_floating;
 } TenonOp;
 
 TENON_API TenonError* tenon_register_op(TenonRegistry* registry, const TenonOp* op);

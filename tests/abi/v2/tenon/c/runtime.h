@@ -71,6 +71,9 @@ TENON_API TenonError* tenon_memory_trim(TenonRuntime* runtime, const TenonDevice
  *  have been drawn from it. */
 TENON_API TenonError* tenon_random_state(TenonRuntime* runtime, uint64_t* seed, uint64_t* draws);
 TENON_API TenonError* tenon_random_set_state(TenonRuntime* runtime, uint64_t seed, uint64_t draws);
+/** This process's number among those that train together. Each has dropout masks of its own. */
+TENON_API uint64_t tenon_random_rank(TenonRuntime* runtime);
+TENON_API void tenon_random_set_rank(TenonRuntime* runtime, uint64_t rank);
 
 /* Threads */
 

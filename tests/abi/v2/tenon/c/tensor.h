@@ -6,7 +6,8 @@
 
 enum {
   TENON_TENSOR_CONTIGUOUS = 1, /**< Row-major, without gaps. */
-  TENON_TENSOR_READ_ONLY = 2
+  TENON_TENSOR_READ_ONLY = 2,
+  TENON_TENSOR_FROZEN = 4 /**< Read-only, and nobody else changes the memory either. */
 };
 
 /** A reference-counted view of a storage. Only the library makes one, and these members never
@@ -38,7 +39,7 @@ typedef struct TenonLoan {
   size_t size;
   void* data;                /**< The element at index 0 of every axis, aligned for its dtype. */
   const TenonDevice* device; /**< Where it is. NULL means "cpu" here. */
-  uint32_t flags;            /**< TENON_TENSOR_READ_ONLY or 0. */
+  uint32_t flags;            /**< TENON_TENSOR_READ_ONLY, TENON_TENSOR_FROZEN or 0. */
   /** If set, runs once no tensor and no queued work uses the memory. */
   void (*deleter)(void* state);
   void* deleter_state;
@@ -66,7 +67,7 @@ TENON_API void tenon_tensor_release(TenonTensor* tensor);
 
 /** Announces direct use of `tensor->data`. The device's current stream waits for earlier work on
  *  it. With `writing`, it counts as one write, and fails for a read-only tensor or a recorded
- * result. */
+ *  result. From then on gradients save copies of the storage, whose later writes go unseen. */
 TENON_API TenonError* tenon_tensor_access(TenonTensor* tensor, int32_t writing);
 
 /** Writes `source`, broadcast, into `target`: any dtypes, layouts and devices. */

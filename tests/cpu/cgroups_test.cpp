@@ -1,5 +1,5 @@
-// The cgroup quota, read from made-up trees.
-#include "backend/processors.hpp"
+// The cgroups' limits, read from made-up trees.
+#include "backend/cgroups.hpp"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -11,9 +11,10 @@
 namespace tenon::cpu {
 namespace {
 
-/// `files` are by their path under /sys/fs/cgroup.
-std::optional<int> quota_with(const std::string& memberships,
-                              const std::map<std::string, std::string>& files) {
+/// By their path under /sys/fs/cgroup.
+using Files = std::map<std::string, std::string>;
+
+CgroupLimits limits_with(const std::string& memberships, const Files& files) {
   const std::filesystem::path root = testing::TempDir() + "cgroups" + std::to_string(getpid());
   const auto write = [](const std::filesystem::path& path, const std::string& text) {
     std::filesystem::create_directories(path.parent_path());
@@ -21,9 +22,24 @@ std::optional<int> quota_with(const std::string& memberships,
   };
   write(root / "proc/self/cgroup", memberships);
   for (const auto& [name, text] : files) write(root / "sys/fs/cgroup" / name, text);
-  const std::optional<int> quota = processor_quota(root);
+  const CgroupLimits limits = cgroup_limits(root);
   std::filesystem::remove_all(root);
-  return quota;
+  return limits;
+}
+
+std::optional<std::int64_t> quota_with(const std::string& memberships, const Files& files) {
+  return limits_with(memberships, files).processors;
+}
+
+TEST(CgroupMemory, IsTheTightestInEitherVersion) {
+  EXPECT_EQ(
+      limits_with("0::/a/b", {{"a/memory.max", "4096"}, {"a/b/memory.max", "max"}}).memory_bytes,
+      4096);
+  EXPECT_EQ(limits_with("3:memory:/a", {{"memory/a/memory.limit_in_bytes", "8192"},
+                                        {"memory/memory.limit_in_bytes", "9223372036854771712"}})
+                .memory_bytes,
+            8192);
+  EXPECT_FALSE(limits_with("0::/", {{"memory.max", "max"}}).memory_bytes);
 }
 
 TEST(CgroupQuota, RoundsUp) {

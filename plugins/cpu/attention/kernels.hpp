@@ -1,4 +1,4 @@
-// The CPU's kernels for embedding and attention. That of linear is with matmul's.
+// The CPU's kernels for attention and its gradient.
 #pragma once
 
 #include <tenon/c/plugin.h>
