@@ -2,14 +2,17 @@
 #include "backend/kernel_cache.hpp"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <boost/uuid/name_generator_sha1.hpp>
 #include <boost/uuid/uuid_io.hpp>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <map>
 
 namespace tenon::gpu {
 namespace {
@@ -27,6 +30,24 @@ Digest extend(const Digest& digest, const void* data, std::size_t bytes) {
 /// It covers the name, so one kernel's file does not pass for another's.
 Digest checksum(const std::string& name, std::span<const std::byte> code) {
   return extend(extend({}, name.data(), name.size()), code.data(), code.size());
+}
+
+/// Deletes the oldest entries past the folder's bound. Other files are the user's, and stay.
+void prune(const fs::path& folder) {
+  constexpr std::uintmax_t most_bytes = std::uintmax_t{256} << 20;
+  // Those that a crash has left half written have a suffix.
+  const std::string pattern = "????????-????-5???-????-????????????*";
+  std::error_code error;
+  std::multimap<fs::file_time_type, fs::path, std::greater<>> entries;
+  for (fs::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
+    if (fnmatch(pattern.c_str(), file->path().filename().c_str(), 0) != 0) continue;
+    entries.emplace(file->last_write_time(error), file->path());
+  }
+  std::uintmax_t bytes = 0;
+  for (const auto& [time, path] : entries) {
+    const std::uintmax_t size = fs::file_size(path, error);
+    if (!error && (bytes += size) > most_bytes) unlink(path.c_str());
+  }
 }
 
 /// Relative paths are ignored, as the XDG specification asks.
@@ -62,6 +83,9 @@ void CacheEntry::write(std::span<const std::byte> code) const {
   if (path_.empty()) return;
   std::error_code ignored;
   fs::create_directories(fs::path(path_).parent_path(), ignored);
+  // Listing a full folder takes as long as compiling a kernel.
+  static constinit std::atomic<unsigned> writes = 0;
+  if (writes++ % 256 == 0) prune(fs::path(path_).parent_path());
   std::string temporary = path_ + ".XXXXXX";
   const Digest sum = checksum(name_, code);
   const int file = mkostemp(temporary.data(), O_CLOEXEC);
