@@ -15,8 +15,8 @@ target_compile_definitions(tenon_system_mpi INTERFACE ${without_bindings})
 add_library(tenon_mpi_bridge MODULE bridge/fold.cpp)
 tenon_add_unit(tenon_mpi_bridge bridge
   bridge/channel.cpp bridge/process.cpp bridge/transfers.cpp bridge/verdict.cpp)
-target_include_directories(tenon_mpi_bridge PRIVATE .)
-target_link_libraries(tenon_mpi_bridge PRIVATE Tenon::sdk tenon_system_mpi)
+target_include_directories(tenon_mpi_bridge PRIVATE . ..)
+target_link_libraries(tenon_mpi_bridge PRIVATE Tenon::sdk tenon_system_mpi ${CMAKE_DL_LIBS})
 set_target_properties(tenon_mpi_bridge PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${TENON_PLUGIN_OUTPUT_DIRECTORY}/..
   INSTALL_RPATH "$ORIGIN/.."
@@ -29,7 +29,7 @@ if(TENON_INSTALL)
 endif()
 
 tenon_add_shipped_plugin(mpi)
-tenon_add_unit(tenon_mpi plugin collective.cpp gradients.cpp plugin.cpp world.cpp)
+tenon_add_unit(tenon_mpi plugin collective.cpp environment.cpp gradients.cpp plugin.cpp world.cpp)
 target_include_directories(tenon_mpi SYSTEM PRIVATE ${MPI_C_INCLUDE_DIRS})
 target_compile_definitions(tenon_mpi PRIVATE
   ${without_bindings} TENON_MPI_BRIDGE="$<TARGET_FILE_NAME:tenon_mpi_bridge>")

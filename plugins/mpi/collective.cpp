@@ -104,13 +104,19 @@ Plan make_plan(Communicator& ranks, Collective collective, const Tensor& x,
   return {request, {shape, x.dtype()}};
 }
 
-Tensor carry_out(Communicator& ranks, const Plan& plan, const Tensor& x) {
-  const Request& request = plan.request;
+Outcome carry_out(Communicator& ranks, Plan plan, const Tensor& x, bool gives_ticket,
+                  const Tensor& shown) {
+  Request& request = plan.request;
   const Membership& place = ranks.membership();
   const std::int64_t lead = leading_axis(request);
   Tensor input;
   Tensor output;
   Tensor result;
+  Tensor number;
+  Tensor ticket;
+  const auto on_device = [&](const Tensor& host) {
+    return x.device() == Cpu{} ? host : x.runtime().empty(host.shape(), host.dtype(), x.device());
+  };
   // All memory is found before the ranks agree to go ahead.
   together(ranks, request, [&] {
     if (request.collective != Collective::broadcast || request.root == place.rank) {
@@ -119,11 +125,17 @@ Tensor carry_out(Communicator& ranks, const Plan& plan, const Tensor& x) {
     }
     const Shape shape = with_axis_first(plan.result.shape, lead);
     output = x.runtime().empty(shape, x.dtype(), Cpu{});
-    result = x.device() == Cpu{} ? output : x.runtime().empty(shape, x.dtype(), x.device());
+    result = on_device(output);
+    if (shown.defined()) request.ticket = shown.item<std::int64_t>();
+    if (!gives_ticket) return;
+    number = x.runtime().empty({}, DType::int64, Cpu{});
+    ticket = on_device(number);
   });
-  ranks.run(request, bytes_of(input), bytes_of(output));
+  const std::int64_t count = ranks.run(request, bytes_of(input), bytes_of(output));
   if (result.raw() != output.raw()) copy(result, output);
-  return lead == 0 ? result : moveaxis(result, 0, lead);
+  if (gives_ticket) *number.data<std::int64_t>() = count;
+  if (ticket.raw() != number.raw()) copy(ticket, number);
+  return {lead == 0 ? result : moveaxis(result, 0, lead), ticket};
 }
 
 }  // namespace tenon::mpi

@@ -27,7 +27,14 @@ struct Plan {
 Plan make_plan(Communicator& ranks, Collective collective, const Tensor& x,
                const Settings& settings);
 
-/// On any device, through host memory.
-Tensor carry_out(Communicator& ranks, const Plan& plan, const Tensor& x);
+struct Outcome {
+  Tensor result;
+  /// A 0-d tensor, if it was asked for.
+  Tensor ticket;
+};
+
+/// On any device, through host memory. `shown` is the ticket that a backward call shows.
+Outcome carry_out(Communicator& ranks, Plan plan, const Tensor& x, bool gives_ticket = false,
+                  const Tensor& shown = {});
 
 }  // namespace tenon::mpi

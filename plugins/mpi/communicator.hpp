@@ -17,6 +17,8 @@ struct Membership {
   int node_size = 1;
   /// Its part of the processors that they may run on.
   int processors = 1;
+  /// Its rank in MPI_COMM_WORLD.
+  int world_rank = 0;
 };
 
 /// Any thread may call it. Each rank answers each collective call with one `run` or `refuse`.
@@ -28,8 +30,9 @@ class Communicator {
 
   /// Moves the bytes if every rank asks for the same, and else throws on every rank. A buffer that
   /// is split or joined has the ranks' parts one after the other. Only a root has an input.
-  virtual void run(const Request& request, std::span<const std::byte> input,
-                   std::span<std::byte> output) = 0;
+  /// Returns the call's ticket: its number, from 1, among those on which the ranks have agreed.
+  virtual std::int64_t run(const Request& request, std::span<const std::byte> input,
+                           std::span<std::byte> output) = 0;
 
   /// Tells the other ranks why this one cannot make the call, which throws on every rank.
   virtual void refuse(const Request& request, const Error& reason) = 0;

@@ -10,46 +10,53 @@
 namespace tenon::mpi {
 namespace {
 
-/// The mark keeps it from pairing with a forward call of a rank that has left this gradient out.
-Tensor call_backward(const char* op, const Tensor& x, Attributes attributes = {}) {
-  attributes.emplace_back("backward", true);
-  return call(op, {x}, attributes).front();
-}
-
 /// Deals out the gradient of a whole reduction. Ranks that tie for an extreme share it equally.
-Tensor share_of(const Tensor& grad, const Tensor& x, std::string_view reduction) {
+Tensor share_of(const Tensor& grad, const Tensor& own, std::string_view reduction,
+                const Tensor& ticket) {
   if (reduction == "sum") return grad;
-  const Tensor own = x.detach();
-  const Tensor extreme = call_backward("mpi.all_reduce", own, {{"reduction", reduction}});
+  const Tensor extreme =
+      call_recorded(Collective::all_reduce, own, {.reduction = reduction}, ticket);
   const Tensor ties = logical_or(own == extreme, isnan(own));
   const DType exact = grad.dtype() == DType::float64 ? DType::float64 : DType::float32;
-  return where(ties, grad / call_backward("mpi.all_reduce", astype(ties, exact)), 0);
+  return where(ties, grad / call_recorded(Collective::all_reduce, astype(ties, exact), {}, ticket),
+               0);
 }
 
 }  // namespace
 
-Tensor all_reduce_gradient(const Tensor& grad, const Tensor& x, std::string_view reduction) {
-  return share_of(call_backward("mpi.all_reduce", grad), x, reduction);
+Tensor call_recorded(Collective collective, const Tensor& x, const Settings& settings,
+                     const Tensor& ticket) {
+  // The rule saves this input, and not x, which only an extreme's gradient needs.
+  const Tensor operand = settings.reduction != "sum" ? x.detach() : Tensor();
+  return call(recorded_op, {x, operand, ticket},
+              {{"op", name_of(collective)},
+               {"reduction", settings.reduction},
+               {"root", settings.root},
+               {"split_axis", settings.split_axis},
+               {"concat_axis", settings.concat_axis}})
+      .front();
 }
 
-Tensor broadcast_gradient(const Tensor& grad, std::int64_t root) {
-  // From the op, so that a captured graph suits every rank.
-  const Tensor rank = grad.runtime().call("mpi.rank", {}, {{"device", grad.device()}}).front();
-  return where(rank == root, call_backward("mpi.all_reduce", grad), 0);
-}
-
-Tensor all_gather_gradient(const Tensor& grad, std::int64_t axis) {
-  return call_backward("mpi.reduce_scatter", grad, {{"axis", axis}});
-}
-
-Tensor reduce_scatter_gradient(const Tensor& grad, const Tensor& x, std::int64_t axis,
-                               std::string_view reduction) {
-  return share_of(call_backward("mpi.all_gather", grad, {{"axis", axis}}), x, reduction);
-}
-
-Tensor all_to_all_gradient(const Tensor& grad, std::int64_t split_axis, std::int64_t concat_axis) {
-  return call_backward("mpi.all_to_all", grad,
-                       {{"split_axis", concat_axis}, {"concat_axis", split_axis}});
+Tensor gradient_of(Collective collective, const Settings& settings, const Tensor& grad,
+                   const Tensor& operand, const Tensor& ticket) {
+  const auto exchanged = [&](Collective adjoint) {
+    return call_recorded(adjoint, grad,
+                         {.split_axis = settings.concat_axis, .concat_axis = settings.split_axis},
+                         ticket);
+  };
+  switch (collective) {
+    case Collective::all_reduce:
+      return share_of(exchanged(Collective::all_reduce), operand, settings.reduction, ticket);
+    case Collective::reduce_scatter:
+      return share_of(exchanged(Collective::all_gather), operand, settings.reduction, ticket);
+    case Collective::broadcast: {
+      // From the op, so that a captured graph suits every rank.
+      const Tensor rank = grad.runtime().call("mpi.rank", {}, {{"device", grad.device()}}).front();
+      return where(rank == settings.root, exchanged(Collective::all_reduce), 0);
+    }
+    case Collective::all_gather: return exchanged(Collective::reduce_scatter);
+    default: return exchanged(Collective::all_to_all);
+  }
 }
 
 }  // namespace tenon::mpi

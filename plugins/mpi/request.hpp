@@ -18,10 +18,12 @@ enum class Collective : std::int32_t {
   all_to_all
 };
 
+inline constexpr std::array collective_names{"mpi.barrier",        "mpi.all_reduce",
+                                             "mpi.broadcast",      "mpi.all_gather",
+                                             "mpi.reduce_scatter", "mpi.all_to_all"};
+
 constexpr const char* name_of(Collective collective) {
-  constexpr std::array names{"mpi.barrier",    "mpi.all_reduce",     "mpi.broadcast",
-                             "mpi.all_gather", "mpi.reduce_scatter", "mpi.all_to_all"};
-  return names.at(static_cast<std::size_t>(collective));
+  return collective_names.at(static_cast<std::size_t>(collective));
 }
 
 enum class Reduction : std::int32_t { sum, min, max };
@@ -48,6 +50,8 @@ struct Request {
   /// If ranks differed in this, some would later wait for a backward pass that others never make.
   bool needs_gradient = false;
   bool backward = false;
+  /// In a backward pass, the ticket of the call whose gradient this is.
+  std::int64_t ticket = 0;
   std::int64_t root = 0;
   std::int64_t split_axis = 0;
   std::int64_t concat_axis = 0;

@@ -21,7 +21,8 @@ void check_not_forked() {
   if (is_forked) throw Error(ErrorCode::unavailable, "a forked child cannot use MPI");
 }
 
-std::unique_ptr<Communicator> open(const MPI_Comm* given) {
+std::unique_ptr<Communicator> open(const void* given) {
+  check_hosts_library();
   Dl_info plugin{};
   dladdr(&is_forked, &plugin);
   const std::filesystem::path path =
@@ -35,14 +36,23 @@ std::unique_ptr<Communicator> open(const MPI_Comm* given) {
       bridge.find<decltype(tenon_mpi_open)>("tenon_mpi_open")(given));
 }
 
+std::optional<MPI_Comm> given_communicator(const Registry& registry) try {
+  return registry.object<MPI_Comm>("communicator");
+} catch (const Error&) {
+  // That of another MPI has another size.
+  check_hosts_library();
+  throw;
+}
+
 }  // namespace
 
-World::World(Registry& registry) {
+World::World(Registry& registry) : runtime_(registry.runtime().raw()) {
+  if (launcher_) tenon_random_set_rank(runtime_, launcher_->rank);
   const bool shares_node = registry.option<bool>("share_node").value_or(false);
   // The host may free its communicator as soon as the runtime has started.
-  if (const auto given = registry.object<MPI_Comm>("communicator")) {
+  if (const auto given = given_communicator(registry)) {
     check_not_forked();
-    communicator_ = open(&*given);
+    join(&*given);
   }
   if (shares_node) {
     const Membership& place = communicator().membership();
@@ -56,10 +66,17 @@ World::~World() {
   if (is_forked) std::ignore = communicator_.release();
 }
 
+void World::join(const void* given) {
+  std::unique_ptr<Communicator> ranks = open(given);
+  if (given == nullptr) check_launcher(launcher_, ranks->membership().size);
+  tenon_random_set_rank(runtime_, ranks->membership().world_rank);
+  communicator_ = std::move(ranks);
+}
+
 Communicator& World::communicator() {
   check_not_forked();
   const std::scoped_lock lock(mutex_);
-  if (communicator_ == nullptr) communicator_ = open(nullptr);
+  if (communicator_ == nullptr) join(nullptr);
   return *communicator_;
 }
 

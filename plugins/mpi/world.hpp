@@ -6,6 +6,7 @@
 #include <tenon/plugin/registry.hpp>
 
 #include "communicator.hpp"
+#include "environment.hpp"
 
 namespace tenon::mpi {
 
@@ -20,6 +21,11 @@ class World {
   Communicator& communicator();
 
  private:
+  /// Takes what tenon_mpi_open does.
+  void join(const void* given);
+
+  TenonRuntime* runtime_;
+  std::optional<Launcher> launcher_ = find_launcher();
   std::mutex mutex_;
   std::unique_ptr<Communicator> communicator_;
 };

@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include <tenon/mpi.hpp>
+#include <tenon/nn.hpp>
 #include <tenon/tenon.hpp>
 #include <thread>
 
 #include "support/errors.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace tenon {
 namespace {
@@ -134,6 +136,47 @@ TEST(Funneled, ACompiledFunctionHasTheEagerResultsAndGradients) {
     const Tensor expected = slope(x);
     EXPECT_LT(max(abs(fast_slope(x) - expected)).item<double>(), 1e-14);
     EXPECT_LT(max(abs(grad(fast_loss(x), {x})[0] - expected)).item<double>(), 1e-14);
+  }
+}
+
+TEST(Funneled, BackwardPassesThatReachDifferentCollectivesFailOnEveryRank) {
+  const Runtime runtime;
+  const Tensor x = runtime.ones({2});
+  x.set_requires_grad(true);
+  const bool takes_first = mpi::rank(runtime) == 0;
+  const auto loss = [&](const Tensor& y) {
+    const Tensor first = mpi::all_reduce(y);
+    const Tensor second = mpi::all_reduce(y * 5);
+    return sum(takes_first ? first : second);
+  };
+  const auto slope = [&](const Tensor& y) { return grad(loss(y), {y})[0]; };
+  const auto fast_loss = compile(loss);
+  const auto fast_slope = compile(slope);
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_ERROR(slope(x), gradient, "rank 0: ", "ranks 1 and 2: ", "in a backward pass");
+    EXPECT_ERROR(fast_loss(x).backward(), gradient, "in a backward pass");
+    EXPECT_ERROR(fast_slope(x), gradient, "in a backward pass");
+  }
+  // Nor do two runs of one compiled call pair up.
+  const auto fast_total = compile([](const Tensor& y) { return sum(mpi::all_reduce(y)); });
+  const std::array totals{fast_total(x), fast_total(x)};
+  EXPECT_ERROR(totals.at(takes_first ? 0 : 1).backward(), gradient, "in a backward pass");
+  // A rank that runs compiled agrees with those that do not.
+  const auto whole = [](const Tensor& y) { return grad(sum(mpi::all_reduce(y)), {y})[0]; };
+  EXPECT_EQ((takes_first ? compile(whole)(x) : whole(x)).to_vector<double>(), (Numbers{3, 3}));
+}
+
+TEST(Funneled, RanksThatLoadOneCheckpointHaveTheirOwnDropoutMasks) {
+  const Runtime runtime;
+  const test::ScratchFolder folder;
+  std::string path = folder.path() / "checkpoint.safetensors";
+  if (rank_in(MPI_COMM_WORLD) == 0) nn::save_checkpoint(runtime, path, {});
+  MPI_Bcast(path.data(), static_cast<int>(path.size()), MPI_CHAR, 0, MPI_COMM_WORLD);
+  nn::load_checkpoint(runtime, path, {});
+  EXPECT_EQ(tenon_random_rank(runtime.raw()), rank_in(MPI_COMM_WORLD));
+  const Tensor masks = mpi::all_gather(dropout(runtime.ones({1, 256})));
+  for (int rank = 0; rank < 3; ++rank) {
+    EXPECT_TRUE(any(masks[rank] != masks[(rank + 1) % 3]).item<bool>());
   }
 }
 

@@ -1,12 +1,11 @@
 // Joining the ranks, voting on calls, and leaving.
 #include "channel.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <string_view>
 
 #include "status.hpp"
+#include "support/processors.hpp"
 
 namespace tenon::mpi {
 namespace {
@@ -14,17 +13,14 @@ namespace {
 /// Each processor that this rank may run on counts as one over the number of ranks that may. So
 /// ranks that the launcher has bound apart keep all that they have.
 int share_of_processors(MPI_Comm node) {
-  // Linux has at most 8192.
-  std::array<cpu_set_t, 8192 / CPU_SETSIZE> mask{};
-  sched_getaffinity(0, sizeof(mask), mask.data());
-  const auto is_own = [&](std::size_t cpu) { return CPU_ISSET_S(cpu, sizeof(mask), mask.data()); };
-  std::vector<int> users(8 * sizeof(mask));
-  for (std::size_t cpu = 0; cpu < users.size(); ++cpu) users[cpu] = is_own(cpu);
+  const support::ProcessorSet own = support::allowed_processors();
+  std::vector<int> users(support::ProcessorSet::capacity);
+  for (std::size_t cpu = 0; cpu < users.size(); ++cpu) users[cpu] = own.contains(cpu) ? 1 : 0;
   check_status(MPI_Allreduce(MPI_IN_PLACE, users.data(), static_cast<int>(users.size()), MPI_INT,
                              MPI_SUM, node));
   double share = 1e-6;  // Three thirds must not round down.
   for (std::size_t cpu = 0; cpu < users.size(); ++cpu) {
-    if (is_own(cpu) != 0) share += 1.0 / users[cpu];
+    if (own.contains(cpu)) share += 1.0 / users[cpu];
   }
   return std::max(1, static_cast<int>(share));
 }
@@ -33,6 +29,7 @@ Membership membership_of(MPI_Comm ranks) {
   Membership place;
   check_status(MPI_Comm_rank(ranks, &place.rank));
   check_status(MPI_Comm_size(ranks, &place.size));
+  check_status(MPI_Comm_rank(MPI_COMM_WORLD, &place.world_rank));
   MPI_Comm node = MPI_COMM_NULL;
   check_status(MPI_Comm_split_type(ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
   check_status(MPI_Comm_rank(node, &place.node_rank));
@@ -67,10 +64,12 @@ Channel::Channel(MPI_Comm parent) {
   statements_.resize(place_.size);
 }
 
-void Channel::run(const Request& request, std::span<const std::byte> input,
-                  std::span<std::byte> output) {
+std::int64_t Channel::run(const Request& request, std::span<const std::byte> input,
+                          std::span<std::byte> output) {
   agree({request});
+  ++agreed_calls_;
   transfers_->run(request, input, output);
+  return agreed_calls_;
 }
 
 void Channel::refuse(const Request& request, const Error& reason) {

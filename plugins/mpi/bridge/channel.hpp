@@ -27,7 +27,8 @@ class Channel {
   [[nodiscard]] std::timed_mutex& mutex() noexcept { return mutex_; }
 
   /// These are Communicator's.
-  void run(const Request& request, std::span<const std::byte> input, std::span<std::byte> output);
+  std::int64_t run(const Request& request, std::span<const std::byte> input,
+                   std::span<std::byte> output);
   void refuse(const Request& request, const Error& reason);
 
   /// It does not wait: the others may be busy, or be waiting for this rank in the host's own calls.
@@ -55,6 +56,7 @@ class Channel {
   Membership place_;
   std::optional<Transfers> transfers_;
   std::vector<Statement> statements_;
+  std::int64_t agreed_calls_ = 0;
   Vote vote_;
   MPI_Request voting_ = MPI_REQUEST_NULL;
   /// A rank that has left.

@@ -161,10 +161,10 @@ class Session final : public Communicator {
     return channel_.membership();
   }
 
-  void run(const Request& request, std::span<const std::byte> input,
-           std::span<std::byte> output) override {
+  std::int64_t run(const Request& request, std::span<const std::byte> input,
+                   std::span<std::byte> output) override {
     const auto turn = process_.enter(channel_.mutex());
-    channel_.run(request, input, output);
+    return channel_.run(request, input, output);
   }
 
   void refuse(const Request& request, const Error& reason) override {

@@ -34,6 +34,7 @@ std::string describe(const Statement& statement) {
     if (!statement.is_refusal()) text += attributes_of(request);
   }
   text += request.backward ? ") in a backward pass" : ")";
+  if (request.ticket != 0) text += ", for the ranks' call " + std::to_string(request.ticket);
   return statement.is_refusal() ? text + ", which failed: " + statement.reason.data() : text;
 }
 
@@ -65,7 +66,9 @@ ErrorCode code_for(std::span<const Statement> statements) {
   if (differ(&Request::collective)) return ErrorCode::invalid_argument;
   if (differ(&Request::dtype)) return ErrorCode::dtype;
   if (differ(&Request::ndim) || differ(&Request::sizes)) return ErrorCode::shape;
-  if (differ(&Request::needs_gradient) || differ(&Request::backward)) return ErrorCode::gradient;
+  if (differ(&Request::needs_gradient) || differ(&Request::backward) || differ(&Request::ticket)) {
+    return ErrorCode::gradient;
+  }
   return ErrorCode::invalid_argument;
 }
 
