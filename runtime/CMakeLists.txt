@@ -29,7 +29,8 @@ tenon_add_unit(tenon_sdk ops ops/axes.cpp ops/bitwise.cpp ops/builtins.cpp ops/c
   ops/rounding.cpp ops/scans.cpp ops/sets.cpp ops/sorting.cpp ops/statistics.cpp ops/support.cpp
   ops/trigonometric.cpp ops/views.cpp)
 tenon_add_unit(tenon_sdk op_families ops/linalg/determinants.cpp ops/linalg/eigenproblems.cpp
-  ops/linalg/factors.cpp ops/linalg/matrices.cpp ops/linalg/norms.cpp ops/linalg/products.cpp
+  ops/linalg/factors.cpp ops/linalg/gaps.cpp ops/linalg/matrices.cpp
+  ops/linalg/norms.cpp ops/linalg/products.cpp
   ops/linalg/singular_values.cpp ops/linalg/systems.cpp ops/networks/activations.cpp
   ops/networks/attention.cpp ops/networks/convolution.cpp ops/networks/losses.cpp
   ops/networks/networks.cpp ops/networks/normalization.cpp ops/networks/pooling.cpp

@@ -173,6 +173,21 @@ def test_the_gradient_of_pinv_does_not_leave_the_range_early(tenon, shape, scale
     assert_close(gradient_of(tenon, pinv, x * scale) * scale**2, gradient_of(tenon, pinv, x))
 
 
+@in_doubles
+@pytest.mark.parametrize("shape", [(4, 4), (2, 6, 4), (4, 6)])
+def test_pinv_with_values_that_are_dropped_but_not_small(tenon, dtype, shape):
+    u, _, vh = np.linalg.svd(normal(shape, dtype), full_matrices=False)
+    x = u * [2, 2, 0.7, 0.7] @ vh
+    check_slope(tenon, lambda x: tenon.call("pinv", x, 0.5), x)
+
+
+def test_a_singular_matrix_leaves_the_other_gradients_of_slogdet_alone(tenon):
+    x = np.stack([np.zeros((3, 3)), regular(normal((3, 3), "f8"))])
+    gradient = gradient_of(tenon, output_of(tenon, "slogdet", 1), x)
+    assert np.isnan(gradient[0]).all()
+    assert_close(gradient[1], np.linalg.inv(x[1]).T)
+
+
 def test_exact_gradients_at_singular_matrices(tenon):
     x = np.array([[1.0, 2], [2, 4]])
     assert gradient_of(tenon, output_of(tenon, "det", 0), x).tolist() == [[4, -2], [-2, 1]]

@@ -1,5 +1,5 @@
 // The gradients of orthonormal columns, which a matrix determines only in part: not their phases,
-// not how they span a complement, and not how they span the space of a repeated value.
+// and not how they span a complement.
 #pragma once
 
 #include "ops/linalg/matrices.hpp"
@@ -24,33 +24,29 @@ inline Tensor with_free_phases(const Tensor& columns, const Tensor& grad,
   return grad - where(equal(indices_along(columns, -2), pivots), turns * std::complex(0.0, 1.0), 0);
 }
 
-/// The gradient of the first `count` columns, where the others complete them to a basis.
+/// For each matrix, whether turning its columns within their span changes the loss by more than
+/// rounding. That is the skew part of columns^H grad, which is tried on one vector without a
+/// pattern, because the whole product would cost more than the decomposition of a tall matrix did.
+inline Tensor depends_on_basis(const Tensor& columns, const Tensor& grad) {
+  const DType real = real_dtype(columns.dtype());
+  const Tensor steps = astype(reshape(indices_along(columns, -1), {-1, 1}), real);
+  const Tensor probe = astype(sin(square(steps + 1)), columns.dtype());
+  const Tensor skew =
+      adjoint_times(columns, matmul(grad, probe)) - adjoint_times(grad, matmul(columns, probe));
+  return column_norms(skew) >
+         vector_norm(grad, {-2, -1}, {.keepdims = true}) * std::sqrt(finfo(real).eps);
+}
+
+/// The gradient of the first `count` columns, where the others complete them to a basis. It is NaN
+/// if the loss depends on how they do.
 inline Tensor without_complement(const Tensor& columns, const Tensor& grad, std::int64_t count) {
   if (columns.size(-1) == count) return grad;
   const Tensor complement = from(columns, -1, count);
   const Tensor rest = with_free_phases(complement, from(grad, -1, count));
-  return before(grad, -1, count) -
-         matmul(complement, adjoint_times(rest, before(columns, -1, count)));
+  Tensor result =
+      before(grad, -1, count) - matmul(complement, adjoint_times(rest, before(columns, -1, count)));
+  if (complement.size(-1) == 1) return result;
+  return nan_where(depends_on_basis(complement.detach(), rest.detach()), result);
 }
-
-/// How far apart computed eigenvalues or singular values can lie if the true ones are equal.
-class Resolution {
- public:
-  explicit Resolution(const Tensor& values)
-      : limit_(as_column(largest(abs(values.detach()), -1)) *
-               (4 * std::sqrt(static_cast<double>(values.size(-1))) * finfo(values.dtype()).eps)) {}
-
-  [[nodiscard]] Tensor is_zero(const Tensor& gaps) const { return abs(gaps) <= limit_; }
-
-  /// x / gaps, or 0 where a gap is mere rounding. For a loss that does not depend on how such
-  /// vectors were chosen, x is mere rounding too.
-  [[nodiscard]] Tensor quotient(const Tensor& x, const Tensor& gaps) const {
-    const Tensor closed = is_zero(gaps);
-    return where(closed, 0, x / where(closed, 1, gaps));
-  }
-
- private:
-  Tensor limit_;
-};
 
 }  // namespace tenon::ops::linalg

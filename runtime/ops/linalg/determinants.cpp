@@ -74,6 +74,22 @@ Tensor det_gradient(const Tensor& grad, const Tensor& x) {
   return unpermuted(cofactors, permutation) * expand_dims(grad * parity, {-2, -1});
 }
 
+/// A multiple of x^-H. A singular matrix gets NaN, and leaves the rest of its batch alone.
+Tensor slogdet_gradient(const std::vector<Tensor>& grads, const Tensor& x, const Tensor& sign) {
+  Tensor weight = grads[1];
+  if (is_complex(x.dtype())) {
+    weight = weight + (imag(conjugate(sign) * grads[0]) * std::complex(0.0, 1.0));
+  }
+  const auto [packed, permutation, parity] = lu_factor(x);
+  const Tensor u = where(logical_and(diagonal_mask(packed), equal(packed, 0)), 1, packed);
+  const Tensor inverse = solve_triangular(adjoint(packed), inv_triangular(adjoint(u)),
+                                          {.upper = true, .unit_diagonal = true});
+  return unpermuted(inverse, permutation) *
+         expand_dims(nan_where(equal(sign, 0), weight), {-2, -1});
+}
+
+TensorSpec det_spec(const TensorSpec& x) { return {square_matrices(x.shape).batch, x.dtype}; }
+
 OpBuilder& determinant(Registry& registry, const char* name, const char* doc) {
   return registry.op(name, doc)
       .input("x")
@@ -85,10 +101,18 @@ OpBuilder& determinant(Registry& registry, const char* name, const char* doc) {
 }  // namespace
 
 void register_determinants(Registry& registry) {
-  determinant(registry, "det", "The determinant.").define(define_det).gradient(det_gradient);
+  determinant(registry, "det", "The determinant.")
+      .shape(det_spec)
+      .define(define_det)
+      .gradient(det_gradient);
 
   determinant(registry, "slogdet", "The determinant's sign, and the logarithm of its magnitude.")
-      .define(define_slogdet);
+      .shape([](const TensorSpec& x) {
+        const TensorSpec sign = det_spec(x);
+        return std::array<TensorSpec, 2>{sign, {sign.shape, real_dtype(x.dtype)}};
+      })
+      .define(define_slogdet)
+      .gradient(slogdet_gradient);
 }
 
 }  // namespace tenon::ops::linalg

@@ -1,6 +1,7 @@
 // The records of eigenproblems.
 #include "autograd/unused.hpp"
 #include "ops/linalg/bases.hpp"
+#include "ops/linalg/gaps.hpp"
 
 namespace tenon::ops::linalg {
 namespace {
@@ -35,7 +36,8 @@ std::array<Tensor, 2> eigenvalue_gradients(const Tensor& grad, const EigResult& 
 
 std::array<Tensor, 2> eigvalsh_gradients(const Tensor& grad, const Tensor& x, const Tensor& b,
                                          Bound count) {
-  return eigenvalue_gradients(grad, eigh(x, {.b = b, .count = count}), b.defined());
+  const EigResult pairs = eigh(x, {.b = b, .count = count});
+  return eigenvalue_gradients(weights_by_value(grad, pairs.eigenvalues), pairs, b.defined());
 }
 
 std::array<Tensor, 2> eigh_gradients(const std::vector<Tensor>& grads, const Tensor& x,
@@ -48,18 +50,38 @@ std::array<Tensor, 2> eigh_gradients(const std::vector<Tensor>& grads, const Ten
     all = {concat({values, from(whole.eigenvalues, -1, count)}, -1),
            concat({vectors, from(whole.eigenvectors, -1, count)}, -1)};
   }
-  const Tensor overlaps = adjoint_times(all.eigenvectors, with_free_phases(vectors, grads[1]));
-  const Resolution resolution(all.eigenvalues);
-  const Tensor gaps = as_row(values) - as_column(all.eigenvalues);
-  const Tensor inner =
-      where(diagonal_mask(gaps), as_row(grads[0]), resolution.quotient(overlaps, gaps));
-  const auto expanded = [&](const Tensor& middle) {
-    return hermitian_part(times_adjoint(matmul(all.eigenvectors, middle), vectors));
+  const auto padded = [missing = x.size(-1) - values.size(-1)](const Tensor& some) {
+    if (missing == 0) return some;
+    Shape shape = some.shape();
+    shape[-1] = missing;
+    return concat({some, some.runtime().zeros(shape, some.dtype(), some.device())}, -1);
+  };
+  const Tensor overlaps =
+      padded(adjoint_times(all.eigenvectors, with_free_phases(vectors, grads[1])));
+  const Tensor values_grad = padded(as_row(grads[0]));
+  Tensor weights = padded(column_norms(grads[1]));
+  if (b.defined()) weights = weights * matrix_transpose(column_norms(all.eigenvectors));
+
+  GapDivider divider(all.eigenvalues,
+                     autograd::is_unused(grads[0]) ? Tensor() : squeeze(values_grad, -2));
+  const Tensor row = as_row(all.eigenvalues);
+  const Tensor magnitudes = abs(overlaps.detach());
+  const Tensor is_diagonal = diagonal_mask(overlaps);
+  const Tensor turns = divider.divide({.torques = skew_part(overlaps),
+                                       .gaps = row - matrix_transpose(row),
+                                       .values = pair_maxima(divider.values()),
+                                       .weights = pair_sums(weights),
+                                       .slopes = pair_sums(divider.slopes()),
+                                       .stretches = pair_sums(as_row(diagonal(magnitudes))),
+                                       .shears = pair_sums(magnitudes),
+                                       .exempt = is_diagonal});
+  const Tensor inner = divider.checked(where(is_diagonal, values_grad, turns));
+  const auto expanded = [&v = all.eigenvectors](const Tensor& middle) {
+    return hermitian_part(times_adjoint(matmul(v, middle), v));
   };
   if (!b.defined()) return {expanded(inner), Tensor()};
-  // Vectors of one eigenvalue change only so as to stay orthonormal.
-  const Tensor stretch = where(resolution.is_zero(gaps), overlaps * 0.5, 0);
-  return {expanded(inner), -expanded((inner * as_row(values)) + stretch)};
+  // The second term keeps the vectors orthonormal under b.
+  return {expanded(inner), expanded((inner * pair_sums(row)) + overlaps) * -0.5};
 }
 
 std::array<TensorSpec, 2> eig_specs(const TensorSpec& x) {

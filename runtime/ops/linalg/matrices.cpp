@@ -1,6 +1,8 @@
 // What the records of linear algebra share.
 #include "ops/linalg/matrices.hpp"
 
+#include <limits>
+
 namespace tenon::ops {
 namespace linalg {
 
@@ -32,6 +34,11 @@ OpBuilder& primitive(Registry& registry, const char* name, const char* doc) {
 Tensor diagonal_mask(const Tensor& x) {
   return x.runtime().eye(x.size(-2),
                          {.n_cols = x.size(-1), .dtype = DType::bool_, .device = x.device()});
+}
+
+Tensor nan_where(const Tensor& condition, const Tensor& x) {
+  const Tensor one = x.runtime().ones({}, real_dtype(x.dtype()), x.device());
+  return x * where(condition, std::numeric_limits<double>::quiet_NaN(), one);
 }
 
 Tensor unpermuted(const Tensor& rows, const Tensor& permutation) {

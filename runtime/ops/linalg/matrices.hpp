@@ -45,6 +45,7 @@ OpBuilder& primitive(Registry& registry, const char* name, const char* doc);
 
 inline Tensor adjoint(const Tensor& x) { return matrix_transpose(conjugate(x)); }
 inline Tensor hermitian_part(const Tensor& x) { return (x + adjoint(x)) * 0.5; }
+inline Tensor skew_part(const Tensor& x) { return (x - adjoint(x)) * 0.5; }
 
 /// a^H b.
 inline Tensor adjoint_times(const Tensor& a, const Tensor& b) {
@@ -69,6 +70,14 @@ inline Tensor as_column(const Tensor& x) { return expand_dims(x, -1); }
 
 /// One bool matrix of the size of x's, which is true on its diagonal.
 Tensor diagonal_mask(const Tensor& x);
+
+/// The norm of each column, as a row through which no gradient flows.
+inline Tensor column_norms(const Tensor& x) {
+  return vector_norm(x.detach(), -2, {.keepdims = true});
+}
+
+/// A product, so that the result's own gradient is NaN there too.
+Tensor nan_where(const Tensor& condition, const Tensor& x);
 
 /// Undoes the exchanges of rows that lu_factor made.
 Tensor unpermuted(const Tensor& rows, const Tensor& permutation);

@@ -1,6 +1,7 @@
 // The records of the singular value decomposition, the pseudoinverse and the rank.
 #include "autograd/unused.hpp"
 #include "ops/linalg/bases.hpp"
+#include "ops/linalg/gaps.hpp"
 
 namespace tenon::ops::linalg {
 namespace {
@@ -15,7 +16,7 @@ std::array<TensorSpec, 3> svd_specs(const TensorSpec& x, bool full_matrices) {
 
 Tensor svdvals_gradient(const Tensor& grad, const Tensor& x) {
   const SvdResult factors = svd(x, {.full_matrices = false});
-  return matmul(factors.u * as_row(grad), factors.vh);
+  return matmul(factors.u * as_row(weights_by_value(grad, factors.s)), factors.vh);
 }
 
 Tensor svd_gradient(const std::vector<Tensor>& grads, Unused /*x*/, const Tensor& whole_u,
@@ -35,21 +36,48 @@ Tensor svd_gradient(const std::vector<Tensor>& grads, Unused /*x*/, const Tensor
 
   // U and V turning together divides by the gaps, and turning apart by the sums. Kept separate, the
   // second stays right where singular values are equal.
-  const Resolution resolution(s);
+  GapDivider divider(s, autograd::is_unused(grads[1]) ? Tensor() : grads[1]);
   const Tensor left = adjoint_times(u, u_grad);
   const Tensor right = adjoint_times(v, v_grad);
-  const auto skew_part = [](const Tensor& x) { return (x - adjoint(x)) * 0.5; };
-  const Tensor inner = resolution.quotient(skew_part(left + right), as_row(s) - as_column(s)) +
-                       resolution.quotient(skew_part(left - right), as_row(s) + as_column(s)) +
-                       where(diagonal_mask(left), as_row(grads[1]), 0);
+  const Tensor u_norms = column_norms(grads[0]);
+  const Tensor v_norms = column_norms(adjoint(grads[2]));
+  const Tensor weights = before(u_norms, -1, count) + before(v_norms, -1, count);
+  const Tensor magnitudes = abs(left.detach()) + abs(right.detach());
+  const Tensor stretches = as_row(diagonal(magnitudes));
+  const Tensor is_diagonal = diagonal_mask(left);
+  Pairs pairs{.torques = skew_part(left + right),
+              .gaps = as_row(s) - as_column(s),
+              .values = pair_maxima(divider.values()),
+              .weights = pair_sums(weights),
+              .slopes = pair_sums(divider.slopes()),
+              .stretches = pair_sums(stretches),
+              .shears = pair_sums(magnitudes),
+              .exempt = is_diagonal};
+  const Tensor together = divider.divide(pairs);
+  pairs.torques = skew_part(left - right);
+  pairs.gaps = pair_sums(as_row(s));
+  pairs.shears = {};
+  // A complex pair of vectors can also turn apart in phase.
+  if (is_complex(u.dtype())) pairs.exempt = {};
+  const Tensor inner = together + divider.divide(pairs) + where(is_diagonal, as_row(grads[1]), 0);
 
   // The vectors of the longer side can also leave the space that they span.
+  const auto leaving = [&](const Tensor& torques, const Tensor& norms) {
+    return divider.divide({.torques = torques,
+                           .gaps = as_row(s),
+                           .sizes = column_norms(torques),
+                           .values = divider.values(),
+                           .weights = weights + largest(from(norms, -1, count), -1),
+                           .slopes = divider.slopes(),
+                           .stretches = stretches});
+  };
   Tensor columns = matmul(u, inner);
-  if (u.size(-2) > count)
-    columns = columns + resolution.quotient(u_grad - matmul(u, left), as_row(s));
+  if (u.size(-2) > count) columns = columns + leaving(u_grad - matmul(u, left), u_norms);
   Tensor result = times_adjoint(columns, v);
-  if (v.size(-2) == count) return result;
-  return result + times_adjoint(u, resolution.quotient(v_grad - matmul(v, right), as_row(s)));
+  if (v.size(-2) > count) {
+    result = result + times_adjoint(u, leaving(v_grad - matmul(v, right), v_norms));
+  }
+  return divider.checked(result);
 }
 
 /// Which of the singular values `s` of x count as 0.
@@ -73,11 +101,28 @@ Tensor tall_pinv_gradient(const Tensor& grad, const Tensor& x, const Tensor& y) 
          adjoint_times(y, (t - matmul(t, matmul(y, x))) - adjoint(t));
 }
 
+/// What the dropped singular values add, unless they are rounding. A kept s and a dropped t turn by
+/// 1 / (s (s - t)) and 1 / (s (s + t)), where a t of 0 gives 1 / s^2 for both.
+Tensor truncation_gradient(const Tensor& grad, const Tensor& x, const Tensor& rtol) {
+  const auto [u, s, vh] = svd(x, {.full_matrices = false});
+  const Tensor is_dropped = negligible(x, s, rtol);
+  const Tensor is_real = s > largest(s, -1) * (4 * finfo(x.dtype()).eps);
+  const Tensor is_pair =
+      logical_and(as_column(logical_not(is_dropped)), as_row(logical_and(is_dropped, is_real)));
+  const Tensor kept = where(is_pair, as_column(s), 1);
+  const Tensor dropped = where(is_pair, as_row(s), 0);
+  const Tensor weights = adjoint(matmul(matmul(vh, grad), u));
+  const Tensor together = hermitian_part(weights) * (dropped / (kept - dropped)) / kept / kept;
+  const Tensor apart = skew_part(weights) * (dropped / (kept + dropped)) / kept / kept;
+  return matmul(matmul(u, (together - apart) + adjoint(together + apart)), vh);
+}
+
 /// At a constant rank. Unlike the gradient through `svd`, it holds at equal singular values.
-Tensor pinv_gradient(const Tensor& grad, const Tensor& x, Unused /*rtol*/, const Tensor& y) {
-  if (x.size(-2) >= x.size(-1)) return tall_pinv_gradient(grad, x, y);
-  return matrix_transpose(
-      tall_pinv_gradient(matrix_transpose(grad), matrix_transpose(x), matrix_transpose(y)));
+Tensor pinv_gradient(const Tensor& grad, const Tensor& x, const Tensor& rtol, const Tensor& y) {
+  const Tensor truncation = truncation_gradient(grad, x, rtol);
+  if (x.size(-2) >= x.size(-1)) return tall_pinv_gradient(grad, x, y) + truncation;
+  return truncation + matrix_transpose(tall_pinv_gradient(
+                          matrix_transpose(grad), matrix_transpose(x), matrix_transpose(y)));
 }
 
 OpBuilder& with_cutoff(Registry& registry, const char* name, const char* doc) {
