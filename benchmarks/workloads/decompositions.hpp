@@ -145,7 +145,7 @@ void add_decompositions() {
     add("batched/" + std::to_string(size), {.size = size, .batch = 4096 / size});
   }
 
-  // Tenon runs the first on its own threads, and the second on the library's.
+  // Threads that spin after one kind of work would slow the other.
   const auto ops = brief_ops_work<Library>;
   const auto eigh = [] { return eigh_work<Library>({500}); };
   const auto svdvals = [] { return svdvals_work<Library>({800}); };

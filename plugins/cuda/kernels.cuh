@@ -64,10 +64,29 @@ TENON_DEVICE void screen_general(void* data, int64 size, int64 count, int32* not
   });
 }
 
-/// Fills those of the same matrices with NaN that were not finite, or whose system was not.
 template <class T>
-TENON_DEVICE void spoil_solutions(void* data, int64 size, int64 count, int32* of_sides,
-                                  int32* of_systems, bool is_one_system) {
+TENON_DEVICE bool is_safe_divisor(T x) {
+  return isfinite(x);
+}
+/// A complex division adds the parts, or multiples of them.
+template <class T>
+TENON_DEVICE bool is_safe_divisor(complex<T> z) {
+  return isfinite(z.real() * T(4)) && isfinite(z.imag() * T(4));
+}
+
+/// Notes the factors with a pivot that has overflowed, or may as it divides. Only those can leave a
+/// solution finite and wrong, because any other overflow stays in what is computed from it.
+template <class T>
+TENON_DEVICE void screen_pivots(void* data, int64 n, int64 count, int32* not_finite) {
+  for_each_index(count * n, [&](int64 i) {
+    if (!is_safe_divisor(static_cast<T*>(data)[i * n + i % n])) not_finite[i / n] = 1;
+  });
+}
+
+/// Fills with NaN the solutions whose right sides were not finite, or whose system was not.
+template <class T>
+TENON_DEVICE void invalidate_solutions(void* data, int64 size, int64 count, int32* of_sides,
+                                       int32* of_systems, bool is_one_system) {
   const auto nan = static_cast<decltype(abs(T()))>(gpu::bit_cast<float>(0x7fc00000));
   for_each_index(count, [&](int64 i) {
     if (of_sides[i / size] == 0 && of_systems[is_one_system ? 0 : i / size] == 0) return;

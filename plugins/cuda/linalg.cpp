@@ -16,7 +16,7 @@ namespace {
 using support::not_definite;
 using support::not_finite;
 using support::singular;
-constexpr support::Flaw not_converged = "kept cuSOLVER from converging";
+constexpr support::Failure not_converged = "kept cuSOLVER from converging";
 
 /// A copy for a library to work on.
 struct Work {
@@ -91,7 +91,8 @@ bool solve_systems(const gpu::WholeCall& whole, const LibraryCall& call, const R
   call.run("screen_general", sides.dtype, result.size(), sides.data, size, result.size(),
            of_sides[0]);
   run(a.matrices, sides, findings);
-  call.run("spoil_solutions", sides.dtype, result.size(), sides.data, size, result.size(),
+  sweep(call, "screen_pivots", a.matrices, findings[0]);
+  call.run("invalidate_solutions", sides.dtype, result.size(), sides.data, size, result.size(),
            of_sides[0], findings[0], is_shared);
   findings.raise("x1", x1);
   copy(result, b.tensor);

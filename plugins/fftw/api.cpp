@@ -23,7 +23,12 @@ void lock_against_the_host(const support::Library& library, bool is_single,
   if (!library.path().filename().native().starts_with(stem + ".so")) return;
   const std::filesystem::path threads = library.path_beside(stem + "_threads.so.3");
   if (!exists(threads)) return;
-  support::Library({threads}, "").find<void()>((prefix + "make_planner_thread_safe").c_str())();
+  // The lock must go into this FFTW, even if the host has another.
+  const std::string own = prefix + "malloc";
+  const bool is_hosts = dlsym(RTLD_DEFAULT, own.c_str()) == library.find<void>(own.c_str());
+  const support::Library companion =
+      is_hosts ? support::Library({threads}, "") : support::Library({threads}, "", {own.c_str()});
+  companion.find<void()>((prefix + "make_planner_thread_safe").c_str())();
 }
 
 }  // namespace

@@ -22,7 +22,8 @@ const Api& Planner::api(bool is_single) {
   const support::Library library =
       option.open({is_single ? "libfftw3f.so.3" : "libfftw3.so.3"},
                   "the plugin \"fftw\" needs it, so install FFTW 3, or name another library as " +
-                      option.pointer() + " in the config");
+                      option.pointer() + " in the config",
+                  {is_single ? "fftwf_malloc" : "fftw_malloc"});
   std::ignore = support::is_exiting();
   return api.emplace(library, is_single);
 }

@@ -7,6 +7,7 @@ TENON_PLUGIN("lapack", TENON_VERSION, registry) {
       registry.own<LazyLibrary>(tenon::support::LibraryOption(registry, "lapack", "library"));
   register_factors(registry, library);
   register_hermitian(registry, library);
+  register_lu(registry, library);
   register_spectra(registry, library);
   register_systems(registry, library);
 }

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <climits>
@@ -13,7 +14,10 @@
 #include <string>
 #include <string_view>
 #include <tenon/plugin/registry.hpp>
+#include <utility>
 #include <vector>
+
+#include "support/home.hpp"
 
 namespace tenon::support {
 
@@ -24,13 +28,30 @@ inline std::filesystem::path resolve_links(const char* path) {
   return realpath(path, resolved.data()) != nullptr ? resolved.data() : path;
 }
 
-/// It is never closed: its threads and exit handlers outlive any runtime.
+inline bool is_loaded(const std::string& name) {
+  void* const handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle != nullptr) dlclose(handle);
+  return handle != nullptr;
+}
+
+/// Names that a library defines, and that another with the same interface would too.
+using Symbols = std::initializer_list<const char*>;
+
+/// Once in use it is never closed: its threads and exit handlers outlive any runtime.
 class Library {
  public:
   /// Opens the first of `names` that is there, or throws ErrorCode::unavailable with `advice`.
-  Library(const std::vector<std::string>& names, const std::string& advice) {
+  ///
+  /// A library's calls of its own functions go to the host's, where it has any by those names. So
+  /// if the host has one of `own`, the library is made to look in itself first. It is not
+  /// otherwise, because it then also passes over a `malloc` that the host has replaced.
+  Library(const std::vector<std::string>& names, const std::string& advice, Symbols own = {}) {
+    const bool has_rival = std::ranges::any_of(
+        own, [](const char* symbol) { return dlsym(RTLD_DEFAULT, symbol) != nullptr; });
     for (const std::string& name : names) {
-      handle_ = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+      // The sanitizers refuse RTLD_DEEPBIND in dlopen.
+      handle_ = has_rival ? dlmopen(LM_ID_BASE, name.c_str(), RTLD_NOW | RTLD_DEEPBIND)
+                          : dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
       if (handle_ != nullptr) return;
       const std::string reason = dlerror();  // NOLINT(concurrency-mt-unsafe): it is per thread
       const bool is_missing = reason.starts_with(name + ": cannot open shared object file");
@@ -67,6 +88,9 @@ class Library {
     return {{path_beside(name), name}, "it belongs with " + path().native()};
   }
 
+  /// For one of which nothing has been called yet. No copy of this may be used afterwards.
+  void close() { dlclose(std::exchange(handle_, nullptr)); }
+
   /// Tells apart builds that report the same version.
   [[nodiscard]] std::string fingerprint() const {
     const std::filesystem::path file = path();
@@ -83,6 +107,7 @@ class LibraryOption {
   LibraryOption(const Registry& registry, const char* plugin, const char* key)
       : pointer_(std::string("/plugins/") + plugin + "/" + key),
         name_(registry.option<std::string>(key)) {
+    if (name_) name_ = expand_home(*name_, pointer_);
     // Any other path would depend on the working directory.
     if (name_ && !name_->starts_with('/') &&
         (name_->empty() || name_->find('/') != std::string::npos)) {
@@ -93,11 +118,12 @@ class LibraryOption {
 
   [[nodiscard]] bool is_set() const noexcept { return name_.has_value(); }
   [[nodiscard]] const std::string& pointer() const noexcept { return pointer_; }
+  [[nodiscard]] std::string name_or(const char* usual) const { return name_.value_or(usual); }
 
-  [[nodiscard]] Library open(const std::vector<std::string>& usual,
-                             const std::string& advice) const {
-    return name_ ? Library({*name_}, "correct " + pointer_ + " in the config")
-                 : Library(usual, advice);
+  [[nodiscard]] Library open(const std::vector<std::string>& usual, const std::string& advice,
+                             Symbols own = {}) const {
+    return name_ ? Library({*name_}, "correct " + pointer_ + " in the config", own)
+                 : Library(usual, advice, own);
   }
 
  private:

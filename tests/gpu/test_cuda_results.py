@@ -85,6 +85,16 @@ def test_solve_triangular(cuda, dtype, shape, upper, unit):
     assert_close(actual, np.linalg.solve(meant, b))
 
 
+@in_each_way
+def test_a_pivot_that_overflows_makes_its_solution_nan(cuda, dtype, shape):
+    x = np.broadcast_to(np.eye(shape[-1], dtype=dtype), shape).copy()
+    first = (0,) * (len(shape) - 2)
+    x[first][:2, :2] = np.array([[1, 1], [1, -1]], dtype) * (np.finfo(dtype).max * 0.875)
+    found = run(cuda, "solve", x, x[..., 1:2] / 2).reshape(-1, shape[-1])
+    assert np.isnan(found[0]).all()
+    assert (found[1:] == np.eye(shape[-1])[1] / 2).all()
+
+
 def check_eigenproblem(cuda, x, b, count):
     inputs = [as_read(x)] if b is None else [as_read(x), as_read(b)]
     b = np.eye(x.shape[-1], dtype=x.dtype) if b is None else b

@@ -141,6 +141,7 @@ def test_processes_fill_one_cache_at_once(start_process, fresh, tmp_path):
     [
         ({}, {"XDG_CACHE_HOME": "{}/cache", "HOME": "{}/home"}, ["cache/tenon/kernels"]),
         ({}, {"XDG_CACHE_HOME": "relative", "HOME": "{}/home"}, ["home/.cache/tenon/kernels"]),
+        ({"kernel_cache": "~/kernels"}, {"HOME": "{}/home"}, ["home/kernels"]),
         ({}, {}, []),
         ({"kernel_cache": ""}, {"HOME": "{}/home"}, []),
     ],

@@ -33,7 +33,7 @@ bool is_near(const Tensor& a, const Tensor& b) { return max(abs(a - b)).item<dou
 
 bool inverts(const Tensor& x) { return is_near(matmul(x, inv(x)), x.runtime().eye(x.size(-1))); }
 
-/// Large enough for the library's own threads. It fills whole pages, so a read past it faults.
+/// Large enough for a team. It fills whole pages, so a read past it faults.
 void decompose_large(const Runtime& runtime) {
   std::ignore = svdvals(runtime.eye(512, {.dtype = DType::complex64}));
 }

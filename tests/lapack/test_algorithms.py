@@ -105,6 +105,35 @@ def test_eigenvectors_are_found_in_blocks(runtime, size, count, dtype):
     assert_close(vectors.conj().T @ vectors, np.eye(count))
 
 
+BLOCKED = [(193, 193), (330, 201), (201, 330), (257, 256), (1200, 33), (33, 1200), (260, 200)]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", BLOCKED)
+@pytest.mark.parametrize("mode", ["reduced", "complete"])
+def test_qr_has_the_same_bits_at_any_thread_count(runtime, serial, shape, mode, dtype):
+    x = normal(shape, dtype)
+    q, r = call(runtime, "qr", x, mode=mode)
+    assert_close(r, np.linalg.qr(x, mode).R)
+    assert_close(q @ r, x)
+    assert_close(q.conj().T @ q, np.eye(q.shape[1]))
+    assert all(map(np.array_equal, (q, r), call(serial, "qr", x, mode=mode)))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [*BLOCKED, (3, 210, 200)])
+@pytest.mark.parametrize("full", [False, True])
+def test_singular_vectors_are_found_in_blocks(runtime, shape, full, dtype):
+    x, count = normal(shape, dtype), min(shape[-2:])
+    x[..., 7] = 0
+    u, s, vh = call(runtime, "svd", x, full_matrices=full)
+    assert_close(s, np.linalg.svdvals(x))
+    assert_close(*call(runtime, "svdvals", x), s)
+    assert_close(u[..., :count] * s[..., None, :] @ vh[..., :count, :], x)
+    for columns in (u, vh.mT):
+        assert_close(columns.conj().mT @ columns, np.eye(columns.shape[-1]))
+
+
 @pytest.mark.parametrize("scale", [0, 1e-310, 1e-200, 1e200, 5e307])
 def test_eigenvalues_keep_their_accuracy_at_any_scale(runtime, scale):
     x = definite(30, "c16")
@@ -120,11 +149,11 @@ def test_problems_that_share_b_do_not_disturb_each_other(runtime):
 
 
 @pytest.mark.parametrize("place", [0, 64, 150, 299])
-@pytest.mark.parametrize(("op", "flaw"), [("cholesky", "definite"), ("inv", "singular")])
-def test_a_failure_in_any_block_ends_them_all(runtime, op, flaw, place):
+@pytest.mark.parametrize(("op", "reason"), [("cholesky", "definite"), ("inv", "singular")])
+def test_a_failure_in_any_block_ends_them_all(runtime, op, reason, place):
     x = definite(300, "f8")
     x[place] = x[:, place] = 0
-    with pytest.raises(TenonError, match=f"^{op}: x is .*{flaw}$"):
+    with pytest.raises(TenonError, match=f"^{op}: x is .*{reason}$"):
         call(runtime, op, x)
 
 

@@ -3,6 +3,7 @@
 
 #include "backend/gpu.hpp"
 #include "backend/kernel_cache.hpp"
+#include "support/home.hpp"
 
 namespace tenon::gpu {
 namespace {
@@ -14,13 +15,14 @@ Driver& driver_of(void* state) { return self(state).driver(); }
 std::string cache_folder(const Registry& registry, const std::string& plugin) {
   const auto given = registry.option<std::string>("kernel_cache");
   if (!given) return default_cache_folder();
-  if (!given->empty() && !given->starts_with('/')) {
-    throw Error(ErrorCode::config, "/plugins/" + plugin +
-                                       R"(/kernel_cache: expected an absolute path, or "" for )"
-                                       R"(no cache, but found ")" +
-                                       *given + '"');
+  const std::string pointer = "/plugins/" + plugin + "/kernel_cache";
+  std::string folder = support::expand_home(*given, pointer);
+  if (!folder.empty() && !folder.starts_with('/')) {
+    throw Error(
+        ErrorCode::config,
+        pointer + R"(: expected an absolute path, or "" for no cache, but found ")" + folder + '"');
   }
-  return *given;
+  return folder;
 }
 
 void add_memory(TenonBackend& backend) {

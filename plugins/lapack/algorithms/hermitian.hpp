@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "algorithms/range.hpp"
 #include "algorithms/tridiagonal.hpp"
 
 namespace tenon::lapack {
@@ -44,7 +45,8 @@ class HermitianSolver {
 
   /// Gives the lowest `values`, and as many `vectors` or none. Returns whether they converged.
   bool solve(std::span<Real> values, const Matrix<T>& vectors) {
-    const int exponent = scale();
+    // Near 1, the elements' squares are safe.
+    const int exponent = scale_down(a_, exponent_of(a_, Part::upper), Part::upper);
     TridiagonalReduction<T>(team_, a_, {diagonal_, beside_, tau_}, work_).run();
     if (vectors.columns == 0) {
       if (call_.sterf(size_, diagonal_, beside_) != 0) return false;
@@ -62,24 +64,6 @@ class HermitianSolver {
   static_assert(2 * block >= TridiagonalReduction<T>::work_columns);
 
   static std::int64_t squares(std::int64_t size) { return (size * size) + tridiagonal_work(size); }
-
-  /// Brings the elements near 1, where their squares are safe. Returns the power of 2 that it took.
-  int scale() {
-    using Limits = std::numeric_limits<Real>;
-    Real largest = 0;
-    for (Int j = 0; j < size_; ++j) {
-      for (const Real x : numbers_of(a_.part_of(j, Part::upper))) {
-        largest = std::max(largest, std::abs(x));
-      }
-    }
-    const int exponent =
-        std::clamp(std::ilogb(largest), Limits::min_exponent, Limits::max_exponent - 2);
-    const Real factor = std::ldexp(Real(1), -exponent);
-    for_each_column(team_, a_, [&](Int j) {
-      for (Real& x : numbers_of(a_.part_of(j, Part::upper))) x *= factor;
-    });
-    return exponent;
-  }
 
   /// Leaves the values in `diagonal_`.
   bool solve_tridiagonal(const Matrix<T>& vectors) {

@@ -72,6 +72,9 @@ struct Matrix {
   [[nodiscard]] Matrix some_rows(Int start, Int count) const {
     return {at(start, 0), count, columns, stride};
   }
+  [[nodiscard]] Matrix some_columns(Int start, Int count) const {
+    return {at(0, start), rows, count, stride};
+  }
   [[nodiscard]] Line<T> row(Int index) const { return {at(index, 0), columns, stride}; }
   [[nodiscard]] Line<T> column(Int index) const { return {at(0, index), rows, 1}; }
 

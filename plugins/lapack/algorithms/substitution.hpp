@@ -3,7 +3,7 @@
 #pragma once
 
 #include "algorithms/matrix.hpp"
-#include "algorithms/tiny.hpp"
+#include "algorithms/plain.hpp"
 
 namespace tenon::lapack {
 
@@ -25,7 +25,7 @@ struct Triangle {
 
   /// Overwrites the right sides `y` with the solutions, from the unknown `begin` up to `end`.
   void solve(const Routines<T>& call, const Matrix<T>& y, Int begin, Int end) const {
-    if (std::max(size, y.rows) <= tiny::largest) return solve_tiny(y);
+    if (std::max(size, y.rows) <= plain::largest) return solve_plainly(y);
     const auto part = static_cast<char>(stored);
     const char diagonal = has_unit_diagonal ? 'U' : 'N';
     const T* const a = data + (std::int64_t{begin} * size) + begin;
@@ -47,11 +47,9 @@ struct Triangle {
     solve(call, y, is_lower() ? first : 0, is_lower() ? size : first + y.rows);
   }
 
- private:
-  [[nodiscard]] bool is_lower() const { return (stored == Part::lower) != is_transposed; }
-
-  void solve_tiny(const Matrix<T>& y) const {
-    const auto a = [&](Int i, Int j) {
+  /// As `solve`, without the library.
+  void solve_plainly(const Matrix<T>& y) const {
+    const auto a = [&](std::int64_t i, std::int64_t j) {
       return data[is_transposed ? (i * size) + j : (j * size) + i];
     };
     for (Int step = 0; step < size; ++step) {
@@ -64,6 +62,18 @@ struct Triangle {
       }
     }
   }
+
+ private:
+  [[nodiscard]] bool is_lower() const { return (stored == Part::lower) != is_transposed; }
 };
+
+/// Makes the exchanges of `factor_lu` in the right sides `y`.
+template <class T>
+void exchange_unknowns(const Matrix<T>& y, const Int* pivots) {
+  for (Int i = 0; i < y.columns; ++i) {
+    const Int other = pivots[i] - 1;
+    if (other != i) std::swap_ranges(y.at(0, i), y.at(y.rows, i), y.at(0, other));
+  }
+}
 
 }  // namespace tenon::lapack

@@ -11,11 +11,13 @@
 namespace tenon::lapack {
 
 /// Some of the runtime's threads, each of which calls the library without the library's threads.
-/// Whoever makes one has their seats.
+/// Whoever makes one has their slots.
 class Team {
  public:
-  Team(Context context, Library& library, int size)
-      : context_(context), library_(&library), size_(size) {}
+  /// Work is cut for `size` members even if there are fewer `threads`, so that the bits of a result
+  /// do not depend on what else the process is doing.
+  Team(Context context, Library& library, int size, int threads)
+      : context_(context), library_(&library), size_(size), threads_(std::min(size, threads)) {}
 
   [[nodiscard]] int size() const { return size_; }
   template <class T>
@@ -27,7 +29,7 @@ class Team {
   /// wait for an earlier one. No two that run at once have the same member.
   template <class Task>
   void for_each(std::int64_t count, const Task& task) const {
-    if (size_ > 1 && count > 1) return share(count, std::cref(task));
+    if (threads_ > 1 && count > 1) return share(count, std::cref(task));
     for (std::int64_t index = 0; index < count; ++index) task(index, 0);
   }
 
@@ -51,6 +53,7 @@ class Team {
   Context context_;
   Library* library_;
   int size_;
+  int threads_;
 };
 
 }  // namespace tenon::lapack

@@ -1,44 +1,19 @@
 // Cholesky and LU factors, computed a block of columns at a time by a team.
-//
-// Each block is one task, which applies the blocks to its left as they are finished. So there is no
-// barrier between steps, and a block stays in one cache. The blocks depend on the size alone, so
-// the bits, and whether a borderline matrix fails, are the same at any thread count.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
-#include <limits>
 
+#include "algorithms/blocks.hpp"
 #include "algorithms/matrix.hpp"
-#include "algorithms/tiny.hpp"
+#include "algorithms/plain.hpp"
 
 namespace tenon::lapack {
-
-/// How many of a matrix's columns are finished.
-class Progress {
- public:
-  void wait_for(Int count) const {
-    for (Int seen = count_; seen < count; seen = count_) count_.wait(seen);
-  }
-  void reach(Int count) {
-    count_ = count;
-    count_.notify_all();
-  }
-
- private:
-  std::atomic<Int> count_ = 0;
-};
-
-/// Wider blocks make faster products, and narrower ones more tasks.
-inline Int block_width(Int size) { return std::clamp(size / 256 * 32, 64, 256); }
-
-/// Up to this size the library does better alone.
-inline constexpr Int largest_unblocked = 192;
 
 /// Replaces the upper triangle of `a` by U, with U^H U = a. Returns whether there is one.
 template <class T>
 bool factor_cholesky(const Team& team, const Matrix<T>& a) {
-  if (a.columns <= tiny::largest) return tiny::factor_cholesky(a);
+  if (a.columns <= plain::largest) return plain::factor_cholesky(a);
   const Routines<T>& call = team.routines<T>();
   const auto factor_diagonal = [&](Int start, Int width) {
     if (call.potrf('U', width, a.at(start, start), a.stride) != 0) return false;
@@ -48,9 +23,8 @@ bool factor_cholesky(const Team& team, const Matrix<T>& a) {
   if (a.columns <= largest_unblocked) return factor_diagonal(0, a.columns);
 
   const Int step = block_width(a.columns);
-  Progress progress;
   std::atomic<bool> is_definite = true;
-  team.for_each_block(a.columns, step, [&](Int j, Int width) {
+  factor_in_blocks(team, a.columns, step, [&](Int j, Int width, Progress& progress) {
     for (Int k = 0; k < j; k += step) {
       progress.wait_for(k + step);
       if (!is_definite) return;
@@ -66,10 +40,11 @@ bool factor_cholesky(const Team& team, const Matrix<T>& a) {
   return is_definite;
 }
 
-/// As getrf: replaces `a` by L and U, and says with which row, from 1, each was exchanged.
+/// As getrf: replaces `a` by L and U, and says with which row, from 1, each was exchanged. A
+/// positive INFO says only that U has a zero on its diagonal, where the callers look for it.
 template <class T>
 void factor_lu(const Team& team, const Matrix<T>& a, Int* pivots) {
-  if (std::max(a.rows, a.columns) <= tiny::largest) return tiny::factor_lu(a, pivots);
+  if (std::max(a.rows, a.columns) <= plain::largest) return plain::factor_lu(a, pivots);
   const Routines<T>& call = team.routines<T>();
   const Int count = std::min(a.rows, a.columns);
   if (count <= largest_unblocked) {
@@ -78,8 +53,7 @@ void factor_lu(const Team& team, const Matrix<T>& a, Int* pivots) {
   }
 
   const Int step = block_width(count);
-  Progress progress;
-  team.for_each_block(a.columns, step, [&](Int j, Int width) {
+  factor_in_blocks(team, a.columns, step, [&](Int j, Int width, Progress& progress) {
     for (Int k = 0; k < std::min(j, count); k += step) {
       const Int end = std::min(k + step, count);
       progress.wait_for(end);
@@ -98,30 +72,6 @@ void factor_lu(const Team& team, const Matrix<T>& a, Int* pivots) {
   team.for_each_block(count, step, [&](Int j, Int width) {
     if (j + width < count) call.laswp(width, a.at(0, j), a.stride, j + width + 1, count, pivots, 1);
   });
-}
-
-/// Whether `factor_lu` met a subnormal pivot, and so may be wrong. OpenBLAS 0.3.21 multiplies by
-/// its reciprocal, which overflows. 0.3.29 leaves its column as it was, even with a zero on top.
-template <class T>
-bool has_met_tiny_pivot(const Matrix<T>& factors) {
-  for (Int i = 0; i < std::min(factors.rows, factors.columns); ++i) {
-    const T pivot = factors(i, i);
-    const auto size = std::max(std::abs(std::real(pivot)), std::abs(std::imag(pivot)));
-    const auto is_nonzero = [](T x) { return x != T{}; };
-    if (size < std::numeric_limits<real_of<T>>::min() &&
-        std::any_of(factors.at(i, i), factors.at(factors.rows, i), is_nonzero)) {
-      return true;
-    }
-  }
-  return false;
-}
-
-/// The slower way, which is right for those too. The two matrices have one layout.
-template <class T>
-void factor_lu_by_division(const Routines<T>& call, const Matrix<T>& original, const Matrix<T>& a,
-                           Int* pivots) {
-  std::copy(original.data, original.at(0, a.columns), a.data);
-  call.getrf2(a.rows, a.columns, a.data, a.stride, pivots);
 }
 
 }  // namespace tenon::lapack

@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "algorithms/matrix.hpp"
-#include "library/seats.hpp"
 
 namespace tenon::lapack {
 
@@ -19,7 +18,7 @@ class TridiagonalReduction {
   /// How many columns are reduced before the rest of the matrix is updated.
   static constexpr Int panel = 32;
   /// A panel of updates, two short vectors, and a partial product for each member of a team.
-  static constexpr Int work_columns = panel + 2 + Seats::all;
+  static constexpr Int work_columns = panel + 2 + ThreadSlots::most_per_call;
 
   /// What it gives besides the reflectors, which replace the matrix's upper triangle.
   struct Results {
@@ -28,7 +27,7 @@ class TridiagonalReduction {
     T* tau;
   };
 
-  /// `work` has room for `work_columns` columns, or for as many as `a` has if those are fewer.
+  /// `work` holds `work_columns` columns, or for as many as `a` has if those are fewer.
   TridiagonalReduction(const Team& team, const Matrix<T>& a, Results results, T* work)
       : team_(team),
         call_(team.routines<T>()),

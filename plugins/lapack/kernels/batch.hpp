@@ -6,40 +6,24 @@
 
 #include "algorithms/team.hpp"
 #include "library/floating_point.hpp"
-#include "library/seats.hpp"
-#include "support/flaws.hpp"
+#include "library/thread_slots.hpp"
+#include "support/matrix_failures.hpp"
 
 namespace tenon::lapack {
 
-using support::Flaw;
+using support::Failure;
 using support::not_definite;
 using support::not_finite;
 using support::singular;
-inline constexpr Flaw not_converged = "kept LAPACK from converging";
+inline constexpr Failure not_converged = "kept LAPACK from converging";
 
-/// What one matrix takes.
-struct Cost {
-  /// Roughly, in real arithmetic.
-  double operations = 0;
-  /// Whether it is faster on the library's threads than on a team.
-  bool prefers_library_threads = false;
-};
-
-/// The cost of an algorithm for teams, in operations on elements of type T.
+/// Roughly what one matrix takes in real arithmetic, from its operations on elements of type T.
 template <class T>
-Cost team_cost(double operations) {
-  return {operations * (is_complex<T> ? 4 : 1)};
+double cost_of(double operations) {
+  return operations * (is_complex<T> ? 4 : 1);
 }
 
-/// The same for one that only the library can share out. Its threads spin for 0.1 s afterwards, in
-/// the way of the runtime's, so they get no work that takes much less than that.
-template <class T>
-Cost library_cost(double operations) {
-  const double real = team_cost<T>(operations).operations;
-  return {real, real > 2e9};
-}
-
-/// Room of its own for each matrix that is being worked on.
+/// Memory of its own for each matrix that is being worked on.
 template <class T>
 struct Workspace {
   T* data;
@@ -52,7 +36,8 @@ struct Workspace {
 /// thread, and a few large ones in turn on all threads.
 class Batch {
  public:
-  Batch(Context context, Library& library, const Shape& shape, Cost cost);
+  /// `has_teams` is false for an algorithm that one thread must run alone.
+  Batch(Context context, Library& library, const Shape& shape, double cost, bool has_teams = true);
 
   [[nodiscard]] std::int64_t count() const { return count_; }
 
@@ -60,35 +45,33 @@ class Batch {
   [[nodiscard]] Workspace<T> workspace(std::int64_t size) const {
     // Lanes share no cache line, and all have the same alignment.
     const std::int64_t padded = (size + 16) / 16 * 16;
-    const int spare = is_overread(dtype_of<T>) ? 1 : 0;
-    return {context_.scratch<T>(padded * (plan_.lanes + spare)), padded};
+    const int spare = is_complex<T> ? 1 : 0;  // See is_overread.
+    return {context_.scratch<T>(padded * (std::min(plan_.lanes, slots_.count()) + spare)), padded};
   }
 
-  using Body = std::function<Flaw(std::int64_t index, int lane, const Team& team)>;
+  using Body = std::function<Failure(std::int64_t index, int lane, const Team& team)>;
 
-  /// Runs `body` for each matrix, and throws for the first with a flaw. `input` is their name.
+  /// Runs `body` for each matrix, and throws for the first that fails. `input` is their name.
   void run(const char* input, const Body& body) const;
 
  private:
-  /// At most one of the first three is more than 1.
+  /// At most one of them is more than 1.
   struct Plan {
     int lanes = 1;
     int team = 1;
-    int library_threads = 1;
-    int seats = Seats::all;
   };
 
-  [[nodiscard]] Plan plan() const;
+  [[nodiscard]] Plan plan(bool has_teams) const;
 
   Context context_;
   Library& library_;
   Shape shape_;
   std::int64_t count_;
-  Cost cost_;
+  double cost_;
   Plan plan_;
-  Seats seats_;
+  ThreadSlots slots_;
   DefaultFloatingPoint floating_point_;
-  Library::ThreadCount threads_;
+  Library::SingleThreaded single_threaded_;
 };
 
 }  // namespace tenon::lapack

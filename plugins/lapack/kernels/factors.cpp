@@ -1,7 +1,6 @@
-// cholesky, lu_factor and qr.
-#include <atomic>
-#include <numeric>
-
+// cholesky and qr.
+#include "algorithms/householder.hpp"
+#include "algorithms/range.hpp"
 #include "algorithms/triangular.hpp"
 #include "kernels/kernels.hpp"
 
@@ -14,60 +13,12 @@ void cholesky(Context context, Library& library, const Tensor& x, const Tensor& 
   const Shape shape = batch_of(x);
   const Staged factors(out, x);
   const Stack<T> a(factors);
-  const Batch batch(context, library, shape, team_cost<T>(std::pow(a.rows(), 3) / 3));
+  const Batch batch(context, library, shape, cost_of<T>(std::pow(a.rows(), 3) / 3));
   batch.run("x", [&](std::int64_t index, int /*lane*/, const Team& team) {
     if (!keep_upper_triangle(team, a[index])) return not_finite;
     return factor_cholesky(team, a[index]) ? nullptr : not_definite;
   });
   factors.deliver();
-}
-
-template <class T>
-void lu_factor(Context context, Library& library, const Tensor& x, const Tensor& lu,
-               const Staged& permutation, const Staged& sign) {
-  const Shape shape = batch_of(x);
-  const Staged factors(transposed(lu), transposed(x));
-  const Stack<T> a(factors);
-  auto* const orders = permutation.data<std::int64_t>();
-  auto* const signs = sign.data<std::int64_t>();
-  const Int count = std::min(a.rows(), a.columns());
-  const Batch batch(context, library, shape, team_cost<T>(0.7 * a.rows() * a.columns() * count));
-  const auto pivots = batch.workspace<Int>(count);
-  const auto write_order = [&](std::int64_t index, std::span<const Int> exchanges) {
-    std::int64_t* const order = orders + (index * a.rows());
-    std::iota(order, order + a.rows(), 0);
-    signs[index] = 1;
-    for (Int i = 0; i < std::ssize(exchanges); ++i) {
-      const Int other = exchanges[i] - 1;
-      std::swap(order[i], order[other]);
-      if (other != i) signs[index] = -signs[index];
-    }
-  };
-  std::atomic<bool> needs_division = false;
-  batch.run("x", [&](std::int64_t index, int lane, const Team& team) -> Flaw {
-    if (!is_finite(team, a[index])) {
-      a[index].fill_with_nan();
-      write_order(index, {});
-      return nullptr;
-    }
-    factor_lu(team, a[index], pivots[lane]);
-    write_order(index, std::span(pivots[lane], count));
-    if (has_met_tiny_pivot(a[index])) needs_division = true;
-    return nullptr;
-  });
-  if (needs_division) {
-    const Stack<T> originals(dense_copy(transposed(x), x.dtype(), shape));
-    batch.run("x", [&](std::int64_t index, int lane, const Team& /*team*/) -> Flaw {
-      const Matrix<T> matrix = a[index];
-      if (!has_met_tiny_pivot(matrix)) return nullptr;
-      factor_lu_by_division(library.routines<T>(), originals[index], matrix, pivots[lane]);
-      write_order(index, std::span(pivots[lane], count));
-      return nullptr;
-    });
-  }
-  factors.deliver();
-  permutation.deliver();
-  sign.deliver();
 }
 
 template <class T>
@@ -85,27 +36,46 @@ void qr(Context context, Library& library, const Tensor& x, const Tensor& q_out,
   const Int count = std::min(rows, a.columns());
 
   const Routines<T>& call = library.routines<T>();
+  const bool is_blocked = suits_blocks(rows, a.columns());
   const Batch batch(context, library, shape,
-                    library_cost<T>(1.5 * rows * count * (0.0 + a.columns() + q.columns())));
+                    cost_of<T>(1.5 * rows * count * (0.0 + a.columns() + q.columns())), is_blocked);
   const auto factor = [&](T* matrix, T* tau, T* work, Int size) {
     call.geqrf(rows, a.columns(), matrix, stride, tau, work, size);
   };
   const auto expand = [&](T* matrix, T* tau, T* work, Int size) {
     call.ungqr(rows, q.columns(), count, matrix, stride, tau, work, size);
   };
-  const Int size =
-      std::max({workspace_size<T>([&](T* answer) { factor(a[0].data, answer, answer, -1); }),
-                workspace_size<T>([&](T* answer) { expand(q[0].data, answer, answer, -1); })});
+  const auto library_size = [&] {
+    return std::max(workspace_size<T>([&](T* answer) { factor(a[0].data, answer, answer, -1); }),
+                    workspace_size<T>([&](T* answer) { expand(q[0].data, answer, answer, -1); }));
+  };
+  const Int size = is_blocked ? 0 : library_size();
   const auto taus = batch.workspace<T>(count);
-  const auto work = batch.workspace<T>(size);
-  batch.run("x", [&](std::int64_t index, int lane, const Team& team) -> Flaw {
-    if (!is_finite(team, a[index])) return not_finite;
-    factor(a[index].data, taus[lane], work[lane], size);
-    for (Int i = 0; i < q.columns(); ++i) {
-      for (Int j = 0; j < a.columns(); ++j) r_transposed[index](j, i) = j < i ? 0 : a[index](i, j);
+  const auto exponents = batch.workspace<int>(a.columns());
+  const auto work = batch.workspace<T>(
+      is_blocked ? Reflectors<T>::workspace_size(rows, a.columns(), q.columns()) : size);
+  batch.run("x", [&](std::int64_t index, int lane, const Team& team) -> Failure {
+    const Matrix<T> matrix = a[index];
+    if (!is_finite(team, matrix)) return not_finite;
+    // Scaling a column scales that of R, and leaves Q as it is.
+    for_each_column(team, matrix, [&](Int j) {
+      exponents[lane][j] = scale_if_extreme(matrix.some_columns(j, 1));
+    });
+    if (is_blocked) {
+      const Reflectors<T> reflectors(team, matrix, work[lane]);
+      reflectors.factor();
+      reflectors.expand(q[index]);
+    } else {
+      factor(matrix.data, taus[lane], work[lane], size);
+      std::copy(matrix.data, matrix.at(0, count), q[index].data);
+      expand(q[index].data, taus[lane], work[lane], size);
     }
-    std::copy(a[index].data, a[index].at(0, count), q[index].data);
-    expand(q[index].data, taus[lane], work[lane], size);
+    for_each_column(team, matrix, [&](Int j) {
+      const auto unit = std::ldexp(real_of<T>(1), exponents[lane][j]);
+      for (Int i = 0; i < q.columns(); ++i) {
+        r_transposed[index](j, i) = j < i ? 0 : matrix(i, j) * unit;
+      }
+    });
     for (Int j = count; j < q.columns(); ++j) q[index].column(j).normalise();
     return nullptr;
   });
@@ -121,15 +91,6 @@ void register_factors(Registry& registry, LazyLibrary& library) {
                     with_type(x.dtype(), [&]<class T>() {
                       cholesky<T>(context, library.get(), upper ? transposed(x) : x,
                                   upper ? transposed(out) : out);
-                    });
-                  },
-                  {.dtypes = decomposable});
-  registry.kernel("lu_factor", "cpu",
-                  [&library](Context context, const Tensor& x, const Tensor& lu,
-                             const Tensor& permutation, const Tensor& sign) {
-                    with_type(x.dtype(), [&]<class T>() {
-                      lu_factor<T>(context, library.get(), x, lu, Staged(permutation),
-                                   Staged(sign));
                     });
                   },
                   {.dtypes = decomposable});

@@ -11,10 +11,6 @@
 namespace tenon::lapack {
 namespace {
 
-/// From this size, the step that a team cannot share takes far longer than the library's threads
-/// spin.
-constexpr Int smallest_for_library_threads = 2048;
-
 /// The Cholesky factors of a generalised problem's b. Each of the `problems` gets its own, because
 /// hegst writes in it for a while.
 template <class T>
@@ -22,7 +18,7 @@ Stack<T> factor_metric(Context context, Library& library, const Tensor& b, const
   const Shape shape = batch_of(b);
   const Tensor factors = dense_copy(b, dtype_of<T>, shape);
   const Stack<T> u(factors);
-  const Batch batch(context, library, shape, team_cost<T>(std::pow(u.rows(), 3) / 3));
+  const Batch batch(context, library, shape, cost_of<T>(std::pow(u.rows(), 3) / 3));
   batch.run("b", [&](std::int64_t index, int /*lane*/, const Team& team) {
     if (!keep_upper_triangle(team, u[index])) return not_finite;
     return factor_cholesky(team, u[index]) ? nullptr : not_definite;
@@ -53,14 +49,13 @@ void eigh(Context context, Library& library, const Tensor& x, const Tensor& b,
   const Stack<T> columns(vectors);
 
   const Routines<T>& call = library.routines<T>();
-  Cost cost = team_cost<T>((has_vectors ? 5.0 : 2.0) * size * size * (size + 100.0));
-  cost.prefers_library_threads = has_vectors && size >= smallest_for_library_threads;
-  const Batch batch(context, library, shape, cost);
+  const Batch batch(context, library, shape,
+                    cost_of<T>((has_vectors ? 5.0 : 2.0) * size * size * (size + 100.0)));
   const typename Solver::Needs needs = Solver::needs(size, has_vectors);
   const auto elements = batch.workspace<T>(needs.elements);
   const auto reals = batch.workspace<Real>(needs.reals);
   const auto integers = batch.workspace<Int>(needs.integers);
-  batch.run("x", [&](std::int64_t index, int lane, const Team& team) -> Flaw {
+  batch.run("x", [&](std::int64_t index, int lane, const Team& team) -> Failure {
     const Matrix<T> a = matrices[index];
     const Matrix<T> v = columns[index];
     T* const u = factors ? (*factors)[index].data : nullptr;

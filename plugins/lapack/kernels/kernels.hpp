@@ -34,6 +34,7 @@ inline constexpr std::int64_t widest_panel = 160;
 
 void register_factors(Registry& registry, LazyLibrary& library);
 void register_hermitian(Registry& registry, LazyLibrary& library);
+void register_lu(Registry& registry, LazyLibrary& library);
 void register_spectra(Registry& registry, LazyLibrary& library);
 void register_systems(Registry& registry, LazyLibrary& library);
 

@@ -3,6 +3,7 @@
 #include <tuple>
 #include <vector>
 
+#include "algorithms/singular.hpp"
 #include "kernels/kernels.hpp"
 
 namespace tenon::lapack {
@@ -37,7 +38,7 @@ void eig(Context context, Library& library, const Tensor& x, const std::vector<T
   const Stack<Complex> columns(vectors);
 
   const Batch batch(context, library, shape,
-                    library_cost<T>((has_vectors ? 25.0 : 10.0) * size * size * (size + 50.0)));
+                    cost_of<T>((has_vectors ? 25.0 : 10.0) * size * size * (size + 50.0)), false);
   const auto found = batch.workspace<T>(2 * size);
   const auto reals = batch.workspace<Real>(2 * size);
   const auto packed = batch.workspace<T>(std::int64_t{size} * columns.columns());
@@ -55,7 +56,7 @@ void eig(Context context, Library& library, const Tensor& x, const std::vector<T
   };
   const Int work_size = workspace_size<T>([&](T* answer) { geev(a[0].data, 0, answer, -1); });
   const auto work = batch.workspace<T>(work_size);
-  batch.run("x", [&](std::int64_t index, int lane, const Team& team) -> Flaw {
+  batch.run("x", [&](std::int64_t index, int lane, const Team& team) -> Failure {
     if (!is_finite(team, a[index])) return not_finite;
     if (geev(a[index].data, lane, work[lane], work_size) != 0) return not_converged;
     const auto value = [w = found[lane], size](Int i) {
@@ -122,8 +123,10 @@ void svd(Context context, Library& library, const Tensor& x, const std::vector<T
 
   const double operations = (has_vectors ? 12.0 : 4.0) * a.rows() * a.columns() *
                             (std::max(a.columns(), left.columns()) + 50.0);
-  const Batch batch(context, library, shape, library_cost<T>(operations));
-  const auto reals = batch.workspace<Real>(real_count);
+  const bool is_blocked = suits_blocks(a.rows(), a.columns());
+  const SingularSolver<T> solver(a.rows(), a.columns(), left.columns());
+  const Batch batch(context, library, shape, cost_of<T>(operations), is_blocked);
+  const auto reals = batch.workspace<Real>(is_blocked ? solver.real_count() : real_count);
   const auto integers = batch.workspace<Int>(8 * count);
   const auto gesdd = [&](std::int64_t index, int lane, T* work, Int work_size) {
     const char extent = left.columns() == a.rows() ? 'A' : 'S';
@@ -139,15 +142,21 @@ void svd(Context context, Library& library, const Tensor& x, const std::vector<T
       return call(integers[lane]);
     }
   };
-  const Int work_size = workspace_size<T>([&](T* answer) { gesdd(0, 0, answer, -1); });
-  const auto work = batch.workspace<T>(work_size);
-  batch.run("x", [&](std::int64_t index, int lane, const Team& team) -> Flaw {
+  const Int work_size =
+      is_blocked ? 0 : workspace_size<T>([&](T* answer) { gesdd(0, 0, answer, -1); });
+  const auto work = batch.workspace<T>(is_blocked ? solver.element_count() : work_size);
+  batch.run("x", [&](std::int64_t index, int lane, const Team& team) -> Failure {
     if (!is_finite(team, a[index])) return not_finite;
+    const std::span found(first_value + (index * count), count);
+    const Real unit = std::ldexp(Real(1), scale_if_extreme(a[index]));
     if (count == 0) {
       left[index].make_identity();
-    } else if (gesdd(index, lane, work[lane], work_size) != 0) {
+    } else if (is_blocked ? !solver.solve(team, a[index], found.data(), left[index], right[index],
+                                          {work[lane], reals[lane], integers[lane]})
+                          : gesdd(index, lane, work[lane], work_size) != 0) {
       return not_converged;
     }
+    for (Real& value : found) value *= unit;
     normalise_pairs(left[index], right[index], is_wide);
     return nullptr;
   });

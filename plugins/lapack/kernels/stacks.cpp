@@ -12,7 +12,7 @@ namespace {
 
 /// A dense tensor, with a spare row after it for the library to read.
 Tensor allocate(const Runtime& runtime, const Shape& shape, DType dtype) {
-  if (!is_overread(dtype)) return runtime.empty(shape, dtype, Cpu{});
+  if (!is_overread(dtype) || shape.empty()) return runtime.empty(shape, dtype, Cpu{});
   Strides strides = shape;
   std::int64_t count = 1;
   bool overflows = false;

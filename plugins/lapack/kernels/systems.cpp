@@ -1,14 +1,15 @@
 // solve, solve_triangular, inv and inv_triangular.
-#include <atomic>
-
 #include "algorithms/substitution.hpp"
 #include "algorithms/triangular.hpp"
-#include "kernels/kernels.hpp"
+#include "kernels/wide_systems.hpp"
 
 namespace tenon::lapack {
 namespace {
 
 std::size_t matrix_count(const Tensor& x) { return x.size() / x.size(-1) / x.size(-2); }
+
+/// What became of a matrix: it can be used, it is not finite, or it needs a wider type.
+enum class Outcome : char { usable, invalid, out_of_range };
 
 /// A batch of square matrices, factored. One that serves many right sides is factored once.
 template <class T>
@@ -16,35 +17,26 @@ class GeneralSystems {
  public:
   GeneralSystems(Context context, Library& library, const char* name, const Tensor& x)
       : shape(batch_of(x)),
-        finite(context.scratch<bool>(matrix_count(x))),
+        outcomes(context.scratch<Outcome>(matrix_count(x))),
+        wide(name, x, {}),
         call_(library.routines<T>()),
         factors_(dense_copy(transposed(x), dtype_of<T>, shape)),
         size_(factors_.rows()),
         pivots_(context.scratch<Int>(matrix_count(x) * size_)) {
-    const Batch batch(context, library, shape, team_cost<T>(0.7 * std::pow(size_, 3)));
-    std::atomic<bool> needs_division = false;
-    batch.run(name, [&](std::int64_t index, int /*lane*/, const Team& team) -> Flaw {
-      finite[index] = is_finite(team, factors_[index]);
-      if (!finite[index]) return nullptr;
+    const Batch batch(context, library, shape, cost_of<T>(0.7 * std::pow(size_, 3)));
+    batch.run(name, [&](std::int64_t index, int /*lane*/, const Team& team) -> Failure {
+      outcomes[index] = Outcome::invalid;
+      if (!is_finite(team, factors_[index])) return nullptr;
       factor_lu(team, factors_[index], pivots_ + (index * size_));
-      if (!has_met_tiny_pivot(factors_[index])) return flaw_of(index);
-      needs_division = true;
-      return nullptr;
-    });
-    if (!needs_division) return;
-    const Stack<T> originals(dense_copy(transposed(x), dtype_of<T>, shape));
-    batch.run(name, [&](std::int64_t index, int /*lane*/, const Team& /*team*/) -> Flaw {
-      if (!finite[index] || !has_met_tiny_pivot(factors_[index])) return nullptr;
-      factor_lu_by_division(call_, originals[index], factors_[index], pivots_ + (index * size_));
-      return flaw_of(index);
+      outcomes[index] = Outcome::out_of_range;
+      if (needs_wider_type(team, factors_[index])) return nullptr;
+      outcomes[index] = Outcome::usable;
+      return upper(index).is_singular() ? singular : nullptr;
     });
   }
 
   void solve(std::int64_t index, const Matrix<T>& y) const {
-    for (Int i = 0; i < size_; ++i) {
-      const Int other = pivot(index, i);
-      if (other != i) std::swap_ranges(y.at(0, i), y.at(y.rows, i), y.at(0, other));
-    }
+    exchange_unknowns(y, pivots_ + (index * size_));
     lower(index).solve(call_, y);
     upper(index).solve(call_, y);
   }
@@ -63,15 +55,10 @@ class GeneralSystems {
   }
 
   Shape shape;
-  bool* finite;
+  Outcome* outcomes;
+  WideSystems<T> wide;
 
  private:
-  [[nodiscard]] Flaw flaw_of(std::int64_t index) const {
-    return upper(index).is_singular() ? singular : nullptr;
-  }
-  [[nodiscard]] Int pivot(std::int64_t index, Int row) const {
-    return pivots_[(index * size_) + row] - 1;
-  }
   [[nodiscard]] Triangle<T> lower(std::int64_t index) const {
     return {factors_[index].data, size_, Part::lower, false, true};
   }
@@ -92,15 +79,21 @@ class TriangularSystems {
   TriangularSystems(Context context, Library& library, const char* name, const Tensor& x,
                     bool upper, bool unit_diagonal)
       : shape(batch_of(x)),
-        finite(context.scratch<bool>(matrix_count(x))),
+        outcomes(context.scratch<Outcome>(matrix_count(x))),
+        wide(name, x, TriangleOptions{upper, unit_diagonal}),
         call_(library.routines<T>()),
         by_rows_(!is_dense(transposed(x))),
         part_(upper == by_rows_ ? Part::lower : Part::upper),
         has_unit_diagonal_(unit_diagonal),
         matrices_(dense(by_rows_ ? x : transposed(x))) {
-    const Batch batch(context, library, shape, team_cost<T>(4 * std::pow(matrices_.rows(), 2)));
-    batch.run(name, [&](std::int64_t index, int /*lane*/, const Team& team) -> Flaw {
-      finite[index] = is_finite(team, matrices_[index], part_, unit_diagonal);
+    const Batch batch(context, library, shape, cost_of<T>(4 * std::pow(matrices_.rows(), 2)));
+    batch.run(name, [&](std::int64_t index, int /*lane*/, const Team& team) -> Failure {
+      const Matrix<const T> a = matrices_[index];
+      outcomes[index] = Outcome::usable;
+      for (Int i = 0; i < a.rows && !unit_diagonal; ++i) {
+        if (is_extreme(a(i, i))) outcomes[index] = Outcome::out_of_range;
+      }
+      if (!is_finite(team, a, part_, unit_diagonal)) outcomes[index] = Outcome::invalid;
       return triangle(index).is_singular() ? singular : nullptr;
     });
   }
@@ -114,7 +107,8 @@ class TriangularSystems {
   }
 
   Shape shape;
-  bool* finite;
+  Outcome* outcomes;
+  WideSystems<T> wide;
 
  private:
   [[nodiscard]] Tensor dense(const Tensor& x) const {
@@ -131,48 +125,59 @@ class TriangularSystems {
   Stack<const T> matrices_;
 };
 
-/// Input that is not finite gives NaNs and no error, since gradients pass through here.
+/// Has `attempt(team, system, y)` find each matrix of `staged`, which starts as a copy of the
+/// `sides` if there are any, and leaves to the wider type what is out of range. Input that is not
+/// finite gives NaNs and no error, since gradients pass through here.
+template <class T, class Systems, class Attempt>
+void find_solutions(Context context, Library& library, Systems& systems, const Tensor& sides,
+                    const Staged& staged, const Attempt& attempt) {
+  const Shape shape = batch_of(staged.tensor());
+  const Stack<T> solutions(staged);
+  const double cost = cost_of<T>(std::pow(solutions.columns(), 2) * solutions.rows());
+  Batch(context, library, shape, cost)
+      .run("x", [&](std::int64_t index, int /*lane*/, const Team& team) -> Failure {
+        const std::int64_t system = support::index_within(systems.shape, shape, index);
+        const Outcome outcome = systems.outcomes[system];
+        const Matrix<T> y = solutions[index];
+        if (outcome == Outcome::invalid || (sides.defined() && !is_finite(team, y))) {
+          y.fill_with_nan();
+          return nullptr;
+        }
+        if (outcome == Outcome::usable) attempt(team, system, y);
+        if (outcome != Outcome::usable || !is_finite(team, y)) systems.wide.add(system, index);
+        return nullptr;
+      });
+  if (!systems.wide.empty()) {
+    std::optional<Stack<T>> originals;
+    if (sides.defined()) originals.emplace(dense_copy(sides, dtype_of<T>, shape));
+    systems.wide.solve(context, library, originals, solutions);
+  }
+  staged.deliver();
+}
+
 template <class T, template <class> class Systems, class... Attributes>
 void solve(Context context, Library& library, const Tensor& x1, const Tensor& x2, const Tensor& out,
            Attributes... attributes) {
   const auto as_matrices = [&](const Tensor& x) { return x2.ndim() == 1 ? as_columns(x) : x; };
-  const Shape shape = batch_of(as_matrices(out));
-  const Systems<T> systems(context, library, "x1", x1, attributes...);
-  const Staged solutions(as_matrices(out), as_matrices(x2));
-  const Stack<T> sides(solutions);
-  const Batch batch(context, library, shape,
-                    team_cost<T>(std::pow(sides.columns(), 2) * sides.rows()));
-  batch.run("x2", [&](std::int64_t index, int /*lane*/, const Team& team) -> Flaw {
-    const std::int64_t system = support::index_within(systems.shape, shape, index);
-    const Matrix<T> y = sides[index];
-    if (systems.finite[system] && is_finite(team, y)) {
-      team.for_each_block(y.rows, team.share_of(y.rows), [&](Int start, Int count) {
-        systems.solve(system, y.some_rows(start, count));
-      });
-    } else {
-      y.fill_with_nan();
-    }
-    return nullptr;
-  });
-  solutions.deliver();
+  const Tensor sides = as_matrices(x2);
+  narrow(sides.size(-1), "an axis");
+  Systems<T> systems(context, library, "x1", x1, attributes...);
+  find_solutions<T>(context, library, systems, sides, Staged(as_matrices(out), sides),
+                    [&](const Team& team, std::int64_t system, const Matrix<T>& y) {
+                      team.for_each_block(y.rows, team.share_of(y.rows), [&](Int start, Int count) {
+                        systems.solve(system, y.some_rows(start, count));
+                      });
+                    });
 }
 
 template <class T, template <class> class Systems, class... Attributes>
 void invert(Context context, Library& library, const Tensor& x, const Tensor& out,
             Attributes... attributes) {
-  const Systems<T> systems(context, library, "x", x, attributes...);
-  const Staged staged(out);
-  const Stack<T> inverses(staged);
-  const Batch batch(context, library, systems.shape, team_cost<T>(std::pow(inverses.rows(), 3)));
-  batch.run("x", [&](std::int64_t index, int /*lane*/, const Team& team) -> Flaw {
-    if (systems.finite[index]) {
-      systems.invert(team, index, inverses[index]);
-    } else {
-      inverses[index].fill_with_nan();
-    }
-    return nullptr;
-  });
-  staged.deliver();
+  Systems<T> systems(context, library, "x", x, attributes...);
+  find_solutions<T>(context, library, systems, {}, Staged(out),
+                    [&](const Team& team, std::int64_t system, const Matrix<T>& y) {
+                      systems.invert(team, system, y);
+                    });
 }
 
 /// The attributes are those that `Systems` is made with.

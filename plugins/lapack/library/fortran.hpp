@@ -1,6 +1,7 @@
 // The Fortran interface of BLAS and LAPACK, so that the plugin builds without their headers.
 #pragma once
 
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -16,19 +17,38 @@ namespace tenon::lapack {
 using Int = std::int32_t;
 
 template <class T>
+struct PartOf {
+  using Type = T;
+};
+template <class T>
+struct PartOf<std::complex<T>> {
+  using Type = T;
+};
+
+/// As the SDK's, but also for types that are no dtype.
+template <class T>
+using real_of = typename PartOf<T>::Type;
+
+template <class T>
 inline constexpr bool is_complex = !std::is_same_v<T, real_of<T>>;
 
 /// Whether the library may read past an array of this dtype. The complex gemv of OpenBLAS 0.3.21
 /// reads one step beyond its vector, which for a row of a matrix is a whole column further.
 constexpr bool is_overread(DType dtype) { return dtypes::complex.contains(dtype); }
 
+[[noreturn]] inline void fail_for_argument(const std::string& subroutine, Int position) {
+  throw Error(ErrorCode::linalg, "LAPACK's " + subroutine + " refused its argument " +
+                                     std::to_string(position) +
+                                     "; is the library mixed with one that takes 64-bit integers?");
+}
+
 /// A subroutine, called with values where Fortran wants their addresses. If its last argument is
-/// INFO, as for most of LAPACK's, that is its Result.
+/// INFO, as for most of LAPACK's, that is its Result, which is never negative.
 template <class Result, class... Parameters>
 class Subroutine {
  public:
   Subroutine(const support::Library& library, const std::string& name)
-      : address_(library.find<void()>((name + "_").c_str())) {}
+      : address_(library.find<void()>((name + "_").c_str())), name_(name) {}
 
   Result operator()(Parameters... arguments) const {
     constexpr std::make_index_sequence<(std::size_t{std::is_same_v<Parameters, char>} + ...)>
@@ -38,6 +58,7 @@ class Subroutine {
     } else {
       Int info = 0;
       call(letters, by_address(arguments)..., &info);
+      if (info < 0) fail_for_argument(name_, -info);
       return info;
     }
   }
@@ -60,6 +81,7 @@ class Subroutine {
   }
 
   void (*address_)();
+  std::string name_;
 };
 
 /// The subroutines for one type of element. Those for real types go by their complex names.
@@ -97,8 +119,8 @@ struct Routines {
 
   Lapack<char, Int, T*, Int> potrf{library, name("potrf")};
   Lapack<Int, Int, T*, Int, Int*> getrf{library, name("getrf")};
-  Lapack<Int, Int, T*, Int, Int*> getrf2{library, name("getrf2")};
   Lapack<Int, Int, T*, Int, T*, T*, Int> geqrf{library, name("geqrf")};
+  Lapack<Int, Int, T*, Int, T*, Int> geqrt3{library, name("geqrt3")};
   Lapack<Int, Int, Int, T*, Int, const T*, T*, Int> ungqr{library, name("orgqr", "ungqr")};
 
   Lapack<Int, char, Int, T*, Int, T*, Int> hegst{library, name("sygst", "hegst")};
@@ -110,7 +132,9 @@ struct Routines {
   Blas<char, char, char, char, Int, Int, Int, const T*, Int, const T*, Int, T*, Int, T*, Int> larfb{
       library, name("larfb")};
 
-  // Tridiagonal matrices are real.
+  // Bidiagonal and tridiagonal matrices are real.
+  Lapack<char, char, Int, Real*, Real*, Real*, Int, Real*, Int, Real*, Int*, Real*, Int*> bdsdc{
+      library, Routines<Real>::name("bdsdc")};
   Lapack<Int, Real*, Real*> sterf{library, Routines<Real>::name("sterf")};
   Lapack<char, Int, Real*, Real*, Real*, Int, Real*, Int, Int*, Int> stedc{
       library, Routines<Real>::name("stedc")};

@@ -8,6 +8,7 @@
 #include <tuple>
 #include <utility>
 
+#include "library/capacity.hpp"
 #include "library/fortran.hpp"
 
 namespace tenon::lapack {
@@ -22,19 +23,16 @@ class Library {
     return std::get<Routines<T>>(routines_);
   }
 
-  /// Whether it is known to bear several callers at once, and can be kept to their threads.
-  [[nodiscard]] bool is_concurrent() const {
-    return set_process_threads_ != nullptr || set_own_threads_ != nullptr;
-  }
+  [[nodiscard]] Capacity& capacity() { return capacity_; }
 
-  /// While it lasts, the calls of this thread use `count` threads. It needs a seat, and all of them
-  /// unless `count` is 1.
-  class ThreadCount {
+  /// While it lasts, the calls of this thread stay on it. It needs a thread slot. The library's own
+  /// threads would spin beside the runtime's, and it hangs if it cannot start one.
+  class SingleThreaded {
    public:
-    ThreadCount(Library& library, int count);
-    ThreadCount(const ThreadCount&) = delete;
-    ThreadCount& operator=(const ThreadCount&) = delete;
-    ~ThreadCount();
+    explicit SingleThreaded(Library& library);
+    SingleThreaded(const SingleThreaded&) = delete;
+    SingleThreaded& operator=(const SingleThreaded&) = delete;
+    ~SingleThreaded();
 
    private:
     Library& library_;
@@ -58,6 +56,8 @@ class Library {
 
   // MKL and OpenMP have one for each caller. This returns the setting that it replaces.
   std::function<int(int)> set_own_threads_;
+
+  Capacity capacity_;
 };
 
 /// A runtime's library, which is opened when it is first needed.

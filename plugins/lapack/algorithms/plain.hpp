@@ -1,14 +1,15 @@
-// Plain loops for matrices so small that a call of the library would be most of their time.
-// OpenBLAS takes a process-wide lock in each, so a batch of them would not gain from threads
-// either.
+// Plain loops, for any type of element. They serve the matrices that need a wider type than the
+// library has, and those so small that a call of it would be most of their time. OpenBLAS takes a
+// process-wide lock in each call, so a batch of those would not gain from threads either.
 #pragma once
 
 #include <cmath>
 
 #include "algorithms/matrix.hpp"
 
-namespace tenon::lapack::tiny {
+namespace tenon::lapack::plain {
 
+/// Up to this size, they are faster than the library.
 inline constexpr Int largest = 8;
 
 /// As potrf for the upper triangle. Returns whether the matrix is positive definite.
@@ -38,11 +39,12 @@ void factor_lu(const Matrix<T>& a, Int* pivots) {
     pivots[k] = row + 1;
     if (*pivot == T(0)) continue;
     for (Int j = 0; j < a.columns; ++j) std::swap(a(k, j), a(row, j));
-    for (Int i = k + 1; i < a.rows; ++i) {
-      a(i, k) /= a(k, k);
-      for (Int j = k + 1; j < a.columns; ++j) a(i, j) -= a(i, k) * a(k, j);
+    for (Int i = k + 1; i < a.rows; ++i) a(i, k) /= a(k, k);
+    for (Int j = k + 1; j < a.columns; ++j) {
+      const T factor = a(k, j);
+      for (Int i = k + 1; i < a.rows; ++i) a(i, j) -= a(i, k) * factor;
     }
   }
 }
 
-}  // namespace tenon::lapack::tiny
+}  // namespace tenon::lapack::plain

@@ -9,21 +9,21 @@
 namespace tenon::support {
 
 /// Why a matrix has no result, as the end of a sentence about it, or null if it has one.
-using Flaw = const char*;
-inline constexpr Flaw not_finite = "has an infinity or a NaN";
-inline constexpr Flaw not_definite = "is not positive definite";
-inline constexpr Flaw singular = "is singular";
-inline constexpr Flaw overflows = "overflows when it is divided by b";
+using Failure = const char*;
+inline constexpr Failure not_finite = "has an infinity or a NaN";
+inline constexpr Failure not_definite = "is not positive definite";
+inline constexpr Failure singular = "is singular";
+inline constexpr Failure overflows = "overflows when it is divided by b";
 
 /// `index` counts the matrices of the input's batch in row-major order.
 [[noreturn]] inline void fail_for_matrix(const char* input, const Shape& batch, std::int64_t index,
-                                         Flaw flaw) {
+                                         Failure failure) {
   Shape place = batch;
   for (std::size_t axis = batch.size(); axis-- > 0; index /= batch[axis]) {
     place[axis] = index % batch[axis];
   }
   const std::string which = batch.empty() ? "" : "matrix " + to_string(place) + " of the batch ";
-  throw Error(ErrorCode::linalg, which + input + " " + flaw);
+  throw Error(ErrorCode::linalg, which + input + " " + failure);
 }
 
 /// Which matrix of a batch is the one at `index` once that batch is broadcast.
