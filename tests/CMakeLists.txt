@@ -31,6 +31,7 @@ endfunction()
 
 add_subdirectory(copy)
 add_subdirectory(cpu)
+add_subdirectory(fftw)
 add_subdirectory(files)
 add_subdirectory(gpu)
 add_subdirectory(graph)

@@ -171,3 +171,10 @@ def test_too_little_memory_for_fftw_is_an_error(run_host):
             assert error.code == Code.OUT_OF_MEMORY and "FFTW" in str(error), error
         assert runtime.call("fft", np.ones(2)).numpy().tolist() == [2, 0]
     """)
+
+
+def test_fftw_keeps_to_itself_in_a_host_with_another(run_host, build_dir):
+    run_host(f"""
+        c.CDLL("{build_dir}/tests/fftw/libother_fftw.so", c.RTLD_GLOBAL)
+        assert runtime.call("fft", np.ones(4)).numpy().tolist() == [4, 0, 0, 0]
+    """)
