@@ -77,6 +77,12 @@ def test_a_substitution_may_overflow_on_its_way(runtime, size, dtype):
         assert found[:2].tolist() == [huge(dtype), huge(dtype) / 2]
 
 
+def test_singular_values_that_overflow_are_not_negligible(runtime, dtype):
+    x = overflowing(2, dtype)
+    assert run(runtime, "matrix_rank", x) == 2
+    assert_close(run(runtime, "pinv", x) * huge(dtype), x / huge(dtype) / 2, 16)
+
+
 def test_a_singular_matrix_is_still_named(runtime, dtype):
     x = np.stack([overflowing(12, dtype)] * 3)
     x[1, 5, 5] = 0

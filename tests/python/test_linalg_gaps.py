@@ -5,6 +5,7 @@ import ctypes as c
 import numpy as np
 import pytest
 from binding import Backward, Handle, array, sized
+from graphs import Graph
 from matrices import FOUR, adjoint, hermitian, normal, with_spectrum
 
 in_each_dtype = pytest.mark.parametrize("dtype", FOUR, ids=str)
@@ -99,9 +100,26 @@ def test_a_function_of_a_matrix_is_never_finite_and_wrong(tenon, dtype, op, func
     assert np.isfinite(found).all()
 
 
-def test_a_nan_stays_in_its_own_matrix(tenon):
+def test_a_crowded_spectrum_has_a_gradient(tenon):
+    x = (np.eye(300) + hermitian(normal((300, 300), "f8")) / 2000).astype("f4")
+    weights = normal(x.shape, "f4", 5)
+    expected = spectral_gradient(x, weights, np.sqrt, lambda v: 0.5 / np.sqrt(v))
+    assert error_of(gradient_of(tenon, spectral(tenon, "sqrt"), x, weights), expected) < 0.02
+
+
+@pytest.mark.parametrize("is_captured", [False, pytest.param(True, marks=pytest.mark.cpu_only)])
+def test_a_nan_stays_in_its_own_matrix(tenon, is_captured):
     x = np.stack([4 * np.eye(2), np.diag([4.0, 9])])
-    found = gradient_of(tenon, spectral(tenon, "sqrt"), x, np.ones(x.shape))
+
+    def slope(leaf):
+        root = spectral(tenon, "sqrt")(leaf)
+        return tenon.grad(root, [leaf], tenon.call("ones_like", root))[0]
+
+    if is_captured:
+        graph = Graph.capture(tenon, slope, tenon.leaf(x[::-1]), inputs=["x"], outputs=["y"])
+        found = graph.run(x=tenon.leaf(x))["y"].numpy()
+    else:
+        found = slope(tenon.leaf(x)).numpy()
     assert np.isnan(found[0]).all()
     np.testing.assert_allclose(found[1], [[1 / 4, 1 / 5], [1 / 5, 1 / 6]])
 

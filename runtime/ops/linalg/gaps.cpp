@@ -28,9 +28,8 @@ GapDivider::GapDivider(const Tensor& values, const Tensor& values_grad)
 
 /// For V f(L) V^H under the weights W, a slope is f' W_ii, a stretch f W_ii and a shear f W_ij. The
 /// quotient is f' W_ij. Slopes that are all 0 say nothing: see `weights_by_value`.
-Tensor GapDivider::omissions(const Pairs& pairs, const Tensor& sizes,
+Tensor GapDivider::omissions(const Pairs& pairs, const Tensor& shears,
                              const Tensor& rounding) const {
-  const Tensor& shears = pairs.shears.defined() ? pairs.shears : sizes;
   const Tensor is_known = logical_and(pairs.stretches > rounding, largest(slopes_, -1) > 0);
   const Tensor is_involved = logical_or(pairs.slopes > 0, shears > rounding);
   return where(is_known, pairs.slopes * (shears / pairs.stretches),
@@ -41,9 +40,10 @@ Tensor GapDivider::divide(const Pairs& pairs) {
   const Tensor sizes = pairs.sizes.defined() ? pairs.sizes : abs(pairs.torques.detach());
   Tensor gaps = abs(pairs.gaps.detach());
   if (pairs.exempt.defined()) gaps = where(pairs.exempt, unbounded, gaps);
+  const auto count = static_cast<double>(std::max<std::int64_t>(values_.size(-1), 1));
   const Tensor rounding = pairs.weights * (16 * epsilon_);
   // Equal values can come out this far apart, but the small ones of a graded matrix are closer.
-  const double spread = 4 * std::sqrt(static_cast<double>(values_.size(-1)) + 4);
+  const double spread = 4 * std::sqrt(count + 4);
   const Tensor is_near = gaps <= resolution_ * spread;
   const Tensor limit = resolution_ * 8;
   const Tensor is_repeated = logical_and(
@@ -51,12 +51,16 @@ Tensor GapDivider::divide(const Pairs& pairs) {
   Tensor is_zero = logical_and(is_near, sizes <= rounding);
 
   if (slopes_.defined()) {
-    const Tensor noise = (pairs.weights + (pairs.slopes * pairs.values)) * (4 * epsilon_);
+    const Tensor& shears = pairs.shears.defined() ? pairs.shears : sizes;
+    // A column's rounding is spread over its directions, of which a single torque has one.
+    const double share = pairs.sizes.defined() ? 1 : 1 / std::sqrt(count);
+    const Tensor noise =
+        ((pairs.weights * share) + shears + (pairs.slopes * pairs.values)) * (4 * epsilon_);
     const Tensor by_division = where(gaps > 0, noise / gaps, unbounded);
     // The first is a generous bound, but this is an estimate, and so is held to the root of
     // epsilon.
     const Tensor by_omission =
-        omissions(pairs, sizes, rounding) * (tolerance_ / std::sqrt(epsilon_));
+        omissions(pairs, shears, rounding) * (tolerance_ / std::sqrt(epsilon_));
     const Tensor is_close = gaps <= resolution_ * std::max(spread, 16 / tolerance_);
     is_zero = logical_and(is_zero, by_omission <= by_division);
     error_ = hypot(error_, frobenius(where(is_zero, by_omission, where(is_close, by_division, 0))));

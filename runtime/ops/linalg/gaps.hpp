@@ -45,7 +45,7 @@ class GapDivider {
 
  private:
   /// What giving 0 to each pair may leave out.
-  [[nodiscard]] Tensor omissions(const Pairs& pairs, const Tensor& sizes,
+  [[nodiscard]] Tensor omissions(const Pairs& pairs, const Tensor& shears,
                                  const Tensor& rounding) const;
 
   double epsilon_;

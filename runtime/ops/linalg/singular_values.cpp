@@ -87,10 +87,20 @@ Tensor negligible(const Tensor& x, const Tensor& s, const Tensor& rtol) {
   return s <= top * (static_cast<double>(std::max(x.size(-2), x.size(-1))) * finfo(x.dtype()).eps);
 }
 
+/// For each matrix, a power of 2 that keeps its singular values finite. Beside an infinite one, all
+/// would be negligible.
+Tensor safe_scale(const Tensor& x) {
+  std::ignore = Matrices(x.shape());
+  constexpr double step = 0x1p-32;
+  const Tensor top = largest(abs(x.detach()), {-2, -1});
+  return where(top > finfo(x.dtype()).max * step, step, ones_like(top));
+}
+
 Tensor define_pinv(const Tensor& x, const Tensor& rtol) {
-  const auto [u, s, vh] = svd(x, {.full_matrices = false});
+  const Tensor scale = safe_scale(x);
+  const auto [u, s, vh] = svd(x * scale, {.full_matrices = false});
   const Tensor dropped = as_row(negligible(x, s, rtol));
-  return times_adjoint(where(dropped, 0, adjoint(vh) / as_row(s)), u);
+  return times_adjoint(where(dropped, 0, adjoint(vh) / as_row(s)), u) * scale;
 }
 
 /// In this order, no product is a square matrix of the longer side, or holds y more than twice,
@@ -163,7 +173,8 @@ void register_singular_values(Registry& registry) {
 
   with_cutoff(registry, "matrix_rank", "How many singular values are not negligible.")
       .define([](const Tensor& x, const Tensor& rtol) {
-        return count_nonzero(logical_not(negligible(x, svdvals(x.detach()), rtol)), -1);
+        return count_nonzero(logical_not(negligible(x, svdvals(x.detach() * safe_scale(x)), rtol)),
+                             -1);
       });
 }
 
