@@ -127,6 +127,17 @@ def test_a_folder_that_cannot_be_made_does_no_harm(simulate, tmp_path):
     assert (tmp_path / "file").read_text() == "mine"
 
 
+def test_the_oldest_entries_go_past_the_bound_and_other_files_stay(start_process, tmp_path):
+    entries_by_age = [tmp_path / str(uuid.uuid5(uuid.NAMESPACE_OID, name)) for name in "abc"]
+    files = [*entries_by_age, tmp_path / "mine"]
+    for age, path in enumerate(files):
+        path.touch()
+        os.truncate(path, 100 << 20)
+        os.utime(path, (1000 - age, 1000 - age))
+    start_process({"kernel_cache": str(tmp_path)})()
+    assert [path.exists() for path in files] == [True, True, False, True]
+
+
 def test_processes_fill_one_cache_at_once(start_process, fresh, tmp_path):
     for finish in [start_process({"kernel_cache": str(tmp_path)}) for _ in range(4)]:
         finish()

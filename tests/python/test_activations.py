@@ -233,3 +233,14 @@ def test_a_dominant_weight_keeps_its_gradient(runtime):
     x = runtime.leaf(np.array([20, 0], np.float32))
     (gradient,) = runtime.grad(runtime.call("softmax", x), [x], np.array([1, 0], np.float32))
     np.testing.assert_allclose(gradient.numpy(), [2.061e-9, -2.061e-9], rtol=1e-3)
+
+
+def test_the_gradient_of_logarithms_skips_a_row_that_gets_none(runtime):
+    grad, y = np.float32([[1, 0], [0, 0]]), np.log(np.float32([[0.75, 0.25], [np.nan] * 2]))
+    by_x = runtime.call("log_softmax_gradient", grad, y, grad.sum(1, keepdims=True)).numpy()
+    np.testing.assert_allclose(by_x, [[0.25, -0.25], [0, 0]], rtol=1e-6)
+
+
+def test_with_a_seed_dropout_draws_the_uniform_numbers(default_runtime):
+    draws = default_runtime.call("dropout_draws", shape=[3, 5], seed=7).numpy()
+    assert_same(draws, default_runtime.call("uniform", shape=[3, 5], seed=7).numpy())

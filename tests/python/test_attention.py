@@ -286,3 +286,11 @@ def test_gradients_over_several_blocks_match_pytorch(runtime, pytorch, heads, sh
     _, expected = pytorch.grad(expression, gradient, q=q, k=k, v=v)
     for actual, exact in zip(runtime.grad(y, leaves, gradient), expected.values(), strict=True):
         np.testing.assert_allclose(actual.numpy(), exact, atol=1e-12)
+
+
+def test_the_gradient_op_has_a_result_for_each_matrix(default_runtime):
+    grad, query = np.ones((2, 3, 1, 1), "f4")
+    key, value = np.zeros((2, 1), "f4"), np.float32([[1], [3]])
+    by = default_runtime.call_list("attention_gradient", grad, query, key, value)
+    for actual, expected in zip(by, [[[0]], [[-0.5], [0.5]], [[0.5], [0.5]]], strict=True):
+        assert_same(actual.numpy(), np.float32([expected] * 3))

@@ -49,7 +49,7 @@ def call(request, default_runtime):
         ("subtract", BFLOAT16, [256], 257, [-1]),
         ("pow", BFLOAT16, [2.0**100], 1.001, [2.0**100.1]),
         ("remainder", F16, [4100], 2049, [2]),
-        ("multiply", F32, [1e30, 0], 1e-50, [1e-20, 0]),
+        ("multiply", F32, [2.0**100, 0], 2.0**-170, [2.0**-70, 0]),
         ("multiply", F32, [2.0**-100, 0], 2.0**200, [2.0**100, 0]),
     ],
 )
@@ -153,6 +153,12 @@ def test_a_real_factor_scales_each_part_alone(call, dtype):
         assert_same(call("multiply", z, two), doubled)
         assert_same(call("multiply", two, z), doubled)
         assert_same(call("divide", doubled, two), z)
+
+
+@pytest.mark.parametrize(("op", "expected"), [("multiply_parts", 8j), ("divide_parts", 2j)])
+def test_the_parts_meet_only_the_real_part_of_their_factor(runtime, op, expected):
+    z, factor = np.array([[complex(np.inf, 4)] * 9, [complex(2, np.nan)] * 9], "c8")
+    assert_same(runtime.call(op, z, factor).numpy(), np.full(9, np.inf + expected, "c8"))
 
 
 def test_the_sign_of_a_complex_zero_is_zero(runtime):

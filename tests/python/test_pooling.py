@@ -86,13 +86,6 @@ def test_the_first_maximum_or_the_last_nan_gets_the_gradient(runtime):
     assert_same(spread.numpy().ravel(), np.float32([1, 0, 0, 2, 0, 0, 0, 3]))
 
 
-def test_a_window_that_misses_the_input_has_no_gradient(runtime):
-    options = {"kernel_size": 2, "padding": 1, "dilation": 3}
-    y, _, by_x = run(runtime, "max_pool1d", np.float32([[1, 2]]), **options)
-    assert_same(y, np.float32([[-np.inf]]))
-    assert_same(by_x, np.float32([[0, 0]]))
-
-
 @pytest.mark.parametrize("dtype", [*map(np.dtype, ["i1", "u1", "i8", "u8"])])
 def test_padding_never_beats_an_integer(default_runtime, dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
@@ -159,6 +152,20 @@ def test_any_rank_and_dtype_agrees_with_the_definitions(default_runtime, rng):
         "padding": rng.choices(range(-2, 5), k=rank),
         "reduction": rng.choice(["max", "sum"]),
     }
+    axes = zip(extent, taps, count, stride, options["padding"], dilation, strict=True)
+    all_meet = all(
+        any(0 <= i * s + k * d - p < size for k in range(t))
+        for size, t, n, s, p, d in axes
+        for i in range(n)
+    )
+    if options["reduction"] == "max" and not all_meet:
+        with fails(Code.SHAPE):
+            default_runtime.call("pool", x, **options)
+        # The nearest windows that have a maximum.
+        options["padding"] = [min(max(p, 0), t - 1) for p, t in zip(options["padding"], taps, strict=True)]
+        options |= {"dilation": [1] * rank, "stride": [1] * rank}
+        options["count"] = [*map(min, count, extent)]
+        y = y[:, *map(slice, options["count"])].copy()
     for op, inputs in (("pool", [x]), ("unpool", [y, x])):
         expected = default_runtime.call_by_definition(op, *inputs, **options).numpy()
         np.testing.assert_array_equal(

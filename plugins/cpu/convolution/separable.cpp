@@ -1,7 +1,5 @@
 // Pooling and its adjoint, one axis at a time. A window is a view, so no tap is copied.
 #include <algorithm>
-#include <limits>
-#include <tenon/dtype_info.hpp>
 #include <tenon/ops/comparison.hpp>
 #include <tenon/ops/conversion.hpp>
 #include <tenon/ops/creation.hpp>
@@ -28,10 +26,10 @@ Tensor part_along(const Tensor& x, std::int64_t axis, Interval part) {
   return slice(x, axis, {part.begin, part.end});
 }
 
-Tensor with_size(const Tensor& x, std::int64_t axis, std::int64_t size, Scalar fill) {
+Tensor zeros_with_size(const Tensor& x, std::int64_t axis, std::int64_t size) {
   Shape shape = x.shape();
   shape[axis] = size;
-  return x.runtime().full(shape, fill, x.dtype(), Cpu{});
+  return x.runtime().zeros(shape, x.dtype(), Cpu{});
 }
 
 /// Windows that have equally many taps inside the input.
@@ -67,11 +65,6 @@ void for_each_run(std::int64_t axis, const Slide& slide, std::int64_t extent, co
   }
 }
 
-Scalar lowest_of(DType dtype) {
-  if (dtypes::integer.contains(dtype)) return iinfo(dtype).min;
-  return -std::numeric_limits<double>::infinity();
-}
-
 /// 16-bit floats are added in float32.
 Tensor summable(const Tensor& x) {
   const bool is_narrow = x.dtype() == DType::float16 || x.dtype() == DType::bfloat16;
@@ -80,7 +73,7 @@ Tensor summable(const Tensor& x) {
 
 /// Adds each window's element of `y` to its taps on one axis, by the shorter of the two loops.
 Tensor spread_along(const Tensor& y, std::int64_t axis, const Slide& slide, std::int64_t extent) {
-  Tensor sums = with_size(y, axis, extent, 0);
+  Tensor sums = zeros_with_size(y, axis, extent);
   const bool by_taps = slide.taps <= slide.count;
   const std::int64_t step = by_taps ? slide.stride : slide.dilation;
   for (std::int64_t k = 0; k < std::min(slide.taps, slide.count); ++k) {
@@ -93,19 +86,18 @@ Tensor spread_along(const Tensor& y, std::int64_t axis, const Slide& slide, std:
   return sums;
 }
 
-/// The row-major position of each window's first largest element, or of its last NaN. That of a
-/// window outside is `outside`.
-Tensor winners(Tensor x, const AllSlides& slides, std::int64_t outside) {
+/// The row-major position of each window's first largest element, or of its last NaN.
+Tensor winners(Tensor x, const AllSlides& slides, std::int64_t positions) {
   Shape lane = x.shape();
   lane[0] = lane[-1] = 1;
   Tensor places =
-      broadcast_to(reshape(x.runtime().arange(outside, DType::int64, Cpu{}), lane), x.shape());
+      broadcast_to(reshape(x.runtime().arange(positions, DType::int64, Cpu{}), lane), x.shape());
   for (auto axis = std::ssize(slides); axis > 0; --axis) {
     const Slide& slide = slides[axis - 1];
     const Tensor is_nan = isnan(x);
     const bool has_nans = any(is_nan).item<bool>();
-    const Tensor best = with_size(x, axis, slide.count, lowest_of(x.dtype()));
-    const Tensor best_places = with_size(places, axis, slide.count, outside);
+    const Tensor best = zeros_with_size(x, axis, slide.count);
+    const Tensor best_places = zeros_with_size(places, axis, slide.count);
     for_each_run(axis, slide, x.size(axis), [&](const WindowRun& run) {
       Tensor taps = argmax(run.of(x), -1, {.keepdims = true});
       if (has_nans) {
@@ -133,7 +125,7 @@ void pool_by_axes(const Tensor& x, const Tensor& y, const AllSlides& slides, boo
   for (const bool shrinks : {true, false}) {
     for (std::int64_t axis = 1; const Slide& slide : slides) {
       if ((slide.count <= x.size(axis)) == shrinks) {
-        const Tensor next = with_size(pooled, axis, slide.count, is_max ? lowest_of(x.dtype()) : 0);
+        const Tensor next = zeros_with_size(pooled, axis, slide.count);
         for_each_run(axis, slide, x.size(axis), [&](const WindowRun& run) {
           tenon::copy(
               part_along(next, axis, run.windows),
@@ -157,12 +149,12 @@ void unpool_by_axes(const Tensor& y, const Tensor& x, const Tensor& spread, cons
     }
     return tenon::copy(spread, sums);
   }
-  const std::int64_t outside = x.size() / x.size(0) / x.size(-1);
+  const std::int64_t positions = x.size() / x.size(0) / x.size(-1);
   const Shape flat{x.size(0), -1, x.size(-1)};
   const Tensor terms = reshape(y, flat);
-  const Tensor sums = with_size(terms, 1, outside + 1, 0);
-  scatter(sums, reshape(winners(x, slides, outside), flat), terms, 1, {.add = true, .out = sums});
-  tenon::copy(spread, reshape(part_along(sums, 1, {0, outside}), x.shape()));
+  const Tensor sums = zeros_with_size(terms, 1, positions);
+  scatter(sums, reshape(winners(x, slides, positions), flat), terms, 1, {.add = true, .out = sums});
+  tenon::copy(spread, reshape(sums, x.shape()));
 }
 
 }  // namespace tenon::cpu

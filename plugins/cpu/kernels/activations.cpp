@@ -112,7 +112,7 @@ struct LogSoftmaxGradient {
   template <class D>
   Vec<D> operator()(D d, Vec<D> grad, Vec<D> y, Vec<D> total) const {
     const auto least = Set(d, -Octave<D>::normal);
-    const Exponential<D> e(d, Min(Max(y, least), Neg(least)));
+    const Exponential<D> e(d, Min(Max(y, least), Zero(d)));
     const auto near = (grad - total) - total * MulAdd(e.fraction, e.scale(), e.scale() - Set(d, 1));
     const auto far = grad - total * IfThenZeroElse(y < least, e.value());
     const auto is_ignored = And(grad == Zero(d), total == Zero(d));

@@ -37,6 +37,7 @@ TENON_DEVICE T elu(T x, double alpha) {
 template <class T>
 TENON_DEVICE T log_softmax_gradient(T grad, T y, T total) {
   if (y != y && grad == 0 && total == 0) return 0;
+  if (y > 0) y = 0;
   return y > static_cast<T>(-0.5) ? (grad - total) - total * expm1(y) : grad - total * exp(y);
 }
 

@@ -189,9 +189,11 @@ class Examination {
     const std::optional<Outputs> expected = attempt(place_, promoted);
     if (!expected) return;
     ++row_.cases;
+    // A real factor or divisor meets each part by itself, which rounds less.
+    const Likeness likeness = is_complex(dtype) ? within_rounding() : Likeness{};
     within("with an int8 input", [&] {
       expect_alike(op_, mixed, Trial(place_, op_, mixed).run(), *expected, "the same in one dtype",
-                   {});
+                   likeness);
     });
   }
 

@@ -123,7 +123,7 @@ Tensor lowered(const Tensor& x, std::int64_t axis) {
 
 /// A row that the loss ignores has no gradient, even if it is NaN. Near y = 0, the terms cancel.
 Tensor define_log_softmax_gradient(const Tensor& grad, const Tensor& y, const Tensor& total) {
-  const Tensor logs = where((grad == 0) & (total == 0) & isnan(y), 0, y);
+  const Tensor logs = where((y > 0) | ((grad == 0) & (total == 0) & isnan(y)), 0, y);
   return where(logs > -0.5, (grad - total) - total * expm1(logs), grad - total * exp(logs));
 }
 

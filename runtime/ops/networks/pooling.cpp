@@ -31,12 +31,19 @@ bool is_max(const char* reduction) {
 TensorSpec pool_spec(const TensorSpec& x, const char* reduction, const Shape& taps,
                      const Shape& count, const Shape& stride, const Shape& padding,
                      const Shape& dilation) {
-  std::ignore = is_max(reduction);
   if (x.shape.size() != taps.size() + 2) {
     fail(ErrorCode::shape,
          "x is {}, but must be (N, ..., C) with the spatial axes of the kernel {}", x.shape, taps);
   }
-  Windows{taps, count, stride, padding, dilation}.check();
+  const Windows windows{taps, count, stride, padding, dilation};
+  windows.check();
+  const Shape extent = part_of(x.shape, 1, taps.size());
+  if (is_max(reduction) && !windows.all_meet(extent)) {
+    fail(ErrorCode::shape,
+         "with the dilation {} and the padding {}, a window on the spatial sizes {} holds only "
+         "padding, which has no maximum",
+         dilation, padding, extent);
+  }
   return {joined({x.shape[0], count, x.shape[-1]}), x.dtype};
 }
 
@@ -129,19 +136,6 @@ Windows windows_on(const Tensor& x, const Shape& kernel_size, const std::optiona
     }
   }
   windows.fit(extent, windows.padding, ceil_mode);
-  for (std::size_t axis = 0; axis < rank; ++axis) {
-    // Only a window that starts in the padding can step over the whole input.
-    const std::int64_t step = windows.dilation[axis];
-    for (std::int64_t i = 0; step > extent[axis] && i < windows.count[axis]; ++i) {
-      const std::int64_t start = (i * windows.stride[axis]) - windows.padding[axis];
-      if (start >= 0) break;
-      if (((start % step) + step) % step < extent[axis]) continue;
-      fail(ErrorCode::shape,
-           "with the dilation {} and the padding {}, a window on the spatial sizes {} holds only "
-           "padding; use less of either",
-           windows.dilation, windows.padding, extent);
-    }
-  }
   return windows;
 }
 

@@ -51,6 +51,24 @@ void Windows::fit(const Shape& extent, const Shape& after, bool ceil_mode) {
   }
 }
 
+bool Windows::all_meet(const Shape& extent) const {
+  if (std::ranges::count(count, 0) != 0) return true;
+  for (std::size_t axis = 0; axis < rank(); ++axis) {
+    const std::int64_t step = dilation[axis];
+    const auto meets = [&](std::int64_t window) {
+      const std::int64_t start = (window * stride[axis]) - padding[axis];
+      const std::int64_t tap = start < 0 ? (step - 1 - start) / step : 0;
+      return tap < taps[axis] && start + (tap * step) < extent[axis];
+    };
+    if (!meets(0) || !meets(count[axis] - 1)) return false;
+    // One in between can only step over the input. The places where they land soon repeat.
+    for (std::int64_t i = 1; step > extent[axis] && i < std::min(count[axis], extent[axis] + 1); ++i) {
+      if (!meets(i)) return false;
+    }
+  }
+  return true;
+}
+
 Tensor Windows::positions(const Shape& extent, const Tensor& other) const {
   const auto along = [&](std::size_t axis, std::int64_t first, std::int64_t size,
                          std::int64_t step) {

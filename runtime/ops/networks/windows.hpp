@@ -21,6 +21,8 @@ struct Windows {
   /// Sets `count` to the windows that fit `extent` with `after` more elements at the end. With
   /// `ceil_mode`, one more may reach past those.
   void fit(const Shape& extent, const Shape& after, bool ceil_mode = false);
+  /// Whether each window has a tap inside `extent`.
+  [[nodiscard]] bool all_meet(const Shape& extent) const;
   /// For each window and tap, in two axes, its row-major position in `extent`. Those outside get
   /// the position past the last. They are int64, on the device of `other`.
   [[nodiscard]] Tensor positions(const Shape& extent, const Tensor& other) const;
