@@ -3,12 +3,14 @@
 
 #include <charconv>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <tenon/detail/box.hpp>
 
 #include "config/document.hpp"
 #include "core/backend.hpp"
 #include "core/error.hpp"
+#include "core/escape.hpp"
 
 namespace tenon::config {
 namespace {
@@ -28,8 +30,8 @@ auto read_name(const Place& place, Parse parse) {
 
 std::uint64_t read_bytes(const Place& place) {
   constexpr std::pair<std::string_view, double> units[] = {
-      {"", 1},      {"b", 1},        {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},
-      {"tb", 1e12}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
+      {"", 1},        {"k", 1e3},     {"m", 1e6},     {"g", 1e9},    {"t", 1e12},
+      {"ki", 0x1p10}, {"mi", 0x1p20}, {"gi", 0x1p30}, {"ti", 0x1p40}};
   if (const auto count = whole_number(place.value()); count && *count >= 0) {
     return static_cast<std::uint64_t>(*count);
   }
@@ -38,7 +40,8 @@ std::uint64_t read_bytes(const Place& place) {
     double number = -1;
     const char* end = text.data() + text.size();
     const char* rest = std::from_chars(text.data(), end, number, std::chars_format::fixed).ptr;
-    const std::string_view unit(std::find_if(rest, end, [](char c) { return c != ' '; }), end);
+    std::string_view unit(std::find_if(rest, end, [](char c) { return c != ' '; }), end);
+    if (unit.ends_with('b')) unit.remove_suffix(1);
     for (const auto& [name, factor] : units) {
       if (unit == name && number >= 0 && number * factor < 0x1p63) {
         return static_cast<std::uint64_t>(number * factor);
@@ -46,6 +49,24 @@ std::uint64_t read_bytes(const Place& place) {
     }
   }
   place.expected(R"(a number of bytes, or a size such as "512MiB" or "8GB")");
+}
+
+/// A path in which a leading "~" stands for the user's home folder, as in a shell.
+std::string expand_home(const Place& place) {
+  const std::string& path = place.text();
+  if (!path.starts_with('~')) return path;
+  if (path != "~" && !path.starts_with("~/")) {
+    place.expected(R"("~/" for the home folder, or "./~" for a name that starts with a tilde)");
+  }
+  const char* home = ::secure_getenv("HOME");
+  if (home == nullptr || *home != '/') {
+    place.fail(R"("~" stands for $HOME, which is not set to an absolute path)");
+  }
+  return home + path.substr(1);
+}
+
+core::DeviceChoice read_device(const Place& place) {
+  return {read_name(place, core::device_named), place.text().find(':') != std::string::npos};
 }
 
 Option read_option(const Place& place, std::string pointer) {
@@ -59,7 +80,7 @@ Option read_option(const Place& place, std::string pointer) {
     option.value = detail::box(value.get<double>());
   } else if (value.is_string()) {
     option.value.kind = TENON_KIND_TEXT;
-    option.text = place.text();
+    option.text = place.text().starts_with("~/") ? expand_home(place) : place.text();
   }
   return option;
 }
@@ -126,7 +147,7 @@ core::Fallback read_fallback(const Place& place) {
 }
 
 std::string read_path(const Place& place, const std::string& config_path, const char* what) {
-  const fs::path path = place.text();
+  const fs::path path = expand_home(place);
   if (path.empty()) place.expected(what);
   if (path.is_absolute()) return path;
   if (config_path.empty()) {
@@ -163,9 +184,7 @@ void read_root(const Place& root, Config& config) {
       for (const auto& [name, member] : place.members()) read_plugin(name, member, config);
     } else if (key == "devices") {
       auto& devices = config.settings.devices.emplace();
-      for (const Place& element : place.elements()) {
-        devices.push_back(read_name(element, core::device_named));
-      }
+      for (const Place& element : place.elements()) devices.push_back(read_device(element));
     } else if (key == "dtypes") {
       read_dtypes(place, config.settings);
     } else if (key == "fallback") {
@@ -176,7 +195,9 @@ void read_root(const Place& root, Config& config) {
   }
 }
 
-std::string source_of(const std::string& path) { return path.empty() ? "config" : path; }
+std::string source_of(const std::string& path) {
+  return path.empty() ? "config" : core::escaped(path);
+}
 
 Config read_config(std::string_view text, const std::string& path) {
   Config config;
@@ -197,7 +218,7 @@ Config Config::from_file(const std::string& path) {
   std::string text(most_bytes + 1, '\0');
   if (file != nullptr) text.resize(std::fread(text.data(), 1, text.size(), file.get()));
   if (file == nullptr || std::ferror(file.get()) != 0) {
-    core::fail(ErrorCode::config, "cannot read the config \"{}\": {}", path,
+    core::fail(ErrorCode::config, "cannot read the config \"{}\": {}", core::escaped(path),
                std::generic_category().message(errno));
   }
   return read_config(text, path);
@@ -224,8 +245,12 @@ const PluginConfig& Config::plugin(const std::string& name) const {
   return found != plugins.end() ? found->second : unnamed_plugin;
 }
 
+std::string Config::located(const std::string& pointer, const std::string& problem) const {
+  return core::text("{}: {}: {}", source_of(path), pointer, problem);
+}
+
 void Config::fail(const std::string& pointer, const std::string& problem) const {
-  core::fail(ErrorCode::config, "{}: {}: {}", source_of(path), pointer, problem);
+  throw Error(ErrorCode::config, located(pointer, problem));
 }
 
 }  // namespace tenon::config

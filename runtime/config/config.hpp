@@ -46,7 +46,9 @@ struct Config {
 
   /// The defaults, for a plugin that is not named.
   [[nodiscard]] const PluginConfig& plugin(const std::string& name) const;
-  /// Fails with the file and the place.
+  /// A problem, after the file and the place.
+  [[nodiscard]] std::string located(const std::string& pointer, const std::string& problem) const;
+  /// Fails with that.
   [[noreturn]] void fail(const std::string& pointer, const std::string& problem) const;
 
   /// Empty unless it came from a file.

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "core/escape.hpp"
 
 namespace tenon::config {
 namespace {
@@ -16,10 +17,37 @@ using nlohmann::json;
   throw Error(ErrorCode::config, pointer.empty() ? problem : pointer + ": " + problem);
 }
 
+/// The position of the last character of some JSON that is neither space nor in a comment.
+std::size_t last_significant(std::string_view text) {
+  std::size_t last = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const std::string_view rest = text.substr(i);
+    if (rest.starts_with("//")) {
+      i += std::min(rest.find_first_of("\r\n"), rest.size());
+    } else if (rest.starts_with("/*")) {
+      i += std::min(rest.find("*/", 2), rest.size()) + 1;
+    } else if (rest.starts_with('"')) {
+      for (++i; i + 1 < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
+      last = std::min(i, text.size() - 1);
+    } else if (std::string_view(" \t\r\n").find(rest[0]) == std::string_view::npos) {
+      last = i;
+    }
+  }
+  return last;
+}
+
+/// "line 2, column 15", counted from 1 and in bytes, as the parser does.
+std::string line_and_column(std::string_view text, std::size_t position) {
+  const std::string_view before = text.substr(0, position);
+  return core::text("line {}, column {}", std::ranges::count(before, '\n') + 1,
+                    position - (before.rfind('\n') + 1) + 1);
+}
+
 /// Finds what building the document would hide or choke on: duplicate keys, and excess.
 class Checker final : public json::json_sax_t {
  public:
-  explicit Checker(std::size_t most_members) : most_members_(most_members) {}
+  Checker(std::string_view text, std::size_t most_members)
+      : text_(text), most_members_(most_members) {}
 
   bool null() override { return value(); }
   bool boolean(bool /*value*/) override { return value(); }
@@ -44,15 +72,14 @@ class Checker final : public json::json_sax_t {
     return true;
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+  bool parse_error(std::size_t position, const std::string& /*token*/,
                    const json::exception& error) override {
+    if (position != 0) refuse_trailing_comma(position - 1);
     constexpr std::size_t longest = 300;
     const std::string_view message = error.what();
     // The library's text starts with its own error number, and may quote any bytes of the input.
-    const json shown = message.substr(message.find("] ") + 2, longest);
     fail_at("", "not valid JSON in UTF-8: " +
-                    json::parse(shown.dump(-1, ' ', false, json::error_handler_t::replace))
-                        .get<std::string>());
+                    core::escaped(message.substr(message.find("] ") + 2, longest)));
   }
 
  private:
@@ -62,6 +89,19 @@ class Checker final : public json::json_sax_t {
     std::string key{};
     std::set<std::string> keys{};
   };
+
+  /// Fails if the parser stopped at the end of a list or an object because a comma precedes it.
+  void refuse_trailing_comma(std::size_t stop) {
+    if (levels_.empty() || stop >= text_.size()) return;
+    const char bracket = levels_.back().is_array ? ']' : '}';
+    const std::size_t comma = last_significant(text_.substr(0, stop));
+    if (text_[stop] != bracket || text_[comma] != ',') return;
+    levels_.pop_back();
+    fail_at(pointer(),
+            core::text("the comma at {} has nothing after it but '{}'; remove it, as JSON "
+                       "allows no trailing comma",
+                       line_and_column(text_, comma), bracket));
+  }
 
   void check_length(const std::string& text) const {
     if (text.size() <= longest_text) return;
@@ -97,6 +137,7 @@ class Checker final : public json::json_sax_t {
     return result;
   }
 
+  std::string_view text_;
   std::size_t most_members_;
   std::vector<Level> levels_;
 };
@@ -159,7 +200,11 @@ void check_document(std::string_view text, std::size_t most_members) {
   if (const std::size_t zero = text.find('\0'); zero != std::string_view::npos) {
     fail_at("", core::text("not valid JSON in UTF-8: byte {} is zero, as in UTF-16", zero + 1));
   }
-  Checker checker(most_members);
+  if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) {
+    fail_at("", "not valid JSON: it is empty");
+  }
+  if (text.starts_with("```")) fail_at("", "not valid JSON: remove Markdown's ``` lines around it");
+  Checker checker(text, most_members);
   json::sax_parse(text, &checker, json::input_format_t::json, true, true);
 }
 
@@ -214,7 +259,7 @@ const std::string& Place::text() const {
 std::string pointer_to(const std::string& parent, const std::string& key) {
   // It is only for messages, so a key that is unfit to print is shown as they show names.
   constexpr std::size_t longest = 80;
-  if (key.size() > longest || std::ranges::any_of(key, [](unsigned char c) { return c < ' '; })) {
+  if (key.size() > longest || core::escaped(key) != key) {
     return parent + '/' + core::quote(key);
   }
   if (key.find_first_of("~/") == std::string::npos) return parent + '/' + key;

@@ -12,7 +12,7 @@
 
 namespace tenon::core {
 
-/// In a kernel's record, this type of device stands for every backend that compiles source text.
+/// This type of device stands for every backend that compiles source text.
 inline constexpr std::string_view any_gpu = "gpu";
 
 /// Reads "TYPE" or "TYPE:INDEX", in any letter case.

@@ -13,12 +13,24 @@ constexpr std::array<const char*, all_dtypes.size()> official_names{
     "bool",   "int8",    "int16",    "int32",   "int64",   "uint8",     "uint16",    "uint32",
     "uint64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
 
-constexpr std::pair<std::string_view, DType> aliases[] = {
-    {"double", DType::float64},    {"float", DType::float32},
-    {"half", DType::float16},      {"long", DType::int64},
-    {"int", DType::int32},         {"short", DType::int16},
-    {"char", DType::int8},         {"byte", DType::uint8},
-    {"complex", DType::complex64}, {"complex_double", DType::complex128}};
+/// By the number of the dtype. A number in an alias counts bits.
+constexpr std::array<std::array<std::string_view, 4>, all_dtypes.size()> aliases{{
+    {},
+    {"char"},
+    {"short", "i16"},
+    {"int", "i32"},
+    {"long", "i64"},
+    {"byte"},
+    {"u16"},
+    {"u32"},
+    {"u64"},
+    {"half", "f16", "fp16"},
+    {"bf16"},
+    {"float", "single", "f32", "fp32"},
+    {"double", "f64", "fp64"},
+    {"complex", "c64"},
+    {"complex_double", "cdouble", "c128"},
+}};
 
 constexpr bool is_dtype(TenonDType dtype) {
   return dtype >= 0 && std::cmp_less(dtype, all_dtypes.size());
@@ -45,10 +57,14 @@ DType checked_dtype(TenonDType dtype) {
 DType dtype_named(std::string_view name) {
   const std::string lower = lower_case(name);
   for (const DType dtype : all_dtypes) {
-    if (lower == to_string(dtype)) return dtype;
+    const auto& others = aliases[static_cast<std::size_t>(dtype)];
+    if (lower == to_string(dtype) || (!lower.empty() && std::ranges::count(others, lower) != 0)) {
+      return dtype;
+    }
   }
-  for (const auto& [alias, dtype] : aliases) {
-    if (lower == alias) return dtype;
+  if (lower == "i8" || lower == "u8") {
+    fail(ErrorCode::dtype, "the dtype {0} is ambiguous, as NumPy counts bytes; write {1}8 or {1}64",
+         quote(name), std::string_view(lower == "i8" ? "int" : "uint"));
   }
   fail(ErrorCode::dtype, "unknown dtype {}{}", quote(name),
        suggest(name, dtype_names(dtypes::all)));

@@ -1,15 +1,14 @@
 // Names in messages: lists of them, and the nearest to a misspelt one.
 #include "core/names.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
+
+#include "core/escape.hpp"
 
 namespace tenon::core {
 namespace {
 
-constexpr std::size_t longest_shown = 80;
 constexpr std::size_t most_listed = 16;
 
 }  // namespace
@@ -55,17 +54,16 @@ std::string join(const Names& names, std::string_view separator) {
   return result;
 }
 
-std::string quote(std::string_view name) {
-  std::size_t shown = std::min(name.size(), longest_shown);
+std::string quote(std::string_view name, std::size_t longest) {
+  std::size_t shown = std::min(name.size(), longest);
   // Cut between UTF-8 characters, not inside one.
   while (shown > 0 && shown < name.size() && (name[shown] & 0xC0) == 0x80) --shown;
-  // The name may come from a stranger's file, and the message may go to a terminal.
-  std::string result = "\"";
+  std::string inside;
   for (const char c : name.substr(0, shown)) {
-    const auto code = static_cast<unsigned char>(c);
-    result += code < ' ' ? fmt::format("\\u{:04x}", code) : std::string(1, c);
+    if (c == '"' || c == '\\') inside += '\\';
+    inside += c;
   }
-  return result + (shown < name.size() ? "...\"" : "\"");
+  return '"' + escaped(inside) + (shown < name.size() ? "...\"" : "\"");
 }
 
 bool is_identifier(std::string_view name, std::string_view extra) {

@@ -10,6 +10,9 @@ namespace tenon::core {
 
 using Names = std::vector<std::string>;
 
+/// In bytes.
+inline constexpr std::size_t longest_shown = 80;
+
 /// The insertions, deletions, substitutions and swaps between two names, ignoring letter case.
 std::size_t edit_distance(std::string_view a, std::string_view b);
 
@@ -19,8 +22,8 @@ std::string suggest(std::string_view name, const Names& candidates);
 /// "a, b, c"
 std::string join(const Names& names, std::string_view separator = ", ");
 
-/// In quotes, and shortened if it is long.
-std::string quote(std::string_view name);
+/// In quotes, escaped, and shortened if it is long.
+std::string quote(std::string_view name, std::size_t longest = longest_shown);
 
 /// Whether it is made of ASCII letters, digits, underscores and `extra`, and is not empty.
 bool is_identifier(std::string_view name, std::string_view extra = "");

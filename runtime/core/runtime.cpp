@@ -4,44 +4,18 @@
 #include <cstdio>
 
 #include "core/error.hpp"
+#include "core/escape.hpp"
 #include "core/profiler.hpp"
 #include "core/thread_state.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
 
-namespace {
-
-DeviceState* find(const std::vector<DeviceState*>& devices, const Device& name) {
-  for (DeviceState* device : devices) {
-    if (device->name().index() == name.index() && same_type(device->name().raw(), name.raw())) {
-      return device;
-    }
-  }
-  return nullptr;
-}
-
-/// The first listed device that is present. Processes that share the machine take the listed
-/// devices of its type in turn.
-DeviceState* choose_default(const std::vector<DeviceState*>& usable, const Settings& settings) {
-  std::vector<DeviceState*> peers;
-  for (const Device& name : settings.devices.value_or(std::vector<Device>{})) {
-    DeviceState* device = find(usable, name);
-    if (device != nullptr && (peers.empty() || peers[0]->name().type() == name.type())) {
-      peers.push_back(device);
-    }
-  }
-  const auto turn = static_cast<std::size_t>(settings.share ? settings.share->index : 0);
-  return peers.empty() ? nullptr : peers[turn % peers.size()];
-}
-
-}  // namespace
-
-void Log::write(const char* label, const std::string& message) const {
+void Log::write(const char* label, const std::string& message, std::string_view newline) const {
   if (write_ != nullptr) {
     write_(state_.get(), message.c_str());
   } else {
-    std::ignore = std::fprintf(stderr, "tenon: %s%s\n", label, message.c_str());
+    std::ignore = std::fprintf(stderr, "tenon: %s%s\n", label, escaped(message, newline).c_str());
   }
 }
 
@@ -54,10 +28,10 @@ DeviceState& TenonRuntime::device(const TenonDevice* name) {
   const DeviceTable& table = devices();
   if (name == nullptr) return table.preferred != nullptr ? *table.preferred : host();
   const Device wanted = checked_device(*name);
-  DeviceState* found = find(table.usable, wanted);
+  DeviceState* found = table.find(wanted);
   if (found != nullptr) return *found;
-  wake(wanted.type());
-  found = find(devices().usable, wanted);
+  wake(wanted.type() == any_gpu ? "" : wanted.type());
+  found = devices().find(wanted);
   if (found == nullptr) fail_missing(wanted);
   return *found;
 }
@@ -70,18 +44,7 @@ DeviceState& TenonRuntime::host() const {
 
 const DeviceTable& TenonRuntime::prepare(const std::vector<DeviceState*>& added) {
   DeviceTable table = devices();
-  for (DeviceState* device : added) {
-    if (find(table.all, device->name()) != nullptr) {
-      fail(ErrorCode::plugin, "there is a backend for {} already", device->name().type());
-    }
-    table.all.push_back(device);
-    if (device->is_host()) table.host = device;
-    if (device->is_host() || !settings_.devices ||
-        std::ranges::count(*settings_.devices, device->name()) != 0) {
-      table.usable.push_back(device);
-    }
-  }
-  table.preferred = choose_default(table.usable, settings_);
+  table.add(added, settings_);
   return devices_.prepare(std::move(table));
 }
 
@@ -103,7 +66,11 @@ void TenonRuntime::fail_disabled(DType dtype) const {
 
 void TenonRuntime::fail_missing(const Device& name) const {
   const DeviceTable& table = devices();
-  if (find(table.all, name) != nullptr) {
+  if (name.type() == any_gpu && !table.gpus.empty()) {
+    fail(ErrorCode::unavailable, "there is no {}: the runtime has {} usable GPU{}", name,
+         table.gpus.size(), table.gpus.size() == 1 ? "" : "s");
+  }
+  if (!table.chosen_by({name, name.type() != any_gpu}).empty()) {
     fail(ErrorCode::unavailable, "{} is not in the config's /devices", name);
   }
   const auto count = std::ranges::count(table.all, name.type(),

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/counted.hpp"
-#include "core/device.hpp"
+#include "core/device_table.hpp"
 #include "core/random_sequence.hpp"
 #include "core/settings.hpp"
 
@@ -19,9 +19,9 @@ class Log {
   explicit Log(const TenonRuntimeOptions& options) noexcept
       : write_(options.log), state_(options.log_state, {options.log_destroy}) {}
 
-  void warn(const std::string& message) const { write("warning: ", message); }
+  void warn(const std::string& message) const { write("warning: ", message, "\\n"); }
   /// For a report that the config asks for.
-  void inform(const std::string& message) const { write("", message); }
+  void inform(const std::string& message) const { write("", message, "\n"); }
 
  private:
   struct Destroy {
@@ -31,18 +31,10 @@ class Log {
     }
   };
 
-  void write(const char* label, const std::string& message) const;
+  void write(const char* label, const std::string& message, std::string_view newline) const;
 
   void (*write_)(void*, const char*);
   std::unique_ptr<void, Destroy> state_;
-};
-
-struct DeviceTable {
-  std::vector<DeviceState*> all;
-  /// Those that the config allows.
-  std::vector<DeviceState*> usable;
-  DeviceState* host = nullptr;
-  DeviceState* preferred = nullptr;
 };
 
 }  // namespace tenon::core
@@ -71,7 +63,7 @@ struct TenonRuntime {
     return profiler_;
   }
 
-  /// A usable device, or for null the default one.
+  /// A usable device, or for null the default one. The type may be "gpu".
   [[nodiscard]] tenon::core::DeviceState& device(const TenonDevice* name);
   [[nodiscard]] tenon::core::DeviceState& host() const;
 

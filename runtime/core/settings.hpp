@@ -22,9 +22,17 @@ struct MemoryLimits {
 enum class Fallback : std::uint8_t { allow, warn, error };
 inline constexpr std::array fallback_names{"allow", "warn", "error"};
 
+/// An entry of the config's "devices".
+struct DeviceChoice {
+  /// Its type may be "gpu".
+  Device device;
+  /// Without an index, it stands for every device of the type.
+  bool has_index;
+};
+
 struct Settings {
   /// The usable devices, best first. Without a list, all are usable.
-  std::optional<std::vector<Device>> devices;
+  std::optional<std::vector<DeviceChoice>> devices;
   /// By Kind.
   std::array<DType, 4> default_dtypes{DType::bool_, DType::int64, DType::float32, DType::complex64};
   DTypeSet disabled_dtypes;

@@ -75,6 +75,7 @@ void Instance::start(const TenonPlugin& builtins, const std::vector<std::string>
       candidate.is_unasked = group >= chosen_groups && !config_.plugins.contains(candidate.name);
       attempt(candidate, [&] {
         const auto [first, is_new] = named.emplace(candidate.name, candidate);
+        candidate.is_hidden = !is_new;
         if (!is_new) fail_duplicate(first->second);
       });
     }
@@ -96,14 +97,18 @@ void Instance::start(const TenonPlugin& builtins, const std::vector<std::string>
     conclude(*candidate);
   }
   check_config();
+  check_devices();
 }
 
 bool Instance::can_wait(const Candidate& candidate) const {
   const char* type = candidate.plugin.device_type;
+  // Only starting a plugin shows whether its devices are GPUs.
+  const auto wants = [&](const core::DeviceChoice& choice) {
+    return choice.device.type() == type || choice.device.type() == core::any_gpu;
+  };
   return candidate.status == Status::loaded && type != nullptr && !candidate.is_explicit &&
          !config_.plugins.contains(candidate.name) && type != Device(Cpu{}).type() &&
-         std::ranges::count(settings().devices.value_or(std::vector<Device>{}), type,
-                            &Device::type) == 0;
+         (!settings().devices || std::ranges::none_of(*settings().devices, wants));
 }
 
 // Threads that want a device at once each start its plugin, as no lock is held over a plugin's
@@ -195,6 +200,7 @@ void Instance::admit(Candidate& candidate, const TenonPlugin* plugin) const {
     if (own.abi_version == 0 || own.initialize == nullptr) {
       fail(ErrorCode::plugin, "its TenonPlugin lacks abi_version or initialize");
     }
+    if (own.device_type != nullptr) candidate.device_type = own.device_type;
   });
   check_enabled();
 }

@@ -29,6 +29,10 @@ struct Report {
   Status status = Status::loaded;
   std::string reason{};
   bool is_unasked = false;
+  /// Whether another plugin of its name was chosen in its place.
+  bool is_hidden = false;
+  /// What it says that it provides, or empty.
+  std::string device_type{};
   /// What a loaded plugin has registered: devices, and copies by source and target device type.
   std::vector<std::string> devices{};
   std::set<std::pair<std::string, std::string>> copies{};
@@ -71,6 +75,7 @@ class Instance final : public dispatch::Dispatcher {
   void activate(Candidate& candidate, bool is_builtin = false);
   void conclude(const Candidate& candidate);
   void check_config() const;
+  void check_devices() const;
   [[nodiscard]] std::string explain_not_found() const;
 
   config::Config config_;

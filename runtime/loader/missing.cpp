@@ -1,4 +1,5 @@
 // What a config or a call names and no plugin supplies: a misspelling, or why it is absent.
+#include "core/escape.hpp"
 #include "loader/instance.hpp"
 
 namespace tenon::loader {
@@ -38,18 +39,38 @@ void Instance::check_config() const {
       config_.fail(plugin.pointer, text("{} {}, but {}", name, demand, explain_missing(name)));
     }
   }
+}
 
-  core::Names types = found;
+void Instance::check_devices() const {
+  if (!settings().devices) return;
+  core::Names types;
+  const auto note = [&](const Report& report) {
+    types.push_back(report.name);
+    if (!report.device_type.empty()) types.push_back(report.device_type);
+  };
+  std::ranges::for_each(reports_, note);
+  std::ranges::for_each(waiting_, note);
   for (const core::DeviceState* device : devices().all) types.emplace_back(device->name().type());
   for (const auto& [name, plugin] : config_.plugins) types.push_back(name);
-  std::size_t index = 0;
-  for (const Device& device : settings().devices.value_or(std::vector<Device>{})) {
-    if (const std::string* meant = near_miss(device.type(), types)) {
-      config_.fail(text("/devices/{}", index),
-                   text("unknown type of device {}{}", core::quote(device.type()),
-                        core::suggest(device.type(), {*meant})));
+  types.emplace_back(core::any_gpu);
+
+  std::set<std::string_view> warned;
+  for (std::size_t index = 0; const core::DeviceChoice& choice : *settings().devices) {
+    const std::string pointer = text("/devices/{}", index++);
+    const std::string_view type = choice.device.type();
+    if (std::ranges::count(types, type) != 0 || !warned.insert(type).second) continue;
+    // A "tpu", an "npu" or an "xpu" is no slip for "cpu".
+    const bool names_a_processor = type.size() == 3 && type.ends_with("pu");
+    if (const std::string* meant = near_miss(type, types); meant != nullptr && !names_a_processor) {
+      config_.fail(pointer, text("unknown type of device {}{}", core::quote(type),
+                                 core::suggest(type, {*meant})));
     }
-    ++index;
+    log().warn(config_.located(
+        pointer, text(R"(no plugin has devices of the type "{0}", so it is skipped; {1}, or to )"
+                      R"(allow for its absence add "{0}": {{}} to /plugins)",
+                      type,
+                      std::string_view(type == "hip" ? R"(AMD's GPUs are "rocm")"
+                                                     : R"(write "gpu" for any GPU)"))));
   }
 }
 
@@ -70,18 +91,35 @@ std::vector<Report> Instance::reports() const {
 
 std::string Instance::explain_missing(std::string_view device_type) const {
   const std::scoped_lock lock(mutex_);
+  const auto provides = [&](const Report& report) {
+    if (device_type != core::any_gpu) {
+      return report.name == device_type || report.device_type == device_type;
+    }
+    return !report.device_type.empty() && report.device_type != Device(Cpu{}).type();
+  };
+  core::Names causes;
   for (const Report& report : reports_) {
-    if (report.name == device_type && report.status != Status::loaded) {
-      return text("its plugin {} is {}: {}", report.path, to_string(report.status), report.reason);
+    if (report.is_hidden || !provides(report)) continue;
+    const auto hidden = std::ranges::find_if(reports_, [&](const Report& other) {
+      return other.is_hidden && other.name == report.name;
+    });
+    if (report.status == Status::loaded && hidden == reports_.end()) continue;
+    std::string& cause = causes.emplace_back(
+        text("its plugin {} is {}: {}", core::escaped(report.path), to_string(report.status),
+             report.status == Status::loaded ? "but it does not provide that" : report.reason));
+    if (hidden != reports_.end()) {
+      cause +=
+          text("; mend or remove it, as it takes the place of {}", core::escaped(hidden->path));
     }
   }
-  return explain_not_found();
+  return causes.empty() ? explain_not_found() : core::join(causes, "; ");
 }
 
 std::string Instance::explain_not_found() const {
   core::Names paths;
   for (const Folder& folder : folders_) paths.push_back(folder.path);
-  return "no plugin for it was found; the folders searched were " + core::join(paths);
+  return "no plugin for it was found; the folders searched were " +
+         core::escaped(core::join(paths));
 }
 
 }  // namespace tenon::loader

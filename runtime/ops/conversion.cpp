@@ -1,4 +1,5 @@
 // The records of the ops that copy to another dtype or device, or cut the flow of gradients.
+#include "core/runtime.hpp"
 #include "ops/support.hpp"
 
 namespace tenon::ops {
@@ -8,7 +9,7 @@ namespace {
 Tensor moved_and_cast(const Tensor& x, std::optional<DType> dtype,
                       const std::optional<Device>& device, std::optional<bool> copies) {
   const DType type = dtype.value_or(x.dtype());
-  const Device place = device.value_or(x.device());
+  const Device place = device ? x.raw()->runtime->device(&device->raw()).name() : x.device();
   if (copies != true && type == x.dtype() && place == x.device()) return x;
   if (copies == false) {
     fail(ErrorCode::invalid_argument, "cannot take {} on {} as {} on {} without a copy", x.dtype(),

@@ -21,7 +21,8 @@ bool could_leave_folder(std::string_view config) {
   bool found = false;
   const auto look = [&](int /*depth*/, json::parse_event_t /*event*/, const json& value) {
     if (const auto* text = value.get_ptr<const std::string*>()) {
-      found = found || text->starts_with('/') || text->find("..") != std::string::npos;
+      found = found || text->starts_with('/') || text->starts_with('~') ||
+              text->find("..") != std::string::npos;
     }
     return true;
   };

@@ -1,6 +1,7 @@
 """The ready configs, and the agreement of their JSON Schema with the runtime."""
 
 import json
+import os
 from pathlib import Path
 
 import jsonschema
@@ -39,8 +40,12 @@ GOOD = [
     cpu(vector_target="baseline", huge_pages=False),
     cpu(vector_target="auto"),
     *(cpu(memory_limit=size) for size in (0, 4096, "4096", "8GiB", "1.5 gb", "512MiB", "64B")),
+    *(cpu(memory_limit=size) for size in ("8G", "512Mi", "64k")),
     cpu(cache_limit="1KiB"),
     {"devices": ["cpu"]},
+    {"devices": ["gpu", "cuda", "gpu:1"]},
+    {"plugin_dirs": ["~/no plugins here", "./~"]},
+    gpu("cuda", kernel_cache="~/kernels", blas_library="~/lib/libcublas.so"),
     {"devices": ["cuda:0", "rocm:1", "cpu:0"]},
     {"dtypes": {"floating": "bfloat16", "integer": "int32", "complex": "complex128"}},
     {"dtypes": {"floating": "Double", "integer": "long", "complex": "COMPLEX_DOUBLE"}},
@@ -56,7 +61,7 @@ BAD = [
     {"fallbak": "warn"},
     *({"profile": setting} for setting in ("", 1, None, ["trace.json"])),
     *({"fallback": choice} for choice in ("never", "Warn", True)),
-    *({"plugin_dirs": folders} for folders in ("plugins", [""], [1])),
+    *({"plugin_dirs": folders} for folders in ("plugins", [""], [1], ["~ann"])),
     {"plugins": ["cpu"]},
     {"plugins": {"cpu": True}},
     cpu(thread=2),
@@ -67,6 +72,7 @@ BAD = [
     cpu(required=True, enabled=False),
     cpu(vector_target="sse9"),
     *(cpu(memory_limit=size) for size in (-1, 0.5, "", "GiB", "8 gigs", "-1GiB", "1e3", True)),
+    *(cpu(memory_limit=size) for size in ("8i", "8iB", "8Gbb")),
     cpu(cache_limit="lots"),
     *(gpu(name, kernel_cache="kernels") for name in ("cuda", "rocm")),
     *(gpu("cuda", driver_library=path) for path in ("", "lib/libcuda.so.1", 1)),
@@ -142,10 +148,25 @@ def test_both_limit_the_length_of_a_list(validator, load):
 @pytest.mark.parametrize("key", ["floating", "integer", "complex"])
 def test_both_allow_the_same_dtypes_as_a_default(validator, load, key):
     aliases = ["double", "float", "half", "long", "int", "short", "char", "byte", "complex"]
-    for name in [*map(str, DTYPES), *aliases, "complex_double"]:
+    aliases += ["complex_double", "cdouble", "single", "BF16", "fp16", "Fp32", "fp64"]
+    aliases += [f"{kind}{bits}" for kind in "fiuc" for bits in (8, 16, 32, 64, 128)]
+    for name in [*map(str, DTYPES), *aliases]:
         config = {"dtypes": {key: name}}
         if validator.is_valid(config):
             load(config)
         else:
             with fails(Code.CONFIG):
                 load(config)
+
+
+def test_a_tilde_is_the_home_folder(tenon_command, tmp_path):
+    config = tmp_path / "config.json"
+    config.write_text('{"plugin_dirs": ["~/plugins", "./~"], "profile": "~/trace.json"}')
+    home = tmp_path.resolve() / "home"
+    home.mkdir()
+    done = tenon_command("info", "--json", "--config", config, env=os.environ | {"HOME": str(home)})
+    folders = [folder["path"] for folder in json.loads(done.stdout)["plugin_dirs"]]
+    assert folders[:2] == [str(home / "plugins"), str(home.parent / "~")]
+    assert (home / "trace.json").exists()
+    done = tenon_command("info", "--config", config, env=os.environ | {"HOME": ""})
+    assert '/plugin_dirs/0: "~" stands for $HOME' in done.stderr

@@ -21,6 +21,13 @@ add_variant(absent FAILURE=TENON_ERROR_UNAVAILABLE)
 add_variant(future ABI_VERSION=1000)
 add_variant(foreign FOREIGN)
 add_variant(unresolved UNRESOLVED)
+add_variant(cpu FAILURE=TENON_ERROR_PLUGIN)
+
+# All their text ends in escape codes.
+add_variant(loud ESCAPES)
+add_variant(loud_failure ESCAPES FAILURE=TENON_ERROR_PLUGIN)
+set_target_properties(test_loud test_loud_failure PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/escapes)
 
 # It waits until its device is wanted, and has a folder to itself.
 add_variant(waiting DEVICE_TYPE="waiting")

@@ -48,9 +48,27 @@ TEST(Config, MakesTheFirstPresentDeviceTheDefaultAndOthersUnusable) {
   EXPECT_EQ(plain.default_device(), Cpu{});
 }
 
+TEST(Config, WarnsOnceOfATypeOfDeviceThatNoPluginHas) {
+  std::vector<std::string> warnings;
+  const auto start = [&](const char* config) {
+    warnings.clear();
+    const auto log = [&](std::string_view message) { warnings.emplace_back(message); };
+    EXPECT_EQ(Runtime::from_json(config, {.log = log}).default_device(), Cpu{});
+  };
+  start(R"({"devices": ["cpu", "hip:0", "hip:1", "tpu"]})");
+  ASSERT_EQ(warnings.size(), 2U);
+  EXPECT_TRUE(
+      warnings[0].starts_with(R"(config: /devices/1: no plugin has devices of the type "hip")"));
+  EXPECT_NE(warnings[0].find("rocm"), std::string::npos);
+  start(R"({"devices": ["hip:0", "cpu", "gpu"], "plugins": {"hip": {}}})");
+  EXPECT_TRUE(warnings.empty());
+}
+
 TEST(Config, ReadsSizesInAnyUnit) {
   const std::pair<std::string, std::uint64_t> cases[] = {
-      {"4096", 4096}, {"1e9", 1000000000}, {R"("8GiB")", 8UL << 30}, {R"("1.5 kb")", 1500}};
+      {"4096", 4096},        {"1e9", 1000000000},        {R"("8GiB")", 8UL << 30},
+      {R"("1.5 kb")", 1500}, {R"("8G")", 8'000'000'000}, {R"("512Mi")", 512UL << 20},
+      {R"("64k")", 64'000}};
   for (const auto& [text, limit] : cases) {
     const Runtime runtime =
         Runtime::from_json(R"({"plugins": {"cpu": {"memory_limit": )" + text + "}}}");
@@ -88,7 +106,7 @@ TEST(Config, MistakesGiveTheFileThePlaceAndTheRemedy) {
        R"(/plugins/cpu/threads: expected an integer, not "4")"},
       {R"({"plugins": {"cpu": {"threads": 0}}})",
        "/plugins/cpu/threads: expected an integer of at least 1"},
-      {R"({"plugins": {"cpu": {"memory_limit": "8G"}}})",
+      {R"({"plugins": {"cpu": {"memory_limit": "8i"}}})",
        "/plugins/cpu/memory_limit: expected a number of bytes"},
       {R"({"plugins": {"cpu": {"cache_limit": -1}}})",
        "/plugins/cpu/cache_limit: expected a number of bytes"},
@@ -97,8 +115,13 @@ TEST(Config, MistakesGiveTheFileThePlaceAndTheRemedy) {
       {R"({"plugins": {"absent": {"required": true}}})",
        "/plugins/absent: absent is required, but no plugin"},
       {"[]", "expected an object, not a list"},
-      {"{\n  \"version\": 1,\n}", "not valid JSON in UTF-8: parse error at line 3, column 1"},
-      {"", "not valid JSON"},
+      {"{\n  \"version\": 1,\n}", "the comma at line 2, column 15 has nothing after it but '}'"},
+      {"{\"devices\": [\"//\\\"\", /* a, */ // b,\r\n]}",
+       "/devices: the comma at line 1, column 20"},
+      {"{\n  \"version\": 1 /* , */ ]", "not valid JSON in UTF-8: parse error at line 2"},
+      {R"({"plugin_dirs": ["~ann/plugins"]})", R"(/plugin_dirs/0: expected "~/")"},
+      {"", "not valid JSON: it is empty"},
+      {"```json\n{}\n```", "remove Markdown's ``` lines"},
       {std::string("\xFF\xFE{\0}\0", 6), "not valid JSON in UTF-8: byte 4 is zero, as in UTF-16"},
   };
   const ScratchFolder folder;

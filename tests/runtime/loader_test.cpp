@@ -133,6 +133,13 @@ TEST_F(Loader, FailsWithoutARequiredPlugin) {
   EXPECT_ERROR(start(R"({"good": {"colour": 1}})"), config, "/plugins/good/colour", "unknown key");
 }
 
+TEST_F(Loader, NamesTheFaultOfAPluginThatTakesAShippedOnesPlace) {
+  install("cpu", "mine.so");
+  EXPECT_ERROR(start().ones({1}), unavailable, "mine.so is rejected: the widget is missing",
+               "takes the place of", "libtenon_cpu.so");
+  EXPECT_ERROR(start(R"({"cpu": {"required": true}})"), config, "the widget is missing");
+}
+
 TEST_F(Loader, LoadsAFileOnRequestOnce) {
   const Runtime runtime({.plugins = {built("good")}});
   runtime.load_plugin(built("good"));

@@ -32,6 +32,16 @@ TEST(AShare, BoundsTheThreadsAndDealsOutTheListedDevices) {
   }
 }
 
+TEST(AShare, DealsOutEveryDeviceOfATypeWithoutAnIndex) {
+  for (const std::int32_t index : {0, 1, 2}) {
+    const Runtime runtime =
+        start(R"({"plugins": {"sharing": {"share_node": true}}, "devices": ["mock"]})",
+              {share(index, 3)});
+    add_mock_backend(runtime, {.devices = 2});
+    EXPECT_EQ(runtime.default_device(), Device(index == 1 ? "mock:1" : "mock:0"));
+  }
+}
+
 TEST(AShare, MustBeAskedForAndPossible) {
   EXPECT_ERROR(start("{}", {share(0, 1)}), plugin, "share_node");
   EXPECT_ERROR(start(shared, {share(3, 3)}), plugin, "no share 3 of 3");

@@ -60,6 +60,16 @@ TEST(DTypes, RoundTripThroughNamesAndTypes) {
 TEST(DTypes, AreReadInAnyCaseAndByAlias) {
   const std::pair<const char*, DType> cases[] = {{"BFloat16", DType::bfloat16},
                                                  {"DOUBLE", float64},
+                                                 {"fp16", DType::float16},
+                                                 {"F16", DType::float16},
+                                                 {"bf16", DType::bfloat16},
+                                                 {"f32", float32},
+                                                 {"fp32", float32},
+                                                 {"f64", float64},
+                                                 {"fp64", float64},
+                                                 {"i32", DType::int32},
+                                                 {"u16", DType::uint16},
+                                                 {"c64", DType::complex64},
                                                  {"float", float32},
                                                  {"half", DType::float16},
                                                  {"Long", int64},
@@ -70,6 +80,8 @@ TEST(DTypes, AreReadInAnyCaseAndByAlias) {
                                                  {"complex", complex64},
                                                  {"complex_double", complex128}};
   for (const auto& [name, dtype] : cases) EXPECT_EQ(parse_dtype(name), dtype) << name;
+  EXPECT_ERROR(parse_dtype("i8"), dtype, "ambiguous", "int8 or int64");
+  for (const char* name : {"", "f8", "c16"}) EXPECT_ERROR(parse_dtype(name), dtype, "unknown");
   EXPECT_ERROR(parse_dtype("flaot32"), dtype, R"("flaot32"; did you mean "float32"?)");
 }
 

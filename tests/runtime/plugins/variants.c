@@ -9,6 +9,12 @@
 #define DEVICE_TYPE NULL
 #endif
 
+#ifdef ESCAPES
+#define SUFFIX "\033[2J\302\233"
+#else
+#define SUFFIX ""
+#endif
+
 #ifdef UNRESOLVED
 void tenon_function_of_a_later_release(void);
 #endif
@@ -22,6 +28,7 @@ static TenonError* initialize(void* state, TenonRegistry* registry) {
   const TenonParameter input = {.size = sizeof(input), .name = "x"};
   const TenonOp op = {.size = sizeof(op),
                       .name = NAME ".identity",
+                      .doc = "Its input." SUFFIX,
                       .inputs = &input,
                       .input_count = 1,
                       .definition = {identity, state}};
@@ -30,7 +37,7 @@ static TenonError* initialize(void* state, TenonRegistry* registry) {
   tenon_function_of_a_later_release();
 #endif
 #ifdef FAILURE
-  if (error == NULL) error = tenon_error_new(FAILURE, "the widget is missing");
+  if (error == NULL) error = tenon_error_new(FAILURE, "the widget is missing" SUFFIX);
 #endif
   return error;
 }
@@ -40,7 +47,7 @@ static TenonError* initialize(void* state, TenonRegistry* registry) {
 #endif
 
 const TenonPlugin* tenon_plugin(void) {
-  static const TenonPlugin plugin = {sizeof(plugin), ABI_VERSION, NAME,       "2.1",
+  static const TenonPlugin plugin = {sizeof(plugin), ABI_VERSION, NAME,       "2.1" SUFFIX,
                                      initialize,     NULL,        DEVICE_TYPE};
   return &plugin;
 }
