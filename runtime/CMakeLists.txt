@@ -41,8 +41,9 @@ tenon_add_unit(tenon_sdk graph graph/differentiable.cpp graph/executable.cpp gra
   graph/variables.cpp graph/file/load.cpp graph/file/replay.cpp graph/file/save.cpp
   graph/file/values.cpp)
 tenon_add_unit(tenon_sdk io io/atomic_file.cpp io/contents.cpp io/elements.cpp io/extent.cpp
-  io/files.cpp io/input_file.cpp io/npy.cpp io/npz_index.cpp io/npz_output.cpp io/reader.cpp
-  io/safetensors_index.cpp io/safetensors_output.cpp io/text.cpp io/writer.cpp)
+  io/files.cpp io/index.cpp io/input_file.cpp io/npy.cpp io/npz_index.cpp io/npz_output.cpp
+  io/range.cpp io/reader.cpp io/safetensors_index.cpp io/safetensors_output.cpp io/shards.cpp
+  io/text.cpp io/writer.cpp)
 
 add_library(Tenon::sdk ALIAS tenon_sdk)
 set_target_properties(tenon_sdk PROPERTIES

@@ -3,12 +3,14 @@ find_package(CLI11 REQUIRED)
 add_executable(tenon_command)
 set_target_properties(tenon_command PROPERTIES OUTPUT_NAME tenon)
 target_link_libraries(tenon_command PRIVATE
-  Tenon::tenon CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+  Tenon::tenon Boost::headers CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+# For core/escape.hpp alone: all else goes through the SDK.
+target_include_directories(tenon_command PRIVATE ..)
 
 # The time goes in libtenon, and in the loops over elements of `tenon check`. Optimising the rest
 # would only slow the build.
 tenon_add_unit(tenon_command commands convert.cpp graph.cpp info.cpp main.cpp op.cpp ops.cpp
-  profiling.cpp progress.cpp run.cpp setting.cpp startup.cpp
+  profiling.cpp progress.cpp run.cpp setting.cpp startup.cpp ../core/escape.cpp
   OPTIONS -O0)
 tenon_add_unit(tenon_command checks check/cases.cpp check/check.cpp check/comparison.cpp
   check/copies.cpp check/gradients.cpp check/memory.cpp check/results.cpp check/streams.cpp

@@ -3,6 +3,7 @@
 #include <tenon/gradient.hpp>
 #include <tenon/graph.hpp>
 
+#include "core/escape.hpp"
 #include "startup.hpp"
 
 namespace tenon::cli {
@@ -21,7 +22,8 @@ class ShowGraph final : public Command {
   void run(const CommonOptions& options) const override {
     const auto [runtime, device] = start(options);
     const NoGradScope inference;
-    std::cout << to_string(Graph::load(runtime, graph_, {.device = device}), format_);
+    const Graph graph = Graph::load(runtime, graph_, {.device = device});
+    std::cout << core::escaped(to_string(graph, format_), "\n");
   }
 
  private:

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "command.hpp"
+#include "core/escape.hpp"
 #include "profiling.hpp"
 
 namespace tenon::cli {
@@ -60,7 +61,7 @@ void run(int argument_count, char** arguments) {
   std::optional<std::string> trace;
   declare(app, {{"--config", "A JSON config file", &options.config, "FILE"},
                 {"--plugin", "One more plugin to load; may be repeated", &options.plugins, "FILE"},
-                {"--device", "The device to work on, such as cuda:0", &options.device, "D"},
+                {"--device", "The device to work on, such as gpu or cuda:0", &options.device, "D"},
                 {"--profile", "Print the time of each op, and save a trace for Perfetto", &trace,
                  "TRACE.json"}});
 
@@ -104,10 +105,11 @@ int main(int argc, char** argv) {
     }
     return 0;
   } catch (const tenon::cli::UsageError& error) {
-    std::cerr << "tenon: " << error.what() << "\nSee 'tenon --help'.\n";
+    std::cerr << "tenon: " << tenon::core::escaped(error.what()) << "\nSee 'tenon --help'.\n";
     return tenon::cli::usage_status;
   } catch (const std::exception& error) {
-    std::cerr << "tenon: " << error.what() << '\n';
+    std::cerr << "tenon: " << tenon::core::escaped(error.what(), tenon::core::indented_newline)
+              << '\n';
     return tenon::cli::failure_status;
   }
 }

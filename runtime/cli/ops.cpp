@@ -1,16 +1,23 @@
 // `tenon ops`: every op, with its signature, its gradient and where it has kernels.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "report.hpp"
 #include "startup.hpp"
 
 namespace tenon::cli {
 namespace {
 
-void keep_kernels_of(const Device& device, Json& ops) {
+void keep_kernels_of(const Runtime& runtime, const Device& device, Json& ops) {
+  const Json info = Json::parse(runtime.info());
+  const bool is_gpu = std::ranges::any_of(info.at("devices"), [&](const Json& known) {
+    return text_of(known, "name") == to_string(device) && known.at("gpu").get<bool>();
+  });
   for (Json& op : ops) {
     std::erase_if(op.at("kernels").get_ref<Json::array_t&>(), [&](const Json& kernel) {
-      return text_of(kernel, "device_type") != device.type();
+      const std::string type = text_of(kernel, "device_type");
+      return type != device.type() && !(is_gpu && type == "gpu");
     });
   }
 }
@@ -45,7 +52,7 @@ class Ops final : public Command {
   void run(const CommonOptions& options) const override {
     const auto [runtime, device] = start(options);
     Json ops = Json::parse(runtime.ops());
-    if (device) keep_kernels_of(*device, ops);
+    if (device) keep_kernels_of(runtime, *device, ops);
     if (json_) {
       print_json(ops);
       return;

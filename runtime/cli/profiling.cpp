@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <iostream>
 
+#include "core/escape.hpp"
+
 namespace tenon::cli {
 
 Profiling::Profiling(std::string trace_path, const CommonOptions& options)
@@ -22,7 +24,7 @@ Profiling::Profiling(std::string trace_path, const CommonOptions& options)
 void Profiling::report() const {
   if (!profile_) return;
   profile_->stop();
-  std::cerr << profile_->table() << '\n';
+  std::cerr << core::escaped(profile_->table(), "\n") << '\n';
   profile_->save_trace(trace_path_);
 }
 

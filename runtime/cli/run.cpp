@@ -1,6 +1,5 @@
 // `tenon run`: runs a saved graph on tensors from files, and saves its outputs.
 #include <algorithm>
-#include <filesystem>
 #include <tenon/gradient.hpp>
 #include <tenon/graph.hpp>
 
@@ -23,8 +22,9 @@ NamedTensor read_input(const Runtime& runtime, const std::string& name, const st
                        const std::optional<Device>& device) {
   const FileReader reader(path);
   const std::vector<FileEntry> entries = reader.entries();
-  return {name,
-          reader.read(runtime, entries.size() == 1 ? entries[0].name : name, {.device = device})};
+  const auto is_array = [](const UnreadableMember& x) { return x.code != ErrorCode::format; };
+  const bool has_one = entries.size() == 1 && std::ranges::none_of(reader.unreadable(), is_array);
+  return {name, reader.read(runtime, has_one ? entries[0].name : name, {.device = device})};
 }
 
 class Run final : public Command {
@@ -43,13 +43,13 @@ class Run final : public Command {
 
   void run(const CommonOptions& options) const override {
     parse_argument(file_format, output_);
-    if (std::error_code missing; std::filesystem::equivalent(output_, graph_, missing)) {
-      throw UsageError("-o would overwrite the graph " + graph_);
-    }
     for (const std::string& argument : inputs_) {
       if (argument.find('=') == std::string::npos) {
         throw UsageError("--input takes NAME=FILE, not " + argument);
       }
+    }
+    if (is_one_of(output_, FileReader(graph_).paths())) {
+      throw UsageError("-o would overwrite the graph " + graph_);
     }
     const auto [runtime, device] = start(options);
     const Graph graph = Graph::load(runtime, graph_, {.device = device});

@@ -1,9 +1,35 @@
 // From the text of a command line to a runtime and a device.
 #include "startup.hpp"
 
+#include <algorithm>
+#include <filesystem>
+
 #include "profiling.hpp"
 
 namespace tenon::cli {
+namespace {
+
+/// The device that a name such as "gpu" stands for. Asking for a tensor there, of any dtype that is
+/// not disabled, also makes the runtime say why it cannot be used.
+Device usable_device(const Runtime& runtime, const Device& name) {
+  for (const DType dtype : all_dtypes) {
+    try {
+      return runtime.empty({0}, dtype, name).device();
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::dtype) throw;
+    }
+  }
+  return name;
+}
+
+}  // namespace
+
+bool is_one_of(const std::string& path, const std::vector<std::string>& others) {
+  return std::ranges::any_of(others, [&](const std::string& other) {
+    std::error_code missing;
+    return std::filesystem::equivalent(path, other, missing);
+  });
+}
 
 Started start(const CommonOptions& options) {
   std::optional<Device> device;
@@ -13,8 +39,7 @@ Started start(const CommonOptions& options) {
   const RuntimeOptions runtime_options{.plugins = options.plugins};
   const Runtime runtime = options.config ? Runtime::from_file(*options.config, runtime_options)
                                          : Runtime(runtime_options);
-  // Asking anything of a device makes the runtime say why it cannot be used.
-  if (device) static_cast<void>(runtime.memory_statistics(device));
+  if (device) device = usable_device(runtime, *device);
   if (options.profiling != nullptr) options.profiling->start(runtime);
   return {runtime, device};
 }

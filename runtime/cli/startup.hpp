@@ -18,6 +18,9 @@ auto parse_argument(const Parse& parse, const std::string& argument) {
   }
 }
 
+/// Whether a file is one of some others, under any name.
+bool is_one_of(const std::string& path, const std::vector<std::string>& others);
+
 struct Started {
   Runtime runtime;
   std::optional<Device> device;  ///< From --device. It is usable.

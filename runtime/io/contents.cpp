@@ -8,7 +8,6 @@
 namespace tenon::io {
 namespace {
 
-constexpr std::uint64_t max_entries = 1'000'000;
 /// As in the library of safetensors itself.
 constexpr std::uint64_t max_listing_size = 100'000'000;
 
@@ -58,9 +57,12 @@ std::uint64_t byte_count(const FileEntry& entry) {
 }
 
 Contents::Contents(std::vector<FileEntry> entries, std::vector<MetadataItem> metadata,
-                   ErrorCode blame)
-    : entries_(std::move(entries)), metadata_(std::move(metadata)) {
+                   ErrorCode blame, std::vector<UnreadableMember> unreadable)
+    : entries_(std::move(entries)),
+      metadata_(std::move(metadata)),
+      unreadable_(std::move(unreadable)) {
   for (const FileEntry& entry : entries_) add_name(indices_, entry.name, "tensor name", blame);
+  for (const auto& member : unreadable_) add_name(indices_, member.name, "tensor name", blame);
   Indices keys;
   for (const auto& [key, value] : metadata_) {
     add_name(keys, key, "metadata key", blame);
@@ -69,10 +71,17 @@ Contents::Contents(std::vector<FileEntry> entries, std::vector<MetadataItem> met
 }
 
 std::size_t Contents::only() const {
-  if (entries_.size() != 1) {
+  std::size_t arrays = entries_.size();
+  std::string_view name = entries_.empty() ? std::string_view() : entries_[0].name;
+  for (const UnreadableMember& member : unreadable_) {
+    if (member.code == ErrorCode::format) continue;
+    ++arrays;
+    name = member.name;
+  }
+  if (arrays != 1) {
     fail(ErrorCode::invalid_argument, "expected one tensor, but the file has {}", summary());
   }
-  return 0;
+  return find(name);
 }
 
 std::size_t Contents::find(std::string_view name) const {
@@ -80,17 +89,24 @@ std::size_t Contents::find(std::string_view name) const {
   if (found == indices_.end()) {
     fail(ErrorCode::not_found, "there is no tensor {}; the file has {}", quote(name), summary());
   }
+  if (found->second >= entries_.size()) {
+    const UnreadableMember& member = unreadable_[found->second - entries_.size()];
+    fail(member.code, "tensor {}: {}", quote(name), member.reason);
+  }
   return found->second;
 }
 
 std::string Contents::summary() const {
   constexpr std::size_t most_shown = 8;
-  if (entries_.empty()) return "none";
-  std::string text = std::to_string(entries_.size());
-  for (std::size_t i = 0; i < std::min(entries_.size(), most_shown); ++i) {
-    text += (i == 0 ? ": " : ", ") + quote(entries_[i].name);
+  const std::size_t count = indices_.size();
+  if (count == 0) return "none";
+  std::string text = std::to_string(count);
+  for (std::size_t i = 0; i < std::min(count, most_shown); ++i) {
+    text += i == 0 ? ": " : ", ";
+    text += i < entries_.size() ? quote(entries_[i].name)
+                                : quote(unreadable_[i - entries_.size()].name) + " (unreadable)";
   }
-  return entries_.size() > most_shown ? text + ", ..." : text;
+  return count > most_shown ? text + ", ..." : text;
 }
 
 }  // namespace tenon::io

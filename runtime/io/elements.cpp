@@ -7,6 +7,8 @@
 #include <tenon/gradient.hpp>
 #include <tenon/ops/views.hpp>
 
+#include "io/range.hpp"
+
 namespace tenon::io {
 namespace {
 
@@ -44,12 +46,23 @@ bool lies_in_host_memory_as(const Tensor& tensor, DType dtype) {
   return tensor.device() == Cpu{} && tensor.is_contiguous() && tensor.dtype() == dtype;
 }
 
-/// The bytes of a row-major tensor in host memory.
-template <class Byte>
-std::span<Byte> bytes_of(const Tensor& tensor) {
-  check(tenon_tensor_access(tensor.raw(), std::is_const_v<Byte> ? 0 : 1));
-  return {static_cast<Byte*>(tensor.raw()->data),
+/// The bytes of a row-major tensor in host memory. Only those that were made here are written, and
+/// nothing else has seen them, so they need no writing access.
+std::span<std::byte> bytes_of(const Tensor& tensor) {
+  check(tenon_tensor_access(tensor.raw(), 0));
+  return {static_cast<std::byte*>(tensor.raw()->data),
           static_cast<std::size_t>(tensor.size()) * size_of(tensor.dtype())};
+}
+
+/// `piece`, row-major in host memory, once its values have been found in the range of `dtype`.
+Tensor checked_on_host(const Tensor& piece, DType dtype) {
+  Tensor own = piece;
+  if (!lies_in_host_memory_as(piece, piece.dtype())) {
+    own = piece.runtime().empty(piece.shape(), piece.dtype(), Cpu{});
+    copy(own, piece);
+  }
+  require_in_range(bytes_of(own), own.dtype(), dtype);
+  return own;
 }
 
 template <class Word>
@@ -76,12 +89,13 @@ void recode(std::span<std::byte> bytes, DType dtype, std::endian byte_order) {
 
 }  // namespace
 
-void read_elements(ExtentReader& source, DType dtype, std::endian byte_order,
-                   const Tensor& target) {
+void read_elements(ExtentReader& source, DType dtype, std::endian byte_order, const Tensor& target,
+                   bool allow_overflow) {
   const auto fill = [&](const Tensor& buffer) {
-    const auto bytes = bytes_of<std::byte>(buffer);
+    const auto bytes = bytes_of(buffer);
     source.read(bytes);
     recode(bytes, dtype, byte_order);
+    if (!allow_overflow) require_in_range(bytes, dtype, target.dtype());
   };
   if (lies_in_host_memory_as(target, dtype)) {
     fill(target);
@@ -93,16 +107,17 @@ void read_elements(ExtentReader& source, DType dtype, std::endian byte_order,
   });
 }
 
-void write_elements(const Tensor& source, DType dtype, Output& target) {
+void write_elements(const Tensor& source, DType dtype, Output& target, bool allow_overflow) {
   check(tenon_tensor_access(source.raw(), 0));
   if (lies_in_host_memory_as(source, dtype) && dtype != DType::bool_ &&
       std::endian::native == std::endian::little) {
-    target.append(bytes_of<const std::byte>(source));
+    target.append(bytes_of(source));
     return;
   }
+  const bool checks = !allow_overflow && can_overflow(source.dtype(), dtype);
   for_each_buffered(source.detach(), dtype, [&](const Tensor& piece, const Tensor& buffer) {
-    copy(buffer, piece);
-    const auto bytes = bytes_of<std::byte>(buffer);
+    copy(buffer, checks ? checked_on_host(piece, dtype) : piece);
+    const auto bytes = bytes_of(buffer);
     recode(bytes, dtype, std::endian::little);
     target.append(bytes);
   });

@@ -11,9 +11,10 @@
 namespace tenon::io {
 
 /// Fills a tensor of any layout, dtype and device from elements in row-major order.
-void read_elements(ExtentReader& source, DType dtype, std::endian byte_order, const Tensor& target);
+void read_elements(ExtentReader& source, DType dtype, std::endian byte_order, const Tensor& target,
+                   bool allow_overflow);
 
 /// Appends a tensor's elements as `dtype`, little-endian and in row-major order.
-void write_elements(const Tensor& source, DType dtype, Output& target);
+void write_elements(const Tensor& source, DType dtype, Output& target, bool allow_overflow);
 
 }  // namespace tenon::io

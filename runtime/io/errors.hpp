@@ -9,6 +9,7 @@
 #include <tenon/error.hpp>
 #include <utility>
 
+#include "core/escape.hpp"
 #include "io/text.hpp"
 
 namespace tenon::io {
@@ -30,7 +31,7 @@ decltype(auto) in_file(std::string_view path, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {
-    fail(error.code(), "{}: {}", path, error.what());
+    fail(error.code(), "{}: {}", core::escaped(path), error.what());
   }
 }
 

@@ -16,15 +16,23 @@ struct TenonFileReader {
     for (const auto& [key, value] : reader.contents().metadata()) {
       metadata.push_back({key.c_str(), value.c_str()});
     }
-    contents = {sizeof(contents), static_cast<TenonFileFormat>(reader.format()),
-                entries.data(),   entries.size(),
-                metadata.data(),  metadata.size()};
+    for (const auto& [name, reason, code] : reader.contents().unreadable()) {
+      unreadable.push_back({name.c_str(), reason.c_str(), static_cast<TenonErrorCode>(code)});
+    }
+    for (const auto& file : reader.files()) paths.push_back(file.path().c_str());
+    contents = {sizeof(contents),  static_cast<TenonFileFormat>(reader.format()),
+                entries.data(),    entries.size(),
+                metadata.data(),   metadata.size(),
+                unreadable.data(), unreadable.size(),
+                paths.data(),      paths.size()};
   }
 
   std::string path;
   tenon::io::Reader reader;
   std::vector<TenonFileEntry> entries;
   std::vector<TenonMetadataItem> metadata;
+  std::vector<TenonUnreadableMember> unreadable;
+  std::vector<const char*> paths;
   TenonFileContents contents{};
 };
 
@@ -64,7 +72,7 @@ Runtime to_runtime(TenonRuntime* runtime) { return Runtime::share(given(runtime,
 
 LoadOptions to_options(const TenonLoadOptions* theirs) {
   const TenonLoadOptions raw = widened(theirs);
-  LoadOptions options{.map = raw.map != 0};
+  LoadOptions options{.map = raw.map != 0, .allow_overflow = raw.allow_overflow != 0};
   if (raw.dtype != nullptr) options.dtype = known_dtype(*raw.dtype);
   if (raw.device != nullptr) options.device = Device(*raw.device);
   return options;
@@ -73,7 +81,7 @@ LoadOptions to_options(const TenonLoadOptions* theirs) {
 SaveOptions to_options(const TenonSaveOptions* theirs) {
   const TenonSaveOptions raw = widened(theirs);
   require_few_enough(raw.metadata_count, "items of metadata");
-  SaveOptions options{.compress = raw.compress != 0};
+  SaveOptions options{.compress = raw.compress != 0, .allow_overflow = raw.allow_overflow != 0};
   for (const auto& item : given(raw.metadata, raw.metadata_count, "the metadata")) {
     options.metadata.push_back(
         {given(item.key, "a metadata key"), given(item.value, "a metadata value")});

@@ -17,6 +17,7 @@ struct Placement {
   std::size_t header_size = 0;  ///< The elements fill the rest of the extent.
   std::endian byte_order = std::endian::little;
   bool column_major = false;
+  std::size_t file = 0;  ///< Which of the reader's files.
 };
 
 /// Every size in it has been checked against the file.
@@ -24,7 +25,15 @@ struct Index {
   std::vector<FileEntry> entries;
   std::vector<Placement> placements;  ///< One for each entry.
   std::vector<MetadataItem> metadata;
+  std::vector<UnreadableMember> unreadable;
 };
+
+/// How the file starts that Git leaves in place of one that it has not fetched.
+inline constexpr std::string_view lfs_pointer = "version https://git-lfs";
+
+/// Goes by the content, as caches and downloads often have no extension, or a wrong one.
+FileFormat recognise(const InputFile& file);
+Index make_index(const InputFile& file, FileFormat format);
 
 /// Adds the .npy array that fills an extent: a whole file, or a member of an archive.
 void index_npy(const InputFile& file, const Extent& extent, std::string name, Index& index);

@@ -11,7 +11,7 @@ namespace tenon::io {
 
 // Without O_NONBLOCK, opening a pipe would wait for a writer. Regular files ignore it.
 InputFile::InputFile(const std::string& path)
-    : file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)) {
+    : path_(path), file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)) {
   struct stat status{};
   if (!file_.is_open() || ::fstat(file_.get(), &status) != 0) fail_system("open");
   if (S_ISDIR(status.st_mode)) fail_system("open", EISDIR);

@@ -16,6 +16,7 @@ class InputFile {
  public:
   explicit InputFile(const std::string& path);
 
+  [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] int descriptor() const { return file_.get(); }
   /// As it was when the file was opened.
   [[nodiscard]] std::uint64_t size() const { return size_; }
@@ -28,6 +29,7 @@ class InputFile {
   [[nodiscard]] std::shared_ptr<const std::byte> map() const;
 
  private:
+  std::string path_;
   Descriptor file_;
   std::uint64_t size_ = 0;
   mutable std::mutex mapping_mutex_;

@@ -100,11 +100,6 @@ Listing take_listing(std::string_view& directory) {
 
 Extent locate(const InputFile& file, const Listing& listing) {
   const std::uint64_t method = listing.member.method;
-  if ((listing.member.flags & zip::encrypted_flag) != 0) fail(ErrorCode::format, "it is encrypted");
-  if (method != zip::stored && method != zip::deflated) {
-    fail(ErrorCode::format, "it is compressed by ZIP method {}; save it stored or deflated",
-         method);
-  }
   // The local header has extra fields of its own. Its name is the only check on the directory's.
   const zip::Member local = read_at<zip::LocalHeader>(file, listing.header_offset).member;
   const std::uint64_t name_offset = listing.header_offset + sizeof(zip::LocalHeader);
@@ -114,6 +109,13 @@ Extent locate(const InputFile& file, const Listing& listing) {
                 .size = listing.size,
                 .crc = static_cast<std::uint32_t>(listing.member.crc)};
   require(lies_in(file, extent.offset, listing.stored_size));
+  if ((listing.member.flags & zip::encrypted_flag) != 0) {
+    fail(ErrorCode::unsupported, "it is encrypted");
+  }
+  if (method != zip::stored && method != zip::deflated) {
+    fail(ErrorCode::unsupported, "it is compressed by ZIP method {}; save it stored or deflated",
+         method);
+  }
   if (method == zip::deflated) extent.deflated_size = listing.stored_size;
   if (method == zip::deflated ? listing.size > listing.stored_size * max_deflate_ratio
                               : listing.size != listing.stored_size) {
@@ -129,8 +131,54 @@ void check_name(std::string_view name) {
     fail(ErrorCode::format, "a name in a .npz file has at most {} bytes", max_npz_name_size);
   }
   if (!is_utf8(name)) {
-    fail(ErrorCode::format, "its name is not UTF-8; zip the arrays with a tool that writes that");
+    fail(ErrorCode::unsupported,
+         "its name is not UTF-8; zip the arrays with a tool that writes that");
   }
+}
+
+bool starts_npy(const InputFile& file, const Extent& extent) {
+  return extent.size >= npy_magic.size() &&
+         ExtentReader(file, extent).read_text(npy_magic.size()) == npy_magic;
+}
+
+/// Adds a member as a tensor or, if it is sound but none to Tenon, with the reason.
+void index_member(const InputFile& file, const Listing& listing, Index& index) {
+  std::string_view name = listing.name;
+  const bool has_suffix = name.ends_with(npy_suffix);
+  if (has_suffix) name.remove_suffix(npy_suffix.size());
+  const auto set_aside = [&](const char* reason, ErrorCode code) {
+    index.unreadable.push_back(
+        {is_utf8(name) ? std::string(name) : core::escaped(name), reason, code});
+  };
+  in_tensor(name, [&] {
+    try {
+      const Extent extent = locate(file, listing);
+      check_name(name);
+      if (has_suffix || starts_npy(file, extent)) {
+        index_npy(file, extent, std::string(name), index);
+      } else {
+        set_aside("it is not a .npy array", ErrorCode::format);
+      }
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::dtype && error.code() != ErrorCode::unsupported) throw;
+      const bool is_array = has_suffix || error.code() == ErrorCode::dtype;
+      set_aside(error.what(), is_array ? error.code() : ErrorCode::format);
+    }
+  });
+}
+
+/// An archive of other things alone is no .npz file.
+void require_an_array(const Index& index) {
+  const auto is_other = [](const UnreadableMember& x) { return x.code == ErrorCode::format; };
+  const auto& members = index.unreadable;
+  if (!index.entries.empty() || members.empty() || !std::ranges::all_of(members, is_other)) return;
+  const auto is_pickle = [](const UnreadableMember& x) { return x.name.ends_with("/data.pkl"); };
+  if (std::ranges::any_of(members, is_pickle)) {
+    fail(ErrorCode::format,
+         "it is a PyTorch checkpoint, which is a pickle; save it as safetensors");
+  }
+  fail(ErrorCode::format, "the ZIP archive has no array: member {}: {}", quote(members[0].name),
+       members[0].reason);
 }
 
 }  // namespace
@@ -148,22 +196,14 @@ Index index_npz(const InputFile& file) {
   for (std::string_view rest = directory; !rest.empty();) {
     require_few_enough(++count, "members");
     const Listing listing = take_listing(rest);
-    std::string_view name = listing.name;
-    if (zip::is_clutter(name)) continue;
-    if (name.ends_with("/data.pkl")) {
-      fail(ErrorCode::format,
-           "it is a PyTorch checkpoint, which is a pickle; save it as safetensors");
-    }
-    if (name.ends_with(npy_suffix)) name.remove_suffix(npy_suffix.size());
-    in_tensor(name, [&] {
-      check_name(name);
-      index_npy(file, locate(file, listing), std::string(name), index);
-    });
+    if (zip::is_clutter(listing.name)) continue;
+    index_member(file, listing, index);
     // Members that share bytes could make a small file fill any memory.
     stored_bytes += listing.stored_size;
     if (stored_bytes > file.size()) fail(ErrorCode::format, "the archive's members overlap");
   }
   require(count >= end.count);
+  require_an_array(index);
   return index;
 }
 

@@ -2,49 +2,15 @@
 #include "io/reader.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <tenon/ops/views.hpp>
 
 #include "io/elements.hpp"
 #include "io/errors.hpp"
-#include "io/npy.hpp"
-#include "io/safetensors.hpp"
+#include "io/shards.hpp"
 
 namespace tenon::io {
 namespace {
-
-/// JSON follows the header's size. Space before its brace tells less, so the size must fit as well.
-bool starts_safetensors(std::string_view start) {
-  constexpr std::size_t header_start = sizeof(safetensors::HeaderSize);
-  if (start.size() <= header_start) return false;
-  const bool spaced = start.find_first_of(" \t\r\n", header_start) == header_start;
-  return start[header_start] == '{' || (spaced && start.substr(4, 4) == encode(U32{0}));
-}
-
-/// Goes by the content, as caches and downloads often have no extension, or a wrong one.
-FileFormat recognise(const InputFile& file) {
-  constexpr std::string_view lfs_pointer = "version https://git-lfs";
-  const std::string start =
-      file.read_text(0, std::min<std::uint64_t>(file.size(), lfs_pointer.size()));
-  if (start.starts_with(npy_magic)) return FileFormat::npy;
-  // This precedes the test for ZIP, whose signatures are also possible sizes of a header.
-  if (starts_safetensors(start)) return FileFormat::safetensors;
-  if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return FileFormat::npz;
-
-  if (start.empty()) fail(ErrorCode::format, "the file is empty");
-  if (start == lfs_pointer) {
-    fail(ErrorCode::format, "it is a Git LFS pointer, not the data; run \"git lfs pull\"");
-  }
-  fail(ErrorCode::format, "it is not a .npy, .npz or safetensors file: it starts with {}",
-       quote(start));
-}
-
-Index make_index(const InputFile& file, FileFormat format, const std::string& path) {
-  if (format == FileFormat::npz) return index_npz(file);
-  if (format == FileFormat::safetensors) return index_safetensors(file);
-  Index index;
-  index_npy(file, {.size = file.size()}, stem_of(path), index);
-  return index;
-}
 
 Shape reversed(Shape shape) {
   std::ranges::reverse(shape);
@@ -66,38 +32,60 @@ bool can_map(const FileEntry& entry, const Placement& placement) {
 
 Tensor map_tensor(const Runtime& runtime, const InputFile& file, const FileEntry& entry,
                   const Placement& placement) {
-  auto mapping = file.map();
-  const void* data = mapping.get() + placement.extent.offset + placement.header_size;
+  using Mapping = std::shared_ptr<const std::byte>;
+  auto mapping = std::make_unique<Mapping>(file.map());
+  const Shape shape = placement.column_major ? reversed(entry.shape) : entry.shape;
+  const TenonLayout layout{sizeof(layout), static_cast<TenonDType>(entry.dtype),
+                           static_cast<std::int32_t>(shape.size()), shape.data(), nullptr};
+  auto loan = detail::sized<TenonLoan>();
+  loan.data =
+      const_cast<std::byte*>(mapping->get()) + placement.extent.offset + placement.header_size;
+  loan.flags = TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;
+  loan.deleter = detail::destroy<Mapping>;
+  loan.deleter_state = mapping.get();
   const Tensor tensor =
-      runtime.wrap(data, entry.dtype, placement.column_major ? reversed(entry.shape) : entry.shape,
-                   {.deleter = [mapping]() mutable { mapping.reset(); }});
+      Tensor::adopt(detail::result_of<tenon_tensor_wrap>(runtime.raw(), &layout, &loan));
+  std::ignore = mapping.release();
   return placement.column_major ? reverse_axes(tensor) : tensor;
 }
 
 }  // namespace
 
-Reader::Reader(const std::string& path) : file_(path), format_(recognise(file_)) {
-  Index index = make_index(file_, format_, path);
+Reader::Reader(const std::string& path) {
+  const std::string chosen = checkpoint_path(path);
+  Index index;
+  const auto open = [&] {
+    const InputFile& file = files_.emplace_back(chosen);
+    const bool is_sharded = is_json(file);
+    if (!is_sharded) format_ = recognise(file);
+    index = is_sharded ? index_shards(file, files_) : make_index(file, format_);
+  };
+  if (chosen == path) {
+    open();
+  } else {
+    in_file(std::filesystem::path(chosen).filename().native(), open);
+  }
   contents_ = std::make_unique<const Contents>(std::move(index.entries), std::move(index.metadata),
-                                               ErrorCode::format);
+                                               ErrorCode::format, std::move(index.unreadable));
   placements_ = std::move(index.placements);
 }
 
 Tensor Reader::read(const Runtime& runtime, std::size_t index, const LoadOptions& options) const {
   const FileEntry& entry = contents_->entries()[index];
   const Placement& placement = placements_[index];
+  const InputFile& file = files_[placement.file];
   const DType dtype = options.dtype.value_or(entry.dtype);
   const Device device = options.device.value_or(runtime.default_device());
 
   return in_tensor(entry.name, [&] {
     if (options.map && dtype == entry.dtype && device == Cpu{} && can_map(entry, placement)) {
-      return map_tensor(runtime, file_, entry, placement);
+      return map_tensor(runtime, file, entry, placement);
     }
     Tensor tensor = runtime.empty(entry.shape, dtype, device);
-    ExtentReader source(file_, placement.extent, runtime.raw());
+    ExtentReader source(file, placement.extent, runtime.raw());
     source.read_text(placement.header_size);  // for the checksum, and because deflate cannot skip
     read_elements(source, entry.dtype, placement.byte_order,
-                  placement.column_major ? reverse_axes(tensor) : tensor);
+                  placement.column_major ? reverse_axes(tensor) : tensor, options.allow_overflow);
     return tensor;
   });
 }

@@ -1,6 +1,7 @@
 // An open tensor file of any format.
 #pragma once
 
+#include <deque>
 #include <string>
 #include <tenon/files.hpp>
 #include <vector>
@@ -17,13 +18,15 @@ class Reader {
   explicit Reader(const std::string& path);
 
   [[nodiscard]] FileFormat format() const { return format_; }
+  /// One, or an index and then its shards.
+  [[nodiscard]] const std::deque<InputFile>& files() const { return files_; }
   [[nodiscard]] const Contents& contents() const { return *contents_; }
   [[nodiscard]] Tensor read(const Runtime& runtime, std::size_t index,
                             const LoadOptions& options) const;
 
  private:
-  InputFile file_;
-  FileFormat format_;
+  std::deque<InputFile> files_;
+  FileFormat format_ = FileFormat::safetensors;
   std::unique_ptr<const Contents> contents_;
   std::vector<Placement> placements_;
 };

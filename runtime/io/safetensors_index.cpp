@@ -17,19 +17,16 @@ using nlohmann::json;
 /// The format needs 3 levels. The rest is for fields that other writers add, which are skipped.
 constexpr int max_depth = 16;
 
-DType parse_type_name(std::string_view name) {
+std::optional<DType> parse_type_name(std::string_view name) {
   const auto& names = safetensors::type_names;
   const auto* found = std::ranges::find(names, name);
-  if (name.empty() || found == names.end()) {
-    fail(ErrorCode::dtype, "Tenon has no dtype for {}; save the tensor as bfloat16 or float32",
-         quote(name));
-  }
+  if (name.empty() || found == names.end()) return {};
   return all_dtypes[static_cast<std::size_t>(found - names.begin())];
 }
 
 /// One tensor's object in the header, as far as it has been read.
 struct Fields {
-  std::optional<DType> dtype;
+  std::optional<std::string> dtype;
   std::optional<Shape> shape;
   std::optional<Shape> offsets;
 };
@@ -43,6 +40,9 @@ class HeaderHandler {
 
   /// The tensor whose part of the header is being read, if any.
   [[nodiscard]] const std::optional<std::string>& tensor() const { return tensor_; }
+
+  /// Where each of the unreadable tensors lies.
+  [[nodiscard]] const std::vector<Extent>& unreadable_extents() const { return unreadable_; }
 
   bool start_object(std::size_t /*size*/) { return enter(Token::object); }
   bool start_array(std::size_t /*size*/) { return enter(Token::array); }
@@ -69,7 +69,7 @@ class HeaderHandler {
       require_few_enough(index_.metadata.size() + 1, "items of metadata");
       index_.metadata.push_back({field_, std::move(text)});
     } else if (field_ == "dtype") {
-      fields_.dtype = parse_type_name(text);
+      fields_.dtype = std::move(text);
     }
     return true;
   }
@@ -119,7 +119,7 @@ class HeaderHandler {
 
   void begin_member(std::string name) {
     if (name != safetensors::metadata_key) {
-      require_few_enough(index_.entries.size() + 1, "tensors");
+      require_few_enough(index_.entries.size() + index_.unreadable.size() + 1, "tensors");
       tensor_ = std::move(name);
     } else if (std::exchange(has_metadata_, true)) {
       fail(ErrorCode::format, "{} occurs twice", quote(name));
@@ -144,25 +144,42 @@ class HeaderHandler {
     if (!dtype || !shape || !offsets || offsets->size() != 2) {
       fail(ErrorCode::format, R"(expected a "dtype", a "shape" and two "data_offsets")");
     }
-    FileEntry entry{.name = {}, .dtype = *dtype, .shape = *shape};
+    const std::optional<DType> known = parse_type_name(*dtype);
+    FileEntry entry{.name = {}, .dtype = known.value_or(DType::uint8), .shape = *shape};
     const auto begin = static_cast<std::uint64_t>((*offsets)[0]);
     const auto end = static_cast<std::uint64_t>((*offsets)[1]);
-    const std::uint64_t size = byte_count(entry);
+    // The 8-bit floats have a size like any other. Of the rest, only the offsets tell it.
+    const bool is_sized = known || dtype->starts_with("F8_");
+    const std::uint64_t size = is_sized ? byte_count(entry) : end - begin;
+    if (end < begin && !is_sized) {
+      fail(ErrorCode::format, "its data_offsets {} and {} are not in order", begin, end);
+    }
     if (begin + size != end) {
       fail(ErrorCode::format, "{} of shape {} takes {} bytes, but its data_offsets are {} and {}",
-           to_string(entry.dtype), to_string(entry.shape), size, begin, end);
+           known ? to_string(*known) : quote(*dtype), to_string(entry.shape), size, begin, end);
     }
     if (end > data_.size) {
       fail(ErrorCode::format, "the file is cut short: it has {} bytes, and the tensor ends at {}",
            data_.offset + data_.size, data_.offset + end);
     }
     entry.name = std::exchange(tensor_, {}).value_or("");
-    index_.entries.push_back(std::move(entry));
-    index_.placements.push_back({.extent = {.offset = data_.offset + begin, .size = size}});
+    const Extent extent{.offset = data_.offset + begin, .size = size};
+    if (known) {
+      index_.entries.push_back(std::move(entry));
+      index_.placements.push_back({.extent = extent});
+    } else {
+      index_.unreadable.push_back(
+          {std::move(entry.name),
+           fmt::format("Tenon has no dtype for {}; save the tensor as bfloat16 or float32",
+                       quote(*dtype)),
+           ErrorCode::dtype});
+      unreadable_.push_back(extent);
+    }
   }
 
   Extent data_;
   Index& index_;
+  std::vector<Extent> unreadable_;
   int depth_ = 0;  ///< 1 in the header's object, 2 in a tensor's or the metadata's.
   bool has_metadata_ = false;
   std::optional<std::string> tensor_;
@@ -172,11 +189,13 @@ class HeaderHandler {
 };
 
 /// The format has each byte of the data belong to exactly one tensor.
-void require_tiling(const Index& index, const Extent& data) {
+void require_tiling(const Index& index, std::span<const Extent> unreadable, const Extent& data) {
+  const std::size_t count = index.entries.size();
   const auto span_of = [&](std::size_t i) {
-    return std::pair(index.placements[i].extent.offset, index.placements[i].extent.size);
+    const Extent& extent = i < count ? index.placements[i].extent : unreadable[i - count];
+    return std::pair(extent.offset, extent.size);
   };
-  std::vector<std::size_t> order(index.entries.size());
+  std::vector<std::size_t> order(count + unreadable.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, span_of);
 
@@ -188,7 +207,8 @@ void require_tiling(const Index& index, const Extent& data) {
     const auto [offset, size] = span_of(i);
     if (size == 0) continue;
     if (offset < end) {
-      fail(ErrorCode::format, "tensor {} overlaps another", quote(index.entries[i].name));
+      fail(ErrorCode::format, "tensor {} overlaps another",
+           quote(i < count ? index.entries[i].name : index.unreadable[i - count].name));
     }
     require_no_gap(offset);
     end += size;
@@ -217,7 +237,7 @@ Index index_safetensors(const InputFile& file) {
     if (const auto& name = handler.tensor()) in_tensor(*name, [] { throw; });
     throw;
   }
-  require_tiling(index, data);
+  require_tiling(index, handler.unreadable_extents(), data);
   return index;
 }
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "core/names.hpp"
 #include "io/errors.hpp"
 
 namespace tenon::io {
@@ -12,8 +13,7 @@ using nlohmann::json;
 
 std::string quote(std::string_view text) {
   constexpr std::size_t longest = 200;
-  return json(text.substr(0, longest)).dump(-1, ' ', false, json::error_handler_t::replace) +
-         (text.size() > longest ? "..." : "");
+  return core::quote(text, longest);
 }
 
 std::string json_string(std::string_view text) {

@@ -34,6 +34,7 @@ FileFormat format_named_by(std::string_view path) {
 Writer::Writer(const std::string& path, std::vector<FileEntry> entries, SaveOptions options,
                std::optional<FileFormat> format)
     : format_(format ? *format : format_named_by(path)),
+      allow_overflow_(options.allow_overflow),
       contents_(std::move(entries), std::move(options.metadata), ErrorCode::invalid_argument),
       file_(path),
       output_(make_output(format_, file_, contents_, options.compress)),
@@ -52,7 +53,7 @@ void Writer::write(std::string_view name, const Tensor& tensor) {
     }
     state_ = State::failed;
     output_->begin(index);
-    write_elements(tensor, entry.dtype, *output_);
+    write_elements(tensor, entry.dtype, *output_, allow_overflow_);
     output_->end();
     written_[index] = true;
     state_ = State::open;

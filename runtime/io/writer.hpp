@@ -33,6 +33,7 @@ class Writer {
   void require_open() const;
 
   FileFormat format_;
+  bool allow_overflow_;
   Contents contents_;
   AtomicFile file_;
   std::unique_ptr<Output> output_;

@@ -52,7 +52,7 @@ def test_a_floating_dtype_spares_integers_and_bools(tenon, checkpoint, dtype, ou
 
 
 def test_an_integer_dtype_converts_every_tensor(tenon, checkpoint):
-    tenon("convert", "in.safetensors", "out.safetensors", "--dtype", "INT")
+    tenon("convert", "in.safetensors", "out.safetensors", "--dtype", "INT", "--allow-overflow")
     converted = load_file("out.safetensors")
     for name, array in checkpoint.items():
         np.testing.assert_array_equal(converted[name], array.astype(np.int32), strict=True)
@@ -63,6 +63,39 @@ def test_a_single_npy_is_always_converted_and_named_after_its_file(tenon):
     tenon("convert", "ids.npy", "out.safetensors", "--dtype", "half")
     converted = load_file("out.safetensors")["ids"]
     np.testing.assert_array_equal(converted, np.arange(3, dtype=np.float16), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype", "cast"),
+    [
+        (np.float32(70000), "fp16", np.inf),
+        (np.float64(-1e300), "f32", -np.inf),
+        (np.int8(-1), "uint64", 2**64 - 1),
+        (np.int32(300), "int8", 44),
+        (np.float32("nan"), "i64", 0),
+    ],
+)
+def test_a_value_out_of_range_is_an_error_unless_it_is_allowed(tenon, value, dtype, cast):
+    np.save("f.npy", np.array([1, value], value.dtype))
+    before = files()
+    message = tenon("convert", "f.npy", "f.npy", "--dtype", dtype, status=1).stderr
+    assert f'tensor "f": {value:g} is out of range' in message
+    assert files() == before
+    tenon("convert", "f.npy", "f.npy", "--dtype", dtype, "--allow-overflow")
+    assert np.load("f.npy").tolist() == [1, cast]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "loss"),
+    [("z.safetensors", ["--dtype", "float32"], "imaginary parts"), ("z.npz", [], "metadata")],
+)
+def test_a_loss_is_an_error_where_the_input_would_be_gone(tenon, name, options, loss):
+    save_file({"z": np.array([1 + 2j], np.complex64)}, name, {"format": "pt"})
+    before = files()
+    assert loss in tenon("convert", name, f"./{name}", *options, status=1).stderr
+    assert files() == before
+    assert loss in tenon("convert", name, name, *options, "--allow-loss").stderr
+    assert files() != before
 
 
 def test_what_a_conversion_loses_is_told(tenon):
@@ -149,7 +182,8 @@ def test_minilm_converts_to_bfloat16(tenon):
 
 def test_a_warning_never_lands_in_the_output_when_the_standard_streams_are_closed(tenon):
     np.save("z.npy", np.array([1 + 2j]))
-    tenon("convert", "z.npy", "z.npy", "--dtype", "float32", preexec_fn=lambda: os.closerange(0, 3))
+    arguments = "convert", "z.npy", "z.npy", "--dtype", "float32", "--allow-loss"
+    tenon(*arguments, preexec_fn=lambda: os.closerange(0, 3))
     assert np.load("z.npy").tolist() == [1]
 
 

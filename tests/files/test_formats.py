@@ -120,7 +120,7 @@ def test_a_member_whose_name_is_not_utf8_is_refused(tenon):
     np.savez("in.npz", name=np.arange(3))
     Path("in.npz").write_bytes(Path("in.npz").read_bytes().replace(b"name", b"n\x84me"))
     message = tenon("convert", "in.npz", "out.npy", status=1).stderr
-    assert 'in.npz: tensor "n\ufffdme": its name is not UTF-8' in message
+    assert 'in.npz: tensor "n\\x84me": its name is not UTF-8' in message
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
@@ -188,6 +188,37 @@ def test_foreign_members_are_refused(tenon, method, content, cause):
     with zipfile.ZipFile("in.npz", "w", method) as archive:
         archive.writestr("data", content)
     assert cause in tenon("convert", "in.npz", "out.npz", status=1).stderr
+
+
+def test_an_archive_with_other_members_opens(tenon):
+    np.savez("in.npz", x=np.array([-1, 2]), labels=np.array(["cat", "dog"]))
+    with zipfile.ZipFile("in.npz", "a") as archive:
+        archive.writestr("meta.json", "{}")
+        archive.writestr("extra/data.pkl", "")
+        archive.writestr("packed.npy", npy_bytes(np.arange(3)), zipfile.ZIP_BZIP2)
+    message = tenon("convert", "in.npz", "out.npz", status=1).stderr
+    assert all(words in message for words in ('"labels"', "3 more", "--allow-loss"))
+    assert not Path("out.npz").exists()
+    warnings = tenon("convert", "in.npz", "out.npz", "--allow-loss").stderr.splitlines()
+    assert '"meta.json": it is not a .npy array' in warnings[1]
+    assert len(warnings) == 4
+    assert_same(load_npz("out.npz"), {"x": np.array([-1, 2])})
+
+
+def test_what_is_no_array_does_not_count_against_the_only_tensor(tenon):
+    np.savez("in.npz", x=np.array([-1, 2]))
+    with zipfile.ZipFile("in.npz", "a") as archive:
+        archive.writestr("meta.json", "{}")
+    tenon("op", "abs", "in.npz", "-o", "out.npy")
+    assert np.load("out.npy").tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("content", [b"no array", npy_bytes(np.arange(3))[:-1]])
+def test_a_damaged_array_still_refuses_the_archive(tenon, content):
+    np.savez("in.npz", x=np.arange(3))
+    with zipfile.ZipFile("in.npz", "a") as archive:
+        archive.writestr("y.npy", content)
+    assert '"y"' in tenon("convert", "in.npz", "out.npz", "--allow-loss", status=1).stderr
 
 
 def test_a_member_cannot_claim_more_than_its_bytes_inflate_to(tenon):

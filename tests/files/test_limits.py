@@ -153,6 +153,23 @@ def test_npz_expansion(read, path, excess, limit):
         read()
 
 
+def test_index_size(read, excess, limit):
+    with limit("the index has 100000001 bytes, over the limit"):
+        read(b'{"weight_map": {}}'.ljust(100_000_000 + excess))
+
+
+def test_shards(read, excess):
+    """None of them exists, which at the limit is the error."""
+    weight_map = {str(i): str(i) for i in range(10_000 + excess)}
+    with pytest.raises(TenonError, match="limit of 10000" if excess else "No such file"):
+        read(json.dumps({"weight_map": weight_map}).encode())
+
+
+def test_the_name_of_a_shard(read, excess):
+    with pytest.raises(TenonError, match="at most 4095 bytes" if excess else "cannot open"):
+        read(json.dumps({"weight_map": {"a": "n" * (4095 + excess)}}).encode())
+
+
 @pytest.fixture
 def load(runtime, path):
     """Loads a graph of some nodes that read the input "x", with any keys replaced."""

@@ -44,7 +44,8 @@ def npy_seeds(_release):
     yield npy("|u1", (1,) * 32)
     one = {"a.npy": npy("<f4", (2,))}
     several = {"d/": b"", "d/é.npy": npy(">i2", (2, 3), True), "b": npy("|b1", (0,))}
-    for members in ({}, one, one | several, one | {"__MACOSX/._a.npy": b"?"}):
+    others = {"meta.json": b"{}", "text.npy": npy("|S2", (2,))}
+    for members in ({}, one, one | others, one | several, one | {"__MACOSX/._a.npy": b"?"}):
         for compression in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             yield npz(members, compression)
             with mock.patch.multiple(zipfile, ZIP64_LIMIT=20, ZIP_FILECOUNT_LIMIT=0):
@@ -68,11 +69,20 @@ def safetensors(members, data):
 def safetensors_seeds(_release):
     for code in SAFETENSORS_CODES.split():
         yield safetensors(*tensor_members(("a", code, [2]), ("none", code, [0, 3])))
+    members, data = tensor_members(("a", "U8", [2]), ("b", "F32", []))
+    for code in ("F8_E4M3", "F4"):
+        yield safetensors(members | {"a": members["a"] | {"dtype": code}}, data)
     members, data = tensor_members(("a", "U8", []), ("é", "F32", [2, 1]), ("c", "I16", [1] * 32))
     members["a"]["more"] = {"list": [None, True, -1, 0.5, "text"]}
     for metadata in (None, {"key": "value", "": "\n"}):
         yield safetensors({"__metadata__": metadata} | members, data)
         yield safetensors({"__metadata__": metadata}, b"")
+
+
+def shards_seeds(_release):
+    """See shards.cpp for the shards."""
+    for weight_map in ({}, {"a": "1"}, {"a": "./1", "b": "2", "both": "2"}, {"a": "../0"}):
+        yield compact({"metadata": {"total_size": 8}, "weight_map": weight_map})
 
 
 def sample_sketch(op, sample):
@@ -114,6 +124,14 @@ def graph_seeds(release):
         ],
     }
     yield compact(whole)
+    view = {"tensor": "w", "offset": 16, "strides": [-1]}
+    derived = {"from": "w", "calls": [{"op": "flip", "attributes": {"axis": [0]}}]}
+    tied = [
+        {"name": key, "requires_grad": True, key: tie} | row
+        for key, tie in (("view", view), ("derived", derived))
+    ]
+    nodes = [{"op": "add", "inputs": [2, 3]}]
+    yield compact(whole | {"parameters": whole["parameters"] + tied, "nodes": nodes})
     yield compact(whole | {"outputs": [{"name": "y", "value": 8}, {"name": "z", "value": 2}]})
 
 
@@ -161,7 +179,7 @@ class Target:
 TARGETS = {
     "config": Target(
         config_seeds,
-        words(JSON, SIZES, "// /* */ KiB GB :0 cpu")
+        words(JSON, SIZES, "// /* */ KiB GB Mi :0 cpu gpu")
         + sorted(set(schema_words(json.loads((CONFIGS / "schema.json").read_text())))),
         1024,
     ),
@@ -179,4 +197,5 @@ TARGETS = {
         words(SAFETENSORS_CODES, SIZES, JSON, '"dtype": "shape": "data_offsets": "__metadata__":'),
         1024,
     ),
+    "shards": Target(shards_seeds, words(JSON, '"weight_map": "a" "b" "both" ../ ./ / 0 1 2'), 512),
 }

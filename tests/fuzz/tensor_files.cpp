@@ -28,7 +28,8 @@ void check_conversion(const std::string& path, const FileContents& loaded) {
   for (const auto& [name, tensor] : loaded.tensors) {
     const Tensor expected = runtime().empty(tensor.shape(), DType::int8);
     copy(expected, tensor);
-    require(same(reader.read(runtime(), name, {.dtype = DType::int8}), expected),
+    require(same(reader.read(runtime(), name, {.dtype = DType::int8, .allow_overflow = true}),
+                 expected),
             "converting while reading equals converting afterwards");
   }
 }
@@ -60,6 +61,12 @@ void check_file(const std::string& path, std::size_t size) {
     return;
   }
   require(same_contents(load_all(runtime(), path, {.map = true}), loaded), "mapping is reading");
+  for (const UnreadableMember& member : loaded.tensors.unreadable) {
+    const auto refusal =
+        attempt([&] { std::ignore = FileReader(path).read(runtime(), member.name); });
+    require(refusal && std::string_view(refusal->what()).ends_with(member.reason),
+            "reading an unreadable member gives its reason");
+  }
   check_conversion(path, loaded);
   check_saving(FileReader(path).format(), loaded, size % 2 == 0);
 }

@@ -13,9 +13,8 @@ from tokenizers import Tokenizer
 
 # Those of the sentence-transformers quickstart, whose texts are the example's default.
 COSINES = [[1, 0.6660, 0.1046], [0.6660, 1, 0.1411], [0.1046, 0.1411, 1]]
+BLANKS = ["", " \t "]
 TEXTS = [
-    "",
-    " \t ",
     "Crème brûlée, naïve façade; Ångström and Straße.",
     "Cre\u0300me, İstanbul, ΟΔΥΣΣΕΎΣ, Привет, мир!",
     "我爱北京。東京は晴れです、ガギグ。안녕하세요",
@@ -79,9 +78,15 @@ def test_it_runs_on_a_gpu_with_no_fallback(embed, folder, build_dir, tmp_path):
 
 
 def test_its_ids_are_the_reference_tokenizers(embed, folder, reference):
-    done = embed("--ids", folder, lines=TEXTS)
-    assert ids_in(done) == reference(TEXTS)
-    assert done.stderr == f"text {len(TEXTS)}: only its first 256 tokens count\n"
+    done = embed("--ids", folder, *BLANKS, lines=TEXTS)
+    assert ids_in(done) == reference(BLANKS + TEXTS)
+    assert done.stderr == f"text {len(BLANKS + TEXTS)}: only its first 256 tokens count\n"
+
+
+def test_blank_lines_are_skipped(embed, folder, reference):
+    lines = ["", "one", *BLANKS, "\r", "two", ""]
+    assert ids_in(embed("--ids", folder, lines=lines)) == reference(["one", "two"])
+    assert "no lines of text" in embed("--ids", folder, lines=BLANKS, status=1).stderr
 
 
 def test_so_are_those_of_random_text(embed, folder, reference):

@@ -79,8 +79,9 @@ void run(const tenon::Runtime& runtime, const std::string& folder,
          const std::vector<std::string>& images, const char* save) {
   const Preprocessing how = read_json(model_file(folder, "config.json"), preprocessing_in);
   const auto labels = read_json(model_file(folder, "labels/config.json"), labels_in);
-  const Network network =
-      resnet18(load_all(runtime, model_file(folder, "model.safetensors")).tensors);
+  const bool is_sharded = std::filesystem::exists(folder + "/model.safetensors.index.json");
+  const std::string weights = is_sharded ? folder : model_file(folder, "model.safetensors");
+  const Network network = resnet18(load_all(runtime, weights).tensors);
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   for (const std::string& path : images) {

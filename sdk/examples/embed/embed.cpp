@@ -28,8 +28,7 @@ using Ids = std::vector<std::int64_t>;
 /// One that is cut short, or another model's, would give wrong cosines and no error.
 std::vector<std::string> read_vocabulary(const std::string& folder) {
   std::vector<std::string> tokens = read_lines(folder + "/vocab.txt");
-  const std::vector<tenon::FileEntry> weights =
-      tenon::FileReader(folder + "/model.safetensors").entries();
+  const std::vector<tenon::FileEntry> weights = tenon::FileReader(folder).entries();
   const auto words = std::ranges::find(weights, Model::words_name, &tenon::FileEntry::name);
   if (words == weights.end() || words->shape.size() != 2) {
     throw std::runtime_error(folder + "/model.safetensors is not a BERT model\n\n" + usage);
@@ -73,7 +72,7 @@ Tensor embed_batch(const tenon::Runtime& runtime, const Model& model, std::span<
 void print_cosines(const tenon::Runtime& runtime, const std::string& folder,
                    const std::vector<std::string>& texts, std::span<const Ids> ids) {
   constexpr std::size_t batch_size = 32;
-  const Model model(load_all(runtime, folder + "/model.safetensors").tensors);
+  const Model model(load_all(runtime, folder).tensors);
   std::vector<Tensor> batches;
   for (std::size_t first = 0; first < ids.size(); first += batch_size) {
     const std::size_t count = std::min(batch_size, ids.size() - first);
@@ -127,14 +126,18 @@ int main(int argc, char** argv) try {
   }
   const std::string folder = texts.front();
   texts.erase(texts.begin());
-  for (const char* file : {"/model.safetensors", "/vocab.txt"}) {
+  const bool is_sharded = std::filesystem::exists(folder + "/model.safetensors.index.json");
+  for (const char* file : {is_sharded ? "/" : "/model.safetensors", "/vocab.txt"}) {
     if (!std::filesystem::exists(folder + file)) {
       throw std::runtime_error("there is no " + folder + file + "\n\n" + embed::usage);
     }
   }
   if (lines != nullptr) {
-    std::ranges::move(embed::read_lines(lines), std::back_inserter(texts));
-    if (texts.empty()) throw std::runtime_error(std::string(lines) + " has no lines");
+    for (std::string& line : embed::read_lines(lines)) {
+      if (line.find_first_not_of(" \t\r\f\v") != std::string::npos)
+        texts.push_back(std::move(line));
+    }
+    if (texts.empty()) throw std::runtime_error(std::string(lines) + " has no lines of text");
   } else if (texts.empty()) {
     texts = {"The weather is lovely today.", "It's so sunny outside!", "He drove to the stadium."};
   }

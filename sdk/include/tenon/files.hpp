@@ -1,7 +1,8 @@
 // Loading and saving tensors as .npy, .npz and safetensors files.
 //
 // A file is read in the format that its content shows, and written in the one that its path's
-// extension names. Every save is atomic.
+// extension names. Every save is atomic. A path to read may also be the JSON index of a checkpoint
+// in shards, or a checkpoint's folder.
 //
 // What builds a list is a template only so that hosts without files do not pay to compile it.
 // Its template parameters are no part of the API: leave them out.
@@ -12,6 +13,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <tenon/detail/name_index.hpp>
 #include <tenon/runtime.hpp>
 #include <vector>
 
@@ -35,16 +37,33 @@ struct NamedTensor {
   Tensor tensor;
 };
 
+/// A part of a sound file that is no tensor to Tenon, such as an array of text.
+struct UnreadableMember {
+  std::string name;
+  std::string reason;
+  /// Of the error that reading it gives: `format` if it is no array at all.
+  ErrorCode code{};
+};
+
 /// A list in which a tensor can also be found by its name.
 struct NamedTensors : std::vector<NamedTensor> {
-  /// The tensor of this name, which must exist.
-  template <class = void>
+  /// The tensor of this name, which must exist, in about constant time.
+  template <class List = NamedTensors>
   [[nodiscard]] Tensor at(const std::string& name) const {
-    for (const auto& named : *this) {
-      if (named.name == name) return named.tensor;
+    const List& list = *this;
+    const std::size_t position = list.index.find(list, name);
+    if (position != list.size()) return list[position].tensor;
+    for (const auto& member : list.unreadable) {
+      if (member.name != name) continue;
+      throw Error(member.code, "the file's \"" + name + "\" was not loaded: " + member.reason);
     }
     throw Error(ErrorCode::not_found, "there is no tensor \"" + name + "\" in the list");
   }
+
+  /// What `load_all` had to leave out.
+  std::vector<UnreadableMember> unreadable{};
+  /// No part of the API. It is public so that the list stays an aggregate.
+  detail::NameIndex index{};
 };
 
 struct MetadataItem {
@@ -60,6 +79,8 @@ struct LoadOptions {
   /// A tensor whose bytes the CPU can use as they lie becomes a read-only view of the mapped file,
   /// and any other is read. Nobody may shorten the file while such a view lives.
   bool map = false;
+  /// Casts a value that is out of the range of `dtype`, which is otherwise an error.
+  bool allow_overflow = false;
 };
 
 struct SaveOptions {
@@ -67,6 +88,8 @@ struct SaveOptions {
   std::vector<MetadataItem> metadata{};
   /// Deflates the tensors. Only .npz can.
   bool compress = false;
+  /// Casts a value that is out of the range of its entry's dtype, which is otherwise an error.
+  bool allow_overflow = false;
 };
 
 namespace detail {
@@ -81,6 +104,7 @@ class RawLoadOptions {
     }
     if (options.device) raw_.device = &options.device->raw();
     raw_.map = options.map ? 1 : 0;
+    raw_.allow_overflow = options.allow_overflow ? 1 : 0;
   }
 
   [[nodiscard]] const TenonLoadOptions* get() const { return &raw_; }
@@ -98,7 +122,8 @@ class RawSaveOptions {
     for (const auto& [key, value] : options.metadata) {
       items_.push_back({whole_text(key), whole_text(value)});
     }
-    raw_ = {sizeof(raw_), items_.data(), items_.size(), options.compress ? 1 : 0};
+    raw_ = {sizeof(raw_), items_.data(), items_.size(), options.compress ? 1 : 0,
+            options.allow_overflow ? 1 : 0};
   }
 
   [[nodiscard]] const TenonSaveOptions* get() const { return &raw_; }
@@ -143,7 +168,7 @@ class FileReader {
 
   [[nodiscard]] FileFormat format() const { return FileFormat{contents().format}; }
 
-  /// In the file's order. The tensor of a .npy file is named after the file.
+  /// What can be read, in the file's order. The tensor of a .npy file is named after the file.
   template <class Entry = FileEntry>
   [[nodiscard]] std::vector<Entry> entries() const {
     std::vector<Entry> result(contents().entry_count);
@@ -152,6 +177,23 @@ class FileReader {
       result[i] = {name, DType{dtype}, std::span(shape, static_cast<std::size_t>(rank))};
     }
     return result;
+  }
+
+  /// The file's other members, and why each cannot be read.
+  template <class Member = UnreadableMember>
+  [[nodiscard]] std::vector<Member> unreadable() const {
+    std::vector<Member> result(contents().unreadable_count);
+    for (std::size_t i = 0; i < result.size(); ++i) {
+      const auto& [name, reason, code] = contents().unreadable[i];
+      result[i] = {name, reason, ErrorCode{code}};
+    }
+    return result;
+  }
+
+  /// The files that it reads: one, or an index and then its shards.
+  template <class Path = std::string>
+  [[nodiscard]] std::vector<Path> paths() const {
+    return std::vector<Path>(contents().paths, contents().paths + contents().path_count);
   }
 
   template <class Item = MetadataItem>
@@ -219,11 +261,12 @@ struct FileContents {
 };
 
 /// `load_all(runtime, "model.safetensors").tensors.at("weight")`
-template <class Entry = FileEntry>
-FileContents load_all(const Runtime& runtime, const std::string& path,
-                      const LoadOptions& options = {}) {
+template <class Entry = FileEntry, class Member = UnreadableMember, class Contents = FileContents>
+Contents load_all(const Runtime& runtime, const std::string& path,
+                  const LoadOptions& options = {}) {
   const FileReader reader(path);
-  FileContents result{{}, reader.metadata()};
+  Contents result{{}, reader.metadata()};
+  result.tensors.unreadable = reader.unreadable<Member>();
   for (const Entry& entry : reader.entries<Entry>()) {
     result.tensors.push_back({entry.name, reader.read(runtime, entry.name, options)});
   }
