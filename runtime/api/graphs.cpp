@@ -1,5 +1,6 @@
 // Named graphs in the C ABI.
 #include "core/error.hpp"
+#include "core/escape.hpp"
 #include "core/floating_point.hpp"
 #include "graph/file/file.hpp"
 #include "graph/printing.hpp"
@@ -8,16 +9,18 @@ using namespace tenon;
 using namespace tenon::core;
 
 struct TenonGraph : graph::NamedGraph {
-  TenonGraph(graph::Capture capture, graph::Naming naming)
-      : NamedGraph(std::move(capture), std::move(naming)),
+  TenonGraph(graph::Capture capture, graph::Naming naming, std::vector<MetadataItem> items = {})
+      : NamedGraph(std::move(capture), std::move(naming), std::move(items)),
         inputs(ports(names().inputs, graph().inputs)),
         outputs(ports(names().outputs, graph().outputs)),
         tensors(parameters().size()) {
     for (std::size_t i = 0; i < tensors.size(); ++i) {
       tensors[i] = {names().parameters[i].c_str(), parameters()[i].raw()};
     }
-    contents = {sizeof(contents), inputs.data(),  inputs.size(), outputs.data(),
-                outputs.size(),   tensors.data(), tensors.size()};
+    for (const std::size_t position : leaves()) leaf_tensors.push_back(tensors[position]);
+    contents = {sizeof(contents), inputs.data(),       inputs.size(),
+                outputs.data(),   outputs.size(),      tensors.data(),
+                tensors.size(),   leaf_tensors.data(), leaf_tensors.size()};
   }
 
   [[nodiscard]] std::vector<TenonGraphPort> ports(const Names& own_names,
@@ -36,6 +39,7 @@ struct TenonGraph : graph::NamedGraph {
   std::vector<TenonGraphPort> inputs;
   std::vector<TenonGraphPort> outputs;
   std::vector<TenonNamedTensor> tensors;
+  std::vector<TenonNamedTensor> leaf_tensors;
   TenonGraphContents contents{};
 };
 
@@ -58,7 +62,7 @@ TenonError* guard_file(const char* path, const Body& body) {
     }
     graph::forbid_in_capture("load or save a graph", "do that outside the function");
     const FloatingPointScope floating_point;
-    about(path, body);
+    about(escaped(path), body);
   });
 }
 
@@ -91,8 +95,8 @@ TenonError* tenon_graph_load(TenonRuntime* runtime, const char* path,
     const auto given =
         options != nullptr ? read_sized(options, "options") : TenonGraphLoadOptions{};
     DeviceState& place = required(runtime, "runtime").device(given.device);
-    auto [capture, names] = graph::file::load(Runtime::share(runtime), path, place);
-    *result = new TenonGraph(std::move(capture), std::move(names));
+    auto [capture, names, metadata] = graph::file::load(Runtime::share(runtime), path, place);
+    *result = new TenonGraph(std::move(capture), std::move(names), std::move(metadata));
   });
 }
 

@@ -94,6 +94,9 @@ class Operation : public Node {
     return std::uint32_t{1} << op()->declared_index(input, inputs.size());
   }
 
+  /// In declared order.
+  [[nodiscard]] std::span<const TenonValue> attributes() const noexcept { return attributes_; }
+
   /// In a visit: runs one of the op's rules, which appends its inputs' gradients to `results`.
   void run_rule(const TenonGradientRule& rule, dispatch::TensorSpan output_gradients,
                 dispatch::Tensors& results);

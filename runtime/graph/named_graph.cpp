@@ -3,7 +3,9 @@
 
 #include <unordered_set>
 
+#include "autograd/node.hpp"
 #include "core/error.hpp"
+#include "core/escape.hpp"
 #include "core/thread_state.hpp"
 #include "dispatch/copy.hpp"
 #include "io/safetensors.hpp"
@@ -16,25 +18,17 @@ using namespace core;
 
 constexpr std::size_t longest_name = 1024;
 
-/// A terminal obeys those from U+0080 to U+009F as it does ASCII's.
-bool has_control_character(std::string_view name) {
-  unsigned char previous = 0;
-  return std::ranges::any_of(name, [&](unsigned char c) {
-    return (std::exchange(previous, c) == 0xC2 && c < 0xA0) || c < ' ' || c == 0x7F;
-  });
-}
-
 /// Names that share a list in a call, or a line in the graph's text, must differ.
 void check_together(std::initializer_list<const Names*> lists, const char* owners) {
   std::unordered_set<std::string_view> seen;
   for (const Names* names : lists) {
     for (const std::string& name : *names) {
-      if (name.empty() || name.size() > longest_name || has_control_character(name)) {
+      io::require_utf8(name);
+      if (name.empty() || name.size() > longest_name || escaped(name) != name) {
         fail(ErrorCode::invalid_argument,
              "{} is not a name: expected 1 to {} bytes without a control character",
              io::quote(name), longest_name);
       }
-      io::require_utf8(name);
       if (!seen.insert(name).second) {
         fail(ErrorCode::invalid_argument, "two {} have the name {}", owners, quote(name));
       }
@@ -86,11 +80,24 @@ void check_names(const Naming& names) {
   }
 }
 
-NamedGraph::NamedGraph(Capture capture, Naming names)
-    : function_(std::move(capture)), names_(std::move(names)) {
+NamedGraph::NamedGraph(Capture capture, Naming names, std::vector<MetadataItem> metadata)
+    : function_(std::move(capture)), names_(std::move(names)), metadata_(std::move(metadata)) {
   for (const std::string& name : names_.inputs) {
     input_positions_.emplace(name, input_positions_.size());
   }
+}
+
+std::vector<std::size_t> NamedGraph::leaves() const {
+  std::vector<std::size_t> positions;
+  std::unordered_set<const History*> seen;
+  for (std::size_t i = 0; i < parameters().size(); ++i) {
+    const Origin& origin = state(parameters()[i]).origin;
+    if (origin.history.get() == nullptr ||
+        (autograd::Node::of(origin).op() == nullptr && seen.insert(origin.history.get()).second)) {
+      positions.push_back(i);
+    }
+  }
+  return positions;
 }
 
 dispatch::Tensors NamedGraph::run(std::span<const TenonNamedTensor> inputs) const {

@@ -3,6 +3,7 @@
 
 #include <tenon/c/graph.h>
 
+#include <tenon/files.hpp>
 #include <unordered_map>
 
 #include "core/names.hpp"
@@ -22,7 +23,7 @@ void check_names(const Naming& names);
 class NamedGraph {
  public:
   /// `names` has one for everything, and has been checked.
-  NamedGraph(Capture capture, Naming names);
+  NamedGraph(Capture capture, Naming names, std::vector<MetadataItem> metadata);
   NamedGraph(const NamedGraph&) = delete;
   NamedGraph& operator=(const NamedGraph&) = delete;
   ~NamedGraph() = default;
@@ -33,6 +34,10 @@ class NamedGraph {
     return function_.parameters();
   }
   [[nodiscard]] const Naming& names() const noexcept { return names_; }
+  /// What its file had beside the graph, which is saved again.
+  [[nodiscard]] const std::vector<MetadataItem>& metadata() const noexcept { return metadata_; }
+  /// The positions of the parameters that do not pass their gradients on to another tensor.
+  [[nodiscard]] std::vector<std::size_t> leaves() const;
 
   /// Checks the names and forms of the inputs first.
   [[nodiscard]] dispatch::Tensors run(std::span<const TenonNamedTensor> inputs) const;
@@ -43,6 +48,7 @@ class NamedGraph {
  private:
   Function function_;
   Naming names_;
+  std::vector<MetadataItem> metadata_;
   /// The keys point into `names_`.
   std::unordered_map<std::string_view, std::size_t> input_positions_;
 };

@@ -53,6 +53,15 @@ TEST_F(GraphTest, ALoadedGraphHasTheNamesFormsAndResultsOfTheSavedOne) {
   EXPECT_ERROR(graph.parameters().at("v"), not_found, "\"v\"");
 }
 
+TEST_F(GraphTest, TheUsersMetadataIsSavedAgain) {
+  layer().save(path("graph"));
+  auto [tensors, metadata] = load_all(runtime, path("graph"));
+  metadata.push_back({"author", "me"});
+  save_all(path("model.safetensors"), tensors, {metadata});
+  Graph::load(runtime, folder).save(path("again"));
+  EXPECT_EQ(bytes_of(path("again")), bytes_of(path("model.safetensors")));
+}
+
 TEST_F(GraphTest, DefaultNamesAvoidTheGivenOnes) {
   const auto function = [](const Tensor& first, const std::vector<Tensor>& rest) {
     return std::pair(first + rest[0], first * rest[1]);

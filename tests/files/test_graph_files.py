@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from binding import DTYPES, Code, Runtime, TenonError
-from graphs import Graph, assert_same_bits, constant, describe, form, write_file
+from graphs import Graph, assert_same_bits, constant, describe, form, read_file, write_file
 from random_graphs import needs_gradient, recording
 
 VERSION_1 = Path(__file__).with_name("graph_version_1.safetensors")
@@ -23,6 +23,16 @@ def through_file(runtime, tmp_path):
         return Graph.load(reader, graph.save(tmp_path / "graph.safetensors"))
 
     return run
+
+
+def test_the_file_of_version_1_is_saved_again_as_it_was(acme_runtime, tmp_path):
+    again = Graph.load(acme_runtime, VERSION_1).save(tmp_path / "again")
+    old, new = read_file(VERSION_1), read_file(again)
+    for header, description, _ in (old, new):
+        del header["__metadata__"]["tenon.graph"]
+        for plugin in description["plugins"]:
+            del plugin["version"]
+    assert new == old
 
 
 def test_the_file_of_version_1_gives_the_right_values(acme_runtime):

@@ -211,3 +211,60 @@ def test_no_op_works_or_allocates_by_the_sizes_that_a_file_states(runtime, tmp_p
                 node = {"op": op["name"], "inputs": [*range(len(inputs))], "outputs": [ROW] * 7}
                 description = describe(inputs, [node | {"attributes": given | change}])
                 refuses(write_file(tmp_path / "bad", {}, description), "/nodes/0")
+
+
+@pytest.fixture(scope="module")
+def tied(runtime, tmp_path_factory):
+    """Its parameters are w, a view of its memory, and a view that passes gradients to it."""
+    w = runtime.leaf(np.ones((2, 3), "f4"))
+    parameters = {
+        "w": w,
+        "same": runtime.call("detach", w),
+        "turned": runtime.call("permute_dims", w, axes=[1, 0]),
+    }
+
+    def function():
+        return runtime.call("add", w, constant(runtime, np.ones(3, "f4")))
+
+    graph = Graph.capture(runtime, function, parameters=parameters)
+    return graph.save(tmp_path_factory.mktemp("graphs") / "tied")
+
+
+VIEW, CALLS = "/parameters/1/view", "/parameters/2/derived/calls"
+TURN = {"op": "permute_dims", "attributes": {"axes": [1, 0]}}
+WRONG_TIES = [
+    (f"{VIEW}/offset", 4, "leaves the storage of 24 bytes"),
+    (f"{VIEW}/offset", -4, "leaves the storage"),
+    (f"{VIEW}/offset", 2**63, "expected an integer"),
+    (f"{VIEW}/offset", 2**63 - 1024, "leaves the storage"),
+    (VIEW, {"tensor": "w", "offset": 2, "strides": [0, 0]}, "not aligned"),
+    (f"{VIEW}/strides", [2**62, 2**62], VIEW),
+    (f"{VIEW}/strides", [-3, 1], "leaves the storage"),
+    (f"{VIEW}/strides", [1], "one for each axis"),
+    (f"{VIEW}/strides", MISSING, '"strides" is missing'),
+    (f"{VIEW}/tensor", "same", 'there is no tensor "same"'),
+    (f"{VIEW}/tensor", "tenon.constant.3", "used twice"),
+    (f"{VIEW}/stride", [], "unknown key"),
+    ("/parameters/2/view", {}, "both"),
+    ("/parameters/2/requires_grad", False, "needs a gradient"),
+    ("/parameters/2/derived/from", "turned", "not derived itself"),
+    ("/parameters/2/derived/from", "same", "needs a gradient"),
+    (CALLS, [], "the calls give float32 (2, 3), but the graph needs float32 (3, 2)"),
+    (f"{CALLS}/0/op", "exp", "one of broadcast_to"),
+    (f"{CALLS}/0/op", MISSING, 'expected an "op"'),
+    (f"{CALLS}/0/attributes/axes", [0, 0], f"{CALLS}/0: permute_dims"),
+    (f"{CALLS}/0/attributes/axis", 0, 'unknown attribute "axis"'),
+    (CALLS, [TURN, {"op": "reshape", "attributes": {"shape": [6]}}], "without a copy"),
+    (CALLS, [{"op": "reshape", "attributes": {"shape": [3, 2], "copy": True}}], "unknown"),
+]
+
+
+@pytest.mark.parametrize(("pointer", "value", "words"), WRONG_TIES, ids=[x[0] for x in WRONG_TIES])
+def test_a_wrong_tie_is_refused(tied, tmp_path, refuses, pointer, value, words):
+    refuses(changed(tied, tmp_path / "bad", pointer, value), words)
+
+
+def test_a_tensor_that_cannot_be_read_is_refused(good, tmp_path, refuses):
+    header, description, data = read_file(good)
+    header["odd"] = {"dtype": "F8_E5M2", "shape": [], "data_offsets": [len(data), len(data) + 1]}
+    refuses(write_file(tmp_path / "bad", header, description, data + b"1"), '"odd"', "F8_E5M2")

@@ -39,6 +39,7 @@ void save(const NamedGraph& graph, const std::string& path);
 struct Loaded {
   Capture capture;
   Naming names;
+  std::vector<MetadataItem> metadata{};
 };
 
 Loaded load(const Runtime& runtime, const std::string& path, core::DeviceState& device);

@@ -1,6 +1,8 @@
 // Loading a named graph: a strict reading of its description, which a Replay turns into calls.
 #include <charconv>
+#include <map>
 #include <tenon/ops/views.hpp>
+#include <tenon/plugin/shapes.hpp>
 
 #include "config/document.hpp"
 #include "core/error.hpp"
@@ -9,6 +11,7 @@
 #include "graph/file/file.hpp"
 #include "graph/file/replay.hpp"
 #include "graph/file/values.hpp"
+#include "graph/file/view_calls.hpp"
 #include "io/reader.hpp"
 #include "io/text.hpp"
 
@@ -105,6 +108,37 @@ std::vector<Place> read_operands(const Place& place) {
   return place.elements();
 }
 
+Object view_object(const Place& place) { return {place, {"tensor", "offset", "strides"}}; }
+Object derived_object(const Place& place) { return {place, {"from", "calls"}}; }
+
+std::int64_t read_integer(const Place& place) {
+  const std::optional<std::int64_t> number = config::whole_number(place.value());
+  if (!number) place.expected("an integer");
+  return *number;
+}
+
+Tensor make_view(const Place& place, const TensorSpec& form, const Tensor& memory) {
+  const Object view = view_object(place);
+  if (view["strides"].value().size() != form.shape.size()) {
+    view["strides"].fail(text("expected one for each axis of {}", form.shape));
+  }
+  Strides strides;
+  for (const Place& stride : view["strides"].elements()) strides.push_back(read_integer(stride));
+  const std::int64_t offset = read_integer(view["offset"]);
+  return at(place, [&] { return strided_view(memory, form, strides, offset); });
+}
+
+Tensor make_derived(const Place& place, const TensorSpec& form, const Tensor& parent) {
+  const Override recording(thread_state.grad_enabled, true);
+  Tensor result = make_view_calls(derived_object(place)["calls"], parent);
+  if (result.dtype() != form.dtype || result.shape() != form.shape) {
+    place.fail(text("the calls give {} {}, but the graph needs {} {}", result.dtype(),
+                    result.shape(), form.dtype, form.shape));
+  }
+  if (!result.requires_grad()) place.fail("no gradient flows through the calls");
+  return result;
+}
+
 class Loader {
  public:
   Loader(const Runtime& runtime, DeviceState& device, const io::Reader& reader, const Object& root)
@@ -119,6 +153,10 @@ class Loader {
     for (const Place& place : root["constants"].elements()) read_constant(place);
     for (const Place& place : root["nodes"].elements()) read_node(place);
     for (const Place& place : root["outputs"].elements()) read_output(place);
+    find_sources();
+    for (const UnreadableMember& member : reader.contents().unreadable()) {
+      fail(ErrorCode::format, "tensor {}: {}", io::quote(member.name), member.reason);
+    }
     if (const auto spare = std::ranges::find(is_claimed_, false); spare != is_claimed_.end()) {
       fail(ErrorCode::format, "the tensor {} is neither a parameter nor a constant",
            io::quote(reader.contents().entries()[spare - is_claimed_.begin()].name));
@@ -128,18 +166,35 @@ class Loader {
   /// The parameters are most of a file, so they are read once all else has been found right.
   Loaded finish() && {
     Capture capture{std::move(replay_).finish(), {}};
-    for (const auto& [index, form, requires_grad] : parameters_) {
-      capture.parameters.push_back(read_tensor(index, form, device_));
-      capture.parameters.back().set_requires_grad(requires_grad);
+    std::vector<Tensor>& tensors = capture.parameters;
+    tensors.resize(parameters_.size());
+    std::unordered_map<std::size_t, Tensor> memory;
+    for (const auto& [index, form] : viewable_) memory[index] = read_tensor(index, form, device_);
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      const Parameter& parameter = parameters_[i];
+      if (parameter.derived) continue;
+      const Tensor& stored = memory.at(parameter.source);
+      tensors[i] = parameter.view ? make_view(*parameter.view, parameter.form, stored) : stored;
+    }
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      if (tensors[i].defined()) tensors[i].set_requires_grad(parameters_[i].requires_grad);
+    }
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      const Parameter& parameter = parameters_[i];
+      if (!parameter.derived) continue;
+      tensors[i] = make_derived(*parameter.derived, parameter.form, tensors[parameter.source]);
     }
     return {std::move(capture), std::move(names_)};
   }
 
  private:
   struct Parameter {
-    std::size_t index;
     TensorSpec form;
-    bool requires_grad;
+    bool requires_grad = false;
+    /// The tensor of the file that it is or views, or the parameter that it is derived from.
+    std::size_t source = 0;
+    std::optional<Place> view{};
+    std::optional<Place> derived{};
   };
 
   struct ListedOp {
@@ -239,15 +294,54 @@ class Loader {
   }
 
   void read_parameter(const Place& place) {
-    const Object parameter(place, {"name", "dtype", "shape", "requires_grad"});
+    const Object parameter(place, {"name", "dtype", "shape", "requires_grad", "view", "derived"});
     const TensorSpec form = read_form(parameter);
     const bool requires_grad = parameter["requires_grad"].boolean();
     if (requires_grad && kind_of(form.dtype) < Kind::floating) {
       place.fail(text("{} has no gradient", form.dtype));
     }
-    parameters_.push_back({claim_tensor(parameter["name"], form), form, requires_grad});
+    Parameter& added = parameters_.emplace_back(Parameter{form, requires_grad});
+    if (const Place* view = parameter.find("view")) added.view.emplace(*view);
+    if (const Place* derived = parameter.find("derived")) added.derived.emplace(*derived);
+    if (added.view && added.derived) place.fail(R"(it has both a "view" and "derived")");
+    if (added.derived && !requires_grad) place.fail(R"(it is "derived", so it needs a gradient)");
+    if (!added.view && !added.derived) {
+      added.source = claim_tensor(parameter["name"], form);
+      viewable_.emplace(added.source, form);
+    }
     names_.parameters.push_back(parameter["name"].text());
     replay_.add_input(form);
+  }
+
+  /// For the tied parameters, which may come before what they are tied to.
+  void find_sources() {
+    std::unordered_map<std::string_view, std::size_t> leaves;
+    for (std::size_t i = 0; i < parameters_.size(); ++i) {
+      if (parameters_[i].requires_grad && !parameters_[i].derived) {
+        leaves.emplace(names_.parameters[i], i);
+      }
+    }
+    for (Parameter& parameter : parameters_) {
+      if (parameter.view) parameter.source = claim_viewed(view_object(*parameter.view)["tensor"]);
+      if (!parameter.derived) continue;
+      const Object derived = derived_object(*parameter.derived);
+      const auto parent = leaves.find(derived["from"].text());
+      if (parent == leaves.end()) {
+        derived["from"].expected("a parameter that needs a gradient, and is not derived itself");
+      }
+      parameter.source = parent->second;
+    }
+  }
+
+  /// A parameter's tensor, or one that serves only as the memory of views.
+  std::size_t claim_viewed(const Place& place) {
+    const std::string& name = place.text();
+    const std::size_t index = at(place, [&] { return reader_.contents().find(name); });
+    if (viewable_.contains(index)) return index;
+    const FileEntry& entry = reader_.contents().entries()[index];
+    const TensorSpec form{entry.shape, entry.dtype};
+    viewable_.emplace(claim_tensor(place, form), form);
+    return index;
   }
 
   void read_constant(const Place& place) {
@@ -337,6 +431,8 @@ class Loader {
   Replay replay_;
   Naming names_;
   std::vector<Parameter> parameters_;
+  /// The tensors of the file that hold the parameters.
+  std::map<std::size_t, TensorSpec> viewable_;
 };
 
 }  // namespace
@@ -351,6 +447,9 @@ Loaded load(const Runtime& runtime, const std::string& path, DeviceState& device
                             "nodes", "outputs"});
     Loaded loaded = Loader(runtime, device, reader, root).finish();
     at(top, [&] { check_names(loaded.names); });
+    for (const MetadataItem& item : reader.contents().metadata()) {
+      if (item.key != version_key && item.key != graph_key) loaded.metadata.push_back(item);
+    }
     return loaded;
   } catch (const Error& error) {
     // The strict reader of JSON is that of configs, and blames one.

@@ -10,6 +10,7 @@
 #include "dispatch/numbers.hpp"
 #include "graph/file/file.hpp"
 #include "graph/file/replay.hpp"
+#include "graph/file/ties.hpp"
 #include "graph/file/values.hpp"
 #include "graph/printing.hpp"
 #include "io/text.hpp"
@@ -117,13 +118,21 @@ class Description {
 
   std::string parameters() {
     const Naming& names = named_.names();
+    const StoredParameters stored = find_ties(named_.parameters(), names.parameters, names.inputs);
     std::string list;
-    for (std::size_t i = 0; i < names.parameters.size(); ++i) {
-      const Tensor& tensor = named_.parameters()[i];
-      append(list, text(R"({{"name":{},{},"requires_grad":{}}})", json_string(names.parameters[i]),
-                        define(graph_.inputs[names.inputs.size() + i]), tensor.requires_grad()));
-      tensors_.push_back({names.parameters[i], tensor});
+    for (std::size_t i = 0; const auto& [name, tensor, requires_grad, tie] : stored.parameters) {
+      if (i < names.parameters.size()) numbers_[graph_.inputs[names.inputs.size() + i++]] = count_;
+      ++count_;
+      std::string members = text(R"("name":{},{},"requires_grad":{})", json_string(name),
+                                 form_members(Value(state(tensor))), requires_grad);
+      if (tie.empty()) {
+        tensors_.push_back({name, tensor});
+      } else {
+        append(members, tie);
+      }
+      append(list, '{' + members + '}');
     }
+    std::ranges::copy(stored.buffers, std::back_inserter(tensors_));
     return list;
   }
 
@@ -234,6 +243,7 @@ void save(const NamedGraph& graph, const std::string& path) {
   SaveOptions options;
   options.metadata.push_back({version_key, std::to_string(version)});
   options.metadata.push_back({graph_key, std::move(json)});
+  std::ranges::copy(graph.metadata(), std::back_inserter(options.metadata));
   io::Writer writer(path, std::move(entries), std::move(options), FileFormat::safetensors);
   for (const auto& [name, tensor] : description.tensors()) {
     writer.write(name, in_stored_form(tensor));

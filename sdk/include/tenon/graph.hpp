@@ -81,15 +81,16 @@ class Graph {
     return ports<Port>(contents().outputs, contents().output_count);
   }
 
-  /// The tensors that each run reads. Write into them to change it; `backward` fills their `grad`.
+  /// The tensors that each run reads. Write into them to change it.
   template <class List = NamedTensors>
   [[nodiscard]] List parameters() const {
-    List result;
-    result.resize(contents().parameter_count);
-    for (std::size_t i = 0; i < result.size(); ++i) {
-      result[i] = {contents().parameters[i].name, Tensor::share(contents().parameters[i].tensor)};
-    }
-    return result;
+    return named<List>(contents().parameters, contents().parameter_count);
+  }
+  /// The parameters to train, whose `grad` is filled by `backward`: all but those that pass their
+  /// gradients on, as a tied weight that is the transpose of another does.
+  template <class List = NamedTensors>
+  [[nodiscard]] List leaves() const {
+    return named<List>(contents().leaves, contents().leaf_count);
   }
 
   /// `graph.run({{"x", x}}).at("y")`. Gradients flow through it, to inputs and parameters.
@@ -110,6 +111,16 @@ class Graph {
   explicit Graph(TenonGraph* graph) noexcept : handle_(graph) {}
 
   [[nodiscard]] const TenonGraphContents& contents() const { return *tenon_graph_contents(raw()); }
+
+  template <class List>
+  static List named(const TenonNamedTensor* tensors, std::size_t count) {
+    List result;
+    result.resize(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      result[i] = {tensors[i].name, Tensor::share(tensors[i].tensor)};
+    }
+    return result;
+  }
 
   template <class Port>
   static std::vector<Port> ports(const TenonGraphPort* raw_ports, std::size_t count) {
