@@ -2,7 +2,9 @@
 #include "io/range.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstring>
 #include <tenon/dtype_info.hpp>
 #include <tenon/traits.hpp>
 
@@ -25,20 +27,29 @@ IntegerInfo integers_in(DType dtype) {
   return {.bits = 0, .max = static_cast<std::uint64_t>(largest), .min = -largest, .dtype = dtype};
 }
 
-/// Tests every `step`th value.
-template <class T, class Test>
-void refuse_any(std::span<const T> values, std::size_t step, DType to, const Test& is_outside) {
-  // Without a branch, and with a fixed length, the loop over a block becomes vector code.
+template <class T>
+using BitsOf = type_of<DType{TENON_UINT8 + std::countr_zero(sizeof(T))}>;
+
+/// Tests every `step`th value of the blocks in which one is suspect. `suspicion` works on bits
+/// alone, which makes vector code for any processor, and is not zero for any value that may be
+/// outside.
+template <class T, class Suspicion, class Test>
+void refuse_any(std::span<const T> values, std::size_t step, DType to, const Suspicion& suspicion,
+                const Test& is_outside) {
   constexpr std::size_t block = 256;
   for (std::size_t start = 0; start < values.size(); start += block) {
     const std::size_t end = std::min(start + block, values.size());
     if (end - start == block) {
-      unsigned found = 0;
-      for (std::size_t i = 0; i < block; ++i) found |= is_outside(values[start + i]);
+      BitsOf<T> found = 0;
+      for (std::size_t i = 0; i < block; ++i) {
+        BitsOf<T> bits = 0;
+        std::memcpy(&bits, &values[start + i], sizeof(bits));
+        found |= suspicion(bits);
+      }
       if (found == 0) continue;
     }
     for (std::size_t i = start; i < end; i += step) {
-      if (is_outside(values[i]) == 0) continue;
+      if (!is_outside(values[i])) continue;
       fail(ErrorCode::out_of_range,
            "{} is out of range for {}; choose a wider dtype, or convert it all the same with "
            "allow_overflow (for tenon convert, --allow-overflow)",
@@ -47,34 +58,46 @@ void refuse_any(std::span<const T> values, std::size_t step, DType to, const Tes
   }
 }
 
-constexpr unsigned as_bit(bool value) { return value ? 1 : 0; }
-
 template <std::integral T>
 void check_values(std::span<const T> values, std::size_t step, DType to) {
+  using Bits = BitsOf<T>;
   const IntegerInfo own = iinfo(dtype_of<T>);
   const IntegerInfo target = integers_in(to);
   const auto low = static_cast<T>(std::max(own.min, target.min));
   const auto high = static_cast<T>(std::min(own.max, target.max));
-  refuse_any(values, step, to, [=](T x) { return as_bit(x < low) | as_bit(x > high); });
+  // A power of two of the values, around zero, is sure to be inside.
+  const auto top = static_cast<Bits>(std::bit_floor(static_cast<std::uint64_t>(high) + 1));
+  const Bits bias = low == 0 ? 0 : top;
+  const auto beyond = static_cast<Bits>(~(top + bias - 1));
+  refuse_any(
+      values, step, to, [=](Bits bits) { return static_cast<Bits>((bits + bias) & beyond); },
+      [=](T x) { return x < low || x > high; });
 }
 
 template <class T>
 void check_values(std::span<const T> values, std::size_t step, DType to) {
+  using Bits = BitsOf<T>;
   using Wide = decltype(+values[0]);
-  constexpr Wide infinity = std::numeric_limits<Wide>::infinity();
+  const auto refuse = [&](Wide limit, bool has_sign, const auto& is_outside) {
+    // Magnitudes are ordered as their bits, so one near the limit or past it carries into the sign.
+    constexpr auto sign = static_cast<Bits>(Bits{1} << ((8 * sizeof(T)) - 1));
+    const auto bias = static_cast<Bits>(sign - std::bit_cast<Bits>(static_cast<T>(limit)) + 1);
+    const Bits refused_sign = has_sign ? 0 : sign;
+    const auto suspicion = [=](Bits bits) {
+      return static_cast<Bits>((((bits & (sign - 1)) + bias) & sign) | (bits & refused_sign));
+    };
+    refuse_any(values, step, to, suspicion, is_outside);
+  };
   if (!dtypes::integer.contains(to)) {
     const auto limit = static_cast<Wide>(overflow_threshold(to));
-    refuse_any(values, step, to, [=](Wide x) {
-      return as_bit(std::abs(x) >= limit) & as_bit(std::abs(x) != infinity);
-    });
+    refuse(limit, true, [=](Wide x) { return std::isfinite(x) && std::abs(x) >= limit; });
     return;
   }
-  // Fractions are cut off, so what is in range lies strictly between these. NaN does not.
   const IntegerInfo target = iinfo(to);
   const auto least = static_cast<Wide>(target.min);
-  const Wide below = std::min(least - 1, std::nextafter(least, -infinity));
-  const Wide above = std::ldexp(Wide{1}, std::bit_width(target.max));
-  refuse_any(values, step, to, [=](Wide x) { return (as_bit(x > below) & as_bit(x < above)) ^ 1; });
+  const Wide limit = std::ldexp(Wide{1}, static_cast<int>(std::bit_width(target.max)));
+  refuse(limit, target.min != 0,
+         [=](Wide x) { return std::isnan(x) || std::trunc(x) < least || x >= limit; });
 }
 
 }  // namespace

@@ -31,11 +31,15 @@ std::string read_shard_name(const config::Place& place) {
   if (place.text().size() > max_shard_name_size) {
     place.fail(fmt::format("a shard's name has at most {} bytes", max_shard_name_size));
   }
-  const std::filesystem::path name = place.text();
-  if (name.empty() || name.is_absolute() || std::ranges::find(name, "..") != name.end()) {
+  const std::filesystem::path path = place.text();
+  core::Names parts;
+  for (const std::filesystem::path& part : path) {
+    if (!part.empty() && part != ".") parts.push_back(part);
+  }
+  if (parts.empty() || path.is_absolute() || std::ranges::count(parts, "..") != 0) {
     place.expected("the name of a file inside the index's folder");
   }
-  return name.lexically_normal();
+  return core::join(parts, "/");
 }
 
 WeightMap read_weight_map(const InputFile& file) try {
@@ -132,7 +136,8 @@ std::string checkpoint_path(const std::string& path) {
   if (!fs::is_directory(path, error)) return path;
   // In this order, as in Hugging Face's transformers.
   for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
-    const fs::path file = fs::path(path) / name;
+    // Without memory, libstdc++ 12 crashes as it appends to an fs::path that ends with a slash.
+    std::string file = path + (path.ends_with('/') ? "" : "/") + name;
     if (fs::symlink_status(file, error).type() != fs::file_type::not_found) return file;
   }
   fail(ErrorCode::io,
@@ -159,12 +164,12 @@ bool is_json(const InputFile& file) {
 
 Index index_shards(const InputFile& index_file, std::deque<InputFile>& files) {
   const WeightMap map = read_weight_map(index_file);
-  const std::filesystem::path folder = std::filesystem::path(index_file.path()).parent_path();
+  const std::string folder = index_file.path().substr(0, index_file.path().rfind('/') + 1);
   ShardJoiner joiner(map);
   for (const auto& shard : map.shards) {
     const std::string& name = shard.first;
     in_file("shard " + quote(name), [&] {
-      Index part = index_shard(files.emplace_back(folder / name));
+      Index part = index_shard(files.emplace_back(folder + name));
       for (Placement& placement : part.placements) placement.file = files.size() - 1;
       joiner.add(name, std::move(part));
     });

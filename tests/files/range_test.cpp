@@ -43,11 +43,12 @@ TEST_F(Ranges, ExactlyTheValuesThatACastRuinsAreRefused) {
         using Limits = std::numeric_limits<From>;
         if (!(edge >= Limits::min() && edge <= Limits::max())) continue;
       }
-      numbers.push_back(static_cast<From>(edge));
-      // Long enough for the vector code.
-      std::vector<From> row(300, From{0});
-      row[numbers.size() % 2 == 0 ? 77 : 299] = numbers.back();
-      tensors.push_back({std::to_string(tensors.size()), runtime.asarray(row)});
+      // In a whole block, which is screened by vector code, and after it.
+      for (const std::size_t place : {77, 299}) {
+        std::vector<From> row(300, From{0});
+        row[place] = numbers.emplace_back(static_cast<From>(edge));
+        tensors.push_back({std::to_string(tensors.size()), runtime.asarray(row)});
+      }
     }
     save_all(path("x.safetensors"), tensors);
     const FileReader reader(path("x.safetensors"));

@@ -95,11 +95,10 @@ def test_a_listed_tensor_may_be_unreadable(tenon):
     [
         *(
             (index_text({"a": name}), "/weight_map/a: expected the name of a file inside")
-            for name in ("../model/1.safetensors", "/model/1.safetensors", "x/../../y", "")
+            for name in ("../model/1.safetensors", "/model/1.safetensors", "x/../../y", "", ".")
         ),
         (index_text({"b": "1.safetensors"}), 'shard "1.safetensors": it lacks the tensor "b"'),
         (index_text({"a": "3.safetensors"}), 'shard "3.safetensors": cannot open: No such file'),
-        (index_text({"a": "."}), "Is a directory"),
         (index_text({"a": Path(INDEX).name}), "not a .npy, .npz or safetensors file"),
         (index_text({"a": "x.npz"}), "it is not a safetensors file"),
         (index_text({"a": 1}), "/weight_map/a: expected text"),
