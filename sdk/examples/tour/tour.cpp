@@ -41,7 +41,7 @@ void tour(const tenon::Runtime& runtime) {
 int main(int argc, char** argv) try {
   // The config chooses plugins, devices and dtypes, so none of them is compiled into the host.
   if (argc == 1) {
-    tour(tenon::Runtime::from_json(R"({"devices": ["cuda:0", "cpu"], "fallback": "allow"})"));
+    tour(tenon::Runtime::from_json(R"({"devices": ["gpu", "cpu"], "fallback": "allow"})"));
   } else if (argc == 3 && argv[1] == std::string("--config")) {
     tour(tenon::Runtime::from_file(argv[2]));
   } else {
