@@ -39,7 +39,8 @@ tenon_add_unit(tenon_sdk graph graph/differentiable.cpp graph/executable.cpp gra
   graph/fusion.cpp graph/graph.cpp graph/inlining.cpp graph/interpreter.cpp graph/named_graph.cpp
   graph/passes.cpp graph/printing.cpp graph/program.cpp graph/tracer.cpp graph/tracer_calls.cpp
   graph/variables.cpp graph/file/load.cpp graph/file/replay.cpp graph/file/save.cpp
-  graph/file/overlap.cpp graph/file/ties.cpp graph/file/values.cpp graph/file/view_calls.cpp)
+  graph/file/overlap.cpp graph/file/read_ties.cpp graph/file/ties.cpp graph/file/values.cpp
+  graph/file/view_calls.cpp)
 tenon_add_unit(tenon_sdk io io/atomic_file.cpp io/contents.cpp io/elements.cpp io/extent.cpp
   io/files.cpp io/index.cpp io/input_file.cpp io/npy.cpp io/npz_index.cpp io/npz_output.cpp
   io/range.cpp io/reader.cpp io/safetensors_index.cpp io/safetensors_output.cpp io/shards.cpp

@@ -2,16 +2,16 @@
 #include <charconv>
 #include <map>
 #include <tenon/ops/views.hpp>
-#include <tenon/plugin/shapes.hpp>
 
 #include "config/document.hpp"
 #include "core/error.hpp"
 #include "core/thread_state.hpp"
 #include "dispatch/numbers.hpp"
 #include "graph/file/file.hpp"
+#include "graph/file/object.hpp"
+#include "graph/file/read_ties.hpp"
 #include "graph/file/replay.hpp"
 #include "graph/file/values.hpp"
-#include "graph/file/view_calls.hpp"
 #include "io/reader.hpp"
 #include "io/text.hpp"
 
@@ -20,43 +20,6 @@ namespace {
 
 using namespace core;
 using config::Place;
-
-/// Runs `body`, and says where in the description any Error from it arose.
-template <class Body>
-decltype(auto) at(const Place& place, const Body& body) {
-  try {
-    return body();
-  } catch (const Error& error) {
-    // Only these can be the fault of the process and not of the file.
-    if (error.code() == ErrorCode::out_of_memory || error.code() == ErrorCode::io ||
-        error.code() == ErrorCode::device) {
-      throw;
-    }
-    place.fail(error.what());
-  }
-}
-
-/// An object in which any key but the known ones is an error.
-class Object {
- public:
-  Object(const Place& place, const Names& known) : place_(place), members_(place.members(known)) {}
-
-  [[nodiscard]] const Place* find(std::string_view key) const {
-    const auto member = std::ranges::find(members_, key, &Member::first);
-    return member != members_.end() ? &member->second : nullptr;
-  }
-  const Place& operator[](std::string_view key) const {
-    const Place* member = find(key);
-    if (member == nullptr) place_.fail("the key " + quote(key) + " is missing");
-    return *member;
-  }
-
- private:
-  using Member = std::pair<std::string, Place>;
-
-  const Place& place_;
-  std::vector<Member> members_;
-};
 
 const std::string* find_metadata(const io::Reader& reader, std::string_view key) {
   const auto& items = reader.contents().metadata();
@@ -106,37 +69,6 @@ std::vector<Place> read_operands(const Place& place) {
     place.fail(text("there are more than the limit of {}", most_operands));
   }
   return place.elements();
-}
-
-Object view_object(const Place& place) { return {place, {"tensor", "offset", "strides"}}; }
-Object derived_object(const Place& place) { return {place, {"from", "calls"}}; }
-
-std::int64_t read_integer(const Place& place) {
-  const std::optional<std::int64_t> number = config::whole_number(place.value());
-  if (!number) place.expected("an integer");
-  return *number;
-}
-
-Tensor make_view(const Place& place, const TensorSpec& form, const Tensor& memory) {
-  const Object view = view_object(place);
-  if (view["strides"].value().size() != form.shape.size()) {
-    view["strides"].fail(text("expected one for each axis of {}", form.shape));
-  }
-  Strides strides;
-  for (const Place& stride : view["strides"].elements()) strides.push_back(read_integer(stride));
-  const std::int64_t offset = read_integer(view["offset"]);
-  return at(place, [&] { return strided_view(memory, form, strides, offset); });
-}
-
-Tensor make_derived(const Place& place, const TensorSpec& form, const Tensor& parent) {
-  const Override recording(thread_state.grad_enabled, true);
-  Tensor result = make_view_calls(derived_object(place)["calls"], parent);
-  if (result.dtype() != form.dtype || result.shape() != form.shape) {
-    place.fail(text("the calls give {} {}, but the graph needs {} {}", result.dtype(),
-                    result.shape(), form.dtype, form.shape));
-  }
-  if (!result.requires_grad()) place.fail("no gradient flows through the calls");
-  return result;
 }
 
 class Loader {
