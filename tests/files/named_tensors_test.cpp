@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "fixture.hpp"
+#include "support/capped.hpp"
 
 namespace tenon::test {
 namespace {
@@ -24,7 +25,7 @@ struct CountedName : std::string {
   static inline std::size_t comparisons = 0;
 };
 
-TEST(NameIndex, ComparesAFewNamesForEachLookupAlsoWhileTheListGrows) {
+void count_comparisons() {
   struct Member {
     CountedName name;
   };
@@ -41,6 +42,10 @@ TEST(NameIndex, ComparesAFewNamesForEachLookupAlsoWhileTheListGrows) {
   }
   EXPECT_GT(CountedName::comparisons, count);
   EXPECT_LT(CountedName::comparisons, 20 * count);
+}
+
+TEST(NameIndex, ComparesAFewNamesForEachLookupAlsoWhileTheListGrows) {
+  EXPECT_IN_NEW_PROCESS(1, count_comparisons);
 }
 
 TEST_F(NamedTensorsTest, LookupsFollowEveryChangeAndCopiesGoTheirOwnWay) {

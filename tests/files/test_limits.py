@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import resource
 import struct
 import zipfile
 
@@ -153,21 +154,36 @@ def test_npz_expansion(read, path, excess, limit):
         read()
 
 
-def test_index_size(read, excess, limit):
-    with limit("the index has 100000001 bytes, over the limit"):
-        read(b'{"weight_map": {}}'.ljust(100_000_000 + excess))
+@pytest.fixture
+def convert_index(tenon, path):
+    """Gives the command's messages. It may take only so much time and memory."""
+
+    def convert(text, status):
+        path.write_text(text)
+
+        def cap():
+            resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+
+        return tenon("convert", path, "out.npz", status=status, preexec_fn=cap).stderr
+
+    return convert
 
 
-def test_shards(read, excess):
+def test_index_size(convert_index, excess):
+    message = convert_index('{"weight_map": {}}'.ljust(100_000_000 + excess), status=excess)
+    assert ("over the limit of 100000000" in message) == bool(excess)
+
+
+def test_shards(convert_index, excess):
     """None of them exists, which at the limit is the error."""
     weight_map = {str(i): str(i) for i in range(10_000 + excess)}
-    with pytest.raises(TenonError, match="limit of 10000" if excess else "No such file"):
-        read(json.dumps({"weight_map": weight_map}).encode())
+    message = convert_index(json.dumps({"weight_map": weight_map}), status=1)
+    assert ("limit of 10000" if excess else "No such file") in message
 
 
-def test_the_name_of_a_shard(read, excess):
-    with pytest.raises(TenonError, match="at most 4095 bytes" if excess else "cannot open"):
-        read(json.dumps({"weight_map": {"a": "n" * (4095 + excess)}}).encode())
+def test_the_name_of_a_shard(convert_index, excess):
+    message = convert_index(json.dumps({"weight_map": {"a": "n" * (4095 + excess)}}), status=1)
+    assert ("at most 4095 bytes" if excess else "cannot open") in message
 
 
 @pytest.fixture
