@@ -13,9 +13,9 @@ tenon_add_unit(tenon_sdk calls api/calls.cpp autograd/node.cpp autograd/pass.cpp
   core/tensor.cpp ops/arithmetic.cpp
   OPTIONS $<$<CONFIG:Release>:-O3>)
 tenon_add_unit(tenon_sdk core core/backend.cpp core/device.cpp core/dtype.cpp core/error.cpp
-  core/fork.cpp core/json.cpp core/layout.cpp core/names.cpp core/profile_scope.cpp
-  core/profiler.cpp core/queue.cpp core/random_sequence.cpp core/runtime.cpp core/streams.cpp
-  core/threads.cpp dispatch/attributes.cpp dispatch/call.cpp dispatch/copy.cpp
+  core/device_table.cpp core/escape.cpp core/fork.cpp core/json.cpp core/layout.cpp core/names.cpp
+  core/profile_scope.cpp core/profiler.cpp core/queue.cpp core/random_sequence.cpp core/runtime.cpp
+  core/streams.cpp core/threads.cpp dispatch/attributes.cpp dispatch/call.cpp dispatch/copy.cpp
   dispatch/elementwise.cpp dispatch/frame.cpp dispatch/kernels.cpp dispatch/numbers.cpp
   dispatch/op_names.cpp dispatch/records.cpp dispatch/run.cpp dispatch/tables.cpp)
 tenon_add_unit(tenon_sdk api api/compiling.cpp api/gradients.cpp api/graphs.cpp api/indexing.cpp
@@ -40,10 +40,12 @@ tenon_add_unit(tenon_sdk graph graph/differentiable.cpp graph/executable.cpp gra
   graph/fusion.cpp graph/graph.cpp graph/inlining.cpp graph/interpreter.cpp graph/named_graph.cpp
   graph/passes.cpp graph/printing.cpp graph/program.cpp graph/tracer.cpp graph/tracer_calls.cpp
   graph/variables.cpp graph/file/load.cpp graph/file/replay.cpp graph/file/save.cpp
-  graph/file/values.cpp)
+  graph/file/overlap.cpp graph/file/read_ties.cpp graph/file/ties.cpp graph/file/values.cpp
+  graph/file/view_calls.cpp)
 tenon_add_unit(tenon_sdk io io/atomic_file.cpp io/contents.cpp io/elements.cpp io/extent.cpp
-  io/files.cpp io/input_file.cpp io/npy.cpp io/npz_index.cpp io/npz_output.cpp io/reader.cpp
-  io/safetensors_index.cpp io/safetensors_output.cpp io/text.cpp io/writer.cpp)
+  io/files.cpp io/index.cpp io/input_file.cpp io/npy.cpp io/npz_index.cpp io/npz_output.cpp
+  io/range.cpp io/reader.cpp io/safetensors_index.cpp io/safetensors_output.cpp io/shards.cpp
+  io/text.cpp io/writer.cpp)
 
 add_library(Tenon::sdk ALIAS tenon_sdk)
 set_target_properties(tenon_sdk PROPERTIES

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import resource
 import struct
 import zipfile
 
@@ -151,6 +152,38 @@ def test_npz_expansion(read, path, excess, limit):
         file.filelist[0].compress_size, file.filelist[0].file_size = stored_size, size
     with limit("which its 200 in the archive cannot hold"):
         read()
+
+
+@pytest.fixture
+def convert_index(tenon, path):
+    """Gives the command's messages. It may take only so much time and memory."""
+
+    def convert(text, status):
+        path.write_text(text)
+
+        def cap():
+            resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+
+        return tenon("convert", path, "out.npz", status=status, preexec_fn=cap).stderr
+
+    return convert
+
+
+def test_index_size(convert_index, excess):
+    message = convert_index('{"weight_map": {}}'.ljust(100_000_000 + excess), status=excess)
+    assert ("over the limit of 100000000" in message) == bool(excess)
+
+
+def test_shards(convert_index, excess):
+    """None of them exists, which at the limit is the error."""
+    weight_map = {str(i): str(i) for i in range(10_000 + excess)}
+    message = convert_index(json.dumps({"weight_map": weight_map}), status=1)
+    assert ("limit of 10000" if excess else "No such file") in message
+
+
+def test_the_name_of_a_shard(convert_index, excess):
+    message = convert_index(json.dumps({"weight_map": {"a": "n" * (4095 + excess)}}), status=1)
+    assert ("at most 4095 bytes" if excess else "cannot open") in message
 
 
 @pytest.fixture
