@@ -46,6 +46,7 @@ def test_a_plugins_version_doc_and_reason(printed, build_dir):
     assert r"Its input.\u001b[2J\u009b" in printed("ops", "--config", "config.json")
     error = printed("info", "--plugin", folder / "libtest_loud_failure.so")
     assert r"the widget is missing\u001b[2J\u009b" in error
+    assert "loud" in printed("check", "loud", "--config", "config.json")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 // Modules and layers: names, sharing, moves, modes, and loading that is all or nothing.
+#include <fstream>
 #include <tenon/plugin.hpp>
 
 #include "nn/fixture.hpp"
@@ -119,6 +120,18 @@ TEST_F(Modules, LoadAPartOfAFile) {
   block.load(path, {.prefix = "blocks.1", .ignore = {"fc.bias", "norm", "fc.w"}});
   EXPECT_EQ(values(*block.fc.weight), values(*saved.blocks[1].fc.weight));
   EXPECT_EQ(values(*block.fc.bias), bias);
+}
+
+TEST_F(Modules, NameAWeightThatCannotBeRead) {
+  const nn::Linear layer(runtime, 2, 1);
+  const std::string header =
+      R"({"weight": {"dtype": "F8_E4M3", "shape": [1, 2], "data_offsets": [4, 6]},
+      "bias": {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]}})";
+  std::ofstream(path) << static_cast<char>(header.size()) << std::string(7, 0) << header
+                      << std::string(6, 0);
+  EXPECT_ERROR(layer.load(path), dtype, "unreadable: weight", "F8_E4M3");
+  layer.load(path, {.ignore = {"weight"}});
+  EXPECT_EQ(values(*layer.bias), Numbers{0});
 }
 
 TEST_F(Modules, ReadAllValuesBeforeWritingAny) {

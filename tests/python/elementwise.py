@@ -79,7 +79,12 @@ class Op:
         kinds = {kind(operand.dtype) for operand in operands}
         if actual.dtype == bool and INTEGER in kinds and max(kinds) >= FLOATING:
             # Integers compare with floats exactly, as Python's numbers do.
-            exact = (x.astype(complex if kind(x.dtype) == COMPLEX else float) if kind(x.dtype) >= FLOATING else x for x in operands)
+            exact = (
+                x.astype(complex if kind(x.dtype) == COMPLEX else float)
+                if kind(x.dtype) >= FLOATING
+                else x
+                for x in operands
+            )
             assert_same(actual, np.asarray(self.function(*(x.astype(object) for x in exact)), bool))
             return
         operands = [*map(cast, operands, self.input_dtypes(dtype))]

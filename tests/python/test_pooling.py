@@ -162,7 +162,9 @@ def test_any_rank_and_dtype_agrees_with_the_definitions(default_runtime, rng):
         with fails(Code.SHAPE):
             default_runtime.call("pool", x, **options)
         # The nearest windows that have a maximum.
-        options["padding"] = [min(max(p, 0), t - 1) for p, t in zip(options["padding"], taps, strict=True)]
+        options["padding"] = [
+            min(max(p, 0), t - 1) for p, t in zip(options["padding"], taps, strict=True)
+        ]
         options |= {"dilation": [1] * rank, "stride": [1] * rank}
         options["count"] = [*map(min, count, extent)]
         y = y[:, *map(slice, options["count"])].copy()

@@ -36,11 +36,11 @@ Digest checksum(const std::string& name, std::span<const std::byte> code) {
 void prune(const fs::path& folder) {
   constexpr std::uintmax_t most_bytes = std::uintmax_t{256} << 20;
   // Those that a crash has left half written have a suffix.
-  const std::string pattern = "????????-????-5???-????-????????????*";
+  const char* const pattern = R"(????????-????-5???-????-????????????@(|.??????))";
   std::error_code error;
   std::multimap<fs::file_time_type, fs::path, std::greater<>> entries;
   for (fs::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
-    if (fnmatch(pattern.c_str(), file->path().filename().c_str(), 0) != 0) continue;
+    if (fnmatch(pattern, file->path().filename().c_str(), FNM_EXTMATCH) != 0) continue;
     entries.emplace(file->last_write_time(error), file->path());
   }
   std::uintmax_t bytes = 0;

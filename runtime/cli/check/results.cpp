@@ -190,7 +190,7 @@ class Examination {
     if (!expected) return;
     ++row_.cases;
     // A real factor or divisor meets each part by itself, which rounds less.
-    const Likeness likeness = is_complex(dtype) ? within_rounding() : Likeness{};
+    const Likeness likeness = dtypes::complex.contains(dtype) ? within_rounding() : Likeness{};
     within("with an int8 input", [&] {
       expect_alike(op_, mixed, Trial(place_, op_, mixed).run(), *expected, "the same in one dtype",
                    likeness);

@@ -6,6 +6,8 @@
 #include <cstdio>
 #include <tuple>
 
+#include "core/escape.hpp"
+
 namespace tenon::cli {
 namespace {
 
@@ -37,7 +39,7 @@ bool Table::add(const char* check, const std::string& subject,
                 const std::function<void(Row&)>& body) {
   if (rows_++ == 0) fmt::print("{:<12}{:<32} {:>6}  {}\n", "check", "subject", "cases", "result");
   // If the plugin crashes, the last line shows where.
-  fmt::print("{:<12}{:<32} ", check, subject);
+  fmt::print("{:<12}{:<32} ", check, core::escaped(subject));
   std::ignore = std::fflush(stdout);
 
   Row row;
@@ -50,10 +52,10 @@ bool Table::add(const char* check, const std::string& subject,
   cases_ += row.cases;
   faults_ += row.faults.size();
 
-  const std::string passed = row.cases == 0 ? "skipped: " + row.skipped : "ok";
+  const std::string passed = row.cases == 0 ? "skipped: " + core::escaped(row.skipped) : "ok";
   fmt::print("{:>6}  {}\n", row.cases, row.faults.empty() ? passed : "FAILED");
   for (std::size_t i = 0; i < std::min(row.faults.size(), most_faults_shown); ++i) {
-    fmt::print("  {}\n", row.faults[i]);
+    fmt::print("  {}\n", core::escaped(row.faults[i], core::indented_newline));
   }
   if (row.faults.size() > most_faults_shown) {
     fmt::print("  and {} more\n", row.faults.size() - most_faults_shown);
@@ -63,7 +65,7 @@ bool Table::add(const char* check, const std::string& subject,
 
 void Table::finish(const std::string& plugin) const {
   if (faults_ == 0 && cases_ != 0) {
-    fmt::print("\n{} passed {}.\n", plugin, counted(cases_, "case"));
+    fmt::print("\n{} passed {}.\n", core::escaped(plugin), counted(cases_, "case"));
     return;
   }
   std::ignore = std::fflush(stdout);

@@ -62,7 +62,8 @@ bool Windows::all_meet(const Shape& extent) const {
     };
     if (!meets(0) || !meets(count[axis] - 1)) return false;
     // One in between can only step over the input. The places where they land soon repeat.
-    for (std::int64_t i = 1; step > extent[axis] && i < std::min(count[axis], extent[axis] + 1); ++i) {
+    for (std::int64_t i = 1; step > extent[axis] && i < std::min(count[axis], extent[axis] + 1);
+         ++i) {
       if (!meets(i)) return false;
     }
   }

@@ -37,6 +37,13 @@ inline bool is_within(std::string_view name, std::string_view outer) {
          (name.starts_with(outer) && (name.size() == outer.size() || name[outer.size()] == '.'));
 }
 
+inline bool is_selected(const std::string& name, const nn::StateOptions& options) {
+  return is_within(name, options.prefix) &&
+         std::ranges::none_of(options.ignore, [&](const std::string& ignored) {
+           return is_within(name, join_names(options.prefix, ignored));
+         });
+}
+
 /// All that keeps some tensors from being loaded, for one error.
 class Misfits {
  public:
@@ -80,12 +87,6 @@ struct Match {
 inline std::vector<Match> match(const std::string& source, const std::vector<FileEntry>& offers,
                                 const std::vector<NamedTensor>& targets,
                                 const nn::StateOptions& options, bool complete) {
-  const auto counts = [&](const std::string& name) {
-    return is_within(name, options.prefix) &&
-           std::ranges::none_of(options.ignore, [&](const std::string& ignored) {
-             return is_within(name, join_names(options.prefix, ignored));
-           });
-  };
   std::map<std::string, Tensor> open;
   for (const auto& [name, x] : targets) open.emplace(join_names(options.prefix, name), x);
 
@@ -94,7 +95,7 @@ inline std::vector<Match> match(const std::string& source, const std::vector<Fil
   std::map<const TenonTensor*, bool> is_offered;
   for (std::size_t i = 0; i < offers.size(); ++i) {
     const FileEntry& offer = offers[i];
-    if (!counts(offer.name)) continue;
+    if (!is_selected(offer.name, options)) continue;
     const auto found = open.extract(offer.name);
     if (found.empty()) {
       misfits.add(ErrorCode::not_found, "unexpected", offer.name);
@@ -111,7 +112,7 @@ inline std::vector<Match> match(const std::string& source, const std::vector<Fil
     matches.push_back({i, target});
   }
   for (const auto& [name, x] : open) {
-    if (complete && counts(name) && !is_offered[x.raw()]) {
+    if (complete && is_selected(name, options) && !is_offered[x.raw()]) {
       misfits.add(ErrorCode::not_found, "missing", name);
     }
   }
@@ -164,6 +165,12 @@ template <class Targets>
 void load_into(const Targets& targets_for, const std::string& path,
                const nn::StateOptions& options) {
   const FileReader file(path);
+  Misfits misfits;
+  for (const auto& [name, reason, code] : file.unreadable()) {
+    if (code == ErrorCode::format || !is_selected(name, options)) continue;
+    misfits.add(code, "unreadable", name + " (" + reason + ")");
+  }
+  misfits.raise_if_any(path);
   const std::vector<FileEntry> offers = file.entries();
   assign(path, offers, targets_for(offered_in(offers, options.prefix)), options,
          [&](std::size_t offer, const Tensor& target) {

@@ -2,6 +2,7 @@
  *
  * A file is read in the format that its content shows, and written in the one that its path's
  * extension names. The tensor of a .npy file has the file's name, without folder and extension.
+ * A path to read may also be the JSON index of a checkpoint in shards, or a checkpoint's folder.
  */
 #ifndef TENON_C_FILES_H
 #define TENON_C_FILES_H
@@ -36,6 +37,8 @@ typedef struct TenonLoadOptions {
   /** If not zero, a tensor whose bytes the CPU can use as they lie is a read-only view of the
    *  mapped file, and any other is read. Nobody may shorten the file while such a view lives. */
   int64_t map;
+  /** If not zero, a value out of the range of `dtype` is cast as any other. Else it is an error. */
+  int64_t allow_overflow;
 } TenonLoadOptions;
 
 typedef struct TenonSaveOptions {
@@ -43,6 +46,8 @@ typedef struct TenonSaveOptions {
   const TenonMetadataItem* metadata; /**< Only safetensors has metadata. */
   size_t metadata_count;
   int64_t compress; /**< If not zero, deflates the tensors. Only .npz can. */
+  /** If not zero, a value out of the range of its entry's dtype is cast. Else it is an error. */
+  int64_t allow_overflow;
 } TenonSaveOptions;
 
 /* One tensor. Here and below, `options` may be NULL. */
@@ -56,6 +61,14 @@ TENON_API TenonError* tenon_file_save(const char* path, TenonTensor* tensor,
 
 /* Reading one tensor at a time */
 
+/** A part of a sound file that is no tensor to Tenon, such as an array of text. */
+typedef struct TenonUnreadableMember {
+  const char* name;
+  const char* reason;
+  /** Of the error that reading it gives: TENON_ERROR_FORMAT if it is no array at all. */
+  TenonErrorCode code;
+} TenonUnreadableMember;
+
 /** What a file's headers say, in their order. */
 typedef struct TenonFileContents {
   size_t size;
@@ -64,6 +77,10 @@ typedef struct TenonFileContents {
   size_t entry_count;
   const TenonMetadataItem* metadata;
   size_t metadata_count;
+  const TenonUnreadableMember* unreadable; /**< None of these is among the entries. */
+  size_t unreadable_count;
+  const char* const* paths; /**< The files that are read: one, or an index and its shards. */
+  size_t path_count;
 } TenonFileContents;
 
 /** Opens a file and checks its headers. The reader keeps this file if the path is replaced. */

@@ -59,6 +59,9 @@ typedef struct TenonGraphContents {
   size_t output_count;
   const TenonNamedTensor* parameters; /**< The tensors that each run reads. */
   size_t parameter_count;
+  /** The parameters but for those that pass their gradients on, as a view of another does. */
+  const TenonNamedTensor* leaves;
+  size_t leaf_count;
 } TenonGraphContents;
 
 /** They live as long as the graph. */
