@@ -110,19 +110,33 @@ Screening screen_patches(Target target, TenonCall& call, const Convolution& c) {
     }
   });
 
-  const std::int64_t count = x.shape[batch] * (height / 4) * (width / 4);
-  auto* const corners = detail::scratch<Corner>(call, count);
-  Corner* even = corners;
-  Corner* uneven = corners + count;
-  for (std::int64_t image = 0; image < x.shape[batch]; ++image) {
-    for (std::int64_t i = 0; i < c.y.shape[row]; i += 4) {
+  const std::int64_t across = width / 4;
+  const std::int64_t down = height / 4;
+  const std::int64_t count = x.shape[batch] * down * across;
+  auto* const verdicts = detail::scratch<bool>(call, count);
+  share_out(call.runtime, x.shape[batch] * down, divide_up(128, across * groups), [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t strip = begin; strip < end; ++strip) {
+      const std::int64_t image = strip / down;
+      const std::int64_t i = strip % down * 4;
       for (std::int64_t j = 0; j < c.y.shape[column]; j += 4) {
         bool is_even = true;
         for (std::int64_t g = image * groups; g < (image + 1) * groups && is_even; ++g) {
           is_even = is_even_patch(magnitudes + (((g * height) + i) * width) + j, width,
                                   c.y.shape[row] - i, c.y.shape[column] - j);
         }
-        *(is_even ? even++ : --uneven) = {image, i, j};
+        verdicts[(strip * across) + (j / 4)] = is_even;
+      }
+    }
+  });
+
+  auto* const corners = detail::scratch<Corner>(call, count);
+  Corner* even = corners;
+  Corner* uneven = corners + count;
+  const bool* is_even = verdicts;
+  for (std::int64_t image = 0; image < x.shape[batch]; ++image) {
+    for (std::int64_t i = 0; i < c.y.shape[row]; i += 4) {
+      for (std::int64_t j = 0; j < c.y.shape[column]; j += 4) {
+        *(*is_even++ ? even++ : --uneven) = {image, i, j};
       }
     }
   }
@@ -156,8 +170,9 @@ bool has_whole_filter(const View& weight) {
 
 void convolve_patches(Target target, TenonCall& call, const Convolution& c,
                       std::span<const Corner> corners) {
-  if (corners.empty()) return;
-  const std::int64_t most = std::min<std::int64_t>(std::ssize(corners), 512);
+  // The memory follows the shapes alone, so that a training loop's stays flat.
+  const std::int64_t most = std::min<std::int64_t>(
+      c.y.shape[batch] * divide_up(c.y.shape[row], 4) * divide_up(c.y.shape[column], 4), 256);
   const View inputs = View::allocate(call, {most, 6, 6, c.x.shape[group], c.x.shape[channel]});
   const View results = View::allocate(call, {most, 4, 4, c.y.shape[group], c.y.shape[channel]});
   const auto for_each_patch = [&](std::int64_t count, const auto& body) {

@@ -305,7 +305,7 @@ bool compute_patches(Target target, TenonCall& call, const Convolution& c,
   const std::int64_t tasks = groups * blocks * cuts;
 
   const std::int64_t workers = std::min(threads, tasks);
-  const std::int64_t size = Patches::workspace_size(divide_up(patches, blocks), channels);
+  const std::int64_t size = Patches::workspace_size(std::min(Patches::count(c.y), most_patches), channels);
   auto* const workspaces = detail::scratch<float>(call, static_cast<std::size_t>(workers * size));
   const BlockFunction transpose = block_function(target, sizeof(float));
   std::atomic<std::int64_t> next = workers;

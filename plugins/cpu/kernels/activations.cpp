@@ -154,18 +154,14 @@ HWY_FLATTEN void softmax_rows(const RowBatch<T>& batch) {
   std::array<T, most_batched_rows> totals;
   for (std::size_t row = 0; row < batch.count; ++row) {
     const T* weights = batch.buffer + row * length;
-    totals[row] = sum_over<T>(length, [=](auto d, std::size_t i) {
-      const auto weight = LoadU(d, weights + i);
-      // For the logarithm, the 1 of the peak stays out of the sum, which it would swamp.
-      return gives_logarithms ? IfThenZeroElse(weight == Set(d, 1), weight) : weight;
-    });
+    totals[row] = sum_over<T>(length, [=](auto d, std::size_t i) { return LoadU(d, weights + i); });
     if constexpr (gives_logarithms) {
-      totals[row] +=
-          sum_over<T>(length,
-                      [=](auto d, std::size_t i) {
-                        return IfThenElseZero(LoadU(d, weights + i) == Set(d, 1), Set(d, 1));
-                      }) -
-          1;
+      // A dominant peak's 1 has swamped the others, so they are added up without it.
+      const auto other = [=](auto d, std::size_t i) {
+        const auto weight = LoadU(d, weights + i);
+        return IfThenZeroElse(weight == Set(d, 1), weight);
+      };
+      totals[row] = totals[row] >= 1.5 ? totals[row] - 1 : sum_over<T>(length, other);
     }
   }
   if constexpr (gives_logarithms) {

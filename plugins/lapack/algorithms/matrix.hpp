@@ -130,6 +130,9 @@ void for_each_column(const Team& team, const Matrix<T>& a, const Pass& pass) {
 template <class T>
 bool is_finite(const Team& team, const Matrix<T>& a, Part part = Part::whole,
                bool is_strict = false) {
+  if (part == Part::whole && a.stride == a.rows && a.rows <= 32 && a.columns <= 32) {
+    return is_finite(std::span(a.data, static_cast<std::size_t>(a.rows * a.columns)));
+  }
   std::atomic<bool> finite = true;
   for_each_column(team, a, [&](Int j) {
     if (!is_finite(a.part_of(j, part, is_strict))) finite = false;
