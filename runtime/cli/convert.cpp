@@ -24,7 +24,11 @@ std::vector<FileEntry> converted_entries(const FileReader& reader, std::optional
   if (!dtype) return entries;
   // A checkpoint's integers and bools are indices, counters and masks, which rounding would ruin.
   const bool spare_exact = reader.format() != FileFormat::npy && dtypes::floating.contains(*dtype);
+  // So it would the options in a checkpoint of training: in float16, AdamW's eps is 0.
+  const bool has_options = std::ranges::count(entries, "random.draws", &FileEntry::name) != 0;
   for (FileEntry& entry : entries) {
+    if (spare_exact && has_options && entry.dtype == DType::float64 && entry.shape.empty())
+      continue;
     if (!spare_exact || dtypes::inexact.contains(entry.dtype)) entry.dtype = *dtype;
   }
   return entries;

@@ -53,7 +53,7 @@ void expose([[maybe_unused]] const Storage& block, [[maybe_unused]] std::size_t 
 
 /// The first of some free blocks that needs no wait, or else the first that suits at all.
 template <class Iterator, class Suits>
-Storage* choose_block(Iterator next, Iterator end, const Queue* queue, const Suits& suits) {
+Storage* choose_block(Iterator next, const Iterator& end, const Queue* queue, const Suits& suits) {
   Storage* chosen = nullptr;
   for (int searched = 0; next != end && searched < longest_search; ++next, ++searched) {
     if (!suits(*next)) continue;

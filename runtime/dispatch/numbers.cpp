@@ -79,8 +79,8 @@ bool is_comparable(const TenonValue& number, DType dtype) {
   });
 }
 
-/// From here on, float64 lacks some integers.
-bool is_vast(const TenonValue& number) { return std::abs(parts_of(number)[0]) >= 0x1p53L; }
+/// From here on, it can cancel the leading digits of an integer that float64 lacks.
+bool is_vast(const TenonValue& number) { return std::abs(parts_of(number)[0]) >= 0x1p52L; }
 
 /// What kinds of input a call has.
 struct Mixture {
@@ -153,7 +153,8 @@ Precision for_arithmetic(const TenonOp& op, std::span<const TenonValue> inputs,
   if (mixture.has_inexact_tensor || mixture.integer_size == 0) {
     return {holding_numbers(promoted, inputs, suits)};
   }
-  const bool is_enough = mixture.integer_size < 8 || !any_number(inputs, is_vast);
+  const bool is_enough = mixture.integer_size < 8 || ((op.flags & TENON_OP_NEEDS_ALL_DIGITS) == 0 &&
+                                                      !any_number(inputs, is_vast));
   return {holding_numbers(holding_integers(promoted, mixture.integer_size), inputs, is_exact),
           is_enough ? nullptr : &op.integer_with_floating};
 }

@@ -51,7 +51,8 @@ OpRecord::OpRecord(const TenonOp& op, std::string_view plugin_name)
   dtypes = core::dtype_set(op.dtypes).bits();
   core::about(name, [&] {
     check_flags(flags, TENON_OP_ELEMENTWISE | TENON_OP_FLOATING | TENON_OP_PREDICATE |
-                           TENON_OP_EFFECTS | TENON_OP_REAL_VALUED | TENON_OP_KEEPS_NUMBERS);
+                           TENON_OP_EFFECTS | TENON_OP_REAL_VALUED | TENON_OP_KEEPS_NUMBERS |
+                           TENON_OP_NEEDS_ALL_DIGITS);
     read_inputs();
     read_attributes();
     read_rules();

@@ -17,7 +17,7 @@ struct TenonFileReader {
       metadata.push_back({key.c_str(), value.c_str()});
     }
     for (const auto& [name, reason, code] : reader.contents().unreadable()) {
-      unreadable.push_back({name.c_str(), reason.c_str(), static_cast<TenonErrorCode>(code)});
+      unreadable.push_back({static_cast<TenonErrorCode>(code), name.c_str(), reason.c_str()});
     }
     for (const auto& file : reader.files()) paths.push_back(file.path().c_str());
     contents = {sizeof(contents),  static_cast<TenonFileFormat>(reader.format()),

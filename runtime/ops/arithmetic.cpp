@@ -19,6 +19,14 @@ Tensor exact_sum(const Tensor& x1, const Tensor& x2) {
   return exact_difference(is_first ? x2 : x1, -(is_first ? x1 : x2));
 }
 
+/// Only a dividend's last digits matter to the result.
+Tensor exact_remainder(const Tensor& x1, const Tensor& x2) {
+  const Tensor divisor = astype(x2, DType::float64);
+  if (!is_integer(x1.dtype())) return remainder(astype(x1, DType::float64), divisor);
+  const auto [high, low] = high_and_low(x1);
+  return remainder(remainder(high, divisor) + low, divisor);
+}
+
 // As a complex number, a real one has an imaginary part of 0, which would turn an infinity to NaN.
 
 Tensor multiply_by_real(const Context& context, const Tensor& x1, const Tensor& x2) {
@@ -106,6 +114,7 @@ void register_divisions(Registry& registry) {
 
   arithmetic(registry, "remainder", "What floor_divide leaves, which has the sign of x2.")
       .dtypes(real_dtypes)
+      .define_integer_with_floating(exact_remainder, TENON_OP_NEEDS_ALL_DIGITS)
       .gradient("x1", pass_on)
       .gradient("x2", [](const Tensor& grad, const Tensor& x1, const Tensor& x2) {
         return -(grad * floor_divide(x1, x2));

@@ -193,9 +193,10 @@ TEST_F(GraphTest, AnOutsidersOpKeepsItsAttributesAndGoesToTheDevice) {
 
 TEST_F(GraphTest, AGraphRunsInsideAnotherCapture) {
   const Graph inner = reloaded(layer());
+  const NamedTensors parameters = inner.parameters();
   const Graph outer =
       reloaded(capture([&](const Tensor& input) { return inner.run({{"x", input * 2}}).at("y"); },
-                       {.parameters = inner.parameters()}, x));
+                       {.parameters = {parameters.begin(), parameters.end()}}, x));
   EXPECT_EQ(values(outer.run({{"input0", x}})[0].tensor), (Numbers{6.5, 24.5}));
   const auto saves = [&](const Tensor& input) {
     inner.save(path("inner"));

@@ -73,6 +73,7 @@ TEST_F(NamedTensorsTest, ThreadsMayLookUpAtOnce) {
   for (int round = 0; round < 3; ++round) {
     std::ranges::reverse(list);
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (int thread = 0; thread < 4; ++thread) {
       threads.emplace_back([&] {
         for (const auto& [name, tensor] : list) EXPECT_EQ(list.at(name).raw(), tensor.raw());

@@ -51,6 +51,14 @@ def test_a_floating_dtype_spares_integers_and_bools(tenon, checkpoint, dtype, ou
         assert file.metadata() == {"format": "pt"}
 
 
+@pytest.mark.parametrize(("counter", "dtype"), [("random.draws", "f8"), ("steps", "f2")])
+def test_it_spares_the_options_in_a_checkpoint_of_training(tenon, counter, dtype):
+    np.savez("run.npz", **{"optimizer.eps": 1e-8, "model.w": [1.0], counter: np.uint64(3)})
+    tenon("convert", "run.npz", "small.npz", "--dtype", "float16")
+    with np.load("small.npz") as small:
+        assert (small["optimizer.eps"].dtype, small["model.w"].dtype) == (dtype, "f2")
+
+
 def test_an_integer_dtype_converts_every_tensor(tenon, checkpoint):
     tenon("convert", "in.safetensors", "out.safetensors", "--dtype", "INT", "--allow-overflow")
     converted = load_file("out.safetensors")

@@ -43,6 +43,22 @@ TEST_F(Networks, SixteenBitParametersTakeStepsThatTheyCannotShow) {
   }
 }
 
+TEST_F(Networks, OptionsThatCannotWorkAreRefusedBeforeAnyChange) {
+  const Single net(runtime, DType::float32);
+  nn::Sgd heavy(net.parameters(), {.momentum = 0.5, .nesterov = true});
+  nn::save_checkpoint(runtime, path, {{"model", net}, {"optimizer", heavy}});
+  nn::Sgd plain(net.parameters());
+  net.train(plain, 1);
+  const auto before = std::pair(snapshot(plain.state()), values(*net.w));
+  EXPECT_ERROR(nn::load_checkpoint(runtime, path, {{"model", net}, {"optimizer", plain}},
+                                   {"optimizer.momentum"}),
+               invalid_argument, "nesterov");
+  std::vector<NamedTensor> state = plain.state();
+  state.front().tensor = runtime.full({}, -1.0);
+  EXPECT_ERROR(plain.set_state(state), invalid_argument, "lr");
+  EXPECT_EQ(std::pair(snapshot(plain.state()), values(*net.w)), before);
+}
+
 TEST_F(Networks, CheckpointsRestoreTheOptionsOfOptimizers) {
   const auto check_resumes = [&]<class Kind>(const Single& net, Kind trained, const Single& other,
                                              Kind plain) {

@@ -30,6 +30,8 @@ from reference import (
 )
 from samples import arrays, broadcastable, dtypes_from, fill, overlapping, pool, shapes, targets
 
+RELATIONS = {"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"}
+
 
 @dataclass(frozen=True)
 class Op:
@@ -77,7 +79,7 @@ class Op:
     def check(self, actual, *operands):
         dtype = self.promoted([operand.dtype for operand in operands])
         kinds = {kind(operand.dtype) for operand in operands}
-        if actual.dtype == bool and INTEGER in kinds and max(kinds) >= FLOATING:
+        if self.name in RELATIONS and INTEGER in kinds and max(kinds) >= FLOATING:
             # Integers compare with floats exactly, as Python's numbers do.
             exact = (
                 x.astype(complex if kind(x.dtype) == COMPLEX else float)

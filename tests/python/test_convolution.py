@@ -238,6 +238,18 @@ def test_an_error_is_bounded_by_its_own_window(runtime, pytorch, outlier, operan
     assert np.max(abs(y - exact) / magnitudes) < 50 * np.finfo(F32).eps
 
 
+@pytest.mark.parametrize("weight", [0, 1e-6])
+@pytest.mark.parametrize("filters", [slice(None), 37])
+def test_a_large_channel_with_small_weights_hides_no_outlier(runtime, pytorch, weight, filters):
+    x, w = abs(noise(1, 64, 28, 28)), abs(noise(64, 32, 3, 3))
+    x[0, 40] = 1e6
+    w[filters, 8] *= weight
+    x[0, 41, 13, 14] = 1e7
+    y = runtime.call("conv2d", x, w, groups=2).numpy()
+    exact = pytorch("F.conv2d(x, w, groups=2)", x=x.astype(F64), w=w.astype(F64))
+    np.testing.assert_allclose(y[0, filters], exact[0, filters], rtol=1e-5)
+
+
 @pytest.mark.parametrize("channels", [64, 256])
 def test_one_sample_does_not_change_the_bits_of_another(runtime, channels):
     x, w = noise(2, channels, 12, 12), noise(32, channels, 3, 3)

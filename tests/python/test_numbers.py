@@ -58,6 +58,20 @@ def test_a_number_is_not_rounded_to_the_tensors_dtype(call, op, dtype, x, number
     assert_same(actual, cast(np.array(expected, F64), dtype))
 
 
+@pytest.mark.parametrize("dtype", ["i8", "u8"])
+@pytest.mark.parametrize("divisor", [1000.0, 2.0, -7.5, 1e12])
+def test_a_remainder_has_the_last_digits_of_a_large_integer(call, dtype, divisor):
+    x = [1700000000123456789, 1700000000123456790, np.iinfo(dtype).max, np.iinfo(dtype).min + 1]
+    expected = np.array([float(n % Fraction(divisor)) for n in x], F32)
+    np.testing.assert_array_equal(
+        call("remainder", np.array(x, dtype), divisor), expected, strict=True
+    )
+
+
+def test_a_number_below_2_to_the_53_may_cancel_an_integer_above(call):
+    assert_same(call("subtract", np.array([2**53 + 1]), 2.0**53 - 2), np.array([3], F32))
+
+
 def test_such_a_number_reaches_targets_and_gradients(default_runtime):
     x = np.array([0.25, 0], F16)
     leaf = default_runtime.leaf(x.copy())

@@ -53,7 +53,11 @@ TEST(Index, LeavesANamedResultACopy) {
   copy(named, 5);
   std::move(named) += 1;
   [](const Tensor& parameter) { parameter += 1; }(f[indices]);
+  [](const Tensor& parameter) { (parameter -= 1) /= 2; }(f[indices]);
+  [](const Tensor& parameter) { copy(contiguous(parameter), 1); }(f[indices]);
   EXPECT_EQ(values(f), Numbers({0, 0, 0}));
+  (f[indices] += 1) *= 3;
+  EXPECT_EQ(values(f), Numbers({3, 0, 3}));
 }
 
 TEST(Index, IsRecordedAndCaptured) {

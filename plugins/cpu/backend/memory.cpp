@@ -59,7 +59,7 @@ void* allocate(std::size_t bytes, bool huge_pages) noexcept {
 void deallocate(void* memory, std::size_t bytes) noexcept {
   if (bytes >= huge_page) return deallocate_part(memory, bytes);
   std::free(memory);
-  if ((left_in_heap += bytes) > most_left_in_heap) trim();
+  if (left_in_heap.fetch_add(bytes) + bytes > most_left_in_heap) trim();
 }
 
 void deallocate_part(void* memory, std::size_t bytes) noexcept { munmap(memory, bytes); }

@@ -2,6 +2,7 @@
 #include "convolution/patches.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cmath>
 
@@ -15,16 +16,21 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
 /// The largest magnitude of each of `count` pixels. As bits, they are in order with NaN on top.
-void measure_pixels(const float* pixel, std::int64_t stride, std::int64_t channels,
+/// `masks` has the bits that count in each channel.
+void measure_pixels(const float* pixel, std::int64_t stride, std::span<const std::int32_t> masks,
                     std::int64_t count, std::int32_t* magnitudes) {
   const hn::ScalableTag<float> d;
   const hn::ScalableTag<std::int32_t> bits;
   constexpr std::int64_t lanes = hn::MaxLanes(d);
+  const std::int64_t channels = std::ssize(masks);
   for (std::int64_t j = 0; j < count; ++j, pixel += stride) {
+    const auto at = [&](std::int64_t k) HWY_ATTR {
+      return And(BitCast(bits, LoadU(d, pixel + k)), LoadU(bits, &masks[k]));
+    };
     // There are at least 16 channels, so the last vector may overlap the one before it.
-    auto largest = BitCast(bits, Abs(LoadU(d, pixel + channels - lanes)));
+    auto largest = at(channels - lanes);
     _Pragma("GCC unroll 4") for (std::int64_t k = 0; k + lanes < channels; k += lanes) {
-      largest = Max(largest, BitCast(bits, Abs(LoadU(d, pixel + k))));
+      largest = Max(largest, at(k));
     }
     magnitudes[j] = GetLane(MaxOfLanes(bits, largest));
   }
@@ -40,7 +46,7 @@ namespace {
 using enum View::Axis;
 
 /// How many times the largest magnitude of a patch may be that of a window, and that of a filter
-/// that of a tap.
+/// that of a tap or a channel.
 constexpr float window_ratio = 16;
 constexpr float tap_ratio = 256;
 /// Below this, no sum of transformed products overflows.
@@ -50,23 +56,75 @@ bool are_near(std::int32_t least, std::int32_t largest, float ratio) {
   return largest < moderate && std::bit_cast<float>(largest) <= ratio * std::bit_cast<float>(least);
 }
 
-/// Only the windows in the first `rows` and `columns` have results.
-bool is_even_patch(const std::int32_t* pixels, std::int64_t pitch, std::int64_t rows,
-                   std::int64_t columns) {
-  std::int32_t across[6][4];
-  std::int32_t largest = 0;
-  for (int p = 0; p < 6; ++p, pixels += pitch) {
-    for (int q = 0; q < 4; ++q) across[p][q] = std::max({pixels[q], pixels[q + 1], pixels[q + 2]});
-    largest = std::max({largest, across[p][0], across[p][3]});
-  }
-  std::int32_t least = largest;
-  for (std::int64_t p = 0; p < std::min<std::int64_t>(rows, 4); ++p) {
-    for (std::int64_t q = 0; q < std::min<std::int64_t>(columns, 4); ++q) {
-      least = std::min(least, std::max({across[p][q], across[p + 1][q], across[p + 2][q]}));
+/// The magnitude of each pixel of the padded input, in whole patches.
+class Magnitudes {
+ public:
+  Magnitudes(Target target, TenonCall& call, const Convolution& c, const bool* weak)
+      : groups_(c.x.shape[group]),
+        height_((divide_up(c.y.shape[row], 4) * 4) + 2),
+        width_((divide_up(c.y.shape[column], 4) * 4) + 2),
+        bits_(detail::scratch<std::int32_t>(call, c.x.shape[batch] * groups_ * height_ * width_)) {
+    const View& x = c.x;
+    const std::int64_t channels = x.shape[channel];
+    auto* const masks = detail::scratch<std::int32_t>(call, groups_ * channels);
+    for (std::int64_t k = 0; k < groups_ * channels; ++k) {
+      masks[k] = weak != nullptr && weak[k] ? 0 : INT32_MAX;
     }
+    const std::int64_t left = std::clamp<std::int64_t>(c.slides[1].padding, 0, width_);
+    const std::int64_t right = std::clamp(c.slides[1].padding + x.shape[column], left, width_);
+    const auto measure = [&](std::int64_t begin, std::int64_t end) {
+      std::fill(bits_ + (begin * width_), bits_ + (end * width_), 0);
+      for (std::int64_t line = begin; line < end; ++line) {
+        const std::int64_t i = (line % height_) - c.slides[0].padding;
+        if (i < 0 || i >= x.shape[row] || left == right) continue;
+        const std::int64_t g = line / height_ % groups_;
+        const float* const first = x.pixel(line / height_ / groups_, i, left - c.slides[1].padding);
+        TENON_FOR_TARGET(target, measure_pixels)(
+            first + (g * x.strides[group]), x.strides[column],
+            {masks + (g * channels), masks + ((g + 1) * channels)}, right - left,
+            bits_ + (line * width_) + left);
+      }
+    };
+    share_out(call.runtime, x.shape[batch] * groups_ * height_,
+              divide_up(16 << 10, width_ * channels), measure);
   }
-  return are_near(least, largest, window_ratio);
-}
+
+  [[nodiscard]] std::int32_t of_patch(Corner corner, std::int64_t g) const {
+    std::int32_t largest = 0;
+    const std::int32_t* pixels = at(corner, g);
+    for (int p = 0; p < 6; ++p, pixels += width_) {
+      for (int q = 0; q < 6; ++q) largest = std::max(largest, pixels[q]);
+    }
+    return largest;
+  }
+
+  /// The least among those of a patch's windows that have a result in `y`.
+  [[nodiscard]] std::int32_t of_windows(Corner corner, std::int64_t g, const View& y) const {
+    std::int32_t across[6][4];
+    const std::int32_t* pixels = at(corner, g);
+    for (int p = 0; p < 6; ++p, pixels += width_) {
+      for (int q = 0; q < 4; ++q)
+        across[p][q] = std::max({pixels[q], pixels[q + 1], pixels[q + 2]});
+    }
+    std::int32_t least = INT32_MAX;
+    for (std::int64_t p = 0; p < std::min<std::int64_t>(y.shape[row] - corner.i, 4); ++p) {
+      for (std::int64_t q = 0; q < std::min<std::int64_t>(y.shape[column] - corner.j, 4); ++q) {
+        least = std::min(least, std::max({across[p][q], across[p + 1][q], across[p + 2][q]}));
+      }
+    }
+    return least;
+  }
+
+ private:
+  [[nodiscard]] const std::int32_t* at(Corner corner, std::int64_t g) const {
+    return bits_ + (((((corner.image * groups_) + g) * height_) + corner.i) * width_) + corner.j;
+  }
+
+  std::int64_t groups_;
+  std::int64_t height_;
+  std::int64_t width_;
+  std::int32_t* bits_;
+};
 
 /// Calls `body(p, q)` for the pixels of a square that lie inside `images`.
 void for_each_inside(const View& images, Corner corner, std::int64_t side, const auto& body) {
@@ -88,64 +146,58 @@ void copy_pixel(const View& target, float* to, const View& source, const float* 
 
 }  // namespace
 
-Screening screen_patches(Target target, TenonCall& call, const Convolution& c) {
-  const View& x = c.x;
-  const std::int64_t groups = x.shape[group];
-  const std::int64_t height = (divide_up(c.y.shape[row], 4) * 4) + 2;
-  const std::int64_t width = (divide_up(c.y.shape[column], 4) * 4) + 2;
-  const std::int64_t lines = x.shape[batch] * groups * height;
-  auto* const magnitudes = detail::scratch<std::int32_t>(call, lines * width);
-  const std::int64_t left = std::clamp<std::int64_t>(c.slides[1].padding, 0, width);
-  const std::int64_t right = std::clamp(c.slides[1].padding + x.shape[column], left, width);
-  const std::int64_t grain = divide_up(16 << 10, width * x.shape[channel]);
-  share_out(call.runtime, lines, grain, [&](std::int64_t begin, std::int64_t end) {
-    std::fill(magnitudes + (begin * width), magnitudes + (end * width), 0);
-    for (std::int64_t line = begin; line < end; ++line) {
-      const std::int64_t i = (line % height) - c.slides[0].padding;
-      if (i < 0 || i >= x.shape[row] || left == right) continue;
-      const float* const first = x.pixel(line / height / groups, i, left - c.slides[1].padding) +
-                                 (line / height % groups * x.strides[group]);
-      TENON_FOR_TARGET(target, measure_pixels)(first, x.strides[column], x.shape[channel],
-                                               right - left, magnitudes + (line * width) + left);
-    }
-  });
-
-  const std::int64_t across = width / 4;
-  const std::int64_t down = height / 4;
-  const std::int64_t count = x.shape[batch] * down * across;
-  auto* const verdicts = detail::scratch<bool>(call, count);
-  share_out(call.runtime, x.shape[batch] * down, divide_up(128, across * groups), [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t strip = begin; strip < end; ++strip) {
-      const std::int64_t image = strip / down;
-      const std::int64_t i = strip % down * 4;
-      for (std::int64_t j = 0; j < c.y.shape[column]; j += 4) {
-        bool is_even = true;
-        for (std::int64_t g = image * groups; g < (image + 1) * groups && is_even; ++g) {
-          is_even = is_even_patch(magnitudes + (((g * height) + i) * width) + j, width,
-                                  c.y.shape[row] - i, c.y.shape[column] - j);
-        }
-        verdicts[(strip * across) + (j / 4)] = is_even;
+Screening screen_patches(Target target, TenonCall& call, const Convolution& c, const bool* weak) {
+  const Magnitudes all(target, call, c, nullptr);
+  const Magnitudes strong = weak != nullptr ? Magnitudes(target, call, c, weak) : all;
+  const std::int64_t groups = c.x.shape[group];
+  const std::int64_t down = divide_up(c.y.shape[row], 4);
+  const std::int64_t across = divide_up(c.y.shape[column], 4);
+  const std::int64_t count = c.y.shape[batch] * down * across;
+  const auto for_each_patch = [&](std::int64_t first_row, std::int64_t end_row, const auto& body) {
+    for (std::int64_t own = first_row; own < end_row; ++own) {
+      for (std::int64_t j = 0; j < across; ++j) {
+        body((own * across) + j, Corner{own / down, own % down * 4, j * 4});
       }
     }
-  });
+  };
+
+  auto* const is_even = detail::scratch<bool>(call, count);
+  const auto judge = [&](std::int64_t n, Corner corner) {
+    is_even[n] = true;
+    for (std::int64_t g = 0; g < groups && is_even[n]; ++g) {
+      is_even[n] =
+          are_near(strong.of_windows(corner, g, c.y), all.of_patch(corner, g), window_ratio);
+    }
+  };
+  share_out(call.runtime, count / across, divide_up(128, across * groups),
+            [&](std::int64_t begin, std::int64_t end) { for_each_patch(begin, end, judge); });
 
   auto* const corners = detail::scratch<Corner>(call, count);
   Corner* even = corners;
   Corner* uneven = corners + count;
-  const bool* is_even = verdicts;
-  for (std::int64_t image = 0; image < x.shape[batch]; ++image) {
-    for (std::int64_t i = 0; i < c.y.shape[row]; i += 4) {
-      for (std::int64_t j = 0; j < c.y.shape[column]; j += 4) {
-        *(*is_even++ ? even++ : --uneven) = {image, i, j};
-      }
-    }
-  }
+  for_each_patch(0, count / across, [&](std::int64_t n, Corner corner) {
+    *(is_even[n] ? even++ : --uneven) = corner;
+  });
   return {{corners, even}, {uneven, corners + count}};
 }
 
-bool is_even_filter(std::span<const std::int32_t, 9> magnitudes) {
-  const auto [least, largest] = std::ranges::minmax(magnitudes);
-  return are_near(least, largest, tap_ratio);
+bool are_near_in_filter(std::int32_t some, std::int32_t all) {
+  return are_near(some, all, tap_ratio);
+}
+
+void mark_weak_channels(const View& weight, std::int64_t own_group, std::int64_t output,
+                        std::int32_t largest, bool* weak) {
+  const std::int64_t channels = weight.shape[channel];
+  for (std::int64_t k = 0; k < channels; ++k) {
+    const std::int64_t offset = (own_group * weight.strides[group]) + (k * weight.strides[channel]);
+    bool is_near = false;
+    for (int tap = 0; tap < 9 && !is_near; ++tap) {
+      const float magnitude = std::abs(weight.pixel(output, tap / 3, tap % 3)[offset]);
+      is_near = are_near_in_filter(std::bit_cast<std::int32_t>(magnitude), largest);
+    }
+    if (!is_near)
+      std::atomic_ref(weak[(own_group * channels) + k]).store(true, std::memory_order_relaxed);
+  }
 }
 
 bool has_whole_filter(const View& weight) {

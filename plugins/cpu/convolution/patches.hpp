@@ -23,11 +23,17 @@ struct Screening {
   std::span<const Corner> uneven;
 };
 
-/// `x` must have adjacent channels of floats.
-Screening screen_patches(Target target, TenonCall& call, const Convolution& convolution);
+/// `x` must have adjacent channels of floats. `weak` is null, or says for each group and channel
+/// whether some filter all but ignores it: then it adds nothing to the magnitude of a window.
+Screening screen_patches(Target target, TenonCall& call, const Convolution& convolution,
+                         const bool* weak);
 
-/// The same test for a filter, from the bits of each tap's largest magnitude in any channel.
-bool is_even_filter(std::span<const std::int32_t, 9> magnitudes);
+/// Whether some of a filter's weights are near all, from the bits of their largest magnitudes.
+bool are_near_in_filter(std::int32_t some, std::int32_t all);
+
+/// Sets the flags of the channels that one filter all but ignores. Other threads may do so too.
+void mark_weak_channels(const View& weight, std::int64_t own_group, std::int64_t output,
+                        std::int32_t largest, bool* weak);
 
 /// Whether some filter has only whole numbers, and not only zeros. Its results may have to be
 /// exact.

@@ -62,9 +62,12 @@ class Patches {
     for (std::int64_t i = 0; i < count_; ++i) transform_patch(i);
   }
 
-  /// If it `screens` the filters, it returns false, and writes nothing, unless all are even.
-  [[nodiscard]] bool compute_panel(std::int64_t output, bool screens) {
+  /// With flags for the `weak` channels, it screens the filters. Then it returns false, and writes
+  /// nothing, unless the taps of each are even.
+  [[nodiscard]] bool compute_panel(std::int64_t output, bool* weak) {
+    const bool screens = weak != nullptr;
     std::ranges::fill(magnitudes_, 0);
+    std::ranges::fill(weakest_, INT32_MAX);
     const std::int64_t columns = std::min(width, c_.y.shape[channel] - output);
     for (std::int64_t first = 0; first < channels(); first += block_depth) {
       add_block(output, columns, first, std::min(block_depth, channels() - first), screens);
@@ -73,7 +76,11 @@ class Patches {
       std::array<std::int32_t, 9> filter;
       for (std::size_t tap = 0; tap < filter.size(); ++tap)
         filter[tap] = magnitudes_[(tap * width) + j];
-      if (!is_even_filter(filter)) return false;
+      const auto [least, largest] = std::ranges::minmax(filter);
+      if (!are_near_in_filter(least, largest)) return false;
+      if (!are_near_in_filter(weakest_[j], largest)) {
+        mark_weak_channels(c_.weight, group_, output + j, largest, weak);
+      }
     }
     float bias[width];
     const View::Sizes& strides = c_.bias.strides;
@@ -185,12 +192,18 @@ class Patches {
       _Pragma("GCC unroll 9") for (int tap = 0; tap < 9; ++tap) {
         largest[tap] = hn::LoadU(bits, &magnitudes_[(tap * width) + j]);
       }
+      auto weakest = hn::LoadU(bits, &weakest_[j]);
       for (std::int64_t k = 0; k < depth; ++k) {
+        auto of_channel = hn::Zero(bits);
         _Pragma("GCC unroll 9") for (int tap = 0; tap < 9; ++tap) {
           const Vector taps = load(taps_ + (((k * channel_step_) + (tap * tap_step_)) * width) + j);
-          largest[tap] = hn::Max(largest[tap], hn::BitCast(bits, hn::Abs(taps)));
+          const auto magnitude = hn::BitCast(bits, hn::Abs(taps));
+          largest[tap] = hn::Max(largest[tap], magnitude);
+          of_channel = hn::Max(of_channel, magnitude);
         }
+        weakest = hn::Min(weakest, of_channel);
       }
+      hn::StoreU(weakest, bits, &weakest_[j]);
       _Pragma("GCC unroll 9") for (int tap = 0; tap < 9; ++tap) {
         hn::StoreU(largest[tap], bits, &magnitudes_[(tap * width) + j]);
       }
@@ -268,6 +281,7 @@ class Patches {
   float* sums_;                                       // By point and patch.
   float* inputs_;                                     // By block of channels, point and patch.
   std::array<std::int32_t, 9 * width> magnitudes_{};  // Of a panel, by tap, as bits.
+  std::array<std::int32_t, width> weakest_{};         // The least of those by channel.
   // The rows of `taps_`: their offsets in the weight, and how many lie between channels and taps.
   std::array<std::int64_t, 9 * block_depth> offsets_;
   std::int64_t listed_depth_ = 0;
@@ -290,7 +304,7 @@ bool pays(const Convolution& c) {
 
 /// Returns false, with the results in any state, if a filter is uneven.
 bool compute_patches(Target target, TenonCall& call, const Convolution& c,
-                     std::span<const Corner> corners) {
+                     std::span<const Corner> corners, bool* weak) {
   const std::int64_t channels = c.x.shape[channel];
   // Tasks that share patches each transform them, so the panels are split only to fill threads.
   TenonRuntime* const runtime = call.runtime;
@@ -305,7 +319,8 @@ bool compute_patches(Target target, TenonCall& call, const Convolution& c,
   const std::int64_t tasks = groups * blocks * cuts;
 
   const std::int64_t workers = std::min(threads, tasks);
-  const std::int64_t size = Patches::workspace_size(std::min(Patches::count(c.y), most_patches), channels);
+  const std::int64_t size =
+      Patches::workspace_size(std::min(Patches::count(c.y), most_patches), channels);
   auto* const workspaces = detail::scratch<float>(call, static_cast<std::size_t>(workers * size));
   const BlockFunction transpose = block_function(target, sizeof(float));
   std::atomic<std::int64_t> next = workers;
@@ -320,7 +335,7 @@ bool compute_patches(Target target, TenonCall& call, const Convolution& c,
         for (std::int64_t panel = own_panels.begin; panel < own_panels.end && are_even; ++panel) {
           // Each filter is screened by one block.
           const bool screens = panel % blocks == task / cuts % blocks;
-          if (!own.compute_panel(panel * width, screens)) are_even = false;
+          if (!own.compute_panel(panel * width, screens ? weak : nullptr)) are_even = false;
         }
       }
     }
@@ -337,9 +352,15 @@ bool winograd(Target target, TenonCall& call, const Convolution& given) {
   if (!c.x.has_adjacent_floats(channel) || channels % lanes != 0) {
     c.x = copy_of(call, c.x, View::row_major, divide_up(channels, lanes) * lanes);
   }
-  const auto [even, uneven] = screen_patches(target, call, c);
-  if (!even.empty() && compute_patches(target, call, c, even)) {
-    convolve_patches(target, call, c, uneven);
+  const auto count = static_cast<std::size_t>(c.x.shape[group] * channels);
+  bool* const weak = detail::scratch<bool>(call, count);
+  std::fill_n(weak, count, false);
+  Screening patches = screen_patches(target, call, c, nullptr);
+  if (!patches.even.empty() && compute_patches(target, call, c, patches.even, weak)) {
+    // Weights are seen only as they are used, so these may have hidden an outlier from the first
+    // test.
+    if (std::count(weak, weak + count, true) != 0) patches = screen_patches(target, call, c, weak);
+    convolve_patches(target, call, c, patches.uneven);
   } else {
     convolve_directly(target, call, c, false);
   }

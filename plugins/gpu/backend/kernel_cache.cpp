@@ -46,7 +46,9 @@ void prune(const fs::path& folder) {
   std::uintmax_t bytes = 0;
   for (const auto& [time, path] : entries) {
     const std::uintmax_t size = fs::file_size(path, error);
-    if (!error && (bytes += size) > most_bytes) unlink(path.c_str());
+    if (error) continue;
+    bytes += size;
+    if (bytes > most_bytes) unlink(path.c_str());
   }
 }
 

@@ -143,7 +143,7 @@ class Attention {
   /// a @ transpose(b). Its own gradient meets only their finite elements.
   [[nodiscard]] Tensor pairwise(const Tensor& a, const Tensor& b,
                                 const MatmulOptions& options) const {
-    const Tensor products = matmul(a, matrix_transpose(b), options);
+    Tensor products = matmul(a, matrix_transpose(b), options);
     if (!visible_.defined() || !products.requires_grad()) return products;
     return where(isfinite(products),
                  matmul(finite_part(a), matrix_transpose(finite_part(b)), options),

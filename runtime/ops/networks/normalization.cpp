@@ -41,7 +41,7 @@ Tensor average(const Tensor& x, const Axes& axes) { return mean(x, axes, {.keepd
 /// The standard deviation, also where the variance would overflow. Backends sum the squares of
 /// narrower floats in double precision.
 Tensor deviation_of(const Tensor& x, const Axes& axes, bool keepdims) {
-  const Tensor plain = std(x, axes, {.keepdims = keepdims});
+  Tensor plain = std(x, axes, {.keepdims = keepdims});
   if (x.dtype() != DType::float64) return plain;
   const Tensor is_vast = ~isfinite(plain);
   return where(is_vast, std(x * 0x1p-600, axes, {.keepdims = keepdims}) * 0x1p600, plain);

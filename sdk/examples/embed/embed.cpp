@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <iomanip>
 #include <iostream>
+#include <iterator>
 #include <span>
 #include <stdexcept>
 #include <tenon/tenon.hpp>
@@ -89,6 +90,10 @@ void print_cosines(const tenon::Runtime& runtime, const std::string& folder,
   }
 }
 
+bool is_blank(const std::string& line) {
+  return line.find_first_not_of(" \t\r\f\v") == std::string::npos;
+}
+
 void print_ids(const std::vector<Ids>& texts) {
   for (const Ids& ids : texts) {
     for (const std::int64_t& id : ids) std::cout << id << (&id == &ids.back() ? '\n' : ' ');
@@ -133,10 +138,8 @@ int main(int argc, char** argv) try {
     }
   }
   if (lines != nullptr) {
-    for (std::string& line : embed::read_lines(lines)) {
-      if (line.find_first_not_of(" \t\r\f\v") != std::string::npos)
-        texts.push_back(std::move(line));
-    }
+    std::ranges::remove_copy_if(embed::read_lines(lines), std::back_inserter(texts),
+                                embed::is_blank);
     if (texts.empty()) throw std::runtime_error(std::string(lines) + " has no lines of text");
   } else if (texts.empty()) {
     texts = {"The weather is lovely today.", "It's so sunny outside!", "He drove to the stadium."};

@@ -184,7 +184,7 @@ class FileReader {
   [[nodiscard]] std::vector<Member> unreadable() const {
     std::vector<Member> result(contents().unreadable_count);
     for (std::size_t i = 0; i < result.size(); ++i) {
-      const auto& [name, reason, code] = contents().unreadable[i];
+      const auto& [code, name, reason] = contents().unreadable[i];
       result[i] = {name, reason, ErrorCode{code}};
     }
     return result;

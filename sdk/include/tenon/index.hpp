@@ -78,16 +78,20 @@ class Selection {
       copy_ = result;
       list_ = &latest;
       earlier_ = std::exchange(latest, this);
-      break;
+      return {std::move(result), place_};
     }
     return result;
   }
 
   /// After a write into a temporary: if that is the copy of a selection, the write goes on there.
-  static void write_back(const Tensor& written) {
+  /// The result then takes the temporary's place, for another write.
+  static Tensor write_back(const Tensor& written) {
     for (const Selection* own = latest; own != nullptr; own = own->earlier_) {
-      if (own->copy_.raw() == written.raw()) return own->write(own->base_, written);
+      if (own->place_ != &written || own->copy_.raw() != written.raw()) continue;
+      own->write(own->base_, written);
+      return {written, own->place_};
     }
+    return written;
   }
 
   void write(const Tensor& base, const Tensor& source) const {
@@ -102,6 +106,8 @@ class Selection {
   Array<TenonIndex> items_;
   mutable Tensor base_;
   mutable Tensor copy_;
+  /// The temporary itself. Other handles to the copy come from its having got a name.
+  mutable const Tensor* place_ = nullptr;
   mutable const Selection** list_ = nullptr;
   mutable const Selection* earlier_ = nullptr;
 };

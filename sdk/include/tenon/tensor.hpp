@@ -170,7 +170,11 @@ class Tensor {
   template <class T>
   using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 
+  friend class detail::Selection;
+
   explicit Tensor(Handle handle) noexcept : handle_(std::move(handle)) {}
+  /// Tells where it was made.
+  Tensor(Tensor other, const Tensor*& place) noexcept : Tensor(std::move(other)) { place = this; }
 
   [[nodiscard]] const TenonTensor& get() const {
     if (!defined()) [[unlikely]] {

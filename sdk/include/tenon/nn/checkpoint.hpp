@@ -16,6 +16,7 @@ class Part {
   /// A module or an optimizer.
   Part(std::string name, const Stateful& holder)
       : name_(std::move(name)),
+        holder_(&holder),
         state_([&holder](const Runtime&, const detail::Offered& is_offered) {
           return is_offered ? holder.state_to_load(is_offered) : holder.state();
         }) {}
@@ -38,8 +39,15 @@ class Part {
     return tensors;
   }
 
+  void check_load(const detail::Incoming& incoming) const {
+    if (holder_ == nullptr) return;
+    holder_->check_load(
+        [&](const std::string& own) { return incoming(detail::join_names(name_, own)); });
+  }
+
  private:
   std::string name_;
+  const Stateful* holder_ = nullptr;
   std::function<std::vector<NamedTensor>(const Runtime&, const detail::Offered&)> state_;
 };
 
@@ -81,7 +89,10 @@ inline void load_checkpoint(const Runtime& runtime, const std::string& path,
   const auto targets_for = [&](const detail::Offered& is_offered) {
     return detail::checkpoint_state(runtime, random, parts, is_offered);
   };
-  detail::load_into(targets_for, path, {.ignore = ignore});
+  const auto check_parts = [&](const detail::Incoming& incoming) {
+    for (const Part& part : parts) part.check_load(incoming);
+  };
+  detail::load_into(targets_for, check_parts, path, {.ignore = ignore});
   set_random_state(runtime, random);
 }
 

@@ -104,6 +104,14 @@ class Optimizer : public Stateful {
                      return may_differ ? is_offered(name) : is_used;
                    });
   }
+  void check_load(const std::function<Tensor(const std::string&)>& incoming) const final {
+    std::vector<double> values = *values_;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (const Tensor x = incoming(settings_.names[i]); x.defined()) values[i] = x.item<double>();
+    }
+    detail::check_setting("lr", values.front());
+    settings_.rule_for(values);
+  }
 
  private:
   friend class Sgd;

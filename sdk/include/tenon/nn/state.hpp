@@ -120,12 +120,15 @@ inline std::vector<Match> match(const std::string& source, const std::vector<Fil
   return matches;
 }
 
-/// Writes into the targets once every offer has been read. `read(offer, target)` gives a copy that
-/// nobody else holds.
-template <class Read>
+/// Gives the value that is about to be loaded under a name, or no tensor.
+using Incoming = std::function<Tensor(const std::string&)>;
+
+/// Writes into the targets once every offer has been read, and `check(incoming)` has returned.
+/// `read(offer, target)` gives a copy that nobody else holds.
+template <class Read, class Check>
 void assign(const std::string& source, const std::vector<FileEntry>& offers,
             const std::vector<NamedTensor>& targets, const nn::StateOptions& options,
-            const Read& read) {
+            const Read& read, const Check& check) {
   const NoGradScope off;
   const std::vector<Match> matches = match(source, offers, targets, options, true);
   Misfits misfits;
@@ -146,6 +149,13 @@ void assign(const std::string& source, const std::vector<FileEntry>& offers,
     }
   }
   misfits.raise_if_any(source);
+  check([&](const std::string& name) {
+    const std::string whole = join_names(options.prefix, name);
+    for (const auto& [target, value] : values) {
+      if (value.name == whole) return value.tensor;
+    }
+    return Tensor();
+  });
   for (const auto& [target, value] : values) copy(Tensor::share(target), value.tensor);
 }
 
@@ -161,23 +171,25 @@ inline Offered offered_in(const std::vector<FileEntry>& offers, const std::strin
 }
 
 /// `targets_for` takes an Offered.
-template <class Targets>
-void load_into(const Targets& targets_for, const std::string& path,
+template <class Targets, class Check>
+void load_into(const Targets& targets_for, const Check& check, const std::string& path,
                const nn::StateOptions& options) {
   const FileReader file(path);
   Misfits misfits;
   for (const auto& [name, reason, code] : file.unreadable()) {
     if (code == ErrorCode::format || !is_selected(name, options)) continue;
-    misfits.add(code, "unreadable", name + " (" + reason + ")");
+    misfits.add(code, "unreadable", std::string(name).append(" (").append(reason).append(")"));
   }
   misfits.raise_if_any(path);
   const std::vector<FileEntry> offers = file.entries();
-  assign(path, offers, targets_for(offered_in(offers, options.prefix)), options,
-         [&](std::size_t offer, const Tensor& target) {
-           // They wait in host memory, so that a device needs no room for a second model.
-           return file.read(target.runtime(), offers[offer].name,
-                            {.dtype = target.dtype(), .device = Cpu{}});
-         });
+  assign(
+      path, offers, targets_for(offered_in(offers, options.prefix)), options,
+      [&](std::size_t offer, const Tensor& target) {
+        // They wait in host memory, so that a device needs no room for a second model.
+        return file.read(target.runtime(), offers[offer].name,
+                         {.dtype = target.dtype(), .device = Cpu{}});
+      },
+      check);
 }
 
 }  // namespace tenon::detail
@@ -197,20 +209,26 @@ class Stateful {
       const std::function<bool(const std::string&)>& /*is_offered*/) const {
     return state();
   }
+  /// May throw to refuse a load, before anything has changed. `incoming(name)` is the value that a
+  /// tensor is to get, or no tensor.
+  virtual void check_load(const std::function<Tensor(const std::string&)>& /*incoming*/) const {}
 
   /// Copies values in by name, from any dtype and device. An error lists what is missing,
   /// unexpected or misshapen, and then nothing has changed.
   void set_state(const std::vector<NamedTensor>& values, const StateOptions& options = {}) const {
     const std::vector<FileEntry> offers = detail::entries_of(values);
-    detail::assign("set_state: the list", offers,
-                   state_to_load(detail::offered_in(offers, options.prefix)), options,
-                   [&](std::size_t offer, const Tensor& target) {
-                     return astype(values[offer].tensor, target.dtype());
-                   });
+    detail::assign(
+        "set_state: the list", offers, state_to_load(detail::offered_in(offers, options.prefix)),
+        options,
+        [&](std::size_t offer, const Tensor& target) {
+          return astype(values[offer].tensor, target.dtype());
+        },
+        [this](const detail::Incoming& incoming) { check_load(incoming); });
   }
   /// The same from a safetensors or .npz file.
   void load(const std::string& path, const StateOptions& options = {}) const {
-    detail::load_into([this](const auto& is_offered) { return state_to_load(is_offered); }, path,
+    detail::load_into([this](const auto& is_offered) { return state_to_load(is_offered); },
+                      [this](const detail::Incoming& incoming) { check_load(incoming); }, path,
                       options);
   }
   /// Saves atomically, in the format that the extension names.

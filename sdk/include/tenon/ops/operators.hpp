@@ -18,7 +18,7 @@ concept Operands = (std::same_as<A, Tensor> && std::convertible_to<const B&, Ope
 template <Name op>
 Tensor update(const Assigned& a, const Operand& b) {
   Tensor result = elementwise<op>({a.tensor}, a.tensor, b);
-  if (a.is_temporary) Selection::write_back(result);
+  if (a.is_temporary) return Selection::write_back(a.tensor);
   return result;
 }
 

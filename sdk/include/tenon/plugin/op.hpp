@@ -159,11 +159,12 @@ class OpBuilder {
     record_.complex_with_real = adapt<detail::Role::definition>(std::move(definition));
     return *this;
   }
-  /// The same where no dtype holds both a 64-bit integer and a float.
+  /// The same where no dtype holds both a 64-bit integer and a float. `flags` may be
+  /// TENON_OP_NEEDS_ALL_DIGITS.
   template <class Function>
-  OpBuilder& define_integer_with_floating(Function definition) {
+  OpBuilder& define_integer_with_floating(Function definition, std::uint32_t flags = 0) {
     record_.integer_with_floating = adapt<detail::Role::definition>(std::move(definition));
-    return *this;
+    return add_flags(flags);
   }
 
   /// Computes an elementwise op on the CPU from a function of single elements: one for each input,

@@ -63,10 +63,10 @@ TENON_API TenonError* tenon_file_save(const char* path, TenonTensor* tensor,
 
 /** A part of a sound file that is no tensor to Tenon, such as an array of text. */
 typedef struct TenonUnreadableMember {
-  const char* name;
-  const char* reason;
   /** Of the error that reading it gives: TENON_ERROR_FORMAT if it is no array at all. */
   TenonErrorCode code;
+  const char* name;
+  const char* reason;
 } TenonUnreadableMember;
 
 /** What a file's headers say, in their order. */

@@ -194,7 +194,9 @@ enum {
   TENON_OP_REAL_VALUED = 16, /**< Elementwise: complex inputs give the dtype of their parts. */
   /** A number is not rounded to the tensors' dtype. An elementwise op then computes in a wider one,
    *  and its result is rounded. Any other gets such a number as float64 or as a 64-bit integer. */
-  TENON_OP_KEEPS_NUMBERS = 32
+  TENON_OP_KEEPS_NUMBERS = 32,
+  /** An integer's last digits matter beside any number, as in a remainder. */
+  TENON_OP_NEEDS_ALL_DIGITS = 64
 };
 
 typedef struct TenonOp {
@@ -227,7 +229,8 @@ typedef struct TenonOp {
   /* Definitions of an elementwise op for inputs that promotion would change. They get the inputs as
    * they are, and take precedence over kernels. `outputs` may hold a tensor to fill and return. */
   TenonCallback complex_with_real;
-  /** For 64-bit integers that meet floats in a predicate, or a number of 2^53 or more. */
+  /** For 64-bit integers that meet floats in a predicate, or a number of 2^52 or more, or with
+   *  TENON_OP_NEEDS_ALL_DIGITS any number. */
   TenonCallback integer_with_floating;
 } TenonOp;
 
