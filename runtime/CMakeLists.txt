@@ -13,7 +13,7 @@ tenon_add_unit(tenon_sdk calls api/calls.cpp autograd/node.cpp autograd/pass.cpp
   core/tensor.cpp ops/arithmetic.cpp
   OPTIONS $<$<CONFIG:Release>:-O3>)
 tenon_add_unit(tenon_sdk core core/backend.cpp core/device.cpp core/dtype.cpp core/error.cpp
-  core/device_table.cpp core/escape.cpp core/fork.cpp core/json.cpp core/layout.cpp core/names.cpp
+  core/derived.cpp core/device_table.cpp core/escape.cpp core/fork.cpp core/json.cpp core/layout.cpp core/names.cpp
   core/profile_scope.cpp core/profiler.cpp core/queue.cpp core/random_sequence.cpp core/runtime.cpp
   core/streams.cpp core/threads.cpp dispatch/attributes.cpp dispatch/call.cpp dispatch/copy.cpp
   dispatch/elementwise.cpp dispatch/frame.cpp dispatch/kernels.cpp dispatch/numbers.cpp

@@ -149,6 +149,18 @@ TenonError* tenon_tensor_keep_in_plugin(TenonTensor* tensor, TenonTensor** resul
   });
 }
 
+TenonError* tenon_tensor_freeze(TenonTensor* tensor, TenonTensor** result) {
+  return deliver("freeze", result, [&] {
+    TensorState& source = checked_tensor(tensor, "the tensor");
+    if ((source.flags & TENON_TENSOR_FROZEN) != 0) return alias(source);
+    graph::forbid_in_capture("freeze a tensor", "do that outside the function");
+    const FloatingPointScope scope;
+    Tensor copy = dispatch::copy_of(source);
+    state(copy).flags |= TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;
+    return copy;
+  });
+}
+
 TenonError* tenon_tensor_access(TenonTensor* tensor, int32_t writing) {
   return guard([&] {
     const TensorState& accessed = unrecorded(tensor, "the tensor");

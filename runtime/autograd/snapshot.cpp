@@ -45,12 +45,13 @@ Tensor copy_elements(TensorState& tensor) {
   auto share = std::make_unique<Share>(shared_copy_of(state(run)));
   auto loan = detail::sized<TenonLoan>();
   loan.data = static_cast<std::byte*>((*share)->raw()->data) - begin;
-  loan.flags = TENON_TENSOR_FROZEN;
+  loan.flags = TENON_TENSOR_READ_ONLY;
   loan.deleter = detail::destroy<Share>;
   loan.deleter_state = share.get();
   Tensor result =
       borrow(*tensor.runtime, *tensor.place, tensor.type(), shape_of(tensor), tensor.strides, loan);
   std::ignore = share.release();
+  state(result).storage->is_exposed = false;
   return result;
 }
 

@@ -1,6 +1,7 @@
 // One device of a runtime: its memory, and the queue on which each thread's work goes.
 #include "core/device.hpp"
 
+#include "core/derived.hpp"
 #include "core/error.hpp"
 #include "core/thread_state.hpp"
 
@@ -74,6 +75,9 @@ void release(Storage* storage) noexcept {
   DeviceState& device = *storage->device;
   // The memory is the parent's, and only its driver could free it.
   if (!device.is_host() && device.backend().inherited()) return;
+  if (storage->derived.load(std::memory_order_relaxed) != nullptr) [[unlikely]] {
+    release_derived(*storage);
+  }
   if (storage->capacity != 0) return device.allocator().recycle(storage);
   end_loan(storage);
 }

@@ -14,6 +14,7 @@
 namespace tenon::core {
 
 class DeviceState;
+struct Derived;
 
 struct Storage {
   using Hook = boost::intrusive::list_member_hook<>;
@@ -40,6 +41,9 @@ struct Storage {
   std::atomic<bool> is_exposed = false;
   /// If so, the last copy that a gradient has saved.
   std::weak_ptr<Tensor> snapshot;
+
+  /// What kernels have computed from its elements, if those are frozen. It owns the list.
+  std::atomic<Derived*> derived = nullptr;
 
   /// For the host's memory.
   void (*deleter)(void*) = nullptr;

@@ -1,6 +1,7 @@
 // The C functions through which an op's functions hand things back.
 #include "dispatch/frame.hpp"
 
+#include "core/derived.hpp"
 #include "core/error.hpp"
 #include "dispatch/copy.hpp"
 
@@ -71,5 +72,14 @@ TenonError* tenon_call_scratch(TenonCall* call, size_t bytes, void** result) {
     const auto count = static_cast<std::int64_t>(bytes);
     frame.scratch.push_back(allocate(*call->runtime, frame.place, DType::uint8, {&count, 1}));
     required(result, "result") = frame.scratch.back().raw()->data;
+  });
+}
+
+TenonError* tenon_call_derive(TenonCall* call, TenonTensor* constant,
+                              const TenonDerivation* derivation, const void** result) {
+  return guard([&] {
+    if (!frame_of(call).is_kernel) fail(ErrorCode::plugin, "only a kernel can derive state");
+    required(result, "result") =
+        derive(checked_tensor(constant, "the constant"), read_sized(derivation, "derivation"));
   });
 }

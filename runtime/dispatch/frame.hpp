@@ -50,6 +50,7 @@ struct Frame : TenonCall {
                   nullptr,
                   where.name().raw(),
                   nullptr,
+                  nullptr,
                   nullptr},
         place(where) {}
 

@@ -98,6 +98,7 @@ class OpRecord : public TenonOp {
  private:
   [[nodiscard]] bool has_defaults(std::span<const TenonValue> values, std::size_t first) const;
   void check_elementwise() const;
+  void check_view_or_cast() const;
   TenonParameter read_parameter(TenonParameter parameter);
   void read_inputs();
   void read_attributes();

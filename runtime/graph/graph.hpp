@@ -35,7 +35,7 @@ struct Value {
   [[nodiscard]] bool is_host_scalar() const { return sizes.empty() && device->is_host(); }
   void set_constant(const Tensor& elements) {
     constant = core::alias(core::state(elements));
-    constant.raw()->flags |= TENON_TENSOR_READ_ONLY;
+    constant.raw()->flags |= TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;
   }
 
   boost::container::small_vector<std::int64_t, 4> sizes;

@@ -86,6 +86,8 @@ Tensor Reader::read(const Runtime& runtime, std::size_t index, const LoadOptions
     source.read_text(placement.header_size);  // for the checksum, and because deflate cannot skip
     read_elements(source, entry.dtype, placement.byte_order,
                   placement.column_major ? reverse_axes(tensor) : tensor, options.allow_overflow);
+    // Nobody else has seen it yet.
+    if (options.frozen) tensor.raw()->flags |= TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;
     return tensor;
   });
 }

@@ -28,6 +28,7 @@ void register_conversion(Registry& registry) {
       .attribute<DType>("dtype")
       .attribute("copy", true)
       .attribute<std::optional<Device>>("device")
+      .cast()
       .define([](const Tensor& x, DType dtype, bool always_copy,
                  const std::optional<Device>& device) {
         return moved_and_cast(x, dtype, device, always_copy ? std::optional(true) : std::nullopt);
@@ -57,6 +58,7 @@ void register_conversion(Registry& registry) {
 
   registry.op("detach", "A view through which no gradient flows.")
       .input("x")
+      .view(TENON_OP_STOPS_GRADIENT)
       .define([](const Tensor& x) {
         const NoGradScope on_purpose;
         return strided_view(x, {x.shape(), x.dtype()}, x.strides());

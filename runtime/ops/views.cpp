@@ -177,7 +177,7 @@ Tensor reshaped(const Tensor& x, const Shape& wanted, std::optional<bool> copy) 
            x.strides(), spec.shape);
     }
   }
-  return strided_view(copy == true ? clone(x) : contiguous(x), spec,
+  return strided_view(copy != true && x.is_contiguous() ? x : clone(x), spec,
                       core::row_major_strides(core::extents(spec.shape)));
 }
 
@@ -191,6 +191,7 @@ Tensor unslice(const Tensor& grad, const Shape& shape, std::int64_t axis, const 
 void register_views(Registry& registry) {
   slice_attributes(registry.op("slice", "Part of one axis, as Python's start:stop:step."))
       .input("x")
+      .view()
       .define(slice_view)
       .gradient([](const Tensor& grad, const TensorSpec& x, std::int64_t axis, Bound start,
                    Bound stop,
@@ -201,6 +202,7 @@ void register_views(Registry& registry) {
       .input("x")
       .attribute("axis", 0)
       .attribute<std::int64_t>("index")
+      .view()
       .define(select_view)
       .gradient([](const Tensor& grad, const TensorSpec& x, std::int64_t axis, std::int64_t index) {
         Shape kept = x.shape;
@@ -214,13 +216,22 @@ void register_views(Registry& registry) {
       .input("x")
       .attribute<Shape>("shape")
       .attribute<std::optional<bool>>("copy")
+      .view()
       .define(reshaped)
       .gradient([](const Tensor& grad, const TensorSpec& x) { return reshape(grad, x.shape); })
       .sample({.shapes = {{3, 4}}, .attributes = {{"shape", {2, -1, 3}}}});
 
+  registry.op("contiguous", "x if it is row-major without gaps, or else a copy that is.")
+      .input("x")
+      .view()
+      .define([](const Tensor& x) { return x.is_contiguous() ? x : clone(x); })
+      .gradient(pass_on)
+      .sample({.shapes = {{3, 4}}});
+
   registry.op("permute_dims", "The axes in another order.")
       .input("x")
       .attribute<Shape>("axes")
+      .view()
       .define(permuted_view)
       .gradient([](const Tensor& grad, const Shape& axes) {
         Shape inverse = axes;
@@ -234,6 +245,7 @@ void register_views(Registry& registry) {
   registry.op("broadcast_to", "Repeats along new leading axes and along those of size 1.")
       .input("x")
       .attribute<Shape>("shape")
+      .view(TENON_OP_BROADCAST)
       .define([](const Tensor& x, const Shape& shape) {
         return strided_view(x, {shape, x.dtype()},
                             core::broadcast_strides(*x.raw(), core::extents(shape)));
@@ -244,12 +256,14 @@ void register_views(Registry& registry) {
   registry.op("flip", "Reverses the order along some axes.")
       .input("x")
       .attribute<Axes>("axis")
+      .view()
       .define(flipped_view)
       .gradient([](const Tensor& grad, const Axes& axis) { return flip(grad, axis); })
       .sample({.shapes = {{3, 4}}, .attributes = {{"axis", 1}}});
 
   registry.op("real", "The real parts.")
       .input("x")
+      .view()
       .define([](const Tensor& x) { return is_complex(x.dtype()) ? part_view(x, 0) : x; })
       .gradient(pass_on)
       .sample({.shapes = {{3, 4}}});
@@ -257,6 +271,7 @@ void register_views(Registry& registry) {
   registry.op("imag", "The imaginary parts.")
       .input("x")
       .dtypes(dtypes::complex)
+      .view()
       .define([](const Tensor& x) { return part_view(x, 1); })
       .gradient([](const Tensor& grad, const TensorSpec& x) {
         // Multiplying by i would turn an infinite gradient's real part into NaN.
@@ -269,6 +284,7 @@ void register_views(Registry& registry) {
   registry.op("reinterpret", "The same bytes as another dtype.")
       .input("x")
       .attribute<DType>("dtype")
+      .view()
       .define(reinterpreted_view)
       .gradient([](const Tensor& grad, const TensorSpec& x) {
         if (real_dtype(grad.dtype()) != real_dtype(x.dtype)) {

@@ -1,12 +1,14 @@
 // Compiling a function of tensors, so that its elementwise work runs in one pass over memory.
 #pragma once
 
+#include <atomic>
 #include <tenon/detail/function_call.hpp>
 
 namespace tenon {
 
 struct CompileOptions {
-  /// How many graphs are kept, or 0 for 16. The one that has gone unused the longest makes room.
+  /// How many graphs are kept, or 0 for as many as fit in 64 MiB and at least 16. The one
+  /// that has gone unused the longest makes room.
   std::size_t cache_size = 0;
 };
 
@@ -17,8 +19,8 @@ class Compiled;
 /// `function` calls. That runs once for each new combination of its arguments' shapes, dtypes,
 /// devices and need for gradients, on placeholders that have no elements.
 ///
-/// C++ values are frozen then. Tensors that it closes over are read at each call. Reading a value,
-/// writing in place and sizes that depend on the data are errors.
+/// C++ values are frozen then. Tensors that it closes over are read, and may be written, at each
+/// call. Reading a value and sizes that depend on the data are errors.
 template <class Function>
 Compiled<Function> compile(Function function, const CompileOptions& options = {});
 
@@ -50,5 +52,21 @@ template <class Function>
 Compiled<Function> compile(Function function, const CompileOptions& options) {
   return {std::move(function), {sizeof(TenonCompileOptions), options.cache_size}};
 }
+
+/// While it lasts, this thread's compiled functions and graphs fail with ErrorCode::stopped, between
+/// two ops, if the flag is set. Any thread or a signal handler may set it.
+class StopScope {
+ public:
+  explicit StopScope(const std::atomic<bool>& flag) noexcept
+      : before_(tenon_set_stop_flag(reinterpret_cast<const std::uint8_t*>(&flag))) {}
+  explicit StopScope(const std::atomic<bool>&& flag) = delete;
+  StopScope(const StopScope&) = delete;
+  StopScope& operator=(const StopScope&) = delete;
+  ~StopScope() { tenon_set_stop_flag(before_); }
+
+ private:
+  static_assert(sizeof(std::atomic<bool>) == 1);
+  const std::uint8_t* before_;
+};
 
 }  // namespace tenon

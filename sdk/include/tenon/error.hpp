@@ -29,6 +29,7 @@ enum class ErrorCode : TenonErrorCode {
   declined = TENON_ERROR_DECLINED,
   linalg = TENON_ERROR_LINALG,
   capture = TENON_ERROR_CAPTURE,
+  stopped = TENON_ERROR_STOPPED,
 };
 
 /// Every failure of the C++ API.

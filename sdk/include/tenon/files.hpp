@@ -81,6 +81,8 @@ struct LoadOptions {
   bool map = false;
   /// Casts a value that is out of the range of `dtype`, which is otherwise an error.
   bool allow_overflow = false;
+  /// Gives constants, as `freeze` does, but without its copy. Mapped tensors always are.
+  bool frozen = false;
 };
 
 struct SaveOptions {
@@ -105,6 +107,7 @@ class RawLoadOptions {
     if (options.device) raw_.device = &options.device->raw();
     raw_.map = options.map ? 1 : 0;
     raw_.allow_overflow = options.allow_overflow ? 1 : 0;
+    raw_.frozen = options.frozen ? 1 : 0;
   }
 
   [[nodiscard]] const TenonLoadOptions* get() const { return &raw_; }

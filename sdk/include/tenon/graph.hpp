@@ -30,6 +30,10 @@ struct CaptureOptions {
 struct GraphLoadOptions {
   /// Where all of it goes: by default the config's.
   std::optional<Device> device{};
+  /// Makes constants of the parameters, so that it runs faster but cannot be trained.
+  bool frozen = false;
+  /// The same, and maps the file as in LoadOptions.
+  bool map = false;
 };
 
 struct GraphTextOptions {
@@ -56,7 +60,7 @@ class Graph {
   /// Checks the whole file and runs nothing from it.
   static Graph load(const Runtime& runtime, const std::string& path,
                     const GraphLoadOptions& options = {}) {
-    const TenonGraphLoadOptions raw{sizeof(raw), options.device ? &options.device->raw() : nullptr};
+    const TenonGraphLoadOptions raw{sizeof(raw), options.device ? &options.device->raw() : nullptr, options.frozen ? 1 : 0, options.map ? 1 : 0};
     return adopt(
         detail::result_of<tenon_graph_load>(runtime.raw(), detail::whole_text(path), &raw));
   }

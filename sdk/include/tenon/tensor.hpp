@@ -70,6 +70,8 @@ class Tensor {
   /// Whether the elements are in row-major order without gaps.
   [[nodiscard]] bool is_contiguous() const { return (get().flags & TENON_TENSOR_CONTIGUOUS) != 0; }
   [[nodiscard]] bool is_read_only() const { return (get().flags & TENON_TENSOR_READ_ONLY) != 0; }
+  /// Whether its elements can never change: see `freeze`.
+  [[nodiscard]] bool is_frozen() const { return (get().flags & TENON_TENSOR_FROZEN) != 0; }
   [[nodiscard]] Runtime runtime() const;
 
   /// A 1-d tensor over the whole buffer behind this one. No gradient flows through it.
@@ -193,6 +195,12 @@ class Tensor {
 /// Writes `source`, broadcast, into `target`: any dtypes, layouts and devices, even overlapping.
 inline void copy(const Tensor& target, const Tensor& source) {
   check(tenon_copy(target.raw(), source.raw()));
+}
+
+/// A constant: a copy that can never change, or no copy if `x` is one already. Kernels pack such
+/// weights once, and compiled functions compute what depends on constants alone once.
+inline Tensor freeze(const Tensor& x) {
+  return Tensor::adopt(detail::result_of<tenon_tensor_freeze>(x.raw()));
 }
 
 /// Readable text. A large tensor is summarised.

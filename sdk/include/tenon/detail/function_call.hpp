@@ -22,7 +22,7 @@ void for_each_tensor(Tensors& tensors, const Visit& visit) {
     visit(tensors);
   } else if constexpr (std::same_as<Type, std::vector<Tensor>>) {
     for (auto& tensor : tensors) visit(tensor);
-  } else {
+  } else if constexpr (!std::same_as<Type, std::tuple<>>) {
     [&]<std::size_t... i>(std::index_sequence<i...>) {
       using std::get;
       (for_each_tensor(get<i>(tensors), visit), ...);
@@ -44,13 +44,15 @@ Array<TenonTensor*> flatten(const Tensors& tensors) {
 template <class Result>
 Result unflatten(TenonTensorList list) {
   const Owner owner(&list, tenon_tensor_list_release);
-  Result result{};
-  if constexpr (std::same_as<Result, std::vector<Tensor>>) result.resize(list.count);
-  TenonTensor** next = list.tensors;
-  for_each_tensor(result, [&]<class Member>(Member& tensor) {
-    tensor = Member::adopt(std::exchange(*next++, nullptr));
-  });
-  return result;
+  if constexpr (!std::is_void_v<Result>) {
+    Result result{};
+    if constexpr (std::same_as<Result, std::vector<Tensor>>) result.resize(list.count);
+    TenonTensor** next = list.tensors;
+    for_each_tensor(result, [&]<class Member>(Member& tensor) {
+      tensor = Member::adopt(std::exchange(*next++, nullptr));
+    });
+    return result;
+  }
 }
 
 template <class Result>
@@ -60,7 +62,7 @@ consteval bool is_result() {
       return (std::same_as<std::tuple_element_t<i, Result>, Tensor> && ...);
     }(std::make_index_sequence<std::tuple_size_v<Result>>());
   } else {
-    return TensorOrList<Result>;
+    return TensorOrList<Result> || std::is_void_v<Result>;
   }
 }
 
@@ -70,7 +72,7 @@ class FunctionCall {
  public:
   using Result = std::remove_cvref_t<std::invoke_result_t<Function&, Arguments...>>;
   static_assert(is_result<Result>(),
-                "the function must return a Tensor, or a std::vector, std::array, std::pair or "
+                "the function must return nothing, a Tensor, or a std::vector, std::array, std::pair or "
                 "std::tuple of them");
 
   explicit FunctionCall(Function& function, const Arguments&... arguments)
@@ -95,9 +97,14 @@ class FunctionCall {
         return std::tuple<Arguments...>(sized_for<Arguments>(self.lengths_[i])...);
       }(std::index_sequence_for<Arguments...>());
       for_each_tensor(arguments, [&](Tensor& tensor) { tensor = Tensor::share(*given++); });
-      const Result returned = std::apply(self.function_, std::move(arguments));
-      const Array<TenonTensor*> flat = flatten(returned);
-      check(tenon_tensor_list_new(flat.data(), flat.size(), results));
+      if constexpr (std::is_void_v<Result>) {
+        std::apply(self.function_, std::move(arguments));
+        check(tenon_tensor_list_new(nullptr, 0, results));
+      } else {
+        const Result returned = std::apply(self.function_, std::move(arguments));
+        const Array<TenonTensor*> flat = flatten(returned);
+        check(tenon_tensor_list_new(flat.data(), flat.size(), results));
+      }
     });
   }
 

@@ -41,7 +41,9 @@ inline Tensor asarray(const Tensor& obj, const AsarrayOptions& options = {}) {
 inline Tensor clone(const Tensor& x) { return astype(x, x.dtype()); }
 
 /// `x` if it is row-major without gaps, or else a copy that is.
-inline Tensor contiguous(const Tensor& x) { return x.is_contiguous() ? x : clone(x); }
+inline Tensor contiguous(const Tensor& x) {
+  return x.is_contiguous() ? x : detail::invoke<"contiguous">({detail::box(x)});
+}
 
 inline Tensor Tensor::to(const Device& device) const {
   if (this->device() == device) return *this;

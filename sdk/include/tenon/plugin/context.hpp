@@ -57,6 +57,15 @@ class Context {
     return detail::scratch<T>(*call_, count);
   }
 
+  /// In a kernel, outside `parallel_for`: `count` values that `fill(T*)` computes from a frozen
+  /// tensor, once for each name, key and view. If it gives null, the kernel must do without.
+  template <class T, class Fill>
+  [[nodiscard]] const T* derived(const Tensor& constant, const char* name,
+                                 std::initializer_list<std::int64_t> key, std::size_t count,
+                                 const Fill& fill) const {
+    return detail::derived<T>(*call_, constant.raw(), name, key, count, fill);
+  }
+
   /// In a kernel on a GPU: queues a function with copies of `arguments`, which must have just the
   /// types of its parameters: numbers, device pointers, accessors or plain structs.
   template <class... Arguments>

@@ -136,6 +136,11 @@ class OpBuilder {
   OpBuilder& real_valued() { return add_flags(TENON_OP_ELEMENTWISE | TENON_OP_REAL_VALUED); }
   /// A C++ number is not rounded to the tensors' dtype: see TENON_OP_KEEPS_NUMBERS.
   OpBuilder& keeps_numbers() { return add_flags(TENON_OP_KEEPS_NUMBERS); }
+  /// Its definition only makes a view of its input: see TENON_OP_VIEW. `more` may be
+  /// TENON_OP_BROADCAST or TENON_OP_STOPS_GRADIENT.
+  OpBuilder& view(std::uint32_t more = 0) { return add_flags(TENON_OP_VIEW | more); }
+  /// It only changes its input's dtype or device: see TENON_OP_CAST.
+  OpBuilder& cast() { return add_flags(TENON_OP_CAST); }
   /// Two equal calls are not interchangeable, as with random draws.
   OpBuilder& effects() { return add_flags(TENON_OP_EFFECTS); }
 
