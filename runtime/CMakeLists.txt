@@ -36,12 +36,18 @@ tenon_add_unit(tenon_sdk op_families ops/linalg/determinants.cpp ops/linalg/eige
   ops/networks/losses.cpp ops/networks/networks.cpp ops/networks/normalization.cpp
   ops/networks/pooling.cpp ops/networks/windows.cpp ops/products/einsum.cpp
   ops/products/order.cpp ops/products/subscripts.cpp ops/products/terms.cpp)
-tenon_add_unit(tenon_sdk graph graph/differentiable.cpp graph/executable.cpp graph/function.cpp
-  graph/fusion.cpp graph/graph.cpp graph/inlining.cpp graph/interpreter.cpp graph/named_graph.cpp
-  graph/passes.cpp graph/printing.cpp graph/program.cpp graph/tracer.cpp graph/tracer_calls.cpp
-  graph/variables.cpp graph/file/load.cpp graph/file/replay.cpp graph/file/save.cpp
-  graph/file/overlap.cpp graph/file/read_ties.cpp graph/file/ties.cpp graph/file/values.cpp
-  graph/file/view_calls.cpp)
+tenon_add_unit(tenon_sdk passes graph/capture/conditions.cpp graph/capture/tracer.cpp
+  graph/capture/tracer_calls.cpp graph/capture/tracer_writes.cpp graph/capture/variables.cpp
+  graph/ir/aliases.cpp graph/ir/graph.cpp graph/ir/interpreter.cpp graph/lower/consumers.cpp
+  graph/lower/fusion.cpp graph/lower/inlining.cpp graph/lower/optimize.cpp
+  graph/simplify/constants.cpp graph/simplify/dead_code.cpp graph/simplify/private_writes.cpp
+  graph/simplify/repeats.cpp)
+tenon_add_unit(tenon_sdk plans graph/function.cpp graph/plan/arena.cpp graph/plan/binding.cpp
+  graph/plan/differentiable.cpp graph/plan/executable.cpp graph/plan/layouts.cpp
+  graph/plan/plan.cpp graph/plan/program.cpp graph/plan/workspace.cpp)
+tenon_add_unit(tenon_sdk graph_files graph/named_graph.cpp graph/printing.cpp graph/file/load.cpp
+  graph/file/replay.cpp graph/file/save.cpp graph/file/overlap.cpp graph/file/read_ties.cpp
+  graph/file/ties.cpp graph/file/values.cpp graph/file/view_calls.cpp)
 tenon_add_unit(tenon_sdk io io/atomic_file.cpp io/contents.cpp io/elements.cpp io/extent.cpp
   io/files.cpp io/index.cpp io/input_file.cpp io/npy.cpp io/npz_index.cpp io/npz_output.cpp
   io/range.cpp io/reader.cpp io/safetensors_index.cpp io/safetensors_output.cpp io/shards.cpp

@@ -20,19 +20,22 @@ void record(const dispatch::Call& call, Tensors& results) {
                               {results.data(), results.size()});
 }
 
-void run_and_record(const dispatch::Call& call, Tensors& results) {
+void refuse_recorded_write(const dispatch::Call& call) {
   const bool target_requires_grad = std::ranges::any_of(
       call.targets(), [](TenonTensor* target) { return state(target).requires_grad(); });
-  if (!(call.any_input_requires_grad() || target_requires_grad) || !thread_state.grad_enabled) {
+  if (!thread_state.grad_enabled || !(target_requires_grad || call.any_input_requires_grad())) return;
+  fail(ErrorCode::gradient,
+       "{} needs a gradient, and writes are not recorded; use the form of {} that returns a new "
+       "tensor, or write inside a NoGradScope",
+       target_requires_grad ? "the target" : "an input", call.op().name);
+}
+
+void run_and_record(const dispatch::Call& call, Tensors& results) {
+  if (!call.any_input_requires_grad() || !thread_state.grad_enabled) {
     dispatch::run(call, results);
-  } else if (call.has(TENON_CALL_SHAPES_ONLY) && call.targets().empty()) {
+  } else if (call.has(TENON_CALL_SHAPES_ONLY)) {
     const Override off(thread_state.grad_enabled, false);
     dispatch::run(call, results);
-  } else if (!call.targets().empty()) {
-    fail(ErrorCode::gradient,
-         "{} needs a gradient, and writes are not recorded; use the form of {} that returns a new "
-         "tensor, or write inside a NoGradScope",
-         target_requires_grad ? "the target" : "an input", call.op().name);
   } else if (call.op().derives_gradient()) {
     const Override watch(thread_state.bypassed_recording, false);
     dispatch::run_definition(call, results);
@@ -51,6 +54,7 @@ void run_and_record(const dispatch::Call& call, Tensors& results) {
 
 void compute_or_capture(const dispatch::Call& call, const TenonArguments& arguments,
                         Tensors& results) {
+  if (!call.targets().empty()) refuse_recorded_write(call);
   if (thread_state.tracer != nullptr) {
     thread_state.tracer->call(call, arguments, results);
   } else {

@@ -6,7 +6,9 @@ using namespace tenon;
 using namespace tenon::core;
 
 struct TenonCompiled {
-  explicit TenonCompiled(std::size_t cache_size) : functions(cache_size) {}
+  explicit TenonCompiled(std::size_t cache_size)
+      : functions(cache_size != 0 ? graph::CacheLimits{cache_size}
+                                  : graph::CacheLimits{16, std::size_t{64} << 20}) {}
 
   References references;
   graph::Cache<graph::Function> functions;
@@ -63,7 +65,7 @@ TenonError* tenon_compiled_new(const TenonCompileOptions* options, TenonCompiled
   return guard([&] {
     required(result, "result");
     const std::size_t asked = options != nullptr ? read_sized(options, "options").cache_size : 0;
-    *result = new TenonCompiled(asked != 0 ? asked : 16);
+    *result = new TenonCompiled(asked);
   });
 }
 
@@ -84,4 +86,24 @@ TenonError* tenon_compiled_call(TenonCompiled* compiled, const TenonFunctionCall
           run(required(compiled, "the compiled function"), read_sized(call, "the call")));
     });
   });
+}
+
+int32_t tenon_is_capturing() { return thread_state.tracer != nullptr ? 1 : 0; }
+
+TenonError* tenon_capture_watch(const TenonWatch* watch) {
+  return guard([&] {
+    const TenonWatch given = read_sized(watch, "watch");
+    if (thread_state.tracer != nullptr) return thread_state.tracer->watch(given);
+    if (given.release != nullptr) given.release(given.state);
+  });
+}
+
+TenonError* tenon_capture_outside(TenonError* (*body)(void*), void* state) {
+  if (body == nullptr) return tenon_error_new(TENON_ERROR_INVALID_ARGUMENT, "the body is null");
+  const Override eager(thread_state.tracer, static_cast<graph::Tracer*>(nullptr));
+  return body(state);
+}
+
+const uint8_t* tenon_set_stop_flag(const uint8_t* flag) {
+  return std::exchange(thread_state.stop_flag, flag);
 }

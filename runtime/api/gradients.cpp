@@ -3,7 +3,7 @@
 #include "core/error.hpp"
 #include "core/floating_point.hpp"
 #include "dispatch/copy.hpp"
-#include "graph/tracer.hpp"
+#include "graph/capture/tracer.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
@@ -19,6 +19,11 @@ autograd::Leaf* leaf_of(const TensorState& tensor, const char* advice) {
          advice);
   }
   return static_cast<autograd::Leaf*>(&node);
+}
+
+void set_gradient(autograd::Leaf& leaf, const Tensor& gradient) {
+  if (thread_state.tracer != nullptr) return thread_state.tracer->set_gradient(leaf, gradient);
+  leaf.set_gradient(gradient.defined() ? alias(state(gradient)) : gradient);
 }
 
 template <class Body>
@@ -62,19 +67,22 @@ TenonError* tenon_tensor_set_requires_grad(TenonTensor* tensor, int32_t required
 TenonError* tenon_tensor_grad(TenonTensor* tensor, TenonTensor** result) {
   return guard([&] {
     required(result, "result");
-    graph::forbid_in_capture("read a leaf's gradient", "pass it as an argument");
-    const auto* leaf = leaf_of(checked_tensor(tensor, "the tensor"), "use tenon::grad");
-    *result = leaf != nullptr ? leaf->gradient().release() : nullptr;
+    auto* leaf = leaf_of(checked_tensor(tensor, "the tensor"), "use tenon::grad");
+    graph::Tracer* const tracer = thread_state.tracer;
+    if (leaf == nullptr) {
+      *result = nullptr;
+    } else {
+      *result = (tracer != nullptr ? tracer->gradient_of(*leaf) : leaf->gradient()).release();
+    }
   });
 }
 
 TenonError* tenon_tensor_set_grad(TenonTensor* tensor, TenonTensor* gradient) {
   return guard([&] {
-    graph::forbid_in_capture("set a leaf's gradient", "do that outside the function");
     const TensorState& own = checked_tensor(tensor, "the tensor");
     auto* leaf = leaf_of(own, "only leaves keep a gradient");
     if (gradient == nullptr) {
-      if (leaf != nullptr) leaf->set_gradient({});
+      if (leaf != nullptr) set_gradient(*leaf, {});
       return;
     }
     if (leaf == nullptr) fail(ErrorCode::gradient, "set_grad: the tensor needs no gradient");
@@ -86,7 +94,7 @@ TenonError* tenon_tensor_set_grad(TenonTensor* tensor, TenonTensor* gradient) {
            own.type(), Shape(shape_of(own)), own.place->name(), given.type(),
            Shape(shape_of(given)), given.place->name());
     }
-    leaf->set_gradient(alias(given));
+    set_gradient(*leaf, Tensor::share(gradient));
   });
 }
 
@@ -98,12 +106,18 @@ int32_t tenon_set_grad_enabled(int32_t enabled) {
 
 TenonError* tenon_backward(const TenonBackward* pass) {
   return run_pass("backward", pass, [](autograd::Pass& backward) {
-    graph::forbid_in_capture("write to leaves' gradients", "use grad, and return what it gives");
     if (thread_state.grad_enabled) {
       fail(ErrorCode::gradient,
            "with create_graph, a leaf and its gradient would keep each other alive; use grad");
     }
-    backward.accumulate();
+    // If a rule fails, no leaf has changed.
+    for (auto& [leaf, gradient] : backward.gradients_of_leaves()) {
+      if (thread_state.tracer != nullptr) {
+        thread_state.tracer->accumulate(*leaf, gradient);
+      } else {
+        leaf->accumulate(std::move(gradient));
+      }
+    }
   });
 }
 

@@ -98,17 +98,21 @@ class Selection {
   void write(const Tensor& source) const {
     if (choices_.empty()) return copy(view_, source);
     core::check_writable(core::state(view_));
-    const Tensor places = can_merge() ? positions() : offsets();
-    const Shape shape = can_merge() ? with_choice(places.shape()) : places.shape();
+    const bool is_captured = core::thread_state.tracer != nullptr;
+    const bool merges = is_captured || can_merge();
+    const Tensor places = merges ? positions() : offsets();
+    const Shape shape = merges ? with_choice(places.shape()) : places.shape();
     const Tensor values =
         broadcast_to(asarray(source, {.dtype = view_.dtype(), .device = view_.device()}), shape);
-    const Tensor target = can_merge() ? merged() : memory();
-    const std::int64_t axis = can_merge() ? first_ : 0;
+    const Tensor target = merges ? merged() : memory();
+    const std::int64_t axis = merges ? first_ : 0;
     Shape lane = target.shape();
     Shape updates = lane;
     std::ranges::fill(lane, 1);
     lane[axis] = updates[axis] = places.size();
     scatter(target, reshape(places, lane), reshape(values, updates), axis, {.out = target});
+    // The layout is not known yet. Where the merged axes were a view, this does nothing.
+    if (is_captured && choices_.size() > 1) copy(view_, reshape(target, view_.shape()));
   }
 
  private:

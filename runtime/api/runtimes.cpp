@@ -1,7 +1,7 @@
 // Starting and extending runtimes in the C ABI.
 
 #include "core/floating_point.hpp"
-#include "graph/tracer.hpp"
+#include "graph/capture/tracer.hpp"
 #include "loader/instance.hpp"
 #include "ops/builtins.hpp"
 #include "profile/reports.hpp"

@@ -4,7 +4,7 @@
 #include "core/floating_point.hpp"
 #include "core/tensor.hpp"
 #include "dispatch/copy.hpp"
-#include "graph/tracer.hpp"
+#include "graph/capture/tracer.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
@@ -163,7 +163,7 @@ TenonError* tenon_tensor_freeze(TenonTensor* tensor, TenonTensor** result) {
 
 TenonError* tenon_tensor_access(TenonTensor* tensor, int32_t writing) {
   return guard([&] {
-    const TensorState& accessed = unrecorded(tensor, "the tensor");
+    TensorState& accessed = unrecorded(tensor, "the tensor");
     if (graph::Tracer* tracer = thread_state.tracer) {
       if (writing != 0) tracer->write(accessed, nullptr, false);
       tracer->read(accessed);

@@ -51,7 +51,7 @@ void add_to(Tensor& sum, const Tensor& gradient) {
 Node::Node(const dispatch::OpRecord* op) noexcept
     : sequence_(next_sequence.fetch_add(1, std::memory_order_relaxed)), op_(op) {}
 
-Leaf::Leaf(const TensorState& tensor) : Node(nullptr) { outputs.push_back({describe(tensor)}); }
+Leaf::Leaf(const TensorState& tensor) : Node(nullptr), is_placeholder_(tensor.is_placeholder) { outputs.push_back({describe(tensor)}); }
 
 Tensor Leaf::gradient() const {
   const std::scoped_lock lock(*leaf_mutex);
@@ -236,9 +236,8 @@ void Operation::check_unchanged(const Saved& saved, const char* name) {
 }
 
 Tensor exclusive(Tensor gradient) {
-  // A compiled function sees to that when it returns, but would not drop a history.
-  const bool can_wait = state(gradient).is_placeholder && !state(gradient).requires_grad();
-  return can_wait || is_exclusive(gradient) ? std::move(gradient) : clone(gradient);
+  // A plan drops the copy of a placeholder if it was needless.
+  return is_exclusive(gradient) ? std::move(gradient) : clone(gradient);
 }
 
 }  // namespace tenon::autograd

@@ -44,6 +44,7 @@ class Leaf : public Node {
  public:
   explicit Leaf(const core::TensorState& tensor);
 
+  [[nodiscard]] bool is_placeholder() const noexcept { return is_placeholder_; }
   [[nodiscard]] Tensor gradient() const;
   void set_gradient(Tensor gradient);
   void accumulate(Tensor gradient);
@@ -62,6 +63,7 @@ class Leaf : public Node {
   [[nodiscard]] Sum sum() const;
 
   Sum sum_;
+  bool is_placeholder_;
 };
 
 /// A call, with what its gradient rules need of it.

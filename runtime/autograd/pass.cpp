@@ -103,14 +103,14 @@ Pass::Pass(const TenonBackward& request)
   for (TenonTensor* output : outputs_) origin_of(output, "the output");
 }
 
-void Pass::accumulate() {
+Pass::LeafGradients Pass::gradients_of_leaves() {
   seed();
-  boost::container::small_vector<std::pair<Leaf*, Tensor>, 8> leaves;
+  LeafGradients leaves;
   drain([&](Pending& pending) {
     if (pending.node->op() != nullptr) return;
     leaves.emplace_back(static_cast<Leaf*>(pending.node), std::move(pending.gradients.front()));
   });
-  for (auto& [leaf, gradient] : leaves) leaf->accumulate(std::move(gradient));
+  return leaves;
 }
 
 dispatch::Tensors Pass::gradients_of(dispatch::TensorSpan inputs) {

@@ -13,8 +13,10 @@ class Pass {
  public:
   explicit Pass(const TenonBackward& request);
 
-  /// Adds to the gradient of every leaf. If a rule fails, none has changed.
-  void accumulate();
+  using LeafGradients = boost::container::small_vector<std::pair<Leaf*, Tensor>, 8>;
+
+  /// What arrives at each leaf.
+  LeafGradients gradients_of_leaves();
   /// The gradient of each input, undefined if none arrives there. Only calls that lead to one are
   /// visited.
   dispatch::Tensors gradients_of(dispatch::TensorSpan inputs);

@@ -156,8 +156,8 @@ Tensor broadcast(TensorState& base, Extents shape) {
   return view(base, base.type(), shape, broadcast_strides(base, shape).data());
 }
 
-Tensor describe(const TensorState& base) {
-  return make(*base.runtime, *base.place, base.type(), shape_of(base), nullptr, false);
+Tensor describe(const TensorState& base, const std::int64_t* strides) {
+  return make(*base.runtime, *base.place, base.type(), shape_of(base), strides, false);
 }
 
 void check_writable(const TensorState& tensor) {

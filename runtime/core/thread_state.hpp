@@ -25,6 +25,8 @@ struct ThreadState {
   bool bypassed_recording = false;
   /// Set while a function is being captured.
   graph::Tracer* tracer = nullptr;
+  /// Where the host asks for this thread's plans to stop.
+  const std::uint8_t* stop_flag = nullptr;
   EnteredStream* entered_stream = nullptr;
   /// The runtime in which the thread is starting a plugin that had waited.
   const TenonRuntime* waking = nullptr;

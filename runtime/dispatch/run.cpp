@@ -29,35 +29,16 @@ const Specs* infer(const Call& call, Specs& specs) {
 
 /// Checks all that could stop a write, so that a failed call leaves its targets untouched.
 void check_targets(TensorSpan targets, const Specs& specs) {
-  if (targets.size() != specs.size()) {
-    fail(ErrorCode::invalid_argument, "it gives {} outputs, but there are {} targets", specs.size(),
-         targets.size());
-  }
-  for (std::size_t i = 0; i < specs.size(); ++i) {
-    const TensorState& target = state(targets[i]);
-    if (!equal(shape_of(target), extents(specs[i].shape))) {
-      fail(ErrorCode::shape, "the result has the shape {}, but the target has {}", specs[i].shape,
-           Shape(shape_of(target)));
-    }
-    if (kind_of(target.type()) < kind_of(specs[i].dtype)) {
-      fail(ErrorCode::dtype,
-           "the result is {}, which a {} target cannot hold; convert it with copy", specs[i].dtype,
-           target.type());
-    }
+  check_target_forms(targets, specs);
+  for (std::size_t i = 1; i < targets.size(); ++i) {
     for (const TenonTensor* earlier : targets.first(i)) {
-      if (overlap(*earlier, target)) {
+      if (overlap(*earlier, *targets[i])) {
         fail(ErrorCode::invalid_argument,
              "two outputs have the same target, or targets that overlap");
       }
     }
   }
   for (TenonTensor* target : targets) state(target).storage->note_write();
-}
-
-Specs specs_of(const Tensors& tensors) {
-  Specs specs;
-  for (const Tensor& tensor : tensors) specs.push_back({tensor.shape(), tensor.dtype()});
-  return specs;
 }
 
 std::string to_text(const Specs& specs) {
@@ -71,6 +52,8 @@ void define(const Call& call, const Work& work, Tensors& results) {
   const Borrowed conformed = borrow_all(held);
   Frame frame(call.runtime(), call.op(), work.device,
               held.empty() ? work.inputs : span_of(conformed), call.attributes().data());
+  frame.outputs = work.targets.data();
+  frame.output_count = work.targets.size();
   frame.returned = &results;
   frame.run(call.op().definition);
   const auto agrees = [](const Tensor& result, const TensorSpec& spec) {
@@ -205,6 +188,31 @@ void run_into(const Call& call, TensorSpan targets, Tensors& results) {
 }
 
 }  // namespace
+
+void check_target_forms(TensorSpan targets, const Specs& specs) {
+  if (targets.size() != specs.size()) {
+    fail(ErrorCode::invalid_argument, "it gives {} outputs, but there are {} targets", specs.size(),
+         targets.size());
+  }
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    const TensorState& target = state(targets[i]);
+    if (!equal(shape_of(target), extents(specs[i].shape))) {
+      fail(ErrorCode::shape, "the result has the shape {}, but the target has {}", specs[i].shape,
+           Shape(shape_of(target)));
+    }
+    if (kind_of(target.type()) < kind_of(specs[i].dtype)) {
+      fail(ErrorCode::dtype,
+           "the result is {}, which a {} target cannot hold; convert it with copy", specs[i].dtype,
+           target.type());
+    }
+  }
+}
+
+Specs specs_of(const Tensors& tensors) {
+  Specs specs;
+  for (const Tensor& tensor : tensors) specs.push_back({tensor.shape(), tensor.dtype()});
+  return specs;
+}
 
 std::optional<Specs> specs_by_rule(const Call& call) {
   Specs specs;

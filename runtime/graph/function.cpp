@@ -1,6 +1,7 @@
 // Function: a host's function after its capture.
 #include "graph/function.hpp"
 
+#include <ranges>
 #include <tenon/ops/conversion.hpp>
 #include <unordered_set>
 
@@ -12,14 +13,49 @@ using namespace core;
 using dispatch::Tensors;
 using dispatch::TensorSpan;
 
+Function::Function(Capture capture)
+    : executable_(std::move(capture.graph)),
+      parameters_(std::move(capture.parameters)),
+      variables_(std::move(capture.variables)),
+      conditions_(std::move(capture.conditions)),
+      gradients_read_(std::move(capture.gradients_read)),
+      gradients_changed_(std::move(capture.gradients_changed)) {}
+
 Tensors Function::run(TensorSpan arguments) const {
   variables_.check_independent(arguments, parameters_);
   dispatch::Borrowed inputs(arguments.begin(), arguments.end());
   for (const Tensor& parameter : parameters_) inputs.push_back(parameter.raw());
+  Tensors gradients;
+  for (const auto& leaf : gradients_read_) {
+    inputs.push_back(&checked_tensor(gradients.emplace_back(as_leaf(leaf).gradient()).raw(), "a leaf's gradient"));
+  }
+  if (variables_.follows_write && thread_state.tracer == nullptr &&
+      executable_.writes_overlapping(dispatch::span_of(inputs))) {
+    fail(ErrorCode::capture,
+         "the function writes before it takes a gradient, into a tensor that shares memory with "
+         "another of its inputs; pass a clone");
+  }
   Tensors results = executable_.run(dispatch::span_of(inputs));
   if (thread_state.tracer == nullptr) separate(dispatch::span_of(inputs), results);
+  change_gradients(results);
   for (const Tensor& result : results) state(result).runtime->check_enabled(result.dtype());
   return results;
+}
+
+void Function::change_gradients(Tensors& results) const {
+  for (const auto& [leaf, kind] : std::views::reverse(gradients_changed_)) {
+    const Override off(thread_state.grad_enabled, false);
+    Tensor gradient;
+    if (kind != GradientChange::Kind::clear) {
+      gradient = std::move(results.back());
+      results.pop_back();
+    }
+    if (kind == GradientChange::Kind::add) {
+      as_leaf(leaf).accumulate(std::move(gradient));
+    } else {
+      as_leaf(leaf).set_gradient(gradient.defined() ? autograd::exclusive(std::move(gradient)) : gradient);
+    }
+  }
 }
 
 /// The passes may have made a result the same tensor as an input, a constant or another result.

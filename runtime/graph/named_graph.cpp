@@ -148,6 +148,10 @@ Capture capture_named(const TenonFunctionCall& call, dispatch::TensorSpan given,
   }
   const Override recording(thread_state.grad_enabled, true);
   Capture result = capture(call, given);
+  if (!result.gradients_read.empty() || !result.gradients_changed.empty()) {
+    fail(ErrorCode::capture,
+         "a graph cannot use the gradients that leaves keep; use grad, and return what it gives");
+  }
   const std::size_t parameters = result.parameters.size();
   complete(names.inputs, result.graph.inputs.size() - parameters, "input", names.parameters);
   complete(names.parameters, parameters, "parameter", names.inputs);

@@ -76,9 +76,12 @@ class Listing {
     for (const Node& node : graph.nodes) {
       if (node.body != nullptr) {
         add_fused(graph, node, terms);
+      } else if (node.is_copy() && node.writes()) {
+        terms[node.outputs.front()] = term_for(graph, node.inputs.front(), terms);
       } else {
         add_call(graph, node, terms);
       }
+      add_writes(graph, node, terms);
     }
     for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
       Line line{Role::output};
@@ -134,9 +137,19 @@ class Listing {
       results.push_back(terms[output].text);
       forms.push_back(form_text(graph.values[output]));
     }
-    line.statement = text("{} = {}({})", join(results), node.op->name, join(arguments));
+    line.statement = text("{} = {}({})", join(results), node.is_copy() ? "copy" : node.op->name, join(arguments));
     line.forms = join(forms);
     lines_.push_back(std::move(line));
+  }
+
+  void add_writes(const Graph& graph, const Node& node, Terms& terms) {
+    for (std::size_t i = 0; i < node.targets.size(); ++i) {
+      if (node.targets[i] == absent) continue;
+      Line line{Role::call};
+      const std::string target = read(graph, node.targets[i], terms, line);
+      line.statement = text("write {} = {}", target, read(graph, node.outputs[i], terms, line));
+      lines_.push_back(std::move(line));
+    }
   }
 
   /// The body reads and defines the values of the graph around it, under their names there.

@@ -42,6 +42,6 @@ struct Loaded {
   std::vector<MetadataItem> metadata{};
 };
 
-Loaded load(const Runtime& runtime, const std::string& path, core::DeviceState& device);
+Loaded load(const Runtime& runtime, const std::string& path, core::DeviceState& device, bool maps);
 
 }  // namespace tenon::graph::file

@@ -73,8 +73,8 @@ std::vector<Place> read_operands(const Place& place) {
 
 class Loader {
  public:
-  Loader(const Runtime& runtime, DeviceState& device, const io::Reader& reader, const Object& root)
-      : runtime_(runtime),
+  Loader(const Runtime& runtime, DeviceState& device, const io::Reader& reader, const Object& root, bool maps)
+      : maps_(maps), runtime_(runtime),
         device_(device),
         reader_(reader),
         is_claimed_(reader.contents().entries().size()),
@@ -214,7 +214,7 @@ class Loader {
                                    const DeviceState& device) const {
     // A config may allow complex128 and disable float64.
     const auto inside = enter_op();
-    Tensor stored = reader_.read(runtime_, index, {.device = device.name()});
+    Tensor stored = reader_.read(runtime_, index, {.device = device.name(), .map = maps_});
     if (stored.dtype() == form.dtype) return stored;
     return reshape(reinterpret(stored, form.dtype), form.shape);
   }
@@ -355,6 +355,7 @@ class Loader {
 
   const Names node_keys_{"op", "inputs", "outputs", "attributes", "detached"};
   const Names form_keys_{"dtype", "shape"};
+  bool maps_;
   const Runtime& runtime_;
   DeviceState& device_;
   const io::Reader& reader_;
@@ -369,7 +370,7 @@ class Loader {
 
 }  // namespace
 
-Loaded load(const Runtime& runtime, const std::string& path, DeviceState& device) {
+Loaded load(const Runtime& runtime, const std::string& path, DeviceState& device, bool maps) {
   const io::Reader reader(path);
   const std::string& description = find_description(reader);
   try {
@@ -377,7 +378,7 @@ Loaded load(const Runtime& runtime, const std::string& path, DeviceState& device
     const Place top = document.root();
     const Object root(top, {"default_dtypes", "plugins", "inputs", "parameters", "constants",
                             "nodes", "outputs"});
-    Loaded loaded = Loader(runtime, device, reader, root).finish();
+    Loaded loaded = Loader(runtime, device, reader, root, maps).finish();
     at(top, [&] { check_names(loaded.names); });
     for (const MetadataItem& item : reader.contents().metadata()) {
       if (item.key != version_key && item.key != graph_key) loaded.metadata.push_back(item);

@@ -43,26 +43,8 @@ void convert_operands(const dispatch::OpRecord& op, std::vector<Tensor>& inputs,
   }
 }
 
-/// Adds the nodes of `part`, whose inputs stand for those of `inputs` that are there, and only the
-/// values that they use. Returns what its outputs have become.
-std::vector<ValueId> splice(Graph& whole, const Graph& part, std::span<const ValueId> inputs) {
-  std::vector<ValueId> own(part.values.size(), absent);
-  for (std::size_t i = 0; const ValueId id : inputs) {
-    if (id != absent) own[part.inputs[i++]] = id;
-  }
-  const auto adopt = [&](ValueId& id) {
-    if (id == absent) return;
-    if (own[id] == absent) own[id] = whole.add(part.values[id]);
-    id = own[id];
-  };
-  for (const Node& original : part.nodes) {
-    Node& node = whole.nodes.emplace_back(original);
-    std::ranges::for_each(node.inputs, adopt);
-    std::ranges::for_each(node.outputs, adopt);
-  }
-  std::vector<ValueId> outputs = part.outputs;
-  std::ranges::for_each(outputs, adopt);
-  return outputs;
+std::vector<ValueId> append_part(Graph& whole, const Graph& part, std::span<const ValueId> inputs) {
+  return splice(whole, part, inputs, [&](Node node) { whole.nodes.push_back(std::move(node)); });
 }
 
 /// Without the values that a definition has left behind.
@@ -70,7 +52,7 @@ Graph compacted(const Graph& part) {
   Graph result;
   result.runtime = part.runtime;
   for (const ValueId id : part.inputs) result.inputs.push_back(result.add(part.values[id]));
-  result.outputs = splice(result, part, result.inputs);
+  result.outputs = append_part(result, part, result.inputs);
   return result;
 }
 
@@ -101,7 +83,7 @@ void Replay::add_call(const StoredCall& call) {
     credit_ -= std::min(credit_, part.values.size());
     entry->second = compacted(part);
   }
-  std::ranges::copy(splice(graph_, entry->second, {inputs.data(), inputs.size()}),
+  std::ranges::copy(append_part(graph_, entry->second, {inputs.data(), inputs.size()}),
                     std::back_inserter(ids_));
 }
 

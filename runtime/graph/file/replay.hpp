@@ -2,7 +2,7 @@
 // has passed every check that a captured one has, and nothing has been computed.
 #pragma once
 
-#include "graph/tracer.hpp"
+#include "graph/capture/tracer.hpp"
 
 namespace tenon::graph::file {
 

@@ -225,6 +225,11 @@ std::string release_of(const Runtime& runtime, std::string_view plugin) {
 }
 
 void save(const NamedGraph& graph, const std::string& path) {
+  if (std::ranges::any_of(graph.graph().nodes, &Node::is_copy)) {
+    fail(ErrorCode::unsupported,
+         "a graph file cannot hold a write in place; return the new value, as slice_update and "
+         "scatter give it");
+  }
   const Override off(thread_state.grad_enabled, false);
   // The dtypes that things pass through on their way may be disabled.
   const auto inside = enter_op();

@@ -177,7 +177,7 @@ struct BatchNormModuleOptions {
 };
 
 /// For inputs of any rank, with the channels on axis 1. In training it writes its running
-/// statistics in place, which a compiled function cannot do.
+/// statistics in place.
 class BatchNorm : public Module {
  public:
   BatchNorm(const Scope& scope, std::int64_t channels, const BatchNormModuleOptions& options = {})

@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <tenon/detail/capturing.hpp>
 #include <tenon/nn/state.hpp>
 #include <utility>
 #include <vector>
@@ -22,8 +23,11 @@ class Parameter {
   Parameter& operator=(const Parameter&) = default;
   ~Parameter() = default;
 
-  const Tensor& operator*() const noexcept { return slot_->tensor; }
-  const Tensor* operator->() const noexcept { return &slot_->tensor; }
+  const Tensor& operator*() const {
+    detail::watch(slot_, slot_->moves, true);
+    return slot_->tensor;
+  }
+  const Tensor* operator->() const { return &**this; }
   /// The name under which it was made, from the outermost module: "layer1.0.conv1.weight".
   [[nodiscard]] const std::string& name() const noexcept { return slot_->name; }
 
@@ -35,13 +39,20 @@ class Parameter {
                                         ", to a value of shape " + to_string(value.shape()));
     }
     const NoGradScope off;
-    copy(slot_->tensor, value);
+    copy(**this, value);
   }
 
  private:
   friend class Module;
 
-  std::shared_ptr<NamedTensor> slot_ = std::make_shared<NamedTensor>();
+  struct Slot {
+    std::string name;
+    Tensor tensor;
+    /// How often the tensor has been replaced.
+    std::int64_t moves = 0;
+  };
+
+  std::shared_ptr<Slot> slot_ = std::make_shared<Slot>();
 };
 
 /// Where a new module goes. A Runtime makes it an outermost one, and `child` a part of another.
@@ -65,7 +76,7 @@ class Scope {
     Runtime runtime;
     std::vector<Member> members{};
     std::set<std::string> names{};
-    std::map<std::string, bool> is_training{};
+    std::map<std::string, std::int64_t> is_training{};
   };
 
   std::shared_ptr<Tree> tree_;
@@ -86,7 +97,7 @@ class Scope {
 class Module : public Stateful {
  public:
   explicit Module(const Scope& scope) : scope_(scope) {
-    const auto [mode, is_new] = tree().is_training.emplace(scope.name_, scope.starts_training_);
+    const auto [mode, is_new] = tree().is_training.emplace(scope.name_, scope.starts_training_ ? 1 : 0);
     if (!is_new) throw taken(scope.name_);
     is_training_ = &mode->second;
   }
@@ -163,8 +174,7 @@ class Module : public Stateful {
     for (const NamedTensor& leaf : leaves) leaf.tensor.set_grad(values[leaf.tensor.raw()]);
   }
 
-  /// Moves parameters, gradients and buffers: all, or after an error none. A function that was
-  /// compiled before still holds the old tensors.
+  /// Moves parameters, gradients and buffers: all, or after an error none.
   void to(const Device& device) const {
     convert([&](const Tensor& x) { return x.to(device); });
   }
@@ -180,11 +190,14 @@ class Module : public Stateful {
   }
 
   /// The mode, on which dropout and batch normalization depend. It starts as true.
-  [[nodiscard]] bool training() const { return *is_training_; }
+  [[nodiscard]] bool training() const {
+    detail::watch(scope_.tree_, *is_training_, false);
+    return *is_training_ != 0;
+  }
   /// Sets the mode of this module and its parts.
   void set_training(bool training) const {
     for (auto& [name, mode] : tree().is_training) {
-      if (detail::is_within(name, scope_.name_)) mode = training;
+      if (detail::is_within(name, scope_.name_)) mode = training ? 1 : 0;
     }
   }
 
@@ -259,7 +272,7 @@ class Module : public Stateful {
   template <class Function>
   void convert(const Function& function) const {
     const NoGradScope off;
-    std::vector<std::pair<NamedTensor*, Tensor>> changes;
+    std::vector<std::pair<Parameter::Slot*, Tensor>> changes;
     for (const Member& member : distinct_members()) {
       const Tensor& old = *member.parameter;
       const Tensor fresh = function(old);
@@ -268,11 +281,14 @@ class Module : public Stateful {
       if (old.grad().defined()) fresh.set_grad(function(old.grad()));
       changes.emplace_back(member.parameter.slot_.get(), fresh);
     }
-    for (const auto& [slot, fresh] : changes) slot->tensor = fresh;
+    for (const auto& [slot, fresh] : changes) {
+      slot->tensor = fresh;
+      ++slot->moves;
+    }
   }
 
   Scope scope_;
-  const bool* is_training_;  // In the tree.
+  const std::int64_t* is_training_;  // In the tree.
 };
 
 }  // namespace tenon::nn

@@ -22,13 +22,12 @@ namespace tenon::detail {
 /// What sets one optimizer apart from another.
 struct UpdateRule {
   using Tensors = std::vector<Tensor>;
-  /// From a parameter and its moments, its gradient and the factors, the new parameter and moments.
-  using Formula = std::function<Tensors(const Tensors&, const Tensor&, const Tensors&)>;
+  /// The new parameter and moments, from the old ones, the gradient, the learning rate and the step,
+  /// counted from 1.
+  using Formula = std::function<Tensors(const Tensors&, const Tensor&, const Tensor&, const Tensor&)>;
 
   /// The names of the tensors that are kept for each parameter. They start as zeros.
   std::vector<std::string> moments;
-  /// The numbers that change between steps, from the learning rate and the step, counted from 1.
-  std::function<std::vector<double>(double, double)> factors;
   Formula formula;
 };
 
@@ -67,10 +66,21 @@ class Optimizer : public Stateful {
   void step() {
     const NoGradScope off;
     follow_options();
+    const bool is_captured = tenon_is_capturing() != 0;
+    Tensor rate;
+    if (is_captured) detail::outside_capture([&] { rate = option(0); });
     for (const Entry& entry : entries_) {
       const Tensor gradient = entry.parameter->grad();
-      if (gradient.defined()) update(entry, gradient);
+      if (!gradient.defined()) continue;
+      const DType dtype = real_dtype(widened(gradient));
+      update_(targets_of(entry), gradient,
+              is_captured ? astype(rate, dtype) : gradient.runtime().full({}, lr(), dtype, Cpu{}),
+              entry.step);
     }
+    for (std::size_t i = 1; is_captured && i < values_->size(); ++i) {
+      detail::watch(values_, reinterpret_cast<const std::int64_t&>((*values_)[i]), false);
+    }
+    detail::watch(replacements_, *replacements_, true);
   }
   /// Clears the gradients, which `backward` would otherwise add to.
   void zero_grad() const {
@@ -118,23 +128,15 @@ class Optimizer : public Stateful {
   friend class AdamW;
 
   struct Entry {
-    /// A moment or the master, beside the parameter as that is now. It starts as zeros.
-    const Tensor& kept(const std::string& name) const {
-      Tensor& x = tensors[name];
-      const DType dtype = widened(*parameter);
-      if (!x.defined())
-        x = parameter->runtime().zeros(parameter->shape(), dtype, parameter->device());
-      if (x.dtype() != dtype || x.device() != parameter->device()) {
-        x = astype(x, dtype, {.device = parameter->device()});
-      }
-      return x;
-    }
     [[nodiscard]] bool has_master() const { return widened(*parameter) != parameter->dtype(); }
 
     Parameter parameter;
     Tensor step;
     mutable std::map<std::string, Tensor> tensors{};
   };
+
+  /// Writes into a parameter, its moments and its count of steps.
+  using Update = std::function<void(std::vector<Tensor>, Tensor, const Tensor&, const Tensor&)>;
 
   static constexpr const char* master = "master";
 
@@ -144,7 +146,7 @@ class Optimizer : public Stateful {
         moments_vary_(moments_vary),
         values_(std::make_shared<std::vector<double>>(settings_.values)),
         rule_(settings_.rule_for(*values_)),
-        formula_(compiled(rule_, parameters.size())) {
+        update_(compiled(rule_)) {
     set_lr(lr());
     if (parameters.empty())
       throw Error(ErrorCode::invalid_argument, "an optimizer needs parameters");
@@ -156,7 +158,7 @@ class Optimizer : public Stateful {
                         "\" twice; list a parameter once, and make several modules parts of one");
       }
       entries_.push_back({x, x->runtime().zeros({}, DType::int64, Cpu{})});
-      for (const std::string& name : rule_.moments) entries_.back().kept(name);
+      for (const std::string& name : rule_.moments) kept(entries_.back(), name);
     }
   }
 
@@ -165,7 +167,7 @@ class Optimizer : public Stateful {
     settings_.values.front() = lr();
     if (settings_.values == *values_) return;
     rule_ = settings_.rule_for(*values_);
-    formula_ = compiled(rule_, entries_.size());
+    update_ = compiled(rule_);
     settings_.values = *values_;
   }
 
@@ -173,12 +175,9 @@ class Optimizer : public Stateful {
   template <class ListsOption, class Lists>
   [[nodiscard]] std::vector<NamedTensor> tensors(const ListsOption& lists_option,
                                                  const Lists& lists) const {
-    const Runtime runtime = entries_.at(0).step.runtime();
     std::vector<NamedTensor> result;
     for (std::size_t i = 0; i < values_->size(); ++i) {
-      if (!lists_option(settings_.names[i])) continue;
-      result.push_back(
-          {settings_.names[i], runtime.wrap(&(*values_)[i], {}, {.deleter = [own = values_] {}})});
+      if (lists_option(settings_.names[i])) result.push_back({settings_.names[i], option(i)});
     }
     for (const Entry& entry : entries_) {
       const std::string prefix = entry.parameter.name() + ".";
@@ -186,10 +185,10 @@ class Optimizer : public Stateful {
       for (const std::string& name : settings_.all_moments) {
         const bool is_used = std::ranges::count(rule_.moments, name) != 0;
         if (lists(prefix + name, is_used, false))
-          result.push_back({prefix + name, entry.kept(name)});
+          result.push_back({prefix + name, kept(entry, name)});
       }
       if (lists(prefix + master, entry.has_master(), true))
-        result.push_back({prefix + master, entry.kept(master)});
+        result.push_back({prefix + master, kept(entry, master)});
     }
     return result;
   }
@@ -199,68 +198,66 @@ class Optimizer : public Stateful {
     return x.dtype() == DType::float16 || x.dtype() == DType::bfloat16 ? DType::float32 : x.dtype();
   }
 
-  /// In 16 bits most steps would be rounded away. So such a parameter has a master, which comes
-  /// last and takes its place wherever it still rounds to it.
-  static Compiled<detail::UpdateRule::Formula> compiled(const detail::UpdateRule& rule,
-                                                        std::size_t parameters) {
-    const detail::UpdateRule::Formula with_master =
-        [formula = rule.formula](std::vector<Tensor> old, const Tensor& slope,
-                                 const std::vector<Tensor>& factors) {
-          if (widened(slope) == slope.dtype()) return formula(old, slope, factors);
-          old.front() =
-              where(astype(old.back(), slope.dtype()) == old.front(), old.back(), old.front());
-          std::vector<Tensor> results = formula(old, astype(slope, widened(slope)), factors);
-          results.push_back(results.front());
-          results.front() = astype(results.back(), slope.dtype());
-          return results;
-        };
-    // Each parameter may have a size of its own, and must not push out another's graph.
-    return compile(with_master, {.cache_size = parameters + 16});
+  /// A tensor over its value.
+  [[nodiscard]] Tensor option(std::size_t i) const {
+    return entries_.at(0).step.runtime().wrap(&(*values_)[i], {}, {.deleter = [own = values_] {}});
   }
 
-  /// The real numbers of `x` in a row: a view, if it is contiguous.
-  static Tensor flat(const Tensor& x) {
-    const Tensor row = reshape(contiguous(x), {x.size()});
-    return dtypes::complex.contains(x.dtype()) ? reinterpret(row, real_dtype(x.dtype())) : row;
+  /// A moment or the master, beside the parameter as that is now. It starts as zeros.
+  const Tensor& kept(const Entry& entry, const std::string& name) const {
+    const Tensor& parameter = *entry.parameter;
+    const DType dtype = widened(parameter);
+    Tensor& x = entry.tensors[name];
+    if (x.defined() && x.dtype() == dtype && x.device() == parameter.device()) return x;
+    detail::outside_capture([&] {
+      x = x.defined() ? astype(x, dtype, {.device = parameter.device()})
+                      : parameter.runtime().zeros(parameter.shape(), dtype, parameter.device());
+    });
+    ++*replacements_;
+    return x;
   }
 
-  void update(const Entry& entry, const Tensor& gradient) const {
-    const Tensor& x = *entry.parameter;
-    std::vector<Tensor> targets{x};
-    for (const std::string& name : rule_.moments) targets.push_back(entry.kept(name));
-    if (entry.has_master()) targets.push_back(entry.kept(master));
+  /// The parameter, its moments, and last any master.
+  [[nodiscard]] std::vector<Tensor> targets_of(const Entry& entry) const {
+    std::vector<Tensor> targets{*entry.parameter};
+    for (const std::string& name : rule_.moments) targets.push_back(kept(entry, name));
+    if (entry.has_master()) targets.push_back(kept(entry, master));
     // The rest is left from another dtype, or from other options.
     if (entry.tensors.size() >= targets.size()) {
       std::erase_if(entry.tensors, [&](const auto& named) {
         return std::ranges::count(targets, named.second.raw(), &Tensor::raw) == 0;
       });
+      ++*replacements_;
     }
-    std::ranges::transform(targets, targets.begin(), flat);
-    const double step = entry.step.item<double>() + 1;
-    const std::vector<double> numbers = rule_.factors(lr(), step);
-    std::vector<Tensor> factors(numbers.size());
-    for (std::size_t i = 0; i < numbers.size(); ++i) {
-      factors[i] = x.runtime().full({}, numbers[i], real_dtype(widened(x)), Cpu{});
-    }
-    apply_in_pieces(targets, flat(gradient), factors);
-    entry.step += 1;
+    return targets;
   }
 
-  /// A compiled function gives new tensors, which must be copied back. On the CPU, those of a small
-  /// piece never leave the cache, so memory is crossed once. On a GPU, launches would cost more.
-  void apply_in_pieces(const std::vector<Tensor>& targets, const Tensor& gradient,
-                       const std::vector<Tensor>& factors) const {
-    const std::int64_t size = gradient.size();
-    const std::int64_t piece = gradient.device() == Cpu{} ? 1 << 17 : size;
-    std::vector<Tensor> parts(targets.size());
-    for (std::int64_t first = 0; first < size; first += piece) {
-      const auto cut = [&](const Tensor& x) {
-        return size <= piece ? x : x[Slice{first, first + piece}];
-      };
-      std::ranges::transform(targets, parts.begin(), cut);
-      const std::vector<Tensor> results = formula_(parts, cut(gradient), factors);
-      for (std::size_t i = 0; i < parts.size(); ++i) copy(parts[i], results[i]);
-    }
+  /// A complex tensor's parts are updated one by one.
+  static Tensor real_numbers(const Tensor& x) {
+    if (!dtypes::complex.contains(x.dtype())) return x;
+    return reinterpret(reshape(contiguous(x), {x.size()}), real_dtype(x.dtype()));
+  }
+
+  /// In 16 bits most steps would be rounded away. So such a parameter has a master, which takes its
+  /// place wherever it still rounds to it.
+  static Compiled<Update> compiled(const detail::UpdateRule& rule) {
+    return compile(Update([formula = rule.formula](std::vector<Tensor> targets, Tensor slope,
+                                                   const Tensor& rate, const Tensor& steps) {
+      std::ranges::transform(targets, targets.begin(), real_numbers);
+      slope = real_numbers(slope);
+      std::vector<Tensor> old = targets;
+      const bool has_master = widened(slope) != slope.dtype();
+      if (has_master) {
+        old.front() =
+            where(astype(old.back(), slope.dtype()) == old.front(), old.back(), old.front());
+        slope = astype(slope, widened(slope));
+      }
+      const Tensor step = steps + 1;
+      std::vector<Tensor> results = formula(old, slope, rate, astype(step, rate.dtype()));
+      if (has_master) results.push_back(results.front());
+      copy(steps, step);
+      for (std::size_t i = 0; i < targets.size(); ++i) copy(targets[i], results[i]);
+    }));
   }
 
   /// With the values that the rule was made for.
@@ -270,7 +267,9 @@ class Optimizer : public Stateful {
   /// The options. The tensors that `state` lends may outlive the optimizer.
   std::shared_ptr<std::vector<double>> values_;
   mutable detail::UpdateRule rule_;
-  mutable Compiled<detail::UpdateRule::Formula> formula_;
+  mutable Compiled<Update> update_;
+  /// Counts the changes in which tensors it keeps, for a compiled function that calls `step`.
+  std::shared_ptr<std::int64_t> replacements_ = std::make_shared<std::int64_t>();
   std::vector<Entry> entries_;
 };
 
@@ -303,8 +302,7 @@ class Sgd : public Optimizer {
     if (options.nesterov && options.momentum == 0) {
       throw Error(ErrorCode::invalid_argument, "Sgd: nesterov needs a momentum above 0");
     }
-    const auto formula = [options](const Tensors& old, Tensor slope, const Tensors& factors) {
-      const Tensor& lr = factors[0];
+    const auto formula = [options](const Tensors& old, Tensor slope, const Tensor& lr, const Tensor& /*step*/) {
       const Tensor& x = old[0];
       if (options.weight_decay != 0) slope = slope + options.weight_decay * x;
       if (options.momentum == 0) return Tensors{x - lr * slope};
@@ -312,8 +310,7 @@ class Sgd : public Optimizer {
       slope = options.nesterov ? slope + options.momentum * velocity : velocity;
       return Tensors{x - lr * slope, velocity};
     };
-    return {std::vector<std::string>(options.momentum != 0 ? 1 : 0, "momentum_buffer"),
-            [](double lr, double /*step*/) { return std::vector{lr}; }, formula};
+    return {std::vector<std::string>(options.momentum != 0 ? 1 : 0, "momentum_buffer"), formula};
   }
 };
 
@@ -345,21 +342,19 @@ class AdamW : public Optimizer {
     detail::check_setting("beta2", options.beta2, true);
     detail::check_setting("eps", options.eps);
     detail::check_setting("weight_decay", options.weight_decay);
-    const auto factors_at = [options](double lr, double step) {
-      return std::vector{1 - (lr * options.weight_decay), lr / (1 - std::pow(options.beta1, step)),
-                         1 / std::sqrt(1 - std::pow(options.beta2, step))};
-    };
-    const auto formula = [options](const Tensors& old, const Tensor& slope,
-                                   const Tensors& factors) {
-      const Tensor& decay = factors[0];
-      const Tensor& step_size = factors[1];
-      const Tensor& correction = factors[2];
+    const auto formula = [options](const Tensors& old, const Tensor& slope, const Tensor& lr,
+                                   const Tensor& step) {
+      // This is 1 - beta^step, with all its digits.
+      const auto filled = [&](double beta) { return -expm1(step * std::log(beta)); };
+      const Tensor decay = 1 - lr * options.weight_decay;
+      const Tensor step_size = lr / filled(options.beta1);
+      const Tensor correction = rsqrt(filled(options.beta2));
       const Tensor mean = old[1] + (1 - options.beta1) * (slope - old[1]);
       const Tensor square = options.beta2 * old[2] + (1 - options.beta2) * slope * slope;
       const Tensor spread = sqrt(square) * correction + options.eps;
       return Tensors{old[0] * decay - step_size * mean / spread, mean, square};
     };
-    return {{"exp_avg", "exp_avg_sq"}, factors_at, formula};
+    return {{"exp_avg", "exp_avg_sq"}, formula};
   }
 };
 

@@ -1,20 +1,38 @@
 // Tracer: captures the ops that a thread calls as a graph, and computes nothing.
 #pragma once
 
+#include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "dispatch/call.hpp"
-#include "graph/graph.hpp"
-#include "graph/variables.hpp"
+#include "graph/ir/graph.hpp"
+#include "graph/capture/conditions.hpp"
+#include "graph/capture/variables.hpp"
 
 namespace tenon::graph {
 
-/// A function as a graph, whose inputs are its arguments and then its parameters.
+/// What a function does to the gradient of a leaf that it closes over.
+struct GradientChange {
+  enum class Kind : std::uint8_t { clear, replace, add };
+
+  autograd::Node::Handle leaf;
+  Kind kind;
+};
+
+/// A function as a graph. Its inputs are the arguments, the parameters and the gradients that it
+/// reads. Its outputs are the results, and one for each change of a gradient that needs one.
 struct Capture {
+  /// Makes constants of the parameters, which nobody else may hold.
+  void freeze_parameters();
+
   Graph graph;
   /// The tensors that it closes over.
   std::vector<Tensor> parameters;
   Variables variables{};
+  Conditions conditions{};
+  std::vector<autograd::Node::Handle> gradients_read{};
+  std::vector<GradientChange> gradients_changed{};
 };
 
 /// From its construction until `finish`, the C API hands it all that the thread does with tensors.
@@ -28,7 +46,7 @@ class Tracer {
   Tracer& operator=(const Tracer&) = delete;
   ~Tracer();
 
-  /// Makes a tensor the next input: a placeholder, or one that `add_constant` has had.
+  /// Makes a tensor the next input: a placeholder, or a constant.
   void add_argument(const Tensor& tensor);
   /// Makes a tensor the next parameter, if it is none yet. Others follow as they are first used.
   void add_parameter(const Tensor& tensor);
@@ -50,15 +68,20 @@ class Tracer {
   Tensor empty(TenonRuntime& runtime, core::DeviceState& device, DType dtype, core::Extents shape);
   void read(const core::TensorState& tensor) const;
   /// Returns whether the write is to be carried out. Without a source, it is through a pointer.
-  bool write(const core::TensorState& target, core::TensorState* source, bool is_from_host);
+  bool write(core::TensorState& target, core::TensorState* source, bool is_from_host);
   /// For a tensor by which a gradient is taken.
   void differentiate(TenonTensor* variable);
+  /// These stand in for the functions of a leaf.
+  Tensor gradient_of(autograd::Leaf& leaf);
+  void set_gradient(autograd::Leaf& leaf, const Tensor& gradient);
+  void accumulate(autograd::Leaf& leaf, const Tensor& gradient);
+  void watch(const TenonWatch& watch) { conditions_.add_word(watch); }
   /// For a view that no op makes.
   void view(const core::TensorState& base);
 
  private:
-  /// A definition is spoilt once it has done more than call other ops.
-  enum class Inside : std::uint8_t { function, definition, spoilt_definition };
+  /// A definition is opaque once it has done more than call other ops.
+  enum class Inside : std::uint8_t { function, definition, opaque_definition };
 
   /// A tensor with elements, made during the capture.
   struct Local {
@@ -78,15 +101,24 @@ class Tracer {
     Node call;
   };
 
-  static constexpr const char* about_writing =
-      "cannot write in place while a function is captured; use the form that returns a new tensor, "
-      "such as `x = x + y` or slice_update, and return that";
+  /// A leaf's gradient as the function has left it so far.
+  struct Shadow {
+    autograd::Node::Handle leaf;
+    Tensor gradient{};
+    /// Without one, it has only been read, if at all.
+    std::optional<GradientChange::Kind> change{};
+    bool is_known = false;
+  };
+
+  static constexpr const char* about_pointers =
+      "cannot write through a pointer while a function is captured, except to fill a new tensor "
+      "before its first use; use copy";
 
   void join(const core::TensorState& tensor);
   ValueId bind(const Tensor& tensor);
   void note_use(const core::TensorState& tensor);
   ValueId id_of(TenonTensor* tensor);
-  /// The function fails with this; a definition is only spoilt.
+  /// The function fails with this; a definition only becomes opaque.
   void object(const char* reason);
 
   Node node_for(const dispatch::Call& call);
@@ -96,6 +128,13 @@ class Tracer {
   void call_and_record(const dispatch::Call& call, Node node, dispatch::Tensors& results);
   void assign(const core::TensorState& target, core::TensorState& source);
   void restore_calls();
+
+  void call_into(const dispatch::Call& call, const TenonArguments& arguments);
+  void emit_write(core::TensorState& target, core::TensorState& source);
+  [[nodiscard]] core::Storage* base_of(core::Storage* storage) const;
+  Shadow& shadow_of(autograd::Leaf& leaf);
+  void export_gradients(Capture& capture);
+  void sort_closed_over(Capture& capture);
 
   Tracer* outer_;
   std::size_t most_values_;
@@ -107,6 +146,17 @@ class Tracer {
   std::vector<std::pair<ValueId, bool>> closed_over_;
   std::vector<Expansion> expansions_;
   Variables variables_;
+  Conditions conditions_;
+  /// For each value that a tensor stands for, the storage of that.
+  std::vector<core::Storage*> storages_;
+  /// The placeholders that are views, with the storage of what they view, and the reverse.
+  std::unordered_map<const core::Storage*, core::Storage*> bases_;
+  std::unordered_multimap<const core::Storage*, core::Storage*> views_;
+  std::unordered_set<const core::Storage*> written_;
+  /// By the leaves' sequence numbers.
+  std::map<std::uint64_t, Shadow> shadows_;
+  std::vector<std::pair<autograd::Node::Handle, ValueId>> gradients_read_;
+  bool takes_gradients_ = false;
   Inside inside_ = Inside::function;
 };
 

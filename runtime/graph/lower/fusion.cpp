@@ -5,54 +5,31 @@
 // Counting from the end draws each op towards the first that needs it.
 #include <boost/pending/disjoint_sets.hpp>
 #include <map>
+#include <numeric>
 #include <queue>
 #include <ranges>
 #include <set>
 
-#include "graph/kernels.hpp"
-#include "graph/passes.hpp"
+#include "graph/ir/kernels.hpp"
+#include "graph/lower/passes.hpp"
 
 namespace tenon::graph {
 namespace {
 
 using Indices = std::vector<std::size_t>;
-constexpr std::size_t no_node = SIZE_MAX;
 
 /// What every engine takes in one program.
 constexpr std::size_t most_operands = 64;
 constexpr std::size_t most_ops = 128;
 
-Indices producers_of(const Graph& graph) {
-  Indices producers(graph.values.size(), no_node);
-  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
-    for (const ValueId output : graph.nodes[i].outputs) producers[output] = i;
-  }
-  return producers;
-}
-
-/// Calls `visit(earlier, later)` for each pair of nodes that must run in that order, by `later`.
-template <class Visit>
-void for_each_edge(const Graph& graph, const Visit& visit) {
-  const Indices producers = producers_of(graph);
-  std::size_t last_effect = no_node;
-  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
-    for (const ValueId input : graph.nodes[i].inputs) {
-      if (input != absent && producers[input] != no_node) visit(producers[input], i);
-    }
-    if (!graph.nodes[i].has(TENON_OP_EFFECTS)) continue;
-    if (last_effect != no_node) visit(last_effect, i);
-    last_effect = i;
-  }
-}
-
 /// Puts each node after those that it needs, and otherwise keeps their order.
-void sort_nodes(Graph& graph) {
+void sort_nodes(Graph& graph, std::span<const Edge> edges) {
   std::vector<boost::container::small_vector<std::size_t, 2>> followers(graph.nodes.size());
   Indices awaited(graph.nodes.size());
-  for_each_edge(graph, [&](std::size_t earlier, std::size_t later) {
-    followers[earlier].push_back(later);
-    ++awaited[later];
-  });
+  for (const Edge& edge : edges) {
+    followers[edge.earlier].push_back(edge.later);
+    ++awaited[edge.later];
+  }
   std::priority_queue<std::size_t, Indices, std::greater<>> ready;
   for (std::size_t i = 0; i < awaited.size(); ++i) {
     if (awaited[i] == 0) ready.push(i);
@@ -69,33 +46,39 @@ void sort_nodes(Graph& graph) {
 }
 
 bool has_step(const Graph& graph, const Node& node) {
-  const dispatch::KernelRecord* kernel = first_kernel(graph, node);
-  return kernel != nullptr && kernel->is_step();
+  const dispatch::Choice* choice = first_choice(graph, node);
+  return choice != nullptr && choice->kernel->is_step();
 }
 
-bool is_fusable(const Graph& graph, const Node& node) {
-  if (!is_cast(node) && !node.has(TENON_OP_ELEMENTWISE)) return false;
+bool is_fusable(const Graph& graph, const Aliases& aliases, const Node& node) {
+  if (!converts(node) && !node.has(TENON_OP_ELEMENTWISE)) return false;
+  // A fused gradient reads its chain's inputs again, which an eager one may not.
+  if (!node.detached && (node.writes() || aliases.any_written(node.inputs) || aliases.any_written(node.outputs))) {
+    return false;
+  }
   const Value& output = graph.values[node.outputs.front()];
   if (node.has(TENON_OP_EFFECTS) || output.count == 0 || node.inputs.size() > most_operands / 2 ||
       output.device->backend().run_program == nullptr) {
     return false;
   }
   // One that is still whole for the sake of its gradient rule is inlined within the fused node.
-  if (!is_cast(node)) return !node.detached || has_step(graph, node);
+  if (!converts(node)) return !node.detached || has_step(graph, node);
   const Value& input = graph.values[node.inputs.front()];
   return input.device == output.device || input.is_host_scalar();
 }
 
 class Fuser {
  public:
-  explicit Fuser(Graph& graph)
+  Fuser(Graph& graph, const Aliases& aliases)
       : graph_(graph),
+        keeps_records_apart_(graph.writes()),
+        edges_(edges_of(graph, aliases)),
         producers_(producers_of(graph)),
         uses_(count_uses(graph)),
         is_exposed_(graph.values.size()),
         levels_(graph.nodes.size()),
         sets_(graph.nodes.size()) {
-    for (const Node& node : graph.nodes) fusable_.push_back(is_fusable(graph, node));
+    for (const Node& node : graph.nodes) fusable_.push_back(is_fusable(graph, aliases, node));
     for (const ValueId id : graph.outputs) {
       is_exposed_[id] = producers_[id] != no_node && !graph.nodes[producers_[id]].detached;
     }
@@ -121,8 +104,12 @@ class Fuser {
     return graph_.values[a].sizes == graph_.values[b].sizes &&
            graph_.values[a].device == graph_.values[b].device;
   }
-  [[nodiscard]] bool can_join(std::size_t a, std::size_t b) const {
-    return fusable_[a] && fusable_[b] && !is_exposed_[output_of(a)] &&
+  [[nodiscard]] bool is_apart(std::size_t node) const {
+    return keeps_records_apart_ && !graph_.nodes[node].detached;
+  }
+  [[nodiscard]] bool can_join(const Edge& edge) const {
+    const auto [a, b, may_share_pass] = edge;
+    return may_share_pass && fusable_[a] && fusable_[b] && is_apart(a) == is_apart(b) && !is_exposed_[output_of(a)] &&
            have_one_domain(output_of(a), output_of(b));
   }
   [[nodiscard]] std::size_t reduction_of(std::size_t set) const {
@@ -131,13 +118,12 @@ class Fuser {
   }
 
   void join_chains() {
-    for_each_edge(graph_, [&](auto earlier, auto later) { edges_.emplace_back(earlier, later); });
-    for (const auto& [earlier, later] : std::views::reverse(edges_)) {
-      levels_[earlier] =
-          std::max(levels_[earlier], levels_[later] + (can_join(earlier, later) ? 0 : 1));
+    for (const Edge& edge : std::views::reverse(edges_)) {
+      levels_[edge.earlier] =
+          std::max(levels_[edge.earlier], levels_[edge.later] + (can_join(edge) ? 0 : 1));
     }
-    for (const auto& [earlier, later] : edges_) {
-      if (levels_[earlier] == levels_[later]) sets_.union_set(earlier, later);
+    for (const Edge& edge : edges_) {
+      if (levels_[edge.earlier] == levels_[edge.later]) sets_.union_set(edge.earlier, edge.later);
     }
   }
 
@@ -147,32 +133,34 @@ class Fuser {
     for (const ValueId output : graph_.outputs) {
       if (producers_[output] != no_node) ++exits[sets_.find_set(producers_[output])];
     }
-    for (const auto& [earlier, later] : edges_) {
+    for (std::size_t i = 0; i < fusable_.size(); ++i) {
+      if (graph_.nodes[i].writes()) exits[sets_.find_set(i)] += 2;
+    }
+    for (const auto& [earlier, later, may_share_pass] : edges_) {
       const std::size_t set = sets_.find_set(earlier);
       if (!fusable_[earlier] || set == sets_.find_set(later)) continue;
       ++exits[set];
-      if (reduces(graph_.nodes[later], output_of(earlier))) reductions_[set] = later;
+      if (is_apart(earlier) == is_apart(later) && reduces(graph_.nodes[later], output_of(earlier))) reductions_[set] = later;
     }
     std::erase_if(reductions_, [&](const auto& found) { return exits[found.first] != 1; });
   }
 
   [[nodiscard]] bool reduces(const Node& node, ValueId value) const {
-    const dispatch::KernelRecord* kernel = first_kernel(graph_, node);
     const auto is_empty = [&](ValueId id) { return graph_.values[id].count == 0; };
-    return node.inputs.front() == value && kernel != nullptr && takes_program(*kernel) &&
+    return has_flag(first_choice(graph_, node), TENON_KERNEL_TAKES_PROGRAM) && !node.inputs.empty() && node.inputs.front() == value && !node.writes() &&
            node.op->shape_rule.function != nullptr && !node.has(TENON_OP_EFFECTS) &&
            std::ranges::none_of(node.outputs, is_empty);
   }
 
   /// Ops that read the same tensor in full share one pass over it.
   void join_siblings() {
-    std::map<std::pair<ValueId, std::size_t>, std::size_t> readers;
+    std::map<std::tuple<ValueId, std::size_t, bool>, std::size_t> readers;
     for (std::size_t i = 0; i < fusable_.size(); ++i) {
       if (!fusable_[i] || reduction_of(sets_.find_set(i)) != no_node) continue;
       for (const ValueId input : graph_.nodes[i].inputs) {
         if (graph_.values[input].constant.defined() || !have_one_domain(input, output_of(i)))
           continue;
-        sets_.union_set(i, readers.try_emplace({input, levels_[i]}, i).first->second);
+        sets_.union_set(i, readers.try_emplace({input, levels_[i], is_apart(i)}, i).first->second);
       }
     }
   }
@@ -213,7 +201,7 @@ class Fuser {
     const Node& first = graph_.nodes[run.front()];
     // On its own, a cast is better left to the copy handlers, and a step to its own gradient rule.
     if (run.size() == 1 && reduction == no_node &&
-        (is_cast(first) || (!first.detached && has_step(graph_, first)))) {
+        (converts(first) || (!first.detached && has_step(graph_, first)))) {
       return;
     }
     Node fused;
@@ -233,12 +221,18 @@ class Fuser {
     fused.body = std::make_shared<const Graph>(std::move(part.graph));
     fused.inputs = std::move(part.inputs);
     fused.outputs.assign(outputs.begin(), outputs.end());
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const Node& producer = graph_.nodes[producers_[outputs[i]]];
+      if (!producer.writes()) continue;
+      fused.targets.resize(outputs.size(), absent);
+      fused.targets[i] = producer.targets.front();
+    }
     fused_.emplace_back(std::move(run), std::move(fused));
   }
 
   /// A broadcast costs nothing, so each fused node that reads it gets its own.
   void add_broadcasts(ValueId value, std::set<std::size_t>& body) const {
-    while (producers_[value] != no_node && is_broadcast(graph_.nodes[producers_[value]]) &&
+    while (producers_[value] != no_node && graph_.nodes[producers_[value]].has(TENON_OP_BROADCAST) &&
            body.size() < 2 * most_ops) {
       body.insert(producers_[value]);
       value = graph_.nodes[producers_[value]].inputs.front();
@@ -246,20 +240,30 @@ class Fuser {
   }
 
   void replace_nodes() {
+    Indices places(fusable_.size());
+    std::iota(places.begin(), places.end(), 0);
     for (auto& [run, fused] : fused_) {
-      for (const std::size_t member : run) graph_.nodes[member] = {};
+      for (const std::size_t member : run) {
+        graph_.nodes[member] = {};
+        places[member] = run.back();
+      }
       graph_.nodes[run.back()] = std::move(fused);
     }
-    std::erase_if(graph_.nodes, [](const Node& node) { return node.device == nullptr; });
+    for (Edge& edge : edges_) edge = {places[edge.earlier], places[edge.later], false};
+    std::erase_if(edges_, [](const Edge& edge) { return edge.earlier == edge.later; });
+    sort_nodes(graph_, edges_);
+    erase_empty_nodes(graph_);
   }
 
   Graph& graph_;
+  /// In a graph that writes, no chain has both recorded and detached nodes.
+  bool keeps_records_apart_;
+  std::vector<Edge> edges_;
   Indices producers_;
   std::vector<std::uint32_t> uses_;
   std::vector<bool> fusable_;
   /// The caller may take a gradient by such a value, so what follows it is recorded apart.
   std::vector<bool> is_exposed_;
-  std::vector<std::pair<std::size_t, std::size_t>> edges_;
   Indices levels_;
   boost::disjoint_sets_with_storage<> sets_;
   /// By set, the node that is to end it.
@@ -269,10 +273,6 @@ class Fuser {
 
 }  // namespace
 
-void fuse(Graph& graph) {
-  Fuser(graph).run();
-  sort_nodes(graph);
-  remove_dead(graph);
-}
+void fuse(Graph& graph, const Overlaps& overlaps) { Fuser(graph, Aliases(graph, overlaps)).run(); }
 
 }  // namespace tenon::graph

@@ -1,11 +1,9 @@
 // The pass that replaces ops by their definitions, and settles where gradients flow.
-#include <numeric>
-
 #include "core/error.hpp"
-#include "graph/interpreter.hpp"
-#include "graph/kernels.hpp"
-#include "graph/passes.hpp"
-#include "graph/tracer.hpp"
+#include "graph/ir/interpreter.hpp"
+#include "graph/ir/kernels.hpp"
+#include "graph/lower/passes.hpp"
+#include "graph/capture/tracer.hpp"
 
 namespace tenon::graph {
 namespace {
@@ -15,8 +13,8 @@ using namespace core;
 class Inliner {
  public:
   Inliner(Graph& graph, const Needs& needs)
-      : graph_(graph), stands_for_(graph.values.size()), needs_(graph.values.size()) {
-    std::iota(stands_for_.begin(), stands_for_.end(), 0);
+      : graph_(graph) {
+    cover_new_values();
     for (std::size_t i = 0; i < needs.size(); ++i) needs_[graph.inputs[i]] = needs[i];
   }
 
@@ -31,10 +29,12 @@ class Inliner {
 
   void add(Node node, int depth) {
     bool gets_gradient = false;
-    for (ValueId& input : node.inputs) {
-      if (input == absent) continue;
-      input = stands_for_[input];
-      gets_gradient = gets_gradient || needs_[input];
+    for (ValueIds* ids : {&node.inputs, &node.targets}) {
+      for (ValueId& id : *ids) {
+        if (id == absent) continue;
+        id = stands_for_[id];
+        gets_gradient = gets_gradient || needs_[id];
+      }
     }
     if (changes_nothing(node, gets_gradient)) {
       stands_for_[node.outputs.front()] = node.inputs.front();
@@ -43,15 +43,21 @@ class Inliner {
     const auto is_inexact = [&](ValueId id) {
       return dtypes::inexact.contains(graph_.values[id].dtype);
     };
-    node.detached = node.detached || !gets_gradient || node.is("detach") ||
-                    std::ranges::none_of(node.outputs, is_inexact);
+    node.detached = node.detached || !gets_gradient || node.has(TENON_OP_STOPS_GRADIENT) ||
+ (!node.writes() && std::ranges::none_of(node.outputs, is_inexact));
+    if (node.detached && returns_its_input(node)) {
+      // Only the history goes.
+      node.op = dispatch::Dispatcher::of(graph_.runtime->raw()).entry(detail::op_id<"detach">()).op;
+      node.attributes = nullptr;
+      return add(std::move(node), depth);
+    }
     if (runs_as_definition(node)) {
       if (depth == deepest) {
         fail(ErrorCode::plugin, "{}: ops are nested {} deep; does a definition call its own op?",
              node.op->name, deepest);
       }
       if (std::optional<Graph> definition = trace(node)) {
-        splice(std::move(*definition), node, depth + 1);
+        replace(node, *definition, depth + 1);
         return;
       }
     }
@@ -61,16 +67,27 @@ class Inliner {
 
   [[nodiscard]] bool changes_nothing(const Node& node, bool gets_gradient) const {
     if (gets_gradient) return false;
-    return node.is("detach") ||
-           (is_broadcast(node) &&
-            graph_.values[node.inputs.front()].sizes == graph_.values[node.outputs.front()].sizes);
+    return node.has(TENON_OP_STOPS_GRADIENT) || (node.has(TENON_OP_BROADCAST) && keeps_form(node));
+  }
+
+  [[nodiscard]] bool keeps_form(const Node& node) const {
+    return graph_.values[node.inputs.front()].has_form_of(graph_.values[node.outputs.front()]);
+  }
+
+  /// A cast that is not told to copy.
+  [[nodiscard]] bool returns_its_input(const Node& node) const {
+    if (!node.has(TENON_OP_CAST) || !keeps_form(node)) return false;
+    const std::optional<Graph> definition = trace(node);
+    return definition && definition->outputs == definition->inputs;
   }
 
   /// An op's effects may lie in its definition's own code, which no graph holds.
   [[nodiscard]] bool runs_as_definition(const Node& node) const {
-    if (!node.op->is_defined() || node.has(TENON_OP_EFFECTS) || is_cast(node) || is_broadcast(node))
+    if (node.op == nullptr || !node.op->is_defined() ||
+        node.has(TENON_OP_EFFECTS | TENON_OP_CAST | TENON_OP_VIEW)) {
       return false;
-    return node.detached ? first_kernel(graph_, node) == nullptr : node.op->derives_gradient();
+    }
+    return node.detached ? first_choice(graph_, node) == nullptr : node.op->derives_gradient();
   }
 
   /// The definition as a graph of the inputs that are present, if it is one.
@@ -84,7 +101,6 @@ class Inliner {
       if (id == absent) continue;
       const Tensor& constant = graph_.values[id].constant;
       input = constant.defined() ? constant : graph_.placeholder(id);
-      if (constant.defined()) tracer.add_constant(constant);
       if (needs_[id] && !node.detached) input.set_requires_grad(true);
       tracer.add_argument(input);
     }
@@ -109,30 +125,24 @@ class Inliner {
     return std::move(capture.graph);
   }
 
-  void splice(Graph definition, const Node& call, int depth) {
-    std::vector<ValueId> outer(definition.values.size(), absent);
-    for (auto next = definition.inputs.begin(); const ValueId input : call.inputs) {
-      if (input != absent) outer[*next++] = input;
+  void replace(const Node& call, const Graph& definition, int depth) {
+    const std::vector<ValueId> results =
+        splice(graph_, definition, {call.inputs.data(), call.inputs.size()}, [&](Node node) {
+          cover_new_values();
+          node.detached = node.detached || call.detached;
+          add(std::move(node), depth);
+        });
+    cover_new_values();
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      stands_for_[call.outputs[i]] = stands_for_[results[i]];
     }
-    const auto lift = [&](ValueId& id) {
-      if (id == absent) return;
-      if (outer[id] == absent) {
-        outer[id] = graph_.add(std::move(definition.values[id]));
-        stands_for_.push_back(outer[id]);
-        needs_.push_back(false);
-      }
-      id = outer[id];
-    };
-    for (Node& node : definition.nodes) {
-      std::ranges::for_each(node.inputs, lift);
-      std::ranges::for_each(node.outputs, lift);
-      node.detached = node.detached || call.detached;
-      add(std::move(node), depth);
+  }
+
+  void cover_new_values() {
+    while (stands_for_.size() < graph_.values.size()) {
+      stands_for_.push_back(static_cast<ValueId>(stands_for_.size()));
     }
-    for (std::size_t i = 0; i < call.outputs.size(); ++i) {
-      lift(definition.outputs[i]);
-      stands_for_[call.outputs[i]] = stands_for_[definition.outputs[i]];
-    }
+    needs_.resize(graph_.values.size());
   }
 
   Graph& graph_;

@@ -1,13 +1,15 @@
 // Graph: calls of ops on numbered values, in an order in which they can run.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <memory>
 #include <tenon/runtime.hpp>
 #include <vector>
 
 #include "dispatch/frame.hpp"
 #include "dispatch/records.hpp"
-#include "graph/small_vector.hpp"
+#include "graph/ir/small_vector.hpp"
 
 namespace tenon::graph {
 
@@ -33,7 +35,12 @@ struct Value {
   }
   /// Whether it goes with the tensors of any device in an elementwise op, as a C++ number does.
   [[nodiscard]] bool is_host_scalar() const { return sizes.empty() && device->is_host(); }
+  [[nodiscard]] bool has_form_of(const Value& other) const {
+    return dtype == other.dtype && device == other.device && sizes == other.sizes;
+  }
+  [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(count) * size_of(dtype); }
   void set_constant(const Tensor& elements) {
+    owns_constant = !elements.is_frozen();
     constant = core::alias(core::state(elements));
     constant.raw()->flags |= TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;
   }
@@ -42,8 +49,10 @@ struct Value {
   std::int64_t count;
   DType dtype;
   core::DeviceState* device;
-  /// Its elements, if they are the same in every run. They are read-only.
+  /// Its elements, if they are the same in every run. They are frozen.
   Tensor constant;
+  /// Whether those are the graph's own, and not a constant of the host's.
+  bool owns_constant = false;
 };
 
 /// All of a call's attributes, in declared order.
@@ -60,17 +69,26 @@ struct BoundAttributes {
 
 struct Graph;
 
-/// One call of an op, or several that have been fused.
+/// One call of an op, a copy, or several of those that have been fused.
 struct Node {
   [[nodiscard]] std::span<const TenonValue> attribute_values() const {
     return attributes != nullptr ? attributes->values : std::span<const TenonValue>();
   }
   [[nodiscard]] bool has(std::uint32_t op_flag) const { return op != nullptr && op->has(op_flag); }
-  [[nodiscard]] bool is(std::string_view op_name) const {
-    return op != nullptr && op->name == op_name;
+  /// A copy broadcasts and converts its one input to the form of its one output.
+  [[nodiscard]] bool is_copy() const { return op == nullptr && body == nullptr; }
+  [[nodiscard]] bool writes() const { return !targets.empty(); }
+  /// Calls `visit` for each value that must exist before it runs.
+  template <class Visit>
+  void for_each_operand(const Visit& visit) const {
+    for (const ValueIds* ids : {&inputs, &targets}) {
+      for (const ValueId id : *ids) {
+        if (id != absent) visit(id);
+      }
+    }
   }
 
-  /// Null for a fused node.
+  /// Null for a copy or a fused node.
   const dispatch::OpRecord* op = nullptr;
   /// Null for an op that has none.
   std::shared_ptr<const BoundAttributes> attributes;
@@ -79,26 +97,29 @@ struct Node {
   /// A C++ number is a 0-d constant of the dtype that it was promoted to.
   ValueIds inputs;
   ValueIds outputs;
+  /// If it writes in place: for each output `absent`, or the value whose memory gets it. Nothing
+  /// reads such an output, which only gives the form. All inputs are read before any write.
+  ValueIds targets;
   /// The dtype that chooses the kernel, as dispatch::Call gives it.
   std::optional<DType> dtype;
   /// Where it computes.
   core::DeviceState* device = nullptr;
   /// No gradient flows through it, as inside a NoGradScope.
   bool detached = false;
-
-  // From `plan_buffers`.
-  /// The values that are not needed after it.
-  ValueIds releases;
-  /// For each output of a fused node, an input whose memory it may take, or `absent`.
-  ValueIds reuses;
 };
 
+/// A view shares its input's memory, as in eager code, so the order of reads and writes matters.
 /// Each value is an input, a constant or the output of one node. Passes leave unused ones behind.
 struct Graph {
   ValueId add(Value value) {
     values.push_back(std::move(value));
     return static_cast<ValueId>(values.size() - 1);
   }
+  /// A node that copies `source` to a new value of the form of `like`.
+  [[nodiscard]] Node copy_node(ValueId source, ValueId like);
+  [[nodiscard]] bool writes() const { return std::ranges::any_of(nodes, &Node::writes); }
+  /// About how much memory it takes, with the constants that it owns.
+  [[nodiscard]] std::size_t footprint() const;
   /// A tensor that stands for a value while ops are traced.
   [[nodiscard]] Tensor placeholder(ValueId id) const;
 
@@ -110,10 +131,24 @@ struct Graph {
   std::vector<ValueId> outputs;
 };
 
-/// For each value, how many times it is a node's input or the graph's output.
+/// For each value, how many times it is a node's input or target, or the graph's output.
 std::vector<std::uint32_t> count_uses(const Graph& graph);
 
-/// Some of a graph's nodes as a graph of their own, which has its own copy of their constants.
+inline constexpr std::size_t no_node = SIZE_MAX;
+
+/// For each value, the position of the node that makes it, or `no_node`.
+std::vector<std::size_t> producers_of(const Graph& graph);
+
+/// Drops the nodes that have been reset to `{}`.
+void erase_empty_nodes(Graph& graph);
+
+/// Hands `add` each node of `part`, with its values as those of `whole`, which gains the ones that
+/// they use. The part's inputs stand for those of `inputs` that are present. Returns its outputs.
+std::vector<ValueId> splice(Graph& whole, const Graph& part, std::span<const ValueId> inputs,
+                            const std::function<void(Node)>& add);
+
+/// Some of a graph's nodes as a graph of their own, which has its own copy of their constants
+/// and writes nowhere.
 struct Part {
   Graph graph;
   /// The values of the whole that are its inputs.

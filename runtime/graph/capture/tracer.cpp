@@ -1,5 +1,5 @@
 // Tracer: which value each tensor stands for, and what may be done with it.
-#include "graph/tracer.hpp"
+#include "graph/capture/tracer.hpp"
 
 #include "core/error.hpp"
 #include "dispatch/copy.hpp"
@@ -44,39 +44,75 @@ Capture Tracer::finish(dispatch::Tensors&& results) {
     graph_.outputs.push_back(id_of(&checked_tensor(result.raw(), "a result of the function")));
   }
   for (const auto& [storage, local] : locals_) note_use(state(local.tensor));
+  Capture capture;
+  export_gradients(capture);
   thread_state.tracer = outer_;
   restore_calls();
-
-  std::vector<bool> is_constant(graph_.values.size());
-  std::vector<Tensor> tensors(graph_.values.size());
-  for (auto& [key, binding] : bindings_) {
-    if (state(binding.tensor).is_placeholder) continue;
-    const auto local = locals_.find(state(binding.tensor).storage);
-    is_constant[binding.id] = local != locals_.end() && local->second.is_constant;
-    tensors[binding.id] = binding.tensor;
-  }
-  // What is then held only here cannot change any more.
   results.clear();
-  bindings_.clear();
-  locals_.clear();
-
-  Capture capture;
-  const auto uses = count_uses(graph_);
-  for (const auto& [id, is_parameter] : closed_over_) {
-    if (!is_parameter && uses[id] == 0) continue;
-    if (!is_parameter && (is_constant[id] || is_private(tensors[id]))) {
-      graph_.values[id].set_constant(tensors[id]);
-    } else {
-      graph_.inputs.push_back(id);
-      capture.parameters.push_back(std::move(tensors[id]));
-    }
+  sort_closed_over(capture);
+  for (auto& [leaf, id] : gradients_read_) {
+    graph_.inputs.push_back(id);
+    capture.gradients_read.push_back(std::move(leaf));
   }
+  capture.conditions = std::move(conditions_);
   capture.graph = std::move(graph_);
   capture.variables = std::move(variables_);
   auto& positions = capture.variables.arguments;
   std::ranges::sort(positions);
   positions.erase(std::unique(positions.begin(), positions.end()), positions.end());
   return capture;
+}
+
+/// Each tensor with elements becomes a parameter, a constant, or a new copy of one in each run.
+void Tracer::sort_closed_over(Capture& capture) {
+  enum class Origin : std::uint8_t { outside, local, constant };
+  std::vector<std::pair<Tensor, Origin>> tensors(graph_.values.size());
+  for (const auto& [key, binding] : bindings_) {
+    if (state(binding.tensor).is_placeholder) continue;
+    const auto local = locals_.find(state(binding.tensor).storage);
+    tensors[binding.id] = {binding.tensor, local == locals_.end()      ? Origin::outside
+                                           : local->second.is_constant ? Origin::constant
+                                                                       : Origin::local};
+  }
+  // What is then held only here cannot change any more.
+  bindings_.clear();
+  locals_.clear();
+
+  const auto uses = count_uses(graph_);
+  std::vector<Node> renewals;
+  for (const auto& [id, is_named] : closed_over_) {
+    if (!is_named && uses[id] == 0) continue;
+    auto& [tensor, origin] = tensors[id];
+    const bool is_written = written_.contains(state(tensor).storage);
+    const bool is_frozen = tensor.is_frozen() && !tensor.requires_grad();
+    if (is_written && origin != Origin::outside) {
+      if (!is_private(tensor)) {
+        fail(ErrorCode::capture,
+             "the function makes a tensor, writes into it and keeps it; make it outside");
+      }
+      // The copy's own value takes the elements, and the copy then makes the tensor's.
+      Node& renewal = renewals.emplace_back(graph_.copy_node(id, id));
+      std::swap(renewal.inputs, renewal.outputs);
+      graph_.values[renewal.inputs.front()].set_constant(tensor);
+    } else if (!is_named && !is_written && (origin == Origin::constant || is_frozen || is_private(tensor))) {
+      graph_.values[id].set_constant(tensor);
+      if (is_frozen) conditions_.add_history(tensor);
+    } else {
+      graph_.inputs.push_back(id);
+      if (takes_gradients_) conditions_.add_history(tensor);
+      capture.parameters.push_back(std::move(tensor));
+    }
+  }
+  graph_.nodes.insert(graph_.nodes.begin(), renewals.begin(), renewals.end());
+}
+
+void Capture::freeze_parameters() {
+  const std::size_t first = graph.inputs.size() - parameters.size();
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    graph.values[graph.inputs[first + i]].set_constant(parameters[i]);
+  }
+  graph.inputs.resize(first);
+  parameters.clear();
 }
 
 Tensor Tracer::empty(TenonRuntime& runtime, DeviceState& device, DType dtype, Extents shape) {
@@ -87,36 +123,11 @@ Tensor Tracer::empty(TenonRuntime& runtime, DeviceState& device, DType dtype, Ex
 }
 
 void Tracer::read(const TensorState& tensor) const {
-  if (locals_.contains(tensor.storage)) return;
+  if (locals_.contains(tensor.storage) && !written_.contains(tensor.storage)) return;
+  if ((tensor.flags & TENON_TENSOR_FROZEN) != 0 && !tensor.is_placeholder) return;
   fail(ErrorCode::capture,
        "cannot read a tensor's value while a function is captured, as it differs from call to "
        "call; return the tensor and read it outside, or choose with `where`");
-}
-
-bool Tracer::write(const TensorState& target, TensorState* source, bool is_from_host) {
-  if (inside_ != Inside::function && source != nullptr && target.is_placeholder &&
-      target.storage->references.unique() && !bindings_.contains(binding_key(target))) {
-    assign(target, is_from_host ? state(dispatch::copy_of(*source)) : *source);
-    return false;
-  }
-  const auto local = locals_.find(target.storage);
-  if (inside_ == Inside::function && local != locals_.end() && !local->second.is_constant &&
-      !local->second.used_as &&
-      (source == nullptr || is_from_host || locals_.contains(source->storage))) {
-    return true;
-  }
-  object(about_writing);
-  return false;
-}
-
-void Tracer::differentiate(TenonTensor* variable) {
-  if (!state(variable).is_placeholder) {
-    variables_.closed_over.push_back(Tensor::share(variable));
-    return;
-  }
-  // Arguments are the first values.
-  const ValueId id = id_of(variable);
-  if (id < graph_.inputs.size()) variables_.arguments.push_back(id);
 }
 
 void Tracer::view(const TensorState& base) {
@@ -137,6 +148,8 @@ ValueId Tracer::bind(const Tensor& tensor) {
     fail(ErrorCode::out_of_range, "it makes more values than the limit of {}", most_values_);
   }
   const ValueId id = graph_.add(Value(state(tensor)));
+  storages_.resize(graph_.values.size());
+  storages_[id] = state(tensor).storage;
   bindings_.insert_or_assign(binding_key(state(tensor)), Binding{tensor, id});
   return id;
 }
@@ -148,7 +161,7 @@ void Tracer::note_use(const TensorState& tensor) {
   const std::size_t bytes = tensor.place->is_host() ? storage.bytes : 0;
   const std::size_t hash =
       std::hash<std::string_view>()({reinterpret_cast<const char*>(storage.data), bytes});
-  if (std::exchange(local->second.used_as, hash).value_or(hash) != hash) object(about_writing);
+  if (std::exchange(local->second.used_as, hash).value_or(hash) != hash) object(about_pointers);
 }
 
 ValueId Tracer::id_of(TenonTensor* tensor) {
@@ -167,7 +180,7 @@ ValueId Tracer::id_of(TenonTensor* tensor) {
 
 void Tracer::object(const char* reason) {
   if (inside_ == Inside::function) throw Error(ErrorCode::capture, reason);
-  inside_ = Inside::spoilt_definition;
+  inside_ = Inside::opaque_definition;
 }
 
 void forbid_in_capture(const char* what, const char* advice) {

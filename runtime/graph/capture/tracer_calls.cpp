@@ -5,7 +5,7 @@
 #include "core/error.hpp"
 #include "dispatch/op_names.hpp"
 #include "dispatch/run.hpp"
-#include "graph/tracer.hpp"
+#include "graph/capture/tracer.hpp"
 
 namespace tenon::graph {
 
@@ -26,7 +26,11 @@ void Tracer::call(const dispatch::Call& call, const TenonArguments& arguments, T
     object("a call with flags cannot be captured");
   }
   if (!call.targets().empty()) {
-    object(about_writing);
+    if (inside_ == Inside::function) {
+      call_into(call, arguments);
+    } else {
+      inside_ = Inside::opaque_definition;
+    }
     for (TenonTensor* target : call.targets()) results.push_back(Tensor::share(target));
     return;
   }
@@ -64,7 +68,15 @@ Node Tracer::node_for(const dispatch::Call& call) {
 void Tracer::emit(Node node, Tensors& results) {
   for (Tensor& result : results) {
     const TensorState& like = state(result);
+    Storage* viewed = like.storage;
+    if (node.has(TENON_OP_VIEW) && node.inputs.front() != absent) viewed = storages_[node.inputs.front()];
+    // That of a shape rule's result is about to end.
+    const bool is_view = !like.is_placeholder || viewed != like.storage || bindings_.contains(viewed);
     result = placeholder(*like.runtime, *like.place, like.type(), shape_of(like));
+    if (is_view) {
+      bases_.emplace(state(result).storage, base_of(viewed));
+      views_.emplace(base_of(viewed), state(result).storage);
+    }
     node.outputs.push_back(bind(result));
   }
   graph_.nodes.push_back(std::move(node));
@@ -151,6 +163,8 @@ void Tracer::assign(const TensorState& target, TensorState& source) {
     add("broadcast_to", Value(target), {box(shape)});
   }
   convert(shape_of(target));
+  storages_.resize(graph_.values.size());
+  storages_[id] = target.storage;
   bindings_.emplace(target.storage, Binding{alias(target), id});
 }
 
@@ -158,9 +172,7 @@ void Tracer::assign(const TensorState& target, TensorState& source) {
 void Tracer::restore_calls() {
   std::vector<std::size_t> last_use(graph_.values.size());
   for (std::size_t i = 0; i < graph_.nodes.size(); ++i) {
-    for (const ValueId input : graph_.nodes[i].inputs) {
-      if (input != absent) last_use[input] = i;
-    }
+    graph_.nodes[i].for_each_operand([&](ValueId id) { last_use[id] = i; });
   }
   for (const ValueId output : graph_.outputs) last_use[output] = SIZE_MAX;
 
@@ -176,10 +188,10 @@ void Tracer::restore_calls() {
       }
     }
     if (inner.empty() || leaks || results != call.outputs.size()) continue;
-    for (Node& node : inner) node.op = nullptr;
+    for (Node& node : inner) node = {};
     inner.front() = std::move(call);
   }
-  std::erase_if(graph_.nodes, [](const Node& node) { return node.op == nullptr; });
+  erase_empty_nodes(graph_);
 }
 
 }  // namespace tenon::graph

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "dispatch/tables.hpp"
-#include "graph/graph.hpp"
+#include "graph/ir/graph.hpp"
 
 namespace tenon::graph {
 
 /// The first of them, in the order in which a call tries them, that satisfies `suits`, or null.
 template <class Suits>
 const dispatch::Choice* find_kernel(const Graph& graph, const Node& node, const Suits& suits) {
+  if (node.op == nullptr) return nullptr;
   std::optional<DType> dtype = node.dtype;
   if (!dtype && !node.outputs.empty()) dtype = graph.values[node.outputs.front()].dtype;
   const dispatch::OpEntry& entry =
@@ -23,17 +24,15 @@ const dispatch::Choice* find_kernel(const Graph& graph, const Node& node, const 
 }
 
 /// The one that a call tries first, or null.
-inline const dispatch::KernelRecord* first_kernel(const Graph& graph, const Node& node) {
-  const auto* choice = find_kernel(graph, node, [](const auto& /*kernel*/) { return true; });
-  return choice != nullptr ? choice->kernel : nullptr;
+inline const dispatch::Choice* first_choice(const Graph& graph, const Node& node) {
+  return find_kernel(graph, node, [](const auto& /*kernel*/) { return true; });
 }
 
-inline bool takes_program(const dispatch::KernelRecord& kernel) {
-  return (kernel.flags & TENON_KERNEL_TAKES_PROGRAM) != 0;
+inline bool has_flag(const dispatch::Choice* choice, std::uint32_t kernel_flag) {
+  return choice != nullptr && (choice->kernel->flags & kernel_flag) != 0;
 }
 
-/// These two ops need no kernel, as every elementwise engine does them itself.
-inline bool is_cast(const Node& node) { return node.is("astype"); }
-inline bool is_broadcast(const Node& node) { return node.is("broadcast_to"); }
+/// Casts, copies and broadcasts need no kernel, as every elementwise engine does them itself.
+inline bool converts(const Node& node) { return node.has(TENON_OP_CAST) || node.is_copy(); }
 
 }  // namespace tenon::graph

@@ -1,10 +1,11 @@
 // Differentiable: a fused node through which gradients flow.
-#include "graph/differentiable.hpp"
+#include "graph/plan/differentiable.hpp"
 
 #include "autograd/pass.hpp"
 #include "core/error.hpp"
-#include "graph/interpreter.hpp"
-#include "graph/tracer.hpp"
+#include "graph/ir/interpreter.hpp"
+#include "graph/simplify/passes.hpp"
+#include "graph/capture/tracer.hpp"
 
 namespace tenon::graph {
 namespace {
@@ -34,7 +35,7 @@ struct Differentiable::Backward {
 };
 
 Differentiable::Differentiable(const Node& fused)
-    : forward_(*fused.body), device_(*fused.device), backward_(backward_graphs_kept) {}
+    : forward_(*fused.body), device_(*fused.device), backward_({backward_graphs_kept}) {}
 
 void Differentiable::run(TensorSpan inputs, Tensors& results) const {
   const Needs needs = needs_of(inputs);

@@ -1,5 +1,5 @@
 // Variables: the tensors by which a captured function takes gradients.
-#include "graph/variables.hpp"
+#include "graph/capture/variables.hpp"
 
 #include <set>
 #include <unordered_set>

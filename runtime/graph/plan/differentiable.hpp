@@ -3,7 +3,7 @@
 #pragma once
 
 #include "autograd/composite.hpp"
-#include "graph/executable.hpp"
+#include "graph/plan/executable.hpp"
 
 namespace tenon::graph {
 

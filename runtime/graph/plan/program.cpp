@@ -1,10 +1,10 @@
 // Program: a fused node through which no gradient flows, as work for its device's engine.
-#include "graph/program.hpp"
+#include "graph/plan/program.hpp"
 
 #include "core/error.hpp"
 #include "core/profile_scope.hpp"
-#include "graph/interpreter.hpp"
-#include "graph/kernels.hpp"
+#include "graph/ir/interpreter.hpp"
+#include "graph/ir/kernels.hpp"
 
 namespace tenon::graph {
 namespace {
@@ -12,7 +12,6 @@ namespace {
 using namespace core;
 using dispatch::Borrowed;
 using dispatch::span_of;
-using dispatch::Tensors;
 using dispatch::TensorSpan;
 
 /// As in "fused(multiply, tanh, add)".
@@ -20,8 +19,9 @@ std::string name_of(const Graph& body) {
   constexpr std::size_t most_named = 6;
   Names names;
   for (const Node& node : body.nodes) {
-    if (!is_broadcast(node) && std::ranges::count(names, node.op->name) == 0) {
-      names.emplace_back(node.op->name);
+    const char* const name = node.is_copy() ? "copy" : node.op->name;
+    if (!node.has(TENON_OP_BROADCAST) && std::ranges::count(names, name) == 0) {
+      names.emplace_back(name);
     }
   }
   if (names.size() > most_named) {
@@ -33,25 +33,26 @@ std::string name_of(const Graph& body) {
 
 }  // namespace
 
-Program::Program(const Node& fused)
+Program::Program(const Node& fused, std::size_t first)
     : body_(*fused.body),
       device_(*fused.device),
       name_(name_of(body_)),
       numbers_(body_.values.size()) {
   std::int32_t next = 0;
   for (const ValueId input : body_.inputs) numbers_[input] = next++;
+  if (first != 0) std::swap(numbers_[body_.inputs[0]], numbers_[body_.inputs[first]]);
   for (std::size_t id = 0; id < body_.values.size(); ++id) {
     if (!body_.values[id].constant.defined()) continue;
     constants_.push_back(body_.values[id].constant.raw());
     numbers_[id] = next++;
   }
   const Node& last = body_.nodes.back();
-  if (is_cast(last) || last.has(TENON_OP_ELEMENTWISE)) {
+  if (converts(last) || last.has(TENON_OP_ELEMENTWISE)) {
     add_steps(body_.nodes, body_.outputs);
     return;
   }
   reduction_ = &last;
-  reducer_ = *find_kernel(body_, last, takes_program);
+  reducer_ = *find_kernel(body_, last, [](const auto& kernel) { return (kernel.flags & TENON_KERNEL_TAKES_PROGRAM) != 0; });
   terms_ = core::describe(state(body_.placeholder(last.inputs.front())));
   add_steps({body_.nodes.data(), &last}, {last.inputs.data(), 1});
 }
@@ -66,8 +67,8 @@ void Program::add_steps(std::span<const Node> chain, std::span<const ValueId> ou
     dispatch::Steps::Operands given;
     for (const ValueId id : node.inputs) given.push_back({numbers_[id], body_.values[id].dtype});
     const DType dtype = body_.values[node.outputs.front()].dtype;
-    is_row_major_ = is_row_major_ || is_cast(node);
-    if (is_cast(node) || is_broadcast(node)) {
+    is_row_major_ = is_row_major_ || node.has(TENON_OP_CAST);
+    if (converts(node) || node.has(TENON_OP_BROADCAST)) {
       numbers_[node.outputs.front()] = steps.cast(given.front(), dtype).value;
     } else {
       const dispatch::Choice& choice =
@@ -77,7 +78,6 @@ void Program::add_steps(std::span<const Node> chain, std::span<const ValueId> ou
     }
   }
   for (const ValueId id : outputs) {
-    outputs_.push_back(&body_.values[id]);
     // Each output is a step's value of its own.
     const bool is_taken =
         numbers_[id] < inputs || std::ranges::count(output_numbers_, numbers_[id]) != 0;
@@ -86,21 +86,18 @@ void Program::add_steps(std::span<const Node> chain, std::span<const ValueId> ou
   }
 }
 
-void Program::run(TensorSpan inputs, TensorSpan spares, Tensors& results) const {
-  ProfileScope scope(*body_.runtime->raw(), name_.c_str(), device_);
-  Borrowed operands(inputs.begin(), inputs.end());
-  operands.insert(operands.end(), constants_.begin(), constants_.end());
-  about(name_, [&] {
-    if (reduction_ != nullptr) {
-      reduce(operands, results);
-    } else {
-      compute(operands, spares, results);
-    }
-  });
-  if (scope) scope.finish(span_of(operands), span_of(dispatch::borrow_all(results)));
+std::optional<Strides> Program::strides_for(TensorSpan operands) const {
+  if (is_row_major_ || reduces()) return {};
+  return dispatch::common_strides(operands, body_.values[body_.outputs.front()].shape());
 }
 
-TenonProgram Program::describe(const Borrowed& operands, TensorSpan outputs) const {
+void Program::run(TensorSpan operands, TensorSpan outputs) const {
+  ProfileScope scope(*body_.runtime->raw(), name_.c_str(), device_);
+  about(name_, [&] { reduces() ? reduce(operands, outputs) : compute(operands, outputs); });
+  scope.finish(operands, outputs);
+}
+
+TenonProgram Program::describe(TensorSpan operands, TensorSpan outputs) const {
   return {.size = sizeof(TenonProgram),
           .inputs = operands.data(),
           .input_count = operands.size(),
@@ -112,35 +109,18 @@ TenonProgram Program::describe(const Borrowed& operands, TensorSpan outputs) con
           .stream = nullptr};
 }
 
-void Program::compute(const Borrowed& operands, TensorSpan spares, Tensors& results) const {
-  const Extents shape = outputs_.front()->shape();
-  const std::optional<Strides> strides =
-      is_row_major_ ? std::nullopt : dispatch::common_strides(span_of(operands), shape);
-  for (std::size_t i = 0; i < outputs_.size(); ++i) {
-    TenonTensor* spare = i < spares.size() ? spares[i] : nullptr;
-    const bool fits = spare != nullptr && (strides ? equal(strides_of(*spare), extents(*strides))
-                                                   : state(spare).is_contiguous());
-    results.push_back(fits ? Tensor::share(spare)
-                           : allocate(*body_.runtime->raw(), device_, outputs_[i]->dtype, shape,
-                                      strides ? strides->data() : nullptr));
-  }
-  const Borrowed outputs = dispatch::borrow_all(results);
-  TenonProgram program = describe(operands, span_of(outputs));
-  program.stream = dispatch::enqueue(device_, span_of(operands), span_of(outputs));
+void Program::compute(TensorSpan operands, TensorSpan outputs) const {
+  TenonProgram program = describe(operands, outputs);
+  program.stream = dispatch::enqueue(device_, operands, outputs);
   check(device_.backend().run_program(device_.backend().state, &program));
 }
 
-void Program::reduce(const Borrowed& operands, Tensors& results) const {
+void Program::reduce(TensorSpan operands, TensorSpan outputs) const {
   Borrowed inputs{terms_.raw()};
   for (const ValueId id :
        std::span(reduction_->inputs.data(), reduction_->inputs.size()).subspan(1)) {
     inputs.push_back(id != absent ? operands[numbers_[id]] : nullptr);
   }
-  for (const ValueId id : reduction_->outputs) {
-    const Value& output = body_.values[id];
-    results.push_back(allocate(*body_.runtime->raw(), device_, output.dtype, output.shape()));
-  }
-  const Borrowed outputs = dispatch::borrow_all(results);
   TenonProgram program = describe(operands, {inputs.data(), 1});
   dispatch::Frame frame(*body_.runtime->raw(), *reduction_->op, device_, span_of(inputs),
                         reduction_->attribute_values().data());
@@ -149,14 +129,14 @@ void Program::reduce(const Borrowed& operands, Tensors& results) const {
   frame.output_count = outputs.size();
   frame.is_kernel = true;
   frame.program = &program;
-  frame.stream = program.stream = dispatch::enqueue(device_, span_of(operands), span_of(outputs));
+  frame.stream = program.stream = dispatch::enqueue(device_, operands, outputs);
   if (accepted(reducer_.kernel->run(reducer_.kernel->state, &frame))) return;
 
-  results.clear();
-  Tensors terms;
-  compute(operands, {}, terms);
-  inputs.front() = terms.front().raw();
-  call_op(body_, *reduction_, span_of(inputs), results);
+  const Tensor terms =
+      allocate(*body_.runtime->raw(), device_, terms_.dtype(), shape_of(state(terms_)));
+  inputs.front() = terms.raw();
+  compute(operands, {inputs.data(), 1});
+  call_op_into(body_, *reduction_, span_of(inputs), outputs);
 }
 
 }  // namespace tenon::graph

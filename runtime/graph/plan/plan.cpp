@@ -1,0 +1,150 @@
+// Plan: a schedule that any number of threads can run.
+#include "graph/plan/plan.hpp"
+
+#include "core/error.hpp"
+#include "core/profile_scope.hpp"
+#include "dispatch/copy.hpp"
+#include "graph/ir/interpreter.hpp"
+#include "graph/plan/differentiable.hpp"
+
+namespace tenon::graph {
+
+using namespace core;
+using dispatch::Tensors;
+using dispatch::TensorSpan;
+
+Plan::Plan(std::shared_ptr<const Graph> graph, TensorSpan inputs)
+    : graph_(std::move(graph)), runtime_(*graph_->runtime->raw()), schedule_(bind(*graph_, inputs)) {
+  place_buffers(schedule_);
+}
+
+std::size_t Plan::footprint() const {
+  // A slot has an outline with its storage, and a tensor in a workspace.
+  constexpr std::size_t per_slot = sizeof(Slot) + sizeof(Storage) + (3 * sizeof(TensorState));
+  return graph_->footprint() + (schedule_.slots.size() * per_slot) +
+         (schedule_.steps.size() * (sizeof(Step) + sizeof(Program)));
+}
+
+std::unique_ptr<Workspace> Plan::take_workspace() const {
+  std::unique_lock lock(mutex_);
+  if (idle_.empty()) {
+    lock.unlock();
+    return std::make_unique<Workspace>(schedule_);
+  }
+  std::unique_ptr<Workspace> workspace = std::move(idle_.back());
+  idle_.pop_back();
+  return workspace;
+}
+
+Tensors Plan::run(TensorSpan inputs) const {
+  std::unique_ptr<Workspace> workspace = take_workspace();
+  workspace->start(runtime_, inputs);
+  const bool records = thread_state.grad_enabled;
+  const Override off(thread_state.grad_enabled, false);
+  const std::uint8_t* const stop_flag = thread_state.stop_flag;
+  for (const Step& step : schedule_.steps) {
+    if (stop_flag != nullptr && __atomic_load_n(stop_flag, __ATOMIC_RELAXED) != 0) {
+      fail(ErrorCode::stopped, "the run was stopped; what it had written by then stays");
+    }
+    for (const SlotId id : step.allocates) {
+      const TensorState& like = state(schedule_.slots[id].layout);
+      workspace->hold(id, allocate(runtime_, *like.place, like.type(), shape_of(like),
+                                   like.is_contiguous() ? nullptr : like.strides));
+    }
+    run_step(step, *workspace, records);
+    for (const SlotId id : step.releases) workspace->hold(id, {});
+  }
+  Tensors results;
+  for (const SlotId id : schedule_.outputs) results.push_back(Tensor::share((*workspace)[id]));
+  if (workspace->finish()) {
+    const std::scoped_lock lock(mutex_);
+    // Without memory for the list, it is just not kept: the writes have been made.
+    tenon_error_free(guard([&] { idle_.push_back(std::move(workspace)); }));
+  }
+  return results;
+}
+
+void Plan::run_step(const Step& step, Workspace& tensors, bool records) const {
+  TenonTensor** room = tensors.room();
+  const TensorSpan inputs = tensors.gather(step.inputs, room);
+  const TensorSpan outputs = tensors.gather(step.outputs, room);
+  switch (step.kind) {
+    case Step::Kind::kernel:
+      return run_kernel(step, inputs, outputs, tensors.gather(step.epilogue_operands, room));
+    case Step::Kind::program: return run_program(step, inputs, tensors);
+    case Step::Kind::copy:
+      return about("copy", [&] { dispatch::copy(state(outputs.front()), state(inputs.front())); });
+    case Step::Kind::view: {
+      const Slot& slot = schedule_.slots[step.outputs.front()];
+      const TensorState& like = state(slot.layout);
+      return tensors.hold(step.outputs.front(), view(state(inputs.front()), like.type(), shape_of(like), like.strides, slot.byte_offset));
+    }
+    case Step::Kind::call:
+    case Step::Kind::recorded_program: break;
+  }
+  const Override recording(thread_state.grad_enabled, records);
+  if (step.node->writes()) return call_op_into(*graph_, *step.node, inputs, outputs);
+  Tensors results;
+  if (step.differentiable != nullptr) {
+    step.differentiable->run(inputs, results);
+  } else {
+    call_op(*graph_, *step.node, inputs, results);
+  }
+  for (std::size_t i = 0; i < results.size(); ++i) tensors.hold(step.outputs[i], std::move(results[i]));
+}
+
+void Plan::run_kernel(const Step& step, TensorSpan inputs, TensorSpan outputs,
+                      TensorSpan epilogue_operands) const {
+  const Node& node = *step.node;
+  const dispatch::KernelRecord& kernel = *step.choice.kernel;
+  {
+    ProfileScope scope(runtime_, step.program != nullptr ? step.name.c_str() : node.op->name, *node.device);
+    dispatch::Frame frame(runtime_, *node.op, *node.device, inputs, node.attribute_values().data());
+    frame.show_as(*step.choice.version);
+    frame.outputs = outputs.data();
+    frame.output_count = outputs.size();
+    frame.is_kernel = true;
+    frame.stream = dispatch::enqueue(*node.device, inputs, outputs);
+    TenonProgram epilogue;
+    if (step.program != nullptr) {
+      epilogue = step.program->describe(epilogue_operands, outputs);
+      epilogue.stream = dispatch::enqueue(*node.device, epilogue_operands, {});
+      frame.epilogue = &epilogue;
+    }
+    TenonError* const error = kernel.run(kernel.state, &frame);
+    if (error == nullptr || about(node.op->name, [&] { return accepted(error); })) {
+      return scope.finish(inputs, outputs);
+    }
+  }
+  call_op_into(*graph_, node, inputs, outputs);
+  if (step.program != nullptr) step.program->run(epilogue_operands, outputs);
+}
+
+void Plan::run_program(const Step& step, TensorSpan operands, Workspace& tensors) const {
+  const Node& node = *step.node;
+  const auto new_output = [&](std::size_t i) {
+    const Value& form = graph_->values[node.outputs[i]];
+    const std::optional<Strides> strides = step.program->strides_for(operands);
+    return allocate(runtime_, *form.device, form.dtype, form.shape(), strides ? strides->data() : nullptr);
+  };
+  dispatch::Borrowed outputs;
+  // Targets that an operand overlaps get their values through new tensors.
+  boost::container::small_vector<std::pair<TenonTensor*, Tensor>, 1> detours;
+  for (std::size_t i = 0; i < step.outputs.size(); ++i) {
+    const SlotId id = step.outputs[i];
+    const bool is_target = node.writes() && node.targets[i] != absent;
+    if (!is_target && schedule_.slots[id].kind == Slot::Kind::returned) tensors.hold(id, new_output(i));
+    TenonTensor* const output = outputs.emplace_back(tensors[id]);
+    if (!is_target) continue;
+    about("copy", [&] { check_writable(state(output)); });
+    state(output).storage->note_write();
+    const auto clashes = [&](const TenonTensor* x) { return may_overlap(*x, *output) && !coincide(*x, *output); };
+    if (std::ranges::any_of(operands, clashes)) {
+      outputs.back() = detours.emplace_back(output, new_output(i)).second.raw();
+    }
+  }
+  step.program->run(operands, dispatch::span_of(outputs));
+  for (const auto& [target, values] : detours) dispatch::copy(state(target), state(values));
+}
+
+}  // namespace tenon::graph

@@ -1,0 +1,65 @@
+// Workspace: the tensors of one run of a plan. It serves run after run, one at a time.
+#include "graph/plan/workspace.hpp"
+
+namespace tenon::graph {
+
+using namespace core;
+
+// The arenas follow the slots.
+Workspace::Workspace(const Schedule& schedule)
+    : schedule_(schedule),
+      tensors_(schedule.slots.size() + schedule.arenas.size()),
+      held_(tensors_.size()) {
+  for (SlotId id = 0; id < schedule.slots.size(); ++id) {
+    const Slot& slot = schedule.slots[id];
+    if (slot.kind == Slot::Kind::constant) tensors_[id] = slot.layout.raw();
+    if (!schedule.is_prebuilt(id)) continue;
+    const Slot& base = schedule.slots[slot.base];
+    const bool is_input = base.kind == Slot::Kind::input;
+    prebuilt_.push_back({describe(state(slot.layout), slot.layout.raw()->strides),
+                         is_input ? slot.base : schedule.slots.size() + base.arena,
+                         base.arena_offset + slot.byte_offset});
+    tensors_[id] = prebuilt_.back().tensor.raw();
+  }
+  std::size_t most = 0;
+  for (const Step& step : schedule.steps) {
+    most = std::max(most, step.inputs.size() + step.outputs.size() + step.epilogue_operands.size());
+  }
+  room_.resize(most);
+}
+
+void Workspace::start(TenonRuntime& runtime, dispatch::TensorSpan inputs) {
+  std::ranges::copy(inputs, tensors_.begin());
+  for (auto id = static_cast<SlotId>(schedule_.slots.size()); const Arena& arena : schedule_.arenas) {
+    hold(id++, allocate(runtime, *arena.device, DType::uint8, {&arena.bytes, 1}));
+  }
+  constexpr std::uint64_t protections = TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;
+  for (const auto& [tensor, source, byte_offset] : prebuilt_) {
+    const TensorState& memory = state(tensors_[source]);
+    TensorState& own = state(tensor);
+    own.data = static_cast<std::byte*>(memory.data) + byte_offset;
+    own.storage = memory.storage;
+    own.flags = (own.flags & ~protections) | (memory.flags & protections);
+  }
+}
+
+bool Workspace::finish() noexcept {
+  bool is_whole = true;
+  for (Prebuilt& prebuilt : prebuilt_) {
+    if (!prebuilt.tensor.defined()) continue;
+    TensorState& own = state(prebuilt.tensor);
+    if (own.references.unique()) [[likely]] {
+      own.storage = nullptr;
+      continue;
+    }
+    // A kernel has kept it, so it becomes an ordinary view.
+    own.storage->references.add();
+    prebuilt.tensor = {};
+    is_whole = false;
+  }
+  for (SlotId id : schedule_.outputs) held_[id] = {};
+  std::fill(held_.begin() + std::ssize(schedule_.slots), held_.end(), Tensor());
+  return is_whole;
+}
+
+}  // namespace tenon::graph

@@ -1,0 +1,38 @@
+// The passes that find what no output needs: whole nodes, and the recording of gradients.
+#include <ranges>
+
+#include "graph/simplify/passes.hpp"
+
+namespace tenon::graph {
+
+void remove_dead(Graph& graph) {
+  std::vector<std::uint32_t> uses = count_uses(graph);
+  std::vector<Node> live;
+  for (; !graph.nodes.empty(); graph.nodes.pop_back()) {
+    Node& node = graph.nodes.back();
+    if (node.has(TENON_OP_EFFECTS) || node.writes() ||
+        std::ranges::any_of(node.outputs, [&](ValueId id) { return uses[id] != 0; })) {
+      live.push_back(std::move(node));
+      continue;
+    }
+    node.for_each_operand([&](ValueId id) { --uses[id]; });
+  }
+  std::ranges::reverse(live);
+  graph.nodes = std::move(live);
+  for (std::size_t id = 0; id < uses.size(); ++id) {
+    if (uses[id] == 0) graph.values[id].constant = {};
+  }
+}
+
+void detach_unreached(Graph& graph) {
+  std::vector<bool> is_reached(graph.values.size());
+  for (const ValueId id : graph.outputs) is_reached[id] = true;
+  for (Node& node : std::views::reverse(graph.nodes)) {
+    // A write must still find out that its operand needs a gradient, and fail.
+    node.detached = node.detached || (!node.writes() && std::ranges::none_of(node.outputs, [&](ValueId id) { return is_reached[id]; }));
+    if (node.detached || node.has(TENON_OP_STOPS_GRADIENT)) continue;
+    node.for_each_operand([&](ValueId id) { is_reached[id] = true; });
+  }
+}
+
+}  // namespace tenon::graph

@@ -1,0 +1,24 @@
+// The passes that remove work. Each takes about linear time, and none drops, merges or reorders an
+// op with effects, or changes what a read sees of the writes.
+#pragma once
+
+#include "graph/ir/aliases.hpp"
+
+namespace tenon::graph {
+
+/// Removes the nodes and constants on which no output, effect or write depends.
+void remove_dead(Graph& graph);
+
+/// Detaches the nodes from which no gradient could reach an output.
+void detach_unreached(Graph& graph);
+
+/// Turns each write into a value that nothing else views into a new value.
+void rename_private_writes(Graph& graph, const Overlaps& overlaps);
+
+/// Merges equal numbers, and equal calls on the same values.
+void merge_repeats(Graph& graph, const Aliases& aliases);
+
+/// Computes the values that depend on constants alone, unless they are far larger than those.
+void fold_constants(Graph& graph, const Aliases& aliases);
+
+}  // namespace tenon::graph
