@@ -22,7 +22,7 @@ template <class Body>
     body();
   } catch (const Error& error) {
     std::cerr << error.what() << '\n';
-    std::exit(0);
+    std::_Exit(0);  // Open MPI's own leaks would fail a sanitized run.
   }
   std::exit(1);
 }

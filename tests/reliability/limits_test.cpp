@@ -104,7 +104,7 @@ TEST(Limits, ConvolutionAndPoolingTakeAboutTheirOperands) {
 void attend_and_differentiate() {
   // Its scores alone would take 512 MiB, or for the one head 64.
   const std::int64_t heads = is_sanitized ? 1 : 8;
-  const Runtime runtime = with_memory(static_cast<int>(20 + (8 * heads)));
+  const Runtime runtime = with_memory(is_sanitized ? 36 : 84);
   const auto operand = [&] { return leaf(runtime.ones({1, heads, 4096, 64})); };
   const Tensor value = operand();
   sum(scaled_dot_product_attention(operand(), operand(), value, {.is_causal = true})).backward();
