@@ -66,8 +66,7 @@ struct Models {
     };
     const auto make = [&]() -> Model {
       if (name == "resnet18") return classify::resnet18(weights);
-      return
-          [model = embed::Model(weights)](const Tensor& ids) { return model.embed(ids, ids >= 0); };
+      return [model = embed::minilm(weights)](const Tensor& ids) { return model(ids, ids >= 0); };
     };
     if (name == "minilm") {
       for (const MiniLmWeight& weight : random_minilm_weights()) add(weight.name, weight);

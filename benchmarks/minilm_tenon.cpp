@@ -12,11 +12,11 @@ MiniLm make_minilm(std::span<MiniLmWeight> weights) {
   NamedTensors named;
   named.reserve(weights.size());
   for (const auto& [name, shape, values] : weights) {
-    named.push_back({name, reshape(runtime().asarray(values), shape)});
+    named.push_back({name, freeze(reshape(runtime().asarray(values), shape))});
   }
-  return [model = embed::Model(named)](std::span<std::int64_t> all_ids, std::int64_t texts) {
+  return [model = embed::minilm(named)](std::span<std::int64_t> all_ids, std::int64_t texts) {
     const Tensor ids = reshape(runtime().asarray(all_ids), {texts, -1});
-    const Tensor vectors = model.embed(ids, ids >= 0);
+    const Tensor vectors = model(ids, ids >= 0);
     const auto* const first = vectors.data<const float>();
     return std::vector(first, first + vectors.size());
   };

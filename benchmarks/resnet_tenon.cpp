@@ -11,7 +11,7 @@ ResNet make_resnet(ResNetWeights& weights) {
   NamedTensors named;
   named.reserve(weights.size());
   for (const auto& [name, weight] : weights) {
-    named.push_back({name, reshape(runtime().asarray(weight.values), weight.shape)});
+    named.push_back({name, freeze(reshape(runtime().asarray(weight.values), weight.shape))});
   }
   return [network = classify::resnet18(named)](std::span<float> image) {
     return network(runtime().wrap(image, {1, 3, 224, 224})).to_vector<float>();

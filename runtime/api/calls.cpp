@@ -23,7 +23,8 @@ void record(const dispatch::Call& call, Tensors& results) {
 void refuse_recorded_write(const dispatch::Call& call) {
   const bool target_requires_grad = std::ranges::any_of(
       call.targets(), [](TenonTensor* target) { return state(target).requires_grad(); });
-  if (!thread_state.grad_enabled || !(target_requires_grad || call.any_input_requires_grad())) return;
+  if (!thread_state.grad_enabled || !(target_requires_grad || call.any_input_requires_grad()))
+    return;
   fail(ErrorCode::gradient,
        "{} needs a gradient, and writes are not recorded; use the form of {} that returns a new "
        "tensor, or write inside a NoGradScope",

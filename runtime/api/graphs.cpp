@@ -95,7 +95,8 @@ TenonError* tenon_graph_load(TenonRuntime* runtime, const char* path,
     const auto given =
         options != nullptr ? read_sized(options, "options") : TenonGraphLoadOptions{};
     DeviceState& place = required(runtime, "runtime").device(given.device);
-    auto [capture, names, metadata] = graph::file::load(Runtime::share(runtime), path, place, given.map != 0);
+    auto [capture, names, metadata] =
+        graph::file::load(Runtime::share(runtime), path, place, given.map != 0);
     if (given.frozen != 0 || given.map != 0) {
       capture.freeze_parameters();
       names.parameters.clear();

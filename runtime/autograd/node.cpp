@@ -51,7 +51,9 @@ void add_to(Tensor& sum, const Tensor& gradient) {
 Node::Node(const dispatch::OpRecord* op) noexcept
     : sequence_(next_sequence.fetch_add(1, std::memory_order_relaxed)), op_(op) {}
 
-Leaf::Leaf(const TensorState& tensor) : Node(nullptr), is_placeholder_(tensor.is_placeholder) { outputs.push_back({describe(tensor)}); }
+Leaf::Leaf(const TensorState& tensor) : Node(nullptr), is_placeholder_(tensor.is_placeholder) {
+  outputs.push_back({describe(tensor)});
+}
 
 Tensor Leaf::gradient() const {
   const std::scoped_lock lock(*leaf_mutex);

@@ -63,7 +63,8 @@ inline Tensor alias(const TensorState& base) {
 /// `base` itself if it has the shape, or else a view that repeats it.
 Tensor broadcast(TensorState& base, Extents shape);
 
-/// The shape, dtype and device alone, by default row-major. It keeps neither the memory nor the runtime alive.
+/// The shape, dtype and device alone, by default row-major. It keeps neither the memory nor the
+/// runtime alive.
 Tensor describe(const TensorState& base, const std::int64_t* strides = nullptr);
 
 /// Fails if the tensor is read-only or overlaps itself.

@@ -52,7 +52,8 @@ OpRecord::OpRecord(const TenonOp& op, std::string_view plugin_name)
   core::about(name, [&] {
     check_flags(flags, TENON_OP_ELEMENTWISE | TENON_OP_FLOATING | TENON_OP_PREDICATE |
                            TENON_OP_EFFECTS | TENON_OP_REAL_VALUED | TENON_OP_KEEPS_NUMBERS |
-                           TENON_OP_NEEDS_ALL_DIGITS | TENON_OP_VIEW | TENON_OP_BROADCAST | TENON_OP_CAST | TENON_OP_STOPS_GRADIENT);
+                           TENON_OP_NEEDS_ALL_DIGITS | TENON_OP_VIEW | TENON_OP_BROADCAST |
+                           TENON_OP_CAST | TENON_OP_STOPS_GRADIENT);
     read_inputs();
     read_attributes();
     read_rules();
@@ -69,10 +70,11 @@ void OpRecord::check_view_or_cast() const {
   if (has(TENON_OP_BROADCAST | TENON_OP_STOPS_GRADIENT) && !has(TENON_OP_VIEW)) {
     fail(ErrorCode::plugin, "a broadcast or a stop for gradients must be a view");
   }
-  if (has(TENON_OP_VIEW | TENON_OP_CAST) &&
-      (input_count != 1 || list_ || !is_defined() || has(TENON_OP_ELEMENTWISE | TENON_OP_EFFECTS))) {
+  if (has(TENON_OP_VIEW | TENON_OP_CAST) && (input_count != 1 || list_ || !is_defined() ||
+                                             has(TENON_OP_ELEMENTWISE | TENON_OP_EFFECTS))) {
     fail(ErrorCode::plugin,
-         "a view or a cast has one input and a definition, and is neither elementwise nor has effects");
+         "a view or a cast has one input and a definition, and is neither elementwise nor has "
+         "effects");
   }
 }
 
@@ -247,7 +249,8 @@ KernelRecord::KernelRecord(const TenonKernel& kernel, std::string_view plugin_na
       op_name(kernel.op),
       device(core::device_of_type(kernel.device_type)),
       plugin(plugin_name) {
-  check_flags(flags, TENON_KERNEL_CONTIGUOUS | TENON_KERNEL_TAKES_PROGRAM | TENON_KERNEL_TAKES_EPILOGUE);
+  check_flags(flags,
+              TENON_KERNEL_CONTIGUOUS | TENON_KERNEL_TAKES_PROGRAM | TENON_KERNEL_TAKES_EPILOGUE);
   if (std::ranges::count(std::array{run != nullptr, tile != nullptr, source != nullptr}, true) !=
       1) {
     fail(ErrorCode::plugin, "{}: a kernel has one of `run`, `tile` and `source`", op);

@@ -27,7 +27,8 @@ Tensors Function::run(TensorSpan arguments) const {
   for (const Tensor& parameter : parameters_) inputs.push_back(parameter.raw());
   Tensors gradients;
   for (const auto& leaf : gradients_read_) {
-    inputs.push_back(&checked_tensor(gradients.emplace_back(as_leaf(leaf).gradient()).raw(), "a leaf's gradient"));
+    inputs.push_back(&checked_tensor(gradients.emplace_back(as_leaf(leaf).gradient()).raw(),
+                                     "a leaf's gradient"));
   }
   if (variables_.follows_write && thread_state.tracer == nullptr &&
       executable_.writes_overlapping(dispatch::span_of(inputs))) {
@@ -53,7 +54,8 @@ void Function::change_gradients(Tensors& results) const {
     if (kind == GradientChange::Kind::add) {
       as_leaf(leaf).accumulate(std::move(gradient));
     } else {
-      as_leaf(leaf).set_gradient(gradient.defined() ? autograd::exclusive(std::move(gradient)) : gradient);
+      as_leaf(leaf).set_gradient(gradient.defined() ? autograd::exclusive(std::move(gradient))
+                                                    : gradient);
     }
   }
 }

@@ -3,8 +3,8 @@
 
 #include <tenon/c/compile.h>
 
-#include "graph/plan/executable.hpp"
 #include "graph/capture/tracer.hpp"
+#include "graph/plan/executable.hpp"
 
 namespace tenon::graph {
 

@@ -137,7 +137,8 @@ class Listing {
       results.push_back(terms[output].text);
       forms.push_back(form_text(graph.values[output]));
     }
-    line.statement = text("{} = {}({})", join(results), node.is_copy() ? "copy" : node.op->name, join(arguments));
+    line.statement = text("{} = {}({})", join(results), node.is_copy() ? "copy" : node.op->name,
+                          join(arguments));
     line.forms = join(forms);
     lines_.push_back(std::move(line));
   }

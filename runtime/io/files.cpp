@@ -72,7 +72,8 @@ Runtime to_runtime(TenonRuntime* runtime) { return Runtime::share(given(runtime,
 
 LoadOptions to_options(const TenonLoadOptions* theirs) {
   const TenonLoadOptions raw = widened(theirs);
-  LoadOptions options{.map = raw.map != 0, .allow_overflow = raw.allow_overflow != 0, .frozen = raw.frozen != 0};
+  LoadOptions options{
+      .map = raw.map != 0, .allow_overflow = raw.allow_overflow != 0, .frozen = raw.frozen != 0};
   if (raw.dtype != nullptr) options.dtype = known_dtype(*raw.dtype);
   if (raw.device != nullptr) options.device = Device(*raw.device);
   return options;

@@ -154,10 +154,11 @@ void register_manipulation(Registry& registry) {
       .input("x")
       .input("updates")
       .attribute("add", false)
-      .define([](const Context& context, const Tensor& x, const Tensor& update, std::int64_t axis, Bound start, Bound stop,
-                 std::int64_t step, bool adds) {
+      .define([](const Context& context, const Tensor& x, const Tensor& update, std::int64_t axis,
+                 Bound start, Bound stop, std::int64_t step, bool adds) {
         check_update(x.dtype(), update.dtype());
-        Tensor result = lies_on_target(x, context) ? Tensor::share(context.raw()->outputs[0]) : clone(x);
+        Tensor result =
+            lies_on_target(x, context) ? Tensor::share(context.raw()->outputs[0]) : clone(x);
         const Tensor part = slice(result, axis, {start, stop, step});
         if (adds) {
           part += update;

@@ -4,12 +4,17 @@ import random
 
 import pytest
 from random_graphs import DIFFERENTIABLE_MIXES, MIXES, check_gradients, check_results
+from random_writes import check_writes
 
 
 @pytest.mark.parametrize(
     ("check", "mixes"),
-    [(check_results, MIXES), (check_gradients, DIFFERENTIABLE_MIXES)],
-    ids=["results", "gradients"],
+    [
+        (check_results, MIXES),
+        (check_gradients, DIFFERENTIABLE_MIXES),
+        (check_writes, [False, True]),
+    ],
+    ids=["results", "gradients", "writes"],
 )
 def test_compiled_and_eager_agree(gpu, check, mixes, request, pytestconfig):
     draws = random.Random(f"{pytestconfig.getoption('--seed')} {request.node.name}")

@@ -1,10 +1,11 @@
-tenon_add_tests(compile_tests capture_test.cpp compiled_gradients_test.cpp)
+tenon_add_tests(compile_tests capture_test.cpp compiled_gradients_test.cpp
+  constants_test.cpp plans_test.cpp training_test.cpp)
 
 # The passes are no part of the ABI, so this program holds all of libtenon's code. It has that
 # library's soname and exports, and so stands in for it when the CPU plugin is loaded.
 find_package(Boost CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
-tenon_add_test_program(passes_tests passes_test.cpp)
+tenon_add_test_program(passes_tests passes_test.cpp schedule_test.cpp)
 target_sources(passes_tests PRIVATE $<TARGET_OBJECTS:tenon_sdk>)
 get_target_property(libraries tenon_sdk LINK_LIBRARIES)
 target_link_libraries(passes_tests PRIVATE ${libraries})

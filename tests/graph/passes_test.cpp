@@ -1,73 +1,8 @@
 // Each pass over a graph, on its own.
-#include "graph/passes.hpp"
-
-#include <gtest/gtest.h>
-
-#include <tenon/compile.hpp>
-#include <tenon/plugin.hpp>
-
-#include "graph/function.hpp"
+#include "stages.hpp"
 
 namespace tenon::graph {
 namespace {
-
-using Tensors = std::vector<Tensor>;
-
-/// The ops in order, with the bodies of fused nodes in brackets.
-std::string ops_of(const Graph& graph) {
-  std::string text;
-  for (const Node& node : graph.nodes) {
-    if (!text.empty()) text += ' ';
-    text += node.body != nullptr ? "[" + ops_of(*node.body) + "]" : node.op->name;
-  }
-  return text;
-}
-
-class Passes : public testing::Test {
- protected:
-  Passes() {
-    runtime.load_plugin(CPU_PLUGIN);
-    add_plugin(runtime, "acme", [](Registry& registry) {
-      const auto soft = [](Tensor x) { return log1p(exp(x)); };
-      registry.op("acme.composed", "").input("x").define(soft);
-      registry.op("acme.ruled", "")
-          .input("x")
-          .elementwise()
-          .define(soft)
-          .gradient([](Tensor grad, Tensor x) { return grad * sigmoid(x); });
-      registry.op("acme.scalar", "").input("x").scalar([](float x) { return x + 1; });
-      registry.op("acme.noisy", "").input("x").elementwise().effects().define(soft);
-    });
-    matrix = runtime.ones({4, 3});
-    row = runtime.ones({3});
-  }
-
-  template <class Body, class... Arguments>
-  static Graph captured(Body body, const Arguments&... arguments) {
-    detail::FunctionCall call(body, arguments...);
-    return capture(call.raw()).graph;
-  }
-
-  /// What a pass makes of a function of `matrix` and `row`.
-  template <class Pass, class Body>
-  [[nodiscard]] std::string after(const Pass& pass, Body body) const {
-    Graph graph = captured(body, matrix, row);
-    pass(graph);
-    return ops_of(graph);
-  }
-
-  static void inline_plainly(Graph& graph) { inline_definitions(graph, Needs(2, false)); }
-  static void inline_for_gradients(Graph& graph) { inline_definitions(graph, Needs(2, true)); }
-  static void fuse_plainly(Graph& graph) {
-    for (Node& node : graph.nodes) node.detached = true;
-    fuse(graph);
-  }
-  static Tensor acme(const std::string& op, const Tensor& x) { return call("acme." + op, {x})[0]; }
-
-  Runtime runtime;
-  Tensor matrix;
-  Tensor row;
-};
 
 TEST_F(Passes, CaptureKeepsAnOpWholeUnlessABackwardPassLooksInside) {
   matrix.set_requires_grad(true);
@@ -87,7 +22,7 @@ TEST_F(Passes, DeadWorkGoesButEffectsStay) {
 }
 
 TEST_F(Passes, RepeatedWorkIsMerged) {
-  EXPECT_EQ(after(merge_repeats, [](Tensor x, Tensor) { return sin(x * 2) + sin(x * 2); }),
+  EXPECT_EQ(after(merge, [](Tensor x, Tensor) { return sin(x * 2) + sin(x * 2); }),
             "multiply sin add");
 }
 
@@ -98,12 +33,12 @@ TEST_F(Passes, CallsThatDifferOrHaveEffectsAreNotMerged) {
     results.push_back(sum(x, 0));
     return results;
   };
-  EXPECT_EQ(after(merge_repeats, body), "multiply multiply sum sum acme.noisy acme.noisy sum");
+  EXPECT_EQ(after(merge, body), "multiply multiply sum sum acme.noisy acme.noisy sum");
 }
 
 TEST_F(Passes, SmallConstantsAreFolded) {
   Graph graph = captured([&](Tensor x) { return x + (runtime.arange(3) * 2); }, row);
-  fold_constants(graph);
+  fold(graph);
   ASSERT_EQ(ops_of(graph), "add");
   EXPECT_EQ(graph.values[graph.nodes[0].inputs[1]].constant.to_vector<int>(),
             (std::vector{0, 2, 4}));
@@ -113,7 +48,7 @@ TEST_F(Passes, LargeRandomAndClosedOverValuesAreNotFolded) {
   const auto body = [&](Tensor, Tensor) {
     return Tensors{runtime.arange(1 << 20), uniform(runtime, {3}), exp(row)};
   };
-  EXPECT_EQ(after(fold_constants, body), "arange uniform exp");
+  EXPECT_EQ(after(fold, body), "arange uniform exp");
 }
 
 TEST_F(Passes, DefinitionsAreInlinedWhereNoKernelServes) {
@@ -170,14 +105,57 @@ TEST_F(Passes, FusionKeepsEffectsInOrder) {
   EXPECT_EQ(after(fuse_plainly, body), "[exp] acme.noisy uniform [multiply add]");
 }
 
-TEST_F(Passes, BuffersAreReleasedAtTheirLastUseAndReused) {
-  Graph graph = captured([](Tensor x) { return tanh(cumulative_sum(x, 0)) * x; }, matrix);
-  fuse_plainly(graph);
-  plan_buffers(graph);
-  ASSERT_EQ(ops_of(graph), "cumulative_sum [tanh multiply]");
-  EXPECT_TRUE(graph.nodes[0].releases.empty());
-  EXPECT_EQ(graph.nodes[1].releases, graph.nodes[0].outputs);
-  EXPECT_EQ(graph.nodes[1].reuses, graph.nodes[0].outputs);
+TEST_F(Passes, WhatComesFromALargeConstantIsFolded) {
+  const Tensor weights = freeze(runtime.ones({1 << 17}));
+  EXPECT_EQ(after(fold, [&](Tensor, Tensor) { return sqrt(flip(weights) * 2); }), "");
+  EXPECT_EQ(after(fold, [&](Tensor, Tensor) { return broadcast_to(weights, {2, 1 << 17}) * 2; }),
+            "broadcast_to multiply");
+}
+
+TEST_F(Passes, NothingIsMergedAcrossAWriteOrFoldedIfItIsWritten) {
+  const auto body = [&](Tensor x, Tensor y) {
+    const Tensor before = sum(x);
+    const Tensor zeros = runtime.zeros({3});
+    copy(x[0], y);
+    copy(zeros[0], y[0]);
+    return Tensors{before, sum(x), sum(x), zeros, runtime.zeros({3})};
+  };
+  EXPECT_EQ(after(optimize_plainly, body), "sum full select copy! select select copy! sum");
+}
+
+TEST_F(Passes, AWriteIntoAPrivateValueBecomesPartOfItsChain) {
+  const auto body = [](Tensor x, Tensor y) {
+    const Tensor total = exp(x);
+    total += y;
+    total *= 2;
+    return total;
+  };
+  EXPECT_EQ(after(optimize_plainly, body), "[exp add multiply]");
+}
+
+TEST_F(Passes, WritesShareAPassWithWhatTheyReadButNotWithWhatReadsThem) {
+  const auto body = [&](Tensor x, Tensor) {
+    const Tensor next = x * matrix;
+    copy(matrix, x + 1);
+    copy(x, next);
+    return exp(x);
+  };
+  EXPECT_EQ(after(optimize_plainly, body), "[multiply add copy copy]! [exp]");
+}
+
+TEST_F(Passes, AKernelFillsItsTargetItself) {
+  const Tensor position = runtime.asarray({2});
+  EXPECT_TRUE(after(optimize_plainly, [&](Tensor x, Tensor y) {
+                copy(x[position], y);
+              }).ends_with(" scatter!"));
+}
+
+TEST_F(Passes, WorkFromWhichNoGradientReachesAResultIsNotRecorded) {
+  Graph graph = captured([](Tensor x) { return std::pair(exp(x).detach(), sin(x)); }, matrix);
+  detach_unreached(graph);
+  ASSERT_EQ(ops_of(graph), "exp detach sin");
+  EXPECT_TRUE(graph.nodes[0].detached);
+  EXPECT_FALSE(graph.nodes[2].detached);
 }
 
 TEST_F(Passes, AnAdamUpdateIsOnePassOverMemory) {

@@ -282,6 +282,10 @@ class Runtime:
         arguments = self._arguments(op, inputs, attributes)
         self.library.call("call_into", arguments, handles, c.c_size_t(len(targets)))
 
+    def freeze(self, x):
+        x = self.wrap(x)
+        return self.tensor(self.library.result(Handle, "tensor_freeze", x.handle), x)
+
     def leaf(self, x):
         """A tensor that asks for a gradient."""
         tensor = self.wrap(x)

@@ -17,6 +17,7 @@ from random_graphs import (
     needs_gradient,
     recording,
 )
+from random_writes import check_writes
 
 DATA_DEPENDENT = {"take_masked", "nonzero", "repeat"} | {
     f"unique_{kind}" for kind in ("all", "counts", "inverse", "values")
@@ -35,6 +36,13 @@ def test_random_graphs_give_the_eager_results(default_runtime, mix):
 def test_random_graphs_give_the_eager_gradients(default_runtime, mix):
     for seed in range(100):
         check_gradients(default_runtime, seed, mix)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("records", [False, True])
+def test_random_writes_have_the_eager_effects(default_runtime, records):
+    for seed in range(400):
+        check_writes(default_runtime, seed, records)
 
 
 @pytest.mark.cpu_only
@@ -131,3 +139,11 @@ def test_every_op_is_captured_with_its_gradient(default_runtime, dtype):
                 refused.add(op["name"])
     assert tried > 150
     assert refused <= DATA_DEPENDENT
+
+
+def test_contiguous_copies_only_what_is_not(default_runtime):
+    x = np.arange(6.0).reshape(2, 3)
+    for given, is_shared in ((x, True), (x.T, False)):
+        y = default_runtime.call("contiguous", given).numpy()
+        assert (y.flags.c_contiguous, np.shares_memory(x, y)) == (True, is_shared)
+        np.testing.assert_array_equal(y, given)

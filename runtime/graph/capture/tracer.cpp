@@ -94,7 +94,8 @@ void Tracer::sort_closed_over(Capture& capture) {
       Node& renewal = renewals.emplace_back(graph_.copy_node(id, id));
       std::swap(renewal.inputs, renewal.outputs);
       graph_.values[renewal.inputs.front()].set_constant(tensor);
-    } else if (!is_named && !is_written && (origin == Origin::constant || is_frozen || is_private(tensor))) {
+    } else if (!is_named && !is_written &&
+               (origin == Origin::constant || is_frozen || is_private(tensor))) {
       graph_.values[id].set_constant(tensor);
       if (is_frozen) conditions_.add_history(tensor);
     } else {

@@ -6,9 +6,9 @@
 #include <unordered_set>
 
 #include "dispatch/call.hpp"
-#include "graph/ir/graph.hpp"
 #include "graph/capture/conditions.hpp"
 #include "graph/capture/variables.hpp"
+#include "graph/ir/graph.hpp"
 
 namespace tenon::graph {
 

@@ -69,9 +69,11 @@ void Tracer::emit(Node node, Tensors& results) {
   for (Tensor& result : results) {
     const TensorState& like = state(result);
     Storage* viewed = like.storage;
-    if (node.has(TENON_OP_VIEW) && node.inputs.front() != absent) viewed = storages_[node.inputs.front()];
+    if (node.has(TENON_OP_VIEW) && node.inputs.front() != absent)
+      viewed = storages_[node.inputs.front()];
     // That of a shape rule's result is about to end.
-    const bool is_view = !like.is_placeholder || viewed != like.storage || bindings_.contains(viewed);
+    const bool is_view =
+        !like.is_placeholder || viewed != like.storage || bindings_.contains(viewed);
     result = placeholder(*like.runtime, *like.place, like.type(), shape_of(like));
     if (is_view) {
       bases_.emplace(state(result).storage, base_of(viewed));

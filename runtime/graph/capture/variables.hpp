@@ -17,7 +17,8 @@ struct Variables {
   /// Positions among the arguments, in order.
   std::vector<std::size_t> arguments;
   std::vector<Tensor> closed_over;
-  /// Whether a pass comes after a write, which through inputs that overlap could reach what it saved.
+  /// Whether a pass comes after a write, which through inputs that overlap could reach what it
+  /// saved.
   bool follows_write = false;
 };
 

@@ -73,8 +73,10 @@ std::vector<Place> read_operands(const Place& place) {
 
 class Loader {
  public:
-  Loader(const Runtime& runtime, DeviceState& device, const io::Reader& reader, const Object& root, bool maps)
-      : maps_(maps), runtime_(runtime),
+  Loader(const Runtime& runtime, DeviceState& device, const io::Reader& reader, const Object& root,
+         bool maps)
+      : maps_(maps),
+        runtime_(runtime),
         device_(device),
         reader_(reader),
         is_claimed_(reader.contents().entries().size()),

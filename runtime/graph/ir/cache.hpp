@@ -32,7 +32,8 @@ class Cache {
   template <class Make>
   std::shared_ptr<const T> get(const Key& key, const Make& make) {
     std::uint64_t hash = 0;
-    for (const std::int64_t word : key) hash = (hash * 0x9E3779B1) + static_cast<std::uint64_t>(word);
+    for (const std::int64_t word : key)
+      hash = (hash * 0x9E3779B1) + static_cast<std::uint64_t>(word);
     {
       const std::scoped_lock lock(mutex_);
       if (const Entry* known = find(key, hash)) return known->thing;
@@ -72,7 +73,8 @@ class Cache {
 
   const Entry* find(const Key& key, std::uint64_t hash) {
     for (Entry& entry : entries_) {
-      if (entry.hash != hash || *entry.key != key || validity_of(*entry.thing) != Validity::valid) continue;
+      if (entry.hash != hash || *entry.key != key || validity_of(*entry.thing) != Validity::valid)
+        continue;
       entry.used = ++clock_;
       return &entry;
     }
@@ -86,7 +88,8 @@ class Cache {
     for (Entry& entry : entries_) {
       const bool is_expired = kept != 0 && validity_of(*entry.thing) == Validity::expired;
       if (!is_expired) bytes += footprint_of(*entry.thing);
-      const bool fits = kept < limits_.count || (bytes <= limits_.bytes && kept < most_by_footprint);
+      const bool fits =
+          kept < limits_.count || (bytes <= limits_.bytes && kept < most_by_footprint);
       if (is_expired || !fits) {
         evicted.push_back(std::move(entry));
       } else {

@@ -38,7 +38,9 @@ struct Value {
   [[nodiscard]] bool has_form_of(const Value& other) const {
     return dtype == other.dtype && device == other.device && sizes == other.sizes;
   }
-  [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(count) * size_of(dtype); }
+  [[nodiscard]] std::size_t bytes() const {
+    return static_cast<std::size_t>(count) * size_of(dtype);
+  }
   void set_constant(const Tensor& elements) {
     owns_constant = !elements.is_frozen();
     constant = core::alias(core::state(elements));

@@ -39,15 +39,16 @@ void call_op(const Graph& graph, const Node& node, TensorSpan inputs, Tensors& r
 
 void call_op_into(const Graph& graph, const Node& node, TensorSpan inputs, TensorSpan targets) {
   const Override recording(thread_state.grad_enabled, thread_state.grad_enabled && !node.detached);
-  check(node.is_copy()
-            ? tenon_copy(targets.front(), inputs.front())
-            : tenon_call_into(&NodeCall(graph, node, inputs).raw(), targets.data(), targets.size()));
+  check(node.is_copy() ? tenon_copy(targets.front(), inputs.front())
+                       : tenon_call_into(&NodeCall(graph, node, inputs).raw(), targets.data(),
+                                         targets.size()));
 }
 
 Tensors interpret(const Graph& graph, TensorSpan inputs) {
   std::vector<Tensor> tensors(graph.values.size());
   std::ranges::transform(graph.values, tensors.begin(), &Value::constant);
-  for (std::size_t i = 0; i < inputs.size(); ++i) tensors[graph.inputs[i]] = Tensor::share(inputs[i]);
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    tensors[graph.inputs[i]] = Tensor::share(inputs[i]);
   const auto borrowed = [&](const ValueIds& ids) {
     dispatch::Borrowed result;
     for (const ValueId id : ids) result.push_back(id != absent ? tensors[id].raw() : nullptr);
@@ -58,7 +59,8 @@ Tensors interpret(const Graph& graph, TensorSpan inputs) {
     const dispatch::Borrowed given = borrowed(node.inputs);
     Tensors results;
     if (node.writes()) {
-      call_op_into(graph, node, dispatch::span_of(given), dispatch::span_of(borrowed(node.targets)));
+      call_op_into(graph, node, dispatch::span_of(given),
+                   dispatch::span_of(borrowed(node.targets)));
     } else if (node.is_copy()) {
       const Value& form = graph.values[node.outputs.front()];
       results = {graph.runtime->empty(form.shape(), form.dtype, form.device->name())};
@@ -66,7 +68,8 @@ Tensors interpret(const Graph& graph, TensorSpan inputs) {
     } else {
       call_op(graph, node, dispatch::span_of(given), results);
     }
-    for (std::size_t i = 0; i < results.size(); ++i) tensors[node.outputs[i]] = std::move(results[i]);
+    for (std::size_t i = 0; i < results.size(); ++i)
+      tensors[node.outputs[i]] = std::move(results[i]);
     node.for_each_operand([&](ValueId id) {
       if (--uses[id] == 0) tensors[id] = {};
     });

@@ -79,7 +79,8 @@ void approach_epilogues(Graph& graph) {
       for (const ValueId input : node.inputs) {
         if (!graph.values[input].has_form_of(graph.values[node.outputs.front()])) continue;
         std::vector<std::size_t> path = path_from_product(graph, delays, input);
-        if (!path.empty() && (latest.empty() || path.back() > latest.back())) latest = std::move(path);
+        if (!path.empty() && (latest.empty() || path.back() > latest.back()))
+          latest = std::move(path);
       }
     }
     std::for_each(latest.rbegin(), latest.rend(), place);

@@ -53,7 +53,8 @@ bool has_step(const Graph& graph, const Node& node) {
 bool is_fusable(const Graph& graph, const Aliases& aliases, const Node& node) {
   if (!converts(node) && !node.has(TENON_OP_ELEMENTWISE)) return false;
   // A fused gradient reads its chain's inputs again, which an eager one may not.
-  if (!node.detached && (node.writes() || aliases.any_written(node.inputs) || aliases.any_written(node.outputs))) {
+  if (!node.detached &&
+      (node.writes() || aliases.any_written(node.inputs) || aliases.any_written(node.outputs))) {
     return false;
   }
   const Value& output = graph.values[node.outputs.front()];
@@ -109,8 +110,8 @@ class Fuser {
   }
   [[nodiscard]] bool can_join(const Edge& edge) const {
     const auto [a, b, may_share_pass] = edge;
-    return may_share_pass && fusable_[a] && fusable_[b] && is_apart(a) == is_apart(b) && !is_exposed_[output_of(a)] &&
-           have_one_domain(output_of(a), output_of(b));
+    return may_share_pass && fusable_[a] && fusable_[b] && is_apart(a) == is_apart(b) &&
+           !is_exposed_[output_of(a)] && have_one_domain(output_of(a), output_of(b));
   }
   [[nodiscard]] std::size_t reduction_of(std::size_t set) const {
     const auto found = reductions_.find(set);
@@ -140,14 +141,16 @@ class Fuser {
       const std::size_t set = sets_.find_set(earlier);
       if (!fusable_[earlier] || set == sets_.find_set(later)) continue;
       ++exits[set];
-      if (is_apart(earlier) == is_apart(later) && reduces(graph_.nodes[later], output_of(earlier))) reductions_[set] = later;
+      if (is_apart(earlier) == is_apart(later) && reduces(graph_.nodes[later], output_of(earlier)))
+        reductions_[set] = later;
     }
     std::erase_if(reductions_, [&](const auto& found) { return exits[found.first] != 1; });
   }
 
   [[nodiscard]] bool reduces(const Node& node, ValueId value) const {
     const auto is_empty = [&](ValueId id) { return graph_.values[id].count == 0; };
-    return has_flag(first_choice(graph_, node), TENON_KERNEL_TAKES_PROGRAM) && !node.inputs.empty() && node.inputs.front() == value && !node.writes() &&
+    return has_flag(first_choice(graph_, node), TENON_KERNEL_TAKES_PROGRAM) &&
+           !node.inputs.empty() && node.inputs.front() == value && !node.writes() &&
            node.op->shape_rule.function != nullptr && !node.has(TENON_OP_EFFECTS) &&
            std::ranges::none_of(node.outputs, is_empty);
   }
@@ -232,8 +235,8 @@ class Fuser {
 
   /// A broadcast costs nothing, so each fused node that reads it gets its own.
   void add_broadcasts(ValueId value, std::set<std::size_t>& body) const {
-    while (producers_[value] != no_node && graph_.nodes[producers_[value]].has(TENON_OP_BROADCAST) &&
-           body.size() < 2 * most_ops) {
+    while (producers_[value] != no_node &&
+           graph_.nodes[producers_[value]].has(TENON_OP_BROADCAST) && body.size() < 2 * most_ops) {
       body.insert(producers_[value]);
       value = graph_.nodes[producers_[value]].inputs.front();
     }

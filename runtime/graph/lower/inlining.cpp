@@ -1,9 +1,9 @@
 // The pass that replaces ops by their definitions, and settles where gradients flow.
 #include "core/error.hpp"
+#include "graph/capture/tracer.hpp"
 #include "graph/ir/interpreter.hpp"
 #include "graph/ir/kernels.hpp"
 #include "graph/lower/passes.hpp"
-#include "graph/capture/tracer.hpp"
 
 namespace tenon::graph {
 namespace {
@@ -12,8 +12,7 @@ using namespace core;
 
 class Inliner {
  public:
-  Inliner(Graph& graph, const Needs& needs)
-      : graph_(graph) {
+  Inliner(Graph& graph, const Needs& needs) : graph_(graph) {
     cover_new_values();
     for (std::size_t i = 0; i < needs.size(); ++i) needs_[graph.inputs[i]] = needs[i];
   }
@@ -44,7 +43,7 @@ class Inliner {
       return dtypes::inexact.contains(graph_.values[id].dtype);
     };
     node.detached = node.detached || !gets_gradient || node.has(TENON_OP_STOPS_GRADIENT) ||
- (!node.writes() && std::ranges::none_of(node.outputs, is_inexact));
+                    (!node.writes() && std::ranges::none_of(node.outputs, is_inexact));
     if (node.detached && returns_its_input(node)) {
       // Only the history goes.
       node.op = dispatch::Dispatcher::of(graph_.runtime->raw()).entry(detail::op_id<"detach">()).op;

@@ -15,8 +15,8 @@ void inline_definitions(Graph& graph, const Needs& needs);
 /// Has an op fill the target to which its result would only be copied.
 void compute_into_targets(Graph& graph);
 
-/// Gathers elementwise ops, casts and writes on one shape, with the broadcasts of their inputs, into
-/// fused nodes. A chain that only feeds a reduction is fused with it.
+/// Gathers elementwise ops, casts and writes on one shape, with the broadcasts of their inputs,
+/// into fused nodes. A chain that only feeds a reduction is fused with it.
 void fuse(Graph& graph, const Overlaps& overlaps);
 
 /// Moves each call whose kernel takes an epilogue, and the views of its result, right before the

@@ -128,7 +128,8 @@ class Placer {
 
   std::size_t arena_for(core::DeviceState* device) {
     const auto known = std::ranges::find(schedule_.arenas, device, &Arena::device);
-    if (known != schedule_.arenas.end()) return static_cast<std::size_t>(known - schedule_.arenas.begin());
+    if (known != schedule_.arenas.end())
+      return static_cast<std::size_t>(known - schedule_.arenas.begin());
     schedule_.arenas.push_back({device});
     gaps_.emplace_back();
     return gaps_.size() - 1;

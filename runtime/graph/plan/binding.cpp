@@ -19,13 +19,16 @@ class Binder {
     for (const ValueId id : graph.outputs) last_use_[id] = SIZE_MAX;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const bool is_strided = inputs[i] != nullptr && !state(inputs[i]).is_contiguous();
-      define(graph.inputs[i], add({Slot::Kind::input, outline(graph, graph.values[graph.inputs[i]], is_strided ? inputs[i]->strides : nullptr)}));
+      define(graph.inputs[i],
+             add({Slot::Kind::input, outline(graph, graph.values[graph.inputs[i]],
+                                             is_strided ? inputs[i]->strides : nullptr)}));
     }
   }
 
   Schedule run() && {
     for (; now_ < graph_.nodes.size(); ++now_) bind_node(graph_.nodes[now_]);
-    for (const ValueId id : graph_.outputs) base_of(schedule_.outputs.emplace_back(slot_for(id))).escapes = true;
+    for (const ValueId id : graph_.outputs)
+      base_of(schedule_.outputs.emplace_back(slot_for(id))).escapes = true;
     return std::move(schedule_);
   }
 
@@ -77,7 +80,8 @@ class Binder {
     };
     if (choice == nullptr || node.op->shape_rule.function == nullptr || node.writes() ||
         node.has(TENON_OP_EFFECTS) || std::ranges::all_of(node.outputs, is_empty) ||
-        (has_flag(choice, TENON_KERNEL_CONTIGUOUS) && std::ranges::any_of(step.inputs, is_strided))) {
+        (has_flag(choice, TENON_KERNEL_CONTIGUOUS) &&
+         std::ranges::any_of(step.inputs, is_strided))) {
       return false;
     }
     step.kind = Step::Kind::kernel;
@@ -108,7 +112,9 @@ class Binder {
     dispatch::Borrowed layouts;
     for (const SlotId id : step.inputs) layouts.push_back(layout_of(id).raw());
     if (!step.program->reduces() && std::ranges::count(layouts, nullptr) != 0) {
-      add_outputs(step, [&](const Value& /*form*/) { return add({.kind = Slot::Kind::returned, .escapes = true}); });
+      add_outputs(step, [&](const Value& /*form*/) {
+        return add({.kind = Slot::Kind::returned, .escapes = true});
+      });
       return schedule_.steps.push_back(std::move(step));
     }
     if (bind_epilogue(step)) return;
@@ -119,7 +125,8 @@ class Binder {
     }
     add_outputs(step, [&](const Value& form) {
       const SlotId id = add_buffer(form, strides ? strides->data() : nullptr);
-      if (!step.program->reduces()) slot(id).overwrites = taken.emplace_back(find_spare(step.inputs, id, taken));
+      if (!step.program->reduces())
+        slot(id).overwrites = taken.emplace_back(find_spare(step.inputs, id, taken));
       return id;
     });
     schedule_.steps.push_back(std::move(step));
@@ -128,22 +135,28 @@ class Binder {
   /// Hands a program to the kernel just before it, if only views of the result lie between them.
   bool bind_epilogue(Step& step) {
     std::vector<Step>& steps = schedule_.steps;
-    const auto kernel = std::find_if(steps.rbegin(), steps.rend(), [](const Step& other) { return other.kind != Step::Kind::view; });
-    if (kernel == steps.rend() || kernel->kind != Step::Kind::kernel || kernel->program != nullptr ||
-        !has_flag(&kernel->choice, TENON_KERNEL_TAKES_EPILOGUE) || kernel->outputs.size() != 1 ||
-        step.program->reduces() || step.node->outputs.size() != 1 || step.node->writes()) {
+    const auto kernel = std::find_if(steps.rbegin(), steps.rend(), [](const Step& other) {
+      return other.kind != Step::Kind::view;
+    });
+    if (kernel == steps.rend() || kernel->kind != Step::Kind::kernel ||
+        kernel->program != nullptr || !has_flag(&kernel->choice, TENON_KERNEL_TAKES_EPILOGUE) ||
+        kernel->outputs.size() != 1 || step.program->reduces() || step.node->outputs.size() != 1 ||
+        step.node->writes()) {
       return false;
     }
     const SlotId product = kernel->outputs.front();
-    const auto is_later = [&](SlotId id) { return id >= product && slot(id).kind != Slot::Kind::constant; };
+    const auto is_later = [&](SlotId id) {
+      return id >= product && slot(id).kind != Slot::Kind::constant;
+    };
     const auto own = std::ranges::find_if(step.inputs, is_later);
     const Value& form = graph_.values[step.node->outputs.front()];
-    if (std::ranges::count_if(step.inputs, is_later) != 1 || slot(*own).base != product || !is_spare(*own) ||
-        !form.describes(state(layout_of(*own))) ||
+    if (std::ranges::count_if(step.inputs, is_later) != 1 || slot(*own).base != product ||
+        !is_spare(*own) || !form.describes(state(layout_of(*own))) ||
         (step.program->is_row_major() && !layout_of(*own).is_contiguous())) {
       return false;
     }
-    const std::optional<Shape> axes = axes_within(*layout_of(product).raw(), *layout_of(*own).raw());
+    const std::optional<Shape> axes =
+        axes_within(*layout_of(product).raw(), *layout_of(*own).raw());
     if (!axes) return false;
 
     const auto position = kernel.base() - steps.begin() - 1;
@@ -154,7 +167,8 @@ class Binder {
     std::swap(operands[0], operands[first]);
     operands[0] = product;
     for (SlotId& id : std::span(operands.data(), operands.size()).subspan(1)) {
-      if (layout_of(id).ndim() != 0) id = add_view(id, in_axes_of(product, *axes, layout_of(id), form));
+      if (layout_of(id).ndim() != 0)
+        id = add_view(id, in_axes_of(product, *axes, layout_of(id), form));
     }
     Step& bound = steps[position];
     bound.program = std::make_shared<Program>(*step.node, first);
@@ -164,13 +178,15 @@ class Binder {
     return true;
   }
 
-  /// An operand that broadcasts to `form`, with the axes of the product that has that form as a view.
+  /// An operand that broadcasts to `form`, with the axes of the product that has that form as a
+  /// view.
   [[nodiscard]] Tensor in_axes_of(SlotId product, const Shape& axes, const Tensor& operand,
                                   const Value& form) const {
     const Strides spread = broadcast_strides(state(operand), form.shape());
     Strides strides = axes;
     for (std::int64_t& stride : strides) stride = stride < 0 ? 0 : spread[stride];
-    return view(state(operand), operand.dtype(), shape_of(state(layout_of(product))), strides.data());
+    return view(state(operand), operand.dtype(), shape_of(state(layout_of(product))),
+                strides.data());
   }
 
   /// Whether the slot is all of a buffer that nothing needs after this node.
@@ -188,9 +204,9 @@ class Binder {
       const auto views_it = [&](SlotId other) { return other != id && slot(other).base == base; };
       const TensorState& own = state(layout_of(id));
       const TensorState& wanted = state(layout_of(output));
-      if (is_spare(id) && own.place == wanted.place && own.dtype == wanted.dtype && equal(shape_of(own), shape_of(wanted)) &&
-          equal(strides_of(own), strides_of(wanted)) && std::ranges::none_of(operands, views_it) &&
-          std::ranges::count(taken, base) == 0) {
+      if (is_spare(id) && own.place == wanted.place && own.dtype == wanted.dtype &&
+          equal(shape_of(own), shape_of(wanted)) && equal(strides_of(own), strides_of(wanted)) &&
+          std::ranges::none_of(operands, views_it) && std::ranges::count(taken, base) == 0) {
         return base;
       }
     }
@@ -217,7 +233,9 @@ class Binder {
   }
 
   SlotId add_buffer(const Value& form, const std::int64_t* strides = nullptr) {
-    return add({.kind = Slot::Kind::buffer, .layout = outline(graph_, form, strides), .escapes = form.count == 0});
+    return add({.kind = Slot::Kind::buffer,
+                .layout = outline(graph_, form, strides),
+                .escapes = form.count == 0});
   }
 
   /// `layout` is a view of the other slot's.
@@ -225,7 +243,8 @@ class Binder {
     if (slot(other).kind == Slot::Kind::constant) return add({Slot::Kind::constant, layout});
     const SlotId base = slot(other).base;
     const auto address = [](const Tensor& x) { return static_cast<std::byte*>(x.raw()->data); };
-    const SlotId id = add({Slot::Kind::view, layout, base, address(layout) - address(layout_of(base))});
+    const SlotId id =
+        add({Slot::Kind::view, layout, base, address(layout) - address(layout_of(base))});
     schedule_.steps.push_back({Step::Kind::view, &graph_.nodes[now_], {base}, {id}});
     return id;
   }
@@ -237,7 +256,8 @@ class Binder {
 
   SlotId slot_for(ValueId value) {
     if (value == absent) return absent;
-    if (slot_of_[value] == absent) define(value, add({Slot::Kind::constant, graph_.values[value].constant}));
+    if (slot_of_[value] == absent)
+      define(value, add({Slot::Kind::constant, graph_.values[value].constant}));
     return slot_of_[value];
   }
 
@@ -255,6 +275,8 @@ class Binder {
 
 }  // namespace
 
-Schedule bind(const Graph& graph, dispatch::TensorSpan inputs) { return Binder(graph, inputs).run(); }
+Schedule bind(const Graph& graph, dispatch::TensorSpan inputs) {
+  return Binder(graph, inputs).run();
+}
 
 }  // namespace tenon::graph

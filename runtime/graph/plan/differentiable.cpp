@@ -3,9 +3,9 @@
 
 #include "autograd/pass.hpp"
 #include "core/error.hpp"
+#include "graph/capture/tracer.hpp"
 #include "graph/ir/interpreter.hpp"
 #include "graph/simplify/passes.hpp"
-#include "graph/capture/tracer.hpp"
 
 namespace tenon::graph {
 namespace {

@@ -35,7 +35,9 @@ Overlaps overlaps_of(TensorSpan inputs) {
   Overlaps overlaps;
   for (auto first = ranges.begin(), last = first; first != ranges.end(); first = last) {
     std::intptr_t end = first->end;
-    for (++last; last != ranges.end() && last->begin.first == first->begin.first && last->begin.second < end; ++last) {
+    for (++last; last != ranges.end() && last->begin.first == first->begin.first &&
+                 last->begin.second < end;
+         ++last) {
       end = std::max(end, last->end);
     }
     if (last - first == 1) continue;

@@ -14,7 +14,8 @@ Tensor outline(const Graph& graph, const Value& form, const std::int64_t* stride
   own.is_placeholder = false;
   own.flags |= TENON_TENSOR_CONTIGUOUS;
   if (strides == nullptr) return whole;
-  const ByteRange range = byte_range(form.shape(), {strides, form.sizes.size()}, size_of(form.dtype));
+  const ByteRange range =
+      byte_range(form.shape(), {strides, form.sizes.size()}, size_of(form.dtype));
   own.storage->bytes = static_cast<std::size_t>(range.end - range.begin);
   return view(own, form.dtype, form.shape(), strides, -range.begin);
 }

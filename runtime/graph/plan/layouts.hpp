@@ -12,8 +12,8 @@ Tensor outline(const Graph& graph, const Value& form, const std::int64_t* stride
 /// tensor if it would fail or the outcome depends on more than the layout.
 Tensor viewed_by(const Graph& graph, const Node& node, const Tensor& input);
 
-/// If `view` is the row-major `whole` with its axes in another order: for each axis of `whole`, that
-/// of the view, or -1 for one of size 1.
+/// If `view` is the row-major `whole` with its axes in another order: for each axis of `whole`,
+/// that of the view, or -1 for one of size 1.
 std::optional<Shape> axes_within(const TenonTensor& whole, const TenonTensor& view);
 
 }  // namespace tenon::graph

@@ -14,7 +14,9 @@ using dispatch::Tensors;
 using dispatch::TensorSpan;
 
 Plan::Plan(std::shared_ptr<const Graph> graph, TensorSpan inputs)
-    : graph_(std::move(graph)), runtime_(*graph_->runtime->raw()), schedule_(bind(*graph_, inputs)) {
+    : graph_(std::move(graph)),
+      runtime_(*graph_->runtime->raw()),
+      schedule_(bind(*graph_, inputs)) {
   place_buffers(schedule_);
 }
 
@@ -77,7 +79,9 @@ void Plan::run_step(const Step& step, Workspace& tensors, bool records) const {
     case Step::Kind::view: {
       const Slot& slot = schedule_.slots[step.outputs.front()];
       const TensorState& like = state(slot.layout);
-      return tensors.hold(step.outputs.front(), view(state(inputs.front()), like.type(), shape_of(like), like.strides, slot.byte_offset));
+      return tensors.hold(
+          step.outputs.front(),
+          view(state(inputs.front()), like.type(), shape_of(like), like.strides, slot.byte_offset));
     }
     case Step::Kind::call:
     case Step::Kind::recorded_program: break;
@@ -90,7 +94,8 @@ void Plan::run_step(const Step& step, Workspace& tensors, bool records) const {
   } else {
     call_op(*graph_, *step.node, inputs, results);
   }
-  for (std::size_t i = 0; i < results.size(); ++i) tensors.hold(step.outputs[i], std::move(results[i]));
+  for (std::size_t i = 0; i < results.size(); ++i)
+    tensors.hold(step.outputs[i], std::move(results[i]));
 }
 
 void Plan::run_kernel(const Step& step, TensorSpan inputs, TensorSpan outputs,
@@ -98,7 +103,8 @@ void Plan::run_kernel(const Step& step, TensorSpan inputs, TensorSpan outputs,
   const Node& node = *step.node;
   const dispatch::KernelRecord& kernel = *step.choice.kernel;
   {
-    ProfileScope scope(runtime_, step.program != nullptr ? step.name.c_str() : node.op->name, *node.device);
+    ProfileScope scope(runtime_, step.program != nullptr ? step.name.c_str() : node.op->name,
+                       *node.device);
     dispatch::Frame frame(runtime_, *node.op, *node.device, inputs, node.attribute_values().data());
     frame.show_as(*step.choice.version);
     frame.outputs = outputs.data();
@@ -125,7 +131,8 @@ void Plan::run_program(const Step& step, TensorSpan operands, Workspace& tensors
   const auto new_output = [&](std::size_t i) {
     const Value& form = graph_->values[node.outputs[i]];
     const std::optional<Strides> strides = step.program->strides_for(operands);
-    return allocate(runtime_, *form.device, form.dtype, form.shape(), strides ? strides->data() : nullptr);
+    return allocate(runtime_, *form.device, form.dtype, form.shape(),
+                    strides ? strides->data() : nullptr);
   };
   dispatch::Borrowed outputs;
   // Targets that an operand overlaps get their values through new tensors.
@@ -133,12 +140,15 @@ void Plan::run_program(const Step& step, TensorSpan operands, Workspace& tensors
   for (std::size_t i = 0; i < step.outputs.size(); ++i) {
     const SlotId id = step.outputs[i];
     const bool is_target = node.writes() && node.targets[i] != absent;
-    if (!is_target && schedule_.slots[id].kind == Slot::Kind::returned) tensors.hold(id, new_output(i));
+    if (!is_target && schedule_.slots[id].kind == Slot::Kind::returned)
+      tensors.hold(id, new_output(i));
     TenonTensor* const output = outputs.emplace_back(tensors[id]);
     if (!is_target) continue;
     about("copy", [&] { check_writable(state(output)); });
     state(output).storage->note_write();
-    const auto clashes = [&](const TenonTensor* x) { return may_overlap(*x, *output) && !coincide(*x, *output); };
+    const auto clashes = [&](const TenonTensor* x) {
+      return may_overlap(*x, *output) && !coincide(*x, *output);
+    };
     if (std::ranges::any_of(operands, clashes)) {
       outputs.back() = detours.emplace_back(output, new_output(i)).second.raw();
     }

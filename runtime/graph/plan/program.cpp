@@ -52,7 +52,9 @@ Program::Program(const Node& fused, std::size_t first)
     return;
   }
   reduction_ = &last;
-  reducer_ = *find_kernel(body_, last, [](const auto& kernel) { return (kernel.flags & TENON_KERNEL_TAKES_PROGRAM) != 0; });
+  reducer_ = *find_kernel(body_, last, [](const auto& kernel) {
+    return (kernel.flags & TENON_KERNEL_TAKES_PROGRAM) != 0;
+  });
   terms_ = core::describe(state(body_.placeholder(last.inputs.front())));
   add_steps({body_.nodes.data(), &last}, {last.inputs.data(), 1});
 }

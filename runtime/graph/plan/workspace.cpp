@@ -30,7 +30,8 @@ Workspace::Workspace(const Schedule& schedule)
 
 void Workspace::start(TenonRuntime& runtime, dispatch::TensorSpan inputs) {
   std::ranges::copy(inputs, tensors_.begin());
-  for (auto id = static_cast<SlotId>(schedule_.slots.size()); const Arena& arena : schedule_.arenas) {
+  for (auto id = static_cast<SlotId>(schedule_.slots.size());
+       const Arena& arena : schedule_.arenas) {
     hold(id++, allocate(runtime, *arena.device, DType::uint8, {&arena.bytes, 1}));
   }
   constexpr std::uint64_t protections = TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;

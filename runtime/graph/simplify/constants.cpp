@@ -19,16 +19,20 @@ void fold_constants(Graph& graph, const Aliases& aliases) {
   std::vector<bool> is_wanted(graph.values.size());
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
-    bool is_ready = !node.has(TENON_OP_EFFECTS) && !node.writes() && !aliases.any_written(node.outputs);
+    bool is_ready =
+        !node.has(TENON_OP_EFFECTS) && !node.writes() && !aliases.any_written(node.outputs);
     std::int64_t elements = 0;
     node.for_each_operand([&](ValueId id) {
       is_ready = is_ready && sources[id];
       elements += sources[id].value_or(0);
     });
-    const auto fits = [&](ValueId id) { return graph.values[id].count <= std::max(small, elements); };
+    const auto fits = [&](ValueId id) {
+      return graph.values[id].count <= std::max(small, elements);
+    };
     if (is_ready && std::ranges::all_of(node.outputs, fits)) {
       folded.push_back(i);
-      for (const ValueId id : node.outputs) sources[id] = std::min(elements, graph.values[id].count);
+      for (const ValueId id : node.outputs)
+        sources[id] = std::min(elements, graph.values[id].count);
     } else {
       node.for_each_operand([&](ValueId id) { is_wanted[id] = true; });
     }
@@ -41,7 +45,8 @@ void fold_constants(Graph& graph, const Aliases& aliases) {
                          [&](ValueId id) { return is_wanted[id]; });
   }
   const dispatch::Tensors constants = interpret(extract(graph, folded, wanted).graph, {});
-  for (std::size_t i = 0; i < wanted.size(); ++i) graph.values[wanted[i]].set_constant(constants[i]);
+  for (std::size_t i = 0; i < wanted.size(); ++i)
+    graph.values[wanted[i]].set_constant(constants[i]);
   for (const std::size_t i : folded) graph.nodes[i] = {};
   erase_empty_nodes(graph);
 }

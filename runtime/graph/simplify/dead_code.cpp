@@ -29,7 +29,10 @@ void detach_unreached(Graph& graph) {
   for (const ValueId id : graph.outputs) is_reached[id] = true;
   for (Node& node : std::views::reverse(graph.nodes)) {
     // A write must still find out that its operand needs a gradient, and fail.
-    node.detached = node.detached || (!node.writes() && std::ranges::none_of(node.outputs, [&](ValueId id) { return is_reached[id]; }));
+    node.detached =
+        node.detached || (!node.writes() && std::ranges::none_of(node.outputs, [&](ValueId id) {
+          return is_reached[id];
+        }));
     if (node.detached || node.has(TENON_OP_STOPS_GRADIENT)) continue;
     node.for_each_operand([&](ValueId id) { is_reached[id] = true; });
   }

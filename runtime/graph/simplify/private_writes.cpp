@@ -11,7 +11,8 @@ void rename_private_writes(Graph& graph, const Overlaps& overlaps) {
   std::vector<bool> is_private(graph.values.size());
   for (const Node& node : graph.nodes) {
     for (const ValueId id : node.outputs) {
-      is_private[id] = node.detached && !node.has(TENON_OP_VIEW) && aliases.is_written(id) && aliases.is_alone(id);
+      is_private[id] = node.detached && !node.has(TENON_OP_VIEW) && aliases.is_written(id) &&
+                       aliases.is_alone(id);
     }
   }
   std::vector<bool> has_history(graph.values.size(), true);

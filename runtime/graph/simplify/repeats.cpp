@@ -34,7 +34,10 @@ class Fingerprint {
 
 std::string fingerprint(const Node& node, std::size_t writes_before) {
   Fingerprint print;
-  print.add(node.op->id).add(node.detached).add(writes_before).add(node.inputs.data(), node.inputs.size());
+  print.add(node.op->id)
+      .add(node.detached)
+      .add(writes_before)
+      .add(node.inputs.data(), node.inputs.size());
   for (const TenonValue& value : node.attribute_values()) print.add(value);
   return print.take();
 }
@@ -66,7 +69,10 @@ void merge_repeats(Graph& graph, const Aliases& aliases) {
     const std::size_t earliest =
         node.is_copy() || node.has(TENON_OP_EFFECTS) || aliases.any_written(node.outputs)
             ? graph.nodes.size()
-            : calls.try_emplace(fingerprint(node, aliases.any_written(node.inputs) ? writes : 0), graph.nodes.size()).first->second;
+            : calls
+                  .try_emplace(fingerprint(node, aliases.any_written(node.inputs) ? writes : 0),
+                               graph.nodes.size())
+                  .first->second;
     if (earliest == graph.nodes.size()) {
       graph.nodes.push_back(std::move(node));
       continue;

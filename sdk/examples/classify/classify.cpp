@@ -81,7 +81,7 @@ void run(const tenon::Runtime& runtime, const std::string& folder,
   const auto labels = read_json(model_file(folder, "labels/config.json"), labels_in);
   const bool is_sharded = std::filesystem::exists(folder + "/model.safetensors.index.json");
   const std::string weights = is_sharded ? folder : model_file(folder, "model.safetensors");
-  const Network network = resnet18(load_all(runtime, weights).tensors);
+  const Network network = resnet18(load_all(runtime, weights, {.frozen = true}).tensors);
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   for (const std::string& path : images) {

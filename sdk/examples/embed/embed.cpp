@@ -30,7 +30,7 @@ using Ids = std::vector<std::int64_t>;
 std::vector<std::string> read_vocabulary(const std::string& folder) {
   std::vector<std::string> tokens = read_lines(folder + "/vocab.txt");
   const std::vector<tenon::FileEntry> weights = tenon::FileReader(folder).entries();
-  const auto words = std::ranges::find(weights, Model::words_name, &tenon::FileEntry::name);
+  const auto words = std::ranges::find(weights, words_name, &tenon::FileEntry::name);
   if (words == weights.end() || words->shape.size() != 2) {
     throw std::runtime_error(folder + "/model.safetensors is not a BERT model\n\n" + usage);
   }
@@ -48,7 +48,7 @@ std::vector<Ids> tokenize(const std::string& folder, const std::vector<std::stri
   for (const std::string& text : texts) {
     const std::string name = "text " + std::to_string(all.size() + 1);
     try {
-      const auto [ids, is_truncated] = tokenizer.encode(text, Model::most_tokens);
+      const auto [ids, is_truncated] = tokenizer.encode(text, most_tokens);
       if (is_truncated) std::cerr << name << ": only its first " << ids.size() << " tokens count\n";
       all.push_back(ids);
     } catch (const std::runtime_error& error) {
@@ -67,13 +67,13 @@ Tensor embed_batch(const tenon::Runtime& runtime, const Model& model, std::span<
     padded.insert(padded.end(), ids.begin(), ids.end());
   }
   const Tensor ids = reshape(runtime.asarray(padded), {-1, length});
-  return model.embed(maximum(ids, 0), ids >= 0);
+  return model(maximum(ids, 0), ids >= 0);
 }
 
 void print_cosines(const tenon::Runtime& runtime, const std::string& folder,
                    const std::vector<std::string>& texts, std::span<const Ids> ids) {
   constexpr std::size_t batch_size = 32;
-  const Model model(load_all(runtime, folder).tensors);
+  const Model model = minilm(load_all(runtime, folder, {.frozen = true}).tensors);
   std::vector<Tensor> batches;
   for (std::size_t first = 0; first < ids.size(); first += batch_size) {
     const std::size_t count = std::min(batch_size, ids.size() - first);

@@ -53,8 +53,8 @@ Compiled<Function> compile(Function function, const CompileOptions& options) {
   return {std::move(function), {sizeof(TenonCompileOptions), options.cache_size}};
 }
 
-/// While it lasts, this thread's compiled functions and graphs fail with ErrorCode::stopped, between
-/// two ops, if the flag is set. Any thread or a signal handler may set it.
+/// While it lasts, this thread's compiled functions and graphs fail with ErrorCode::stopped,
+/// between two ops, if the flag is set. Any thread or a signal handler may set it.
 class StopScope {
  public:
   explicit StopScope(const std::atomic<bool>& flag) noexcept

@@ -60,7 +60,8 @@ class Graph {
   /// Checks the whole file and runs nothing from it.
   static Graph load(const Runtime& runtime, const std::string& path,
                     const GraphLoadOptions& options = {}) {
-    const TenonGraphLoadOptions raw{sizeof(raw), options.device ? &options.device->raw() : nullptr, options.frozen ? 1 : 0, options.map ? 1 : 0};
+    const TenonGraphLoadOptions raw{sizeof(raw), options.device ? &options.device->raw() : nullptr,
+                                    options.frozen ? 1 : 0, options.map ? 1 : 0};
     return adopt(
         detail::result_of<tenon_graph_load>(runtime.raw(), detail::whole_text(path), &raw));
   }

@@ -71,9 +71,10 @@ template <class Function, TensorOrList... Arguments>
 class FunctionCall {
  public:
   using Result = std::remove_cvref_t<std::invoke_result_t<Function&, Arguments...>>;
-  static_assert(is_result<Result>(),
-                "the function must return nothing, a Tensor, or a std::vector, std::array, std::pair or "
-                "std::tuple of them");
+  static_assert(
+      is_result<Result>(),
+      "the function must return nothing, a Tensor, or a std::vector, std::array, std::pair or "
+      "std::tuple of them");
 
   explicit FunctionCall(Function& function, const Arguments&... arguments)
       : function_(function),

@@ -3,6 +3,7 @@
 
 #include <tenon/c/plugin.h>
 #include <tenon/c/runtime.h>
+#include <tenon/c/tensor.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -34,8 +35,9 @@ const T* derived(TenonCall& call, TenonTensor* constant, const char* name,
   const auto run = [](void* state, void* memory) {
     return guard([&] { (*static_cast<const Fill*>(state))(static_cast<T*>(memory)); });
   };
-  const TenonDerivation derivation{sizeof(derivation), name, key.begin(), key.size(),
-                                   count * sizeof(T), run, const_cast<Fill*>(&fill)};
+  const TenonDerivation derivation{
+      sizeof(derivation),      name, key.begin(), key.size(), count * sizeof(T), run,
+      const_cast<Fill*>(&fill)};
   const void* memory = nullptr;
   check(tenon_call_derive(&call, constant, &derivation, &memory));
   return static_cast<const T*>(memory);

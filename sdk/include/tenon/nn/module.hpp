@@ -97,7 +97,8 @@ class Scope {
 class Module : public Stateful {
  public:
   explicit Module(const Scope& scope) : scope_(scope) {
-    const auto [mode, is_new] = tree().is_training.emplace(scope.name_, scope.starts_training_ ? 1 : 0);
+    const auto [mode, is_new] =
+        tree().is_training.emplace(scope.name_, scope.starts_training_ ? 1 : 0);
     if (!is_new) throw taken(scope.name_);
     is_training_ = &mode->second;
   }

@@ -22,9 +22,10 @@ namespace tenon::detail {
 /// What sets one optimizer apart from another.
 struct UpdateRule {
   using Tensors = std::vector<Tensor>;
-  /// The new parameter and moments, from the old ones, the gradient, the learning rate and the step,
-  /// counted from 1.
-  using Formula = std::function<Tensors(const Tensors&, const Tensor&, const Tensor&, const Tensor&)>;
+  /// The new parameter and moments, from the old ones, the gradient, the learning rate and the
+  /// step, counted from 1.
+  using Formula =
+      std::function<Tensors(const Tensors&, const Tensor&, const Tensor&, const Tensor&)>;
 
   /// The names of the tensors that are kept for each parameter. They start as zeros.
   std::vector<std::string> moments;
@@ -302,7 +303,8 @@ class Sgd : public Optimizer {
     if (options.nesterov && options.momentum == 0) {
       throw Error(ErrorCode::invalid_argument, "Sgd: nesterov needs a momentum above 0");
     }
-    const auto formula = [options](const Tensors& old, Tensor slope, const Tensor& lr, const Tensor& /*step*/) {
+    const auto formula = [options](const Tensors& old, Tensor slope, const Tensor& lr,
+                                   const Tensor& /*step*/) {
       const Tensor& x = old[0];
       if (options.weight_decay != 0) slope = slope + options.weight_decay * x;
       if (options.momentum == 0) return Tensors{x - lr * slope};
