@@ -148,7 +148,7 @@ TEST(ThreadsDeathTest, ThatRaceInALoopAreReported) {
     std::exit(0);
   };
   int count = 0;
-  EXPECT_DEATH(race([&] { ++count; }), "data race.*Helper::serve");
+  EXPECT_DEATH(race([&] { ++count; }), "data race.*Helper::work_until");
   const Tensor x = runtime.ones({100});
   EXPECT_DEATH(race([&] { add(x, x, {.out = x}); }), "data race.*run_program");
 }
