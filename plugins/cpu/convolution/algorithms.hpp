@@ -2,6 +2,8 @@
 #pragma once
 
 #include "convolution/views.hpp"
+#include "convolution/weight.hpp"
+#include "engine/epilogue.hpp"
 #include "vector/target.hpp"
 
 namespace tenon::cpu {
@@ -9,10 +11,12 @@ namespace tenon::cpu {
 /// All but `x` have floats.
 struct Convolution {
   View x;
-  View weight;
+  Weight& weight;
   View bias;  ///< It has only groups and channels.
   View y;
   Slides slides;
+  /// If there is one, `y` is row-major and the algorithm applies it.
+  const Epilogue* epilogue = nullptr;
 };
 
 /// As a matrix product whose left factor is read through tables of offsets. It takes any call.

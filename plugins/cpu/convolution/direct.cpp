@@ -19,7 +19,7 @@ using enum View::Axis;
 constexpr std::int64_t grain_cost = 1 << 17;
 
 /// `x` with its padding, in a layout that suits the loops. It is copied only if it must be.
-View windows_of(TenonCall& call, const Convolution& c, bool paired, std::int64_t width) {
+View windows_of(TenonCall& call, const Convolution& c, bool paired, std::int64_t lanes) {
   const auto& [down, across] = c.slides;
   // A weight's gradient has few windows with many taps, and its batch is the images' channels.
   const bool is_gradient = down.taps * across.taps > down.count * across.count;
@@ -32,11 +32,11 @@ View windows_of(TenonCall& call, const Convolution& c, bool paired, std::int64_t
   };
   std::int64_t pitch = c.x.shape[order.back()];
   if (is_inside(down, c.x.shape[row]) && is_inside(across, c.x.shape[column]) &&
-      c.x.has_adjacent_floats(order.back()) && (!paired || pitch % width == 0)) {
+      c.x.has_adjacent_floats(order.back()) && (!paired || pitch % lanes == 0)) {
     return c.x.part(row, -down.padding, c.x.shape[row])
         .part(column, -across.padding, c.x.shape[column]);
   }
-  if (paired) pitch = divide_up(pitch, width) * width;
+  if (paired) pitch = divide_up(pitch, lanes) * lanes;
   // Pixels that are a large power of two apart would compete for a few sets of the cache.
   if (pitch % 128 == 0) pitch += 16;
   return padded_copy_of(call, c.x, c.slides, order, pitch);
@@ -51,10 +51,10 @@ void order_by(Nest& nest, std::int64_t Nest::Loop::* stride) {
 
 WindowProduct product_of(Target target, const Convolution& c, const View& x, const View& y) {
   const auto& [down, across] = c.slides;
-  const View::Sizes& weight = c.weight.strides;
+  const View::Sizes& weight = c.weight.floats().strides;
   WindowProduct product{
       .x = x.floats(),
-      .weight = c.weight.floats(),
+      .weight = c.weight.floats().floats(),
       .bias = c.bias.floats(),
       .rows = {{{{x.shape[batch], x.strides[batch], y.strides[batch]},
                  {down.count, down.stride * x.strides[row], y.strides[row]},
@@ -65,9 +65,34 @@ WindowProduct product_of(Target target, const Convolution& c, const View& x, con
       .column_strides = {0, weight[batch], c.bias.strides[channel], y.strides[channel]},
       .group_strides = {x.strides[group], weight[group], c.bias.strides[group], y.strides[group]},
       .transpose = block_function(target, sizeof(float))};
-  order_by(product.rows, &Nest::Loop::x_stride);
+  // An epilogue takes a block's rows as consecutive pixels of y.
+  order_by(product.rows, c.epilogue != nullptr ? &Nest::Loop::other_stride : &Nest::Loop::x_stride);
   order_by(product.depths, &Nest::Loop::other_stride);
   return product;
+}
+
+/// Has the product read a frozen weight from panels that are packed once.
+void keep_panels(Weight& weight, const WindowProduct::Code& code, std::int64_t groups,
+                 std::int64_t columns, WindowProduct& product) {
+  constexpr std::int64_t least_weights = 256;
+  const std::int64_t width = code.panel_width;
+  const std::int64_t depth = product.depths.size();
+  // Such panels would be mostly padding.
+  if (2 * columns < width || groups * columns * depth < least_weights)
+    return weight.make_readable();
+  const std::int64_t panels = divide_up(columns, width);
+  const auto fill = [&](std::int64_t index, float* panel) {
+    const std::int64_t first = index % panels * width;
+    code.pack(product,
+              {index / panels, {}, {first, std::min(first + width, columns)}, {0, depth}, nullptr},
+              panel);
+  };
+  const auto& [outer, middle, inner] = product.depths.loops;
+  product.kept = weight.keep("cpu.convolution_panels",
+                             {width, columns, outer.count, outer.other_stride, middle.count,
+                              middle.other_stride, inner.other_stride},
+                             groups * panels, depth * width, fill);
+  product.kept_per_group = panels * depth * width;
 }
 
 /// Adds the `slices` of `size` floats to the first, as a binary tree.
@@ -86,7 +111,7 @@ void convolve_directly(Target target, TenonCall& call, const Convolution& c, boo
   std::int64_t groups = c.y.shape[group];
   std::int64_t columns = c.y.shape[channel];
   // Where a group's outputs would fill little of a vector, the vectors run along the groups.
-  const bool paired = 8 * columns <= code.panel_width && groups > columns;
+  const bool paired = 4 * columns <= code.lanes && groups > columns;
   if (paired) std::swap(groups, columns);
   const std::int64_t rows = c.y.shape[batch] * c.y.shape[row] * c.y.shape[column];
   const std::int64_t depth = c.slides[0].taps * c.slides[1].taps * c.x.shape[channel];
@@ -103,13 +128,16 @@ void convolve_directly(Target target, TenonCall& call, const Convolution& c, boo
   const View y = slices == 1 ? c.y : View::allocate(call, stacked);
   const std::int64_t slice_size = rows * groups * columns;
 
-  WindowProduct product = product_of(target, c, windows_of(call, c, paired, code.panel_width), y);
+  WindowProduct product = product_of(target, c, windows_of(call, c, paired, code.lanes), y);
   if (paired) std::swap(product.column_strides, product.group_strides);
+  keep_panels(c.weight, code, groups, columns, product);
+  constexpr std::int64_t size = sizeof(float);
+  const std::int64_t pixel_size = groups * columns;
 
   // The panels are cut finer where the threads need more tasks.
   const std::int64_t threads = tenon_thread_count(call.runtime);
-  const std::int64_t task_panels =
-      std::clamp<std::int64_t>(slices * units / (4 * threads), 1, WindowProduct::most_panels);
+  const std::int64_t task_panels = std::clamp<std::int64_t>(
+      slices * units / (4 * threads), 1, WindowProduct::most_columns / code.panel_width);
   const std::int64_t column_blocks = divide_up(panels, task_panels);
   const std::int64_t tasks = slices * groups * row_blocks * column_blocks;
   const std::int64_t grain = grain_cost / divide_up(slice_size * slices, tasks) / (depth / slices);
@@ -122,17 +150,22 @@ void convolve_directly(Target target, TenonCall& call, const Convolution& c, boo
       const Interval own_panels = part_of(panels, column_blocks, next(column_blocks));
       const std::int64_t own_group = next(groups);
       const Interval own_rows = part_of(rows, row_blocks, next(row_blocks));
-      code.multiply(product, {.group = own_group,
-                              .rows = own_rows,
-                              .columns = {own_panels.begin * code.panel_width,
-                                          std::min(own_panels.end * code.panel_width, columns)},
-                              .depths = part_of(depth, slices, rest),
-                              .y = y.floats() + (rest * slice_size)});
+      const Interval own_columns{own_panels.begin * code.panel_width,
+                                 std::min(own_panels.end * code.panel_width, columns)};
+      code.multiply(product, {own_group, own_rows, own_columns, part_of(depth, slices, rest),
+                              y.floats() + (rest * slice_size)});
+      if (c.epilogue == nullptr || slices > 1) continue;
+      const std::int64_t step = product.column_strides.y;
+      c.epilogue->apply(y.floats() + (own_rows.begin * pixel_size) +
+                            (own_group * product.group_strides.y) + (own_columns.begin * step),
+                        {{own_rows.size(), pixel_size * size}, {own_columns.size(), step * size}});
     }
   });
   if (slices == 1) return;
   add_up(y.floats(), slices, slice_size);
   copy(call, c.y, y.part(batch, 0, c.y.shape[batch]));
+  if (c.epilogue != nullptr)
+    c.epilogue->apply(c.y.data, {{rows, pixel_size * size}, {pixel_size, size}});
 }
 
 }  // namespace tenon::cpu

@@ -73,11 +73,13 @@ void write_to(TenonCall& call, const View& output, const auto& fill) {
   copy(call, output, floats);
 }
 
-bool convolve_floats(const WholeCall& whole) {
+bool convolve_floats(const WholeCall& whole, Epilogue& epilogue) {
+  // Fewer results stay in the cache anyway, and would not pay for a plan of each block.
+  constexpr std::int64_t least_in_blocks = 16 << 10;
   TenonCall& call = *whole.raw();
-  const TenonTensor& weight = *call.inputs[1];
+  TenonTensor& tensor = *call.inputs[1];
   const std::size_t rank = call.attributes[0].as.integers.count;
-  const std::optional<Slides> slides = slides_of(call.attributes, weight.shape);
+  const std::optional<Slides> slides = slides_of(call.attributes, tensor.shape);
   if (!slides) return false;
   const View x = view_of(*call.inputs[0], rank, {View::group, View::channel});
   const View y = view_of(*call.outputs[0], rank, {View::group, View::channel});
@@ -86,21 +88,21 @@ bool convolve_floats(const WholeCall& whole) {
     return false;
   }
 
-  const auto in_floats = [&](const View& view, const View::Order& order) {
-    return view.has_floats() ? view : copy_of(call, view, order);
-  };
+  Weight weight(whole.target, call, tensor,
+                view_of(tensor, rank, {View::group, View::channel, View::batch}));
   float zero = 0;
   const View bias = call.inputs[2] != nullptr
                         ? view_of(*call.inputs[2], 0, {View::group, View::channel})
                         : View{&zero, DType::float32, {}, {}};
   write_to(call, y, [&](const View& floats) {
-    const Convolution convolution{
-        .x = x,
-        .weight = in_floats(view_of(weight, rank, {View::group, View::channel, View::batch}),
-                            {View::row, View::column, View::group, View::channel, View::batch}),
-        .bias = in_floats(bias, View::row_major),
-        .y = floats,
-        .slides = *slides};
+    const bool in_blocks = floats.data == y.data && call.outputs[0]->count > least_in_blocks;
+    const std::int64_t pixel_size = y.shape[View::group] * y.shape[View::channel];
+    const Convolution convolution{.x = x,
+                                  .weight = weight,
+                                  .bias = bias.has_floats() ? bias : copy_of(call, bias),
+                                  .y = floats,
+                                  .slides = *slides,
+                                  .epilogue = in_blocks ? epilogue.take_over(pixel_size) : nullptr};
     if (!convolve_by_winograd(whole.target, call, convolution)) {
       convolve_directly(whole.target, call, convolution);
     }
@@ -111,9 +113,11 @@ bool convolve_floats(const WholeCall& whole) {
 bool convolution_kernel(const WholeCall& whole) {
   const TenonCall& call = *whole.raw();
   if (call.inputs[0]->count == 0) return false;
-  if (!convolve_floats(whole)) {
+  Epilogue epilogue(whole.target, call.epilogue);
+  if (!convolve_floats(whole, epilogue)) {
     convolve_by_tiles(whole, all_slides_of(call.attributes, call.inputs[1]->shape));
   }
+  epilogue.finish();
   return true;
 }
 
@@ -178,7 +182,7 @@ void unpool_kernel(const WholeCall& whole) {
 void register_convolution(TenonRegistry* registry, Target target) {
   const KernelOptions options{.dtypes = dtypes::integer | dtypes::floating};
   register_kernel(registry, "convolution", target, whole_call<convolution_kernel>,
-                  {.dtypes = dtypes::numeric});
+                  {.dtypes = dtypes::numeric}, TENON_KERNEL_TAKES_EPILOGUE);
   register_kernel(registry, "pool", target, whole_call<pool_kernel>, options);
   register_kernel(registry, "unpool", target, whole_call<unpool_kernel>, options);
 }

@@ -1,9 +1,6 @@
-// The register tile of convolutions, and the panels of weights that it reads. It is included once
-// for each target, after vector/each_target.hpp.
-
-// Arrays of vectors stay in registers only if every loop over them is unrolled.
-#undef TENON_UNROLL
-#define TENON_UNROLL _Pragma("GCC unroll 8")
+// The panels of weights that convolutions give to the register tile. It is included once for each
+// target, after vector/each_target.hpp.
+#include "matmul/tile.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE::panels {
@@ -13,60 +10,56 @@ using Vector = hn::Vec<Floats>;
 constexpr std::int64_t lanes = hn::MaxLanes(Floats());
 
 /// A panel holds this many output channels for each step of a sum.
-constexpr std::int64_t width = 2 * lanes;
+constexpr std::int64_t width = tile_vectors * lanes;
 
 HWY_INLINE Vector load(const float* source) { return hn::LoadU(Floats(), source); }
 HWY_INLINE void store(Vector v, float* target) { hn::StoreU(v, Floats(), target); }
 HWY_INLINE Vector all(float value) { return hn::Set(Floats(), value); }
 
-/// Six rows of sums, a row of a panel and a left element fill 15 of 16 registers.
+inline std::byte* bytes(float* floats) { return reinterpret_cast<std::byte*>(floats); }
+inline const std::byte* bytes(const float* floats) {
+  return reinterpret_cast<const std::byte*>(floats);
+}
+
+template <int vectors>
+using Row = Run<Floats, vectors>;
+
+/// Stores at `target(i)` the floats at `addend(i)`, plus the sum over k of `left(i, k)` times the
+/// panel's row k. `left` gives what a RegisterTile takes.
 template <int rows, int vectors>
-struct Tile {
-  Vector sums[rows][vectors];
-
-  /// The sum over k of `left(i, k, v)` times vector v of the panel's row k.
-  HWY_INLINE Tile(const auto& left, const float* panel, std::int64_t depth) {
-    TENON_UNROLL for (int i = 0; i < rows; ++i) {
-      TENON_UNROLL for (int v = 0; v < vectors; ++v) sums[i][v] = all(0);
-    }
-    _Pragma("GCC unroll 2") for (std::int64_t k = 0; k < depth; ++k, panel += width) {
-      Vector right[vectors];
-      TENON_UNROLL for (int v = 0; v < vectors; ++v) right[v] = load(panel + (v * lanes));
-      TENON_UNROLL for (int i = 0; i < rows; ++i) {
-        TENON_UNROLL for (int v = 0; v < vectors; ++v) {
-          sums[i][v] = hn::MulAdd(left(i, k, v), right[v], sums[i][v]);
-        }
-      }
-    }
+HWY_INLINE void multiply_tile(const auto& left, const float* panel, std::int64_t depth,
+                              const auto& target, const auto& addend) {
+  using R = Row<vectors>;
+  RegisterTile<R, rows> tile;
+  _Pragma("GCC unroll 2") for (std::int64_t k = 0; k < depth; ++k, panel += width) {
+    tile.add([&](int i) HWY_ATTR { return left(i, k); }, R::load(bytes(panel)));
   }
-
-  /// Stores row i, plus the floats at `addend(i)`, at `target(i)`.
-  HWY_INLINE void finish(const auto& target, const auto& addend) const {
-    TENON_UNROLL for (int i = 0; i < rows; ++i) {
-      float* const to = target(i);
-      const float* const from = addend(i);
-      TENON_UNROLL for (int v = 0; v < vectors; ++v) {
-        store(hn::Add(sums[i][v], load(from + (v * lanes))), to + (v * lanes));
-      }
-    }
+  TENON_UNROLL for (int i = 0; i < rows; ++i) {
+    tile.sums[i].joined(false, false).plus(R::load(bytes(addend(i)))).store(bytes(target(i)));
   }
-};
+}
 
-/// Covers `count` rows by calls of `body.template operator()<rows>(first)`. The last two tiles
-/// share their rows evenly, as one with few rows waits for its own sums.
-HWY_INLINE void for_each_tile(std::int64_t count, const auto& body) {
-  for (std::int64_t first = 0; first < count;) {
-    const std::int64_t rest = count - first;
-    const std::int64_t rows = rest <= 6 ? rest : std::min<std::int64_t>(6, (rest + 1) / 2);
-    switch (rows) {
-      case 6: body.template operator()<6>(first); break;
-      case 5: body.template operator()<5>(first); break;
-      case 4: body.template operator()<4>(first); break;
-      case 3: body.template operator()<3>(first); break;
-      case 2: body.template operator()<2>(first); break;
-      default: body.template operator()<1>(first);
-    }
-    first += rows;
+/// Calls `body.template operator()<count>()`, for a count from 1 to `most`.
+template <int most>
+HWY_INLINE void with_count(std::int64_t count, const auto& body) {
+  if constexpr (most > 1) {
+    if (count < most) return with_count<most - 1>(count, body);
+  }
+  body.template operator()<most>();
+}
+
+/// The same for the vectors that cover `columns`, or a whole panel.
+HWY_INLINE void with_vectors(std::int64_t columns, const auto& body) {
+  with_count<tile_vectors>((columns + lanes - 1) / lanes, body);
+}
+
+/// Covers `count` rows by calls of `body.template operator()<rows>(first)`.
+HWY_INLINE void for_each_strip(std::int64_t count, const auto& body) {
+  for (std::int64_t first = 0, rest = count; rest > 0; rest = count - first) {
+    with_count<real_tile_rows>(next_strip_rows(rest, real_tile_rows), [&]<int rows>() HWY_ATTR {
+      body.template operator()<rows>(first);
+      first += rows;
+    });
   }
 }
 
@@ -79,8 +72,7 @@ inline void pack(BlockFunction transpose, float* panel, const float* source,
     std::fill_n(panel, depth * width, 0.0F);
   } else if (stride == 1) {
     for (std::int64_t k = 0; k < depth; ++k) {
-      store(load(source + offsets[k]), panel + (k * width));
-      store(load(source + offsets[k] + lanes), panel + (k * width) + lanes);
+      Row<tile_vectors>::load(bytes(source + offsets[k])).store(bytes(panel + (k * width)));
     }
     return;
   }
@@ -89,9 +81,8 @@ inline void pack(BlockFunction transpose, float* panel, const float* source,
     for (end = k + 1; end < depth && offsets[end] == first + (end - k);) ++end;
     if (end - k >= 8) {
       constexpr std::int64_t size = sizeof(float);
-      transpose({reinterpret_cast<std::byte*>(panel + (k * width)), width * size, size},
-                {reinterpret_cast<const std::byte*>(source + first), size, stride * size}, end - k,
-                columns);
+      transpose({bytes(panel + (k * width)), width * size, size},
+                {bytes(source + first), size, stride * size}, end - k, columns);
       k = end;
     }
     for (; k < end; ++k) {
@@ -103,21 +94,30 @@ inline void pack(BlockFunction transpose, float* panel, const float* source,
   }
 }
 
-/// Fetches into the cache, bit by bit, what `pack` would read from `shift` floats further on. Its
-/// columns are too many streams for the processor to foresee. They may lie outside any tensor.
+/// Fetches the next panel into the cache, bit by bit. It may lie outside any tensor.
 class Lookahead {
  public:
+  /// What `pack` would read from `shift` floats further on. Its columns are too many streams for
+  /// the processor to foresee.
   Lookahead(const float* source, std::int64_t shift, std::span<const std::int64_t> offsets,
             std::int64_t stride)
       : start_(reinterpret_cast<std::uintptr_t>(source) + (shift * sizeof(float))),
-        offsets_(offsets.first(std::abs(stride) < line ? 0 : offsets.size())),
+        offsets_(offsets.data()),
+        depth_(std::abs(stride) < line ? 0 : std::ssize(offsets)),
         stride_(stride) {}
 
-  /// One line of each column.
+  /// A panel that is kept, from its element `first` on.
+  Lookahead(const KeptFloats& kept, std::int64_t first, std::int64_t depth)
+      : start_(reinterpret_cast<std::uintptr_t>(kept.data) + (first * kept.element_size)),
+        depth_(depth),
+        element_size_(kept.element_size) {}
+
+  /// As many steps in depth as a line has floats.
   HWY_INLINE void advance() {
-    if (next_ >= offsets_.size()) return;
+    if (next_ >= depth_) return;
+    const std::int64_t offset = offsets_ != nullptr ? offsets_[next_] : next_ * width;
     TENON_UNROLL for (std::int64_t j = 0; j < width; ++j) {
-      const std::uintptr_t address = start_ + ((offsets_[next_] + (j * stride_)) * sizeof(float));
+      const std::uintptr_t address = start_ + ((offset + (j * stride_)) * element_size_);
       __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
     }
     next_ += line;
@@ -127,9 +127,11 @@ class Lookahead {
   static constexpr std::int64_t line = 16;
 
   std::uintptr_t start_;
-  std::span<const std::int64_t> offsets_;
-  std::int64_t stride_;
-  std::size_t next_ = 0;
+  const std::int64_t* offsets_ = nullptr;
+  std::int64_t depth_;
+  std::int64_t stride_ = line;
+  std::int64_t element_size_ = sizeof(float);
+  std::int64_t next_ = 0;
 };
 
 /// One row of a panel: `columns` floats that are `stride` apart, and zeros.

@@ -220,6 +220,24 @@ bool has_whole_filter(const View& weight) {
   return false;
 }
 
+void finish_patches(const Convolution& c, std::span<const Corner> corners, Interval channels) {
+  if (c.epilogue == nullptr) return;
+  constexpr std::int64_t size = sizeof(float);
+  for (auto next = corners.begin(); next != corners.end();) {
+    // Patches side by side are one block.
+    const auto [image, i, j] = *next;
+    std::int64_t end = j;
+    for (; next != corners.end() && next->image == image && next->i == i && next->j == end;
+         ++next) {
+      end += 4;
+    }
+    c.epilogue->apply(c.y.pixel(image, i, j) + channels.begin,
+                      {{std::min<std::int64_t>(c.y.shape[row] - i, 4), c.y.strides[row] * size},
+                       {std::min(c.y.shape[column], end) - j, c.y.strides[column] * size},
+                       {channels.size(), size}});
+  }
+}
+
 void convolve_patches(Target target, TenonCall& call, const Convolution& c,
                       std::span<const Corner> corners) {
   // The memory follows the shapes alone, so that a training loop's stays flat.
@@ -256,6 +274,7 @@ void convolve_patches(Target target, TenonCall& call, const Convolution& c,
         copy_pixel(c.y, c.y.pixel(corner.image, corner.i + p, corner.j + q), results,
                    results.pixel(n, p, q));
       });
+      finish_patches(c, {&corner, 1}, {0, c.y.shape[group] * c.y.shape[channel]});
     });
     corners = corners.subspan(count);
   }

@@ -39,6 +39,11 @@ void mark_weak_channels(const View& weight, std::int64_t own_group, std::int64_t
 /// exact.
 bool has_whole_filter(const View& weight);
 
+/// Applies the epilogue, if there is one, to some `channels` of these patches, counted through all
+/// groups. It runs on the calling thread.
+void finish_patches(const Convolution& convolution, std::span<const Corner> corners,
+                    Interval channels);
+
 /// Directly. `x` must be as above.
 void convolve_patches(Target target, TenonCall& call, const Convolution& convolution,
                       std::span<const Corner> corners);

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "convolution/views.hpp"
+#include "convolution/weight.hpp"
 #include "copy/moves.hpp"
 #include "vector/target.hpp"
 
@@ -65,11 +66,14 @@ struct WindowProduct {
   };
   /// The windows and the sums of a block stay in the second-level cache.
   static constexpr std::int64_t most_rows = 240;
-  static constexpr std::int64_t most_panels = 12;
+  static constexpr std::int64_t most_columns = 192;
 
   struct Code {
     void (*multiply)(const WindowProduct&, const Block&);
+    /// Fills the panel that starts at a block's first column, for all its depths.
+    void (*pack)(const WindowProduct&, const Block&, float* panel);
     std::int64_t panel_width;
+    std::int64_t lanes;
   };
   static Code code_for(Target target);
 
@@ -78,10 +82,13 @@ struct WindowProduct {
   const float* bias;
   Nest rows;    ///< Through x and y.
   Nest depths;  ///< Through x and the weight.
-  /// That of x is 0, or 1 if each column has windows of its own. Then x is read in whole panels.
+  /// That of x is 0, or 1 if each column has windows of its own. Then x is read in whole vectors.
   Strides column_strides;
   Strides group_strides;
   BlockFunction transpose;
+  /// Whole panels, group after group. They take the place of `weight`.
+  KeptFloats kept{};
+  std::int64_t kept_per_group = 0;
 };
 
 }  // namespace tenon::cpu

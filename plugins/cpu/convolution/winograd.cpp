@@ -4,7 +4,9 @@
 #include <array>
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <span>
+#include <vector>
 
 #include "convolution/patches.hpp"
 #include "copy/axes.hpp"
@@ -16,6 +18,8 @@
 // These are compiled for each target too.
 #include "convolution/panels.hpp"
 #include "convolution/transforms.hpp"
+// After those.
+#include "convolution/filters.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -25,8 +29,6 @@ using namespace panels;
 using enum View::Axis;
 
 constexpr std::int64_t points = 36;
-/// The input channels whose transformed taps, at six points, stay in the first-level cache.
-constexpr std::int64_t block_depth = 32;
 /// Enough patches to pay for transforming the taps.
 constexpr std::int64_t most_patches = 54;
 
@@ -41,20 +43,21 @@ class Patches {
   }
 
   static std::int64_t workspace_size(std::int64_t patches, std::int64_t channels) {
-    return (points * spaced(patches * width)) + ((9 + 6) * spaced(block_depth * width)) +
-           (divide_up(channels, block_depth) * points * spaced(patches * block_depth));
+    return (points * spaced(patches * width)) + ((9 + 6) * spaced(block_channels * width)) +
+           (divide_up(channels, block_channels) * points * spaced(patches * block_channels));
   }
 
   /// `x` must be readable in whole vectors of channels.
-  Patches(const Convolution& convolution, BlockFunction transpose, std::int64_t own_group,
-          std::span<const Corner> corners, float* workspace)
+  Patches(const Convolution& convolution, const KeptFloats& kept, BlockFunction transpose,
+          std::int64_t own_group, std::span<const Corner> corners, float* workspace)
       : c_(convolution),
-        transpose_(transpose),
+        kept_(kept),
+        filters_(convolution.weight.floats(), transpose),
         group_(own_group),
         corners_(corners),
         count_(std::ssize(corners)),
         sums_stride_(spaced(count_ * width)),
-        inputs_stride_(spaced(count_ * std::min(block_depth, whole_vectors(channels())))),
+        inputs_stride_(spaced(count_ * std::min(block_channels, whole_vectors(channels())))),
         taps_(workspace),
         weights_(taps_ + (9 * weights_stride)),
         sums_(weights_ + (6 * weights_stride)),
@@ -64,24 +67,14 @@ class Patches {
 
   /// With flags for the `weak` channels, it screens the filters. Then it returns false, and writes
   /// nothing, unless the taps of each are even.
-  [[nodiscard]] bool compute_panel(std::int64_t output, bool* weak) {
-    const bool screens = weak != nullptr;
-    std::ranges::fill(magnitudes_, 0);
-    std::ranges::fill(weakest_, INT32_MAX);
-    const std::int64_t columns = std::min(width, c_.y.shape[channel] - output);
-    for (std::int64_t first = 0; first < channels(); first += block_depth) {
-      add_block(output, columns, first, std::min(block_depth, channels() - first), screens);
-    }
-    for (std::int64_t j = 0; screens && j < columns; ++j) {
-      std::array<std::int32_t, 9> filter;
-      for (std::size_t tap = 0; tap < filter.size(); ++tap)
-        filter[tap] = magnitudes_[(tap * width) + j];
-      const auto [least, largest] = std::ranges::minmax(filter);
-      if (!are_near_in_filter(least, largest)) return false;
-      if (!are_near_in_filter(weakest_[j], largest)) {
-        mark_weak_channels(c_.weight, group_, output + j, largest, weak);
-      }
-    }
+  [[nodiscard]] bool compute_panel(std::int64_t panel, bool* weak) {
+    panel += group_ * Filters::panels_in_group(c_.weight.floats());
+    filters_.choose_panel(panel);
+    filters_.for_each_block([&](std::int64_t first, std::int64_t depth)
+                                HWY_ATTR { add_block(panel, first, depth, weak != nullptr); });
+    if (weak != nullptr && !filters_.screen(weak)) return false;
+    const std::int64_t output = filters_.output();
+    const std::int64_t columns = filters_.columns();
     float bias[width];
     const View::Sizes& strides = c_.bias.strides;
     pack_row(bias, c_.bias.floats() + (group_ * strides[group]) + (output * strides[channel]),
@@ -96,7 +89,7 @@ class Patches {
   }
 
  private:
-  static constexpr std::int64_t weights_stride = spaced(block_depth * width);
+  static constexpr std::int64_t weights_stride = spaced(block_channels * width);
 
   static std::int64_t whole_vectors(std::int64_t floats) {
     return divide_up(floats, lanes) * lanes;
@@ -104,18 +97,18 @@ class Patches {
   [[nodiscard]] std::int64_t channels() const { return c_.x.shape[channel]; }
   /// The floats from one patch's inputs to the next's, in the block that starts at a channel.
   [[nodiscard]] std::int64_t pitch_at(std::int64_t first) const {
-    return std::min(block_depth, whole_vectors(channels() - first));
+    return std::min(block_channels, whole_vectors(channels() - first));
   }
   [[nodiscard]] float* inputs_at(std::int64_t first) const {
-    return inputs_ + (first / block_depth * points * inputs_stride_);
+    return inputs_ + (first / block_channels * points * inputs_stride_);
   }
 
   HWY_NOINLINE HWY_FLATTEN void transform_patch(std::int64_t index) const {
-    static constexpr float zeros[block_depth] = {};
+    static constexpr float zeros[block_channels] = {};
     const View& x = c_.x;
     const auto [image, top, left] = corners_[index];
     const std::int64_t stride = inputs_stride_;
-    for (std::int64_t first = 0; first < channels(); first += block_depth) {
+    for (std::int64_t first = 0; first < channels(); first += block_channels) {
       const float* const origin = x.pixel(image, 0, 0) + (group_ * x.strides[group]) + first;
       const float* pixels[6][6];
       for (std::int64_t p = 0; p < 6; ++p) {
@@ -143,101 +136,40 @@ class Patches {
     }
   }
 
-  /// Orders a block's taps as they lie in the weight.
-  void list_taps(std::int64_t depth) {
-    const View::Sizes& strides = c_.weight.strides;
-    const bool channels_are_inner = std::abs(strides[channel]) < std::abs(strides[column]);
-    listed_depth_ = depth;
-    channel_step_ = channels_are_inner ? 1 : 9;
-    tap_step_ = channels_are_inner ? depth : 1;
-    for (std::int64_t tap = 0; tap < 9; ++tap) {
-      const std::int64_t start = (tap / 3 * strides[row]) + (tap % 3 * strides[column]);
-      for (std::int64_t k = 0; k < depth; ++k) {
-        offsets_[(k * channel_step_) + (tap * tap_step_)] = start + (k * strides[channel]);
-      }
-    }
-  }
-
   /// Adds the terms of `depth` input channels to the sums of a panel.
-  void add_block(std::int64_t output, std::int64_t columns, std::int64_t first, std::int64_t depth,
-                 bool screens) {
-    if (depth != listed_depth_) list_taps(depth);
-    const View::Sizes& strides = c_.weight.strides;
-    const float* const weight = c_.weight.floats() + (group_ * strides[group]) +
-                                (output * strides[batch]) + (first * strides[channel]);
-    const std::span<const std::int64_t> block(offsets_.data(), 9 * depth);
-    pack(transpose_, taps_, weight, block, strides[batch], columns);
-    if (screens) measure_taps(depth);
-    const std::int64_t to_next = first + depth < channels()
-                                     ? depth * strides[channel]
-                                     : (width * strides[batch]) - (first * strides[channel]);
-    Lookahead lookahead(weight, to_next, block, strides[batch]);
+  void add_block(std::int64_t panel, std::int64_t first, std::int64_t depth, bool screens) {
+    const bool is_kept = kept_.data != nullptr;
+    const std::int64_t start = ((panel * channels()) + first) * 9 * width;
+    const std::int64_t size = depth * 9 * width;
+    if (!is_kept) filters_.pack_taps(taps_);
+    const float* const taps = is_kept ? kept_.read(start, size, taps_) : taps_;
+    if (screens) filters_.measure(taps);
+    Lookahead lookahead =
+        is_kept ? Lookahead(kept_, start + size, depth * 9) : filters_.look_ahead();
 
-    for (std::size_t p = 0; p < 6; ++p) {
-      transform_weights(p, depth);
-      for (std::int64_t q = 0; q < 6; ++q) {
-        const std::int64_t point = (static_cast<std::int64_t>(p) * 6) + q;
-        lookahead.advance();
-        multiply(inputs_at(first) + (point * inputs_stride_), pitch_at(first),
-                 weights_ + (q * weights_stride), depth, sums_ + (point * sums_stride_),
-                 first != 0);
-      }
+    for (std::int64_t point = 0; point < points; ++point) {
+      if (point % 6 == 0) filters_.transform(taps, point / 6, weights_, weights_stride);
+      // Half of the points are enough for a block, and a burst would stall the arithmetic.
+      if (point % 2 == 0) lookahead.advance();
+      with_vectors(filters_.columns(), [&]<int vectors>() HWY_ATTR {
+        multiply<vectors>(inputs_at(first) + (point * inputs_stride_), pitch_at(first),
+                          weights_ + (point % 6 * weights_stride), depth,
+                          sums_ + (point * sums_stride_), first != 0);
+      });
     }
   }
 
-  HWY_NOINLINE HWY_FLATTEN void measure_taps(std::int64_t depth) {
-    const hn::ScalableTag<std::int32_t> bits;
-    for (std::int64_t j = 0; j < width; j += lanes) {
-      hn::Vec<decltype(bits)> largest[9];
-      _Pragma("GCC unroll 9") for (int tap = 0; tap < 9; ++tap) {
-        largest[tap] = hn::LoadU(bits, &magnitudes_[(tap * width) + j]);
-      }
-      auto weakest = hn::LoadU(bits, &weakest_[j]);
-      for (std::int64_t k = 0; k < depth; ++k) {
-        auto of_channel = hn::Zero(bits);
-        _Pragma("GCC unroll 9") for (int tap = 0; tap < 9; ++tap) {
-          const Vector taps = load(taps_ + (((k * channel_step_) + (tap * tap_step_)) * width) + j);
-          const auto magnitude = hn::BitCast(bits, hn::Abs(taps));
-          largest[tap] = hn::Max(largest[tap], magnitude);
-          of_channel = hn::Max(of_channel, magnitude);
-        }
-        weakest = hn::Min(weakest, of_channel);
-      }
-      hn::StoreU(weakest, bits, &weakest_[j]);
-      _Pragma("GCC unroll 9") for (int tap = 0; tap < 9; ++tap) {
-        hn::StoreU(largest[tap], bits, &magnitudes_[(tap * width) + j]);
-      }
-    }
-  }
-
-  /// Fills the panels of the six points in row `p`.
-  HWY_NOINLINE HWY_FLATTEN void transform_weights(std::size_t p, std::int64_t depth) const {
-    const std::int64_t channel_step = channel_step_ * width;
-    const std::int64_t tap_step = tap_step_ * width;
-    const float* source = taps_;
-    float* target = weights_;
-    for (std::int64_t k = 0; k < depth; ++k, source += channel_step, target += width) {
-      TENON_UNROLL for (std::int64_t j = 0; j < width; j += lanes) {
-        const auto column_at_p = [&](int q) HWY_ATTR {
-          return evaluate_taps(
-              [&](int i) HWY_ATTR { return load(source + (((3 * i) + q) * tap_step) + j); }, p);
-        };
-        transform_taps(column_at_p, target + j, weights_stride);
-      }
-    }
-  }
-
+  template <int vectors>
   HWY_NOINLINE HWY_FLATTEN void multiply(const float* inputs, std::int64_t pitch,
                                          const float* panel, std::int64_t depth, float* sums,
                                          bool accumulates) const {
     static constexpr float zeros[width] = {};
-    for_each_tile(count_, [=]<int rows>(std::int64_t first) HWY_ATTR {
+    for_each_strip(count_, [=]<int rows>(std::int64_t first) HWY_ATTR {
       const float* const left = inputs + (first * pitch);
-      const Tile<rows, 2> tile([&](int i, std::int64_t k, int /*v*/)
-                                   HWY_ATTR { return all(left[(i * pitch) + k]); },
-                               panel, depth);
       const auto row_of_sums = [&](int i) { return sums + ((first + i) * width); };
-      tile.finish(row_of_sums, [&](int i) { return accumulates ? row_of_sums(i) : zeros; });
+      multiply_tile<rows, vectors>(
+          [&](int i, std::int64_t k) { return bytes(left + (i * pitch) + k); }, panel, depth,
+          row_of_sums, [&](int i) { return accumulates ? row_of_sums(i) : zeros; });
     });
   }
 
@@ -270,23 +202,17 @@ class Patches {
   }
 
   const Convolution& c_;
-  BlockFunction transpose_;
+  const KeptFloats& kept_;
+  Filters filters_;
   std::int64_t group_;
   std::span<const Corner> corners_;
   std::int64_t count_;
   std::int64_t sums_stride_;
   std::int64_t inputs_stride_;
-  float* taps_;                                       // A block of the weight as it is, in a panel.
-  float* weights_;                                    // Its panels at six points.
-  float* sums_;                                       // By point and patch.
-  float* inputs_;                                     // By block of channels, point and patch.
-  std::array<std::int32_t, 9 * width> magnitudes_{};  // Of a panel, by tap, as bits.
-  std::array<std::int32_t, width> weakest_{};         // The least of those by channel.
-  // The rows of `taps_`: their offsets in the weight, and how many lie between channels and taps.
-  std::array<std::int64_t, 9 * block_depth> offsets_;
-  std::int64_t listed_depth_ = 0;
-  std::int64_t channel_step_ = 0;
-  std::int64_t tap_step_ = 0;
+  float* taps_;     // A block of the weight as it is, in a panel.
+  float* weights_;  // Its panels at six points.
+  float* sums_;     // By point and patch.
+  float* inputs_;   // By block of channels, point and patch.
 };
 
 /// Compares the cycles for each pair of channels, in units of a panel's multiplication.
@@ -302,8 +228,9 @@ bool pays(const Convolution& c) {
   return std::min(inputs, outputs) >= 16 && (patches * (45 + transforms)) + 120 < 9 * pixels;
 }
 
-/// Returns false, with the results in any state, if a filter is uneven.
-bool compute_patches(Target target, TenonCall& call, const Convolution& c,
+/// Unless `weak` is null it screens the filters, and returns false, with the results in any state,
+/// if one is uneven.
+bool compute_patches(BlockFunction transpose, TenonCall& call, const Convolution& c,
                      std::span<const Corner> corners, bool* weak) {
   const std::int64_t channels = c.x.shape[channel];
   // Tasks that share patches each transform them, so the panels are split only to fill threads.
@@ -322,21 +249,28 @@ bool compute_patches(Target target, TenonCall& call, const Convolution& c,
   const std::int64_t size =
       Patches::workspace_size(std::min(Patches::count(c.y), most_patches), channels);
   auto* const workspaces = detail::scratch<float>(call, static_cast<std::size_t>(workers * size));
-  const BlockFunction transpose = block_function(target, sizeof(float));
+  const KeptFloats kept = weak == nullptr ? keep_taps(c.weight, transpose) : KeptFloats{};
   std::atomic<std::int64_t> next = workers;
   std::atomic<bool> are_even = true;
   share_out(runtime, workers, 1, [&](std::int64_t begin, std::int64_t end) HWY_ATTR {
     for (std::int64_t worker = begin; worker < end; ++worker) {
       for (std::int64_t task = worker; task < tasks && are_even; task = next++) {
         const Interval block = part_of(patches, blocks, task / cuts % blocks);
-        Patches own(c, transpose, task / cuts / blocks, corners.subspan(block.begin, block.size()),
-                    workspaces + (worker * size));
+        const std::span own_corners = corners.subspan(block.begin, block.size());
+        const std::int64_t own_group = task / cuts / blocks;
+        Patches own(c, kept, transpose, own_group, own_corners, workspaces + (worker * size));
         const Interval own_panels = part_of(panels, cuts, task % cuts);
         for (std::int64_t panel = own_panels.begin; panel < own_panels.end && are_even; ++panel) {
           // Each filter is screened by one block.
           const bool screens = panel % blocks == task / cuts % blocks;
-          if (!own.compute_panel(panel * width, screens ? weak : nullptr)) are_even = false;
+          if (!own.compute_panel(panel, screens ? weak : nullptr)) are_even = false;
         }
+        if (!are_even) break;
+        const std::int64_t outputs = c.y.shape[channel];
+        const auto channel_at = [&](std::int64_t panel) {
+          return (own_group * outputs) + std::min(panel * width, outputs);
+        };
+        finish_patches(c, own_corners, {channel_at(own_panels.begin), channel_at(own_panels.end)});
       }
     }
   });
@@ -346,7 +280,11 @@ bool compute_patches(Target target, TenonCall& call, const Convolution& c,
 }  // namespace
 
 bool winograd(Target target, TenonCall& call, const Convolution& given) {
-  if (!pays(given) || has_whole_filter(given.weight)) return false;
+  if (!pays(given)) return false;
+  const BlockFunction transpose = block_function(target, sizeof(float));
+  const bool* const verdicts = keep_verdicts(call, given.weight, transpose);
+  const bool is_screened = verdicts != nullptr;
+  if (is_screened ? verdicts[has_whole] : has_whole_filter(given.weight.floats())) return false;
   Convolution c = given;
   const std::int64_t channels = c.x.shape[channel];
   if (!c.x.has_adjacent_floats(channel) || channels % lanes != 0) {
@@ -354,12 +292,16 @@ bool winograd(Target target, TenonCall& call, const Convolution& given) {
   }
   const auto count = static_cast<std::size_t>(c.x.shape[group] * channels);
   bool* const weak = detail::scratch<bool>(call, count);
-  std::fill_n(weak, count, false);
-  Screening patches = screen_patches(target, call, c, nullptr);
-  if (!patches.even.empty() && compute_patches(target, call, c, patches.even, weak)) {
-    // Weights are seen only as they are used, so these may have hidden an outlier from the first
-    // test.
-    if (std::count(weak, weak + count, true) != 0) patches = screen_patches(target, call, c, weak);
+  for (std::size_t k = 0; k < count; ++k) weak[k] = is_screened && verdicts[first_weak + k];
+  const auto has_weak = [&] { return std::count(weak, weak + count, true) != 0; };
+  Screening patches;
+  if (!is_screened || !verdicts[has_uneven]) {
+    patches = screen_patches(target, call, c, has_weak() ? weak : nullptr);
+  }
+  if (!patches.even.empty() &&
+      compute_patches(transpose, call, c, patches.even, is_screened ? nullptr : weak)) {
+    // Weights that are seen only as they are used may have hidden an outlier from the first test.
+    if (!is_screened && has_weak()) patches = screen_patches(target, call, c, weak);
     convolve_patches(target, call, c, patches.uneven);
   } else {
     convolve_directly(target, call, c, false);

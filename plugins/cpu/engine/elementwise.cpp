@@ -174,4 +174,10 @@ TenonError* run_program(Target target, const TenonProgram& program) noexcept {
   return is_small(program) ? run_small(target, program) : run_planned(target, program);
 }
 
+void run_on_this_thread(Target target, const TenonProgram& program) {
+  Scratch<8 << 10> scratch;
+  const Plan plan(target, program, scratch);
+  run_tiles(plan, 0, plan.tiling.tile_count());
+}
+
 }  // namespace tenon::cpu

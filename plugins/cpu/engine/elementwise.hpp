@@ -9,4 +9,7 @@ namespace tenon::cpu {
 
 TenonError* run_program(Target target, const TenonProgram& program) noexcept;
 
+/// The same for a part of some other work, which has the threads already.
+void run_on_this_thread(Target target, const TenonProgram& program);
+
 }  // namespace tenon::cpu

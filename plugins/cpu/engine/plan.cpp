@@ -17,27 +17,6 @@ constexpr std::int64_t crossed_tile = 32 << 10;
 /// Rows shorter than this are better gathered into long ones than taken one by one.
 constexpr std::int64_t short_row = 32;
 
-/// Lays out the space of the outputs' shape, to which the inputs are broadcast.
-void describe(Plan& plan) {
-  const TenonProgram& program = plan.program;
-  const TenonTensor& first = *program.outputs[0];
-  for (std::size_t i = 0; i < plan.operands.size(); ++i) {
-    const TenonTensor& tensor =
-        *(i < program.output_count ? program.outputs[i] : program.inputs[i - program.output_count]);
-    Operand& operand = plan.operands[i];
-    operand.point_at(tensor);
-    std::size_t rank = 0;
-    for (int axis = first.rank - 1, own = tensor.rank - 1; axis >= 0; --axis, --own) {
-      if (first.shape[axis] == 1) continue;
-      const bool repeats = own < 0 || tensor.shape[own] == 1;
-      operand.strides[rank] = repeats ? 0 : tensor.strides[own] * operand.element_size;
-      plan.tiling.sizes[rank++] = first.shape[axis];
-    }
-    plan.tiling.rank = rank;
-  }
-  plan.tiling.simplify(plan.operands);
-}
-
 /// Whether another axis than the first is innermost in some operand's memory.
 bool is_crossed(const Plan& plan) {
   for (std::size_t axis = 1; axis < plan.tiling.rank; ++axis) {
@@ -155,13 +134,32 @@ void place_outputs(Plan& plan) {
 
 }  // namespace
 
+void describe_operands(const TenonProgram& program, std::span<Operand> operands, Tiling& tiling) {
+  const TenonTensor& first = *program.outputs[0];
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const TenonTensor& tensor =
+        *(i < program.output_count ? program.outputs[i] : program.inputs[i - program.output_count]);
+    Operand& operand = operands[i];
+    operand.point_at(tensor);
+    std::size_t rank = 0;
+    for (int axis = first.rank - 1, own = tensor.rank - 1; axis >= 0; --axis, --own) {
+      if (first.shape[axis] == 1) continue;
+      const bool repeats = own < 0 || tensor.shape[own] == 1;
+      operand.strides[rank] = repeats ? 0 : tensor.strides[own] * operand.element_size;
+      tiling.sizes[rank++] = first.shape[axis];
+    }
+    tiling.rank = rank;
+  }
+  tiling.simplify(operands);
+}
+
 Plan::Plan(Target chosen, const TenonProgram& source, Arena& arena)
     : target(chosen),
       program(source),
       operands(arena.make<Operand>(source.output_count + source.input_count)),
       exceeds_cache(worth_streaming(bytes_of({source.inputs, source.input_count}) +
                                     bytes_of({source.outputs, source.output_count}))) {
-  describe(*this);
+  describe_operands(program, operands, tiling);
   plane = choose_plane(*this);
   if (plane == nullptr) {
     schedule = &arena.create<Schedule>(target, program, arena);

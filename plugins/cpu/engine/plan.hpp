@@ -10,6 +10,9 @@
 
 namespace tenon::cpu {
 
+/// Lays out the outputs, and then the inputs, along the fewest axes that cover the outputs' shape.
+void describe_operands(const TenonProgram& program, std::span<Operand> operands, Tiling& tiling);
+
 /// All threads read it. Its spans live in the arena that it was made with.
 struct Plan {
   enum class Write : std::uint8_t { by_its_step, copied, streamed };

@@ -63,7 +63,9 @@ void multiply_inputs(Target target, TenonCall* call, const TenonValue* attribute
   for (int axis = std::max(x1.rank, x2.rank) - 3; axis >= 0; --axis) {
     batch[rank++] = {out.shape[axis], {left.next(), right.next(), result.next(), added.next()}};
   }
-  multiply(target, Context(call), product, {batch.data(), rank});
+  Epilogue epilogue(target, call->epilogue);
+  multiply(target, Context(call), product, {batch.data(), rank}, *call->inputs[1], epilogue);
+  epilogue.finish();
 }
 
 }  // namespace
@@ -81,8 +83,9 @@ void register_products(TenonRegistry* registry, Target target) {
         [&] { multiply_inputs(*static_cast<const Target*>(state), call, plain.data(), true); });
   };
   constexpr std::uint32_t addend = 1 << 2;
-  register_kernel(registry, "matmul", target, matmul, {.in_place_inputs = addend});
-  register_kernel(registry, "linear", target, linear, {.in_place_inputs = addend});
+  const KernelOptions options{.in_place_inputs = addend};
+  register_kernel(registry, "matmul", target, matmul, options, TENON_KERNEL_TAKES_EPILOGUE);
+  register_kernel(registry, "linear", target, linear, options, TENON_KERNEL_TAKES_EPILOGUE);
 }
 
 }  // namespace tenon::cpu

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "copy/axes.hpp"
+#include "matmul/constants.hpp"
 #include "matmul/conversion.hpp"
 #include "matmul/multiplier.hpp"
 
@@ -20,6 +21,7 @@ constexpr double cycles_per_thread = 7'000;
 constexpr double cycles_per_task = 2'000'000;
 /// What a product costs beside its arithmetic.
 constexpr double cycles_per_product = 60;
+constexpr std::int64_t most_sliced_results = 16 << 10;
 
 /// Makes `inner` cover `outer` too, if one stride walks both.
 bool merge(BatchAxis& inner, const BatchAxis& outer) {
@@ -165,16 +167,15 @@ bool multiply_unplanned(Target target, const Product& p) {
 /// enough to do. It must not depend on the thread count.
 std::int64_t slice_count(const Product& p, std::int64_t products, double cycles) {
   constexpr std::int64_t least_depth = 512;
-  constexpr std::int64_t most_results = 16 << 10;
   constexpr std::int64_t most_slices = 64;
   const std::int64_t results = products * p.rows * p.columns;
   // Whole long lines are the best way to read a matrix that meets a vector.
-  if (p.depth < 2 * least_depth || results > most_results ||
+  if (p.depth < 2 * least_depth || results > most_sliced_results ||
       p.depth < std::max(p.rows, p.columns) * 4) {
     return 1;
   }
   const std::int64_t most =
-      std::min({most_slices, p.depth / least_depth, 16 * most_results / results});
+      std::min({most_slices, p.depth / least_depth, 16 * most_sliced_results / results});
   return static_cast<std::int64_t>(
       std::bit_floor(static_cast<std::uint64_t>(count_within(cycles / cycles_per_thread, most))));
 }
@@ -229,11 +230,26 @@ void multiply_in_slices(Target target, const Context& context, const Product& pr
       });
 }
 
+/// The elements that are consecutive in each of the result's rows, or in each column.
+std::int64_t run_length(const Product& p) {
+  const std::int64_t size = bytes_of(p.result_dtype);
+  if (p.result.column_stride == size) return p.columns;
+  return p.result.row_stride == size ? p.rows : 1;
+}
+
 }  // namespace
 
-void multiply(Target target, const Context& context, Product& product, std::span<BatchAxis> batch) {
+void multiply(Target target, const Context& context, Product& product, std::span<BatchAxis> batch,
+              TenonTensor& right, Epilogue& epilogue) {
   batch = simplify(product, batch);
   if (batch.empty() && multiply_unplanned(target, product)) return;
+  if (std::ranges::all_of(batch, [](const BatchAxis& axis) { return axis.stride.right == 0; })) {
+    keep_panels(target, context, right, product);
+  }
+  // Each block pays for a plan of the epilogue. Smaller results stay in the cache anyway.
+  if (product.rows * product.columns > most_sliced_results) {
+    product.epilogue = epilogue.take_over(run_length(product));
+  }
   const std::int64_t products = count_of(batch);
   const Multiplier multiplier(target, product);
   const double cycles = (multiplier.cycles() + cycles_per_product) * static_cast<double>(products);

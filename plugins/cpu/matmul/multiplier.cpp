@@ -6,6 +6,7 @@
 
 #include "copy/axes.hpp"
 #include "copy/streaming.hpp"
+#include "engine/epilogue.hpp"
 #include "matmul/conversion.hpp"
 
 namespace tenon::cpu {
@@ -19,6 +20,12 @@ constexpr std::int64_t most_left_block_size = 2 << 20;
 constexpr std::int64_t sums_block_size = 1 << 20;
 /// The longest run that is read over and over, from the first-level cache.
 constexpr std::int64_t longest_run = 16 << 10;
+/// Kept panels need no packing to pay for, so the roles change: a few stay in the first level, and
+/// meet a left block and its sums in the second.
+constexpr std::int64_t kept_panels_size = 24 << 10;
+constexpr std::int64_t kept_left_block_size = 200 << 10;
+constexpr std::int64_t kept_sums_block_size = 264 << 10;
+constexpr std::int64_t kept_block_columns = 512;
 
 std::int64_t round_up(std::int64_t value, std::int64_t unit) {
   return divide_up(value, unit) * unit;
@@ -76,21 +83,23 @@ void Multiplier::choose_blocks() {
   if (strategy_.inner) depth = longest_run / size;
   if (streams) depth = std::clamp<std::int64_t>(longest_run / step, 8, depth);
   block_depth_ = block_size(p.depth, depth, 8);
+  if (strategy_.right == Packing::kept) return choose_blocks_of_kept();
 
   const std::int64_t bytes_in_line = block_depth_ * size;
   const std::int64_t right_size = p.paired ? least_left_block_size : right_block_size;
   update_columns_ =
       block_size(p.columns, right_size / std::max(bytes_in_line, right_size * size / longest_run),
                  column_unit());
+  const bool rereads_sums = strategy_.buffers_result || p.epilogue != nullptr;
   block_columns_ = p.columns;
   if (streams || p.paired || strategy_.inner) {
     block_columns_ = update_columns_;
-  } else if (strategy_.buffers_result) {
+  } else if (rereads_sums) {
     block_columns_ = std::min(p.columns, 4 * update_columns_);
   }
 
   std::int64_t rows = p.rows;
-  if (strategy_.buffers_result) rows = sums_block_size / (block_columns_ * size);
+  if (rereads_sums) rows = sums_block_size / (block_columns_ * size);
   if (strategy_.left != Packing::none) {
     // Each block of rows packs the right side anew, so it should be the larger.
     const std::int64_t wanted = 4 * std::min(block_columns_, most_left_block_size) * bytes_in_line;
@@ -100,11 +109,29 @@ void Multiplier::choose_blocks() {
   block_rows_ = block_size(p.rows, rows, row_unit());
 }
 
+void Multiplier::choose_blocks_of_kept() {
+  const Product& p = product_;
+  const std::int64_t size = bytes_of(working_);
+  const std::int64_t bytes_in_line = block_depth_ * size;
+  // Several panels are one run of memory only at their whole depth.
+  const std::int64_t panels =
+      block_depth_ < p.depth ? 1 : kept_panels_size / bytes_in_line / column_unit();
+  block_columns_ = block_size(p.columns, kept_block_columns, column_unit());
+  update_columns_ = std::min(std::max<std::int64_t>(panels, 1) * column_unit(), block_columns_);
+  block_rows_ = block_size(p.rows,
+                           std::min(kept_left_block_size / bytes_in_line,
+                                    kept_sums_block_size / (block_columns_ * size)),
+                           row_unit());
+}
+
 std::int64_t Multiplier::packed_size(Packing packing, std::int64_t lines) const {
   const std::int64_t size = bytes_of(working_);
   switch (packing) {
     case Packing::along_depth: return round_up(lines * padded(block_depth_ * size), line_size);
     case Packing::across: return round_up(block_depth_ * padded(lines * size), line_size);
+    case Packing::kept:
+      if (product_.right.dtype == working_) return 0;
+      [[fallthrough]];
     case Packing::panels:
       return round_up(block_depth_ * round_up(lines, updates_.tile_columns) * size, line_size);
     default: return 0;
@@ -148,6 +175,7 @@ Lines Multiplier::in_place(const Factor& factor, std::int64_t offset, std::int64
 Lines Multiplier::fetch(const Factor& factor, std::int64_t offset, Packing packing,
                         const Range& lines, const Range& depth, std::byte* buffer) const {
   if (packing == Packing::none) return in_place(factor, offset, lines.begin, depth.begin);
+  if (packing == Packing::kept) return fetch_kept(lines, depth, buffer);
   const Lines source = in_place(factor, offset, lines.begin, depth.begin);
   const std::int64_t size = bytes_of(working_);
   const std::int64_t width = updates_.tile_columns;
@@ -176,9 +204,35 @@ Lines Multiplier::fetch(const Factor& factor, std::int64_t offset, Packing packi
   return {buffer, size, width * size, width * size * depth.size()};
 }
 
-/// The bytes of a block of the right factor, if they have few gaps and leave room in the cache.
+Lines Multiplier::kept_lines(const Range& columns, const Range& depth) const {
+  const std::int64_t size = bytes_of(product_.right.dtype);
+  const std::int64_t step = updates_.tile_columns * size;
+  return {product_.kept_panels + (columns.begin * product_.depth * size) + (depth.begin * step),
+          size, step, product_.depth * step};
+}
+
+Lines Multiplier::fetch_kept(const Range& columns, const Range& depth, std::byte* buffer) const {
+  const Lines kept = kept_lines(columns, depth);
+  if (product_.right.dtype == working_) return kept;
+  const std::int64_t size = bytes_of(working_);
+  const std::int64_t width = updates_.tile_columns;
+  const Lines converted{buffer, size, width * size, width * size * depth.size()};
+  Conversion{target_, working_, product_.right.dtype, product_.dtype}(
+      {buffer, converted.panel_stride, size}, {kept.data, kept.panel_stride, kept.line_stride},
+      divide_up(columns.size(), width), depth.size() * width);
+  return converted;
+}
+
+/// The bytes of a block of the right factor, if they have few gaps and leave room in the cache. Of
+/// kept panels, they are those of the first update.
 std::span<const std::byte> Multiplier::right_memory(std::int64_t offset, const Range& columns,
                                                     const Range& depth) const {
+  if (strategy_.right == Packing::kept) {
+    const Lines kept = kept_lines(columns, depth);
+    const std::int64_t panels = divide_up(std::min(columns.size(), update_columns_), column_unit());
+    const std::int64_t steps = std::min(depth.size(), block_depth_);
+    return {kept.data, static_cast<std::size_t>(panels * steps * kept.depth_stride)};
+  }
   const Factor& right = product_.right;
   if (right.line_stride < 0 || right.depth_stride < 0 || depth.size() == 0) return {};
   const std::int64_t size = bytes_of(right.dtype);
@@ -221,7 +275,8 @@ void Multiplier::run(const Offsets& offsets, const Part& part, std::byte* worksp
   };
   const Offsets stride = oriented(batch.stride);
   Offsets at = oriented(offsets);
-  if (strategy_.is_direct() && columns.size() <= update_columns_ && depth.size() <= block_depth_) {
+  if (strategy_.is_direct() && columns.size() <= update_columns_ && depth.size() <= block_depth_ &&
+      product_.epilogue == nullptr) {
     run_in_place(at, part, {batch.count, stride});
     return;
   }
@@ -232,6 +287,11 @@ void Multiplier::run(const Offsets& offsets, const Part& part, std::byte* worksp
     if (rest > 1) upcoming = right_memory(at.right + stride.right, columns, depth);
     for (std::int64_t column = columns.begin; column < columns.end; column += width) {
       for (std::int64_t row = rows.begin; row < rows.end; row += height) {
+        if (strategy_.right == Packing::kept) {
+          const std::int64_t next = row + height < rows.end ? column : column + width;
+          upcoming =
+              right_memory(0, {next < columns.end ? next : columns.begin, columns.end}, depth);
+        }
         run_block(at, {rows.from(row, height), columns.from(column, width), depth}, workspace,
                   upcoming);
       }
@@ -286,11 +346,16 @@ void Multiplier::run_block(const Offsets& offsets, const Part& part, std::byte* 
     update.left = fetch(p.left, offsets.left, strategy_.left, p.paired ? columns : rows, terms,
                         workspace + left_start_);
     update.addend_stride = addend.row_stride;
-    update.upcoming = terms.end < depth.end ? right_memory(offsets.right, columns,
-                                                           depth.from(terms.end, block_depth_))
-                                            : upcoming;
+    const std::span<const std::byte> next_pass =
+        terms.end < depth.end
+            ? right_memory(offsets.right, columns, depth.from(terms.end, block_depth_))
+            : upcoming;
     for (std::int64_t column = 0; column < columns.size(); column += width) {
       const Range lines = columns.from(columns.begin + column, width);
+      update.upcoming = strategy_.right == Packing::kept && lines.end < columns.end
+                            ? right_memory(0, {lines.end, columns.end}, terms)
+                            : next_pass;
+      update.repeats_left = strategy_.right == Packing::kept && column > 0;
       update.columns = lines.size();
       update.right = fetch(p.right, offsets.right, strategy_.right, lines, terms, workspace);
       update.result = sums.data + (column * size);
@@ -304,6 +369,10 @@ void Multiplier::run_block(const Offsets& offsets, const Part& part, std::byte* 
   if (strategy_.buffers_result) {
     Conversion{target_, p.result_dtype, working_, working_}(result, sums_so_far, rows.size(),
                                                             columns.size());
+  }
+  if (p.epilogue != nullptr) {
+    p.epilogue->apply(result.data,
+                      {{rows.size(), result.row_stride}, {columns.size(), result.column_stride}});
   }
 }
 

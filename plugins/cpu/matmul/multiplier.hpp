@@ -70,11 +70,14 @@ class Multiplier {
   }
 
   void choose_blocks();
+  void choose_blocks_of_kept();
   [[nodiscard]] std::int64_t packed_size(Packing packing, std::int64_t lines) const;
   [[nodiscard]] Lines in_place(const Factor& factor, std::int64_t offset, std::int64_t line,
                                std::int64_t depth) const;
   Lines fetch(const Factor& factor, std::int64_t offset, Packing packing, const Range& lines,
               const Range& depth, std::byte* buffer) const;
+  [[nodiscard]] Lines kept_lines(const Range& columns, const Range& depth) const;
+  Lines fetch_kept(const Range& columns, const Range& depth, std::byte* buffer) const;
   [[nodiscard]] Update update_in_place(const Offsets& offsets, const Part& part) const;
   [[nodiscard]] std::span<const std::byte> right_memory(std::int64_t offset, const Range& columns,
                                                         const Range& depth) const;

@@ -10,6 +10,8 @@
 
 namespace tenon::cpu {
 
+class Epilogue;
+
 /// One side of a product, as lines along the inner axis: the rows of the left matrix, or the
 /// columns of the right one. Strides are in bytes, and may be negative or zero.
 struct Factor {
@@ -38,6 +40,11 @@ struct Product {
   Scalar beta = 1;
   /// There is one row, and each column has a left line of its own: a row of dot products.
   bool paired = false;
+  /// The right factor is a constant that is worth keeping in panels. The terms are then added in
+  /// the order that suits those, whether or not there was memory for `kept_panels`.
+  bool prefers_panels = false;
+  const std::byte* kept_panels = nullptr;  ///< See constants.hpp.
+  const Epilogue* epilogue = nullptr;      ///< For each finished block of the result.
 };
 
 /// The bytes from each operand of one product to that of another with the same layout.

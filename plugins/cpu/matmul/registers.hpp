@@ -1,8 +1,19 @@
-// A run of real or complex elements in vector registers. updates.cpp includes it once for each
+// A run of real or complex elements in vector registers. tile.hpp includes it once for each
 // target.
 //
 // Complex elements stay interleaved. A sum of their products is kept as two real sums, one for each
 // part of one factor, so the inner loops move no lanes and know nothing of conjugation.
+
+#ifndef TENON_UNROLL
+// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#define TENON_UNROLL _Pragma("GCC unroll 8")
+// And only if every function of them is inlined, which in a debug build just slows the compiler.
+#ifdef __OPTIMIZE__
+#define TENON_INLINE HWY_INLINE
+#else
+#define TENON_INLINE inline
+#endif
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -110,6 +121,12 @@ struct Run {
     return run;
   }
 
+  [[nodiscard]] TENON_INLINE Run plus(const Run& other) const {
+    Run run;
+    TENON_UNROLL for (int i = 0; i < count; ++i) run.v[i] = hn::Add(v[i], other.v[i]);
+    return run;
+  }
+
   /// The real and imaginary parts change places.
   [[nodiscard]] TENON_INLINE Run exchanged() const {
     Run run;
@@ -198,9 +215,9 @@ struct Sums {
 template <int parts, class Lane>
 class Scaling {
  public:
-  explicit TENON_INLINE Scaling(const Update& update) {
-    std::memcpy(alpha_, update.alpha, sizeof(alpha_));
-    std::memcpy(beta_, update.beta, sizeof(beta_));
+  TENON_INLINE Scaling(const std::byte* alpha, const std::byte* beta) {
+    std::memcpy(alpha_, alpha, sizeof(alpha_));
+    std::memcpy(beta_, beta, sizeof(beta_));
   }
 
   template <class R>

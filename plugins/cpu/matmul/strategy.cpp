@@ -66,7 +66,6 @@ class Estimator {
                     [](const Strategy& a, const Strategy& b) { return a.cycles < b.cycles; });
   }
 
- private:
   [[nodiscard]] Strategy with_outer() const {
     const Product& p = product_;
     Strategy strategy = shared_;
@@ -95,6 +94,7 @@ class Estimator {
     return strategy;
   }
 
+ private:
   [[nodiscard]] Strategy with_inner() const {
     const Product& p = product_;
     Strategy strategy = shared_;
@@ -133,6 +133,16 @@ class Estimator {
   Strategy shared_{};
 };
 
+Strategy cheapest(const Product& product, const Updates& updates) {
+  const Strategy straight = Estimator(product, updates).best();
+  // A second estimate would take longer than it could save.
+  const bool is_cheap = straight.cycles < 200 || (straight.cycles < 4000 && straight.is_direct());
+  if (product.paired || is_cheap) return straight;
+  Strategy turned = Estimator(transposed(product), updates).best();
+  turned.transposed = true;
+  return turned.cycles < straight.cycles ? turned : straight;
+}
+
 }  // namespace
 
 Product transposed(Product product) {
@@ -144,13 +154,17 @@ Product transposed(Product product) {
 }
 
 Strategy choose_strategy(const Product& product, const Updates& updates) {
-  const Strategy straight = Estimator(product, updates).best();
-  // A second estimate would take longer than it could save.
-  const bool is_cheap = straight.cycles < 200 || (straight.cycles < 4000 && straight.is_direct());
-  if (product.paired || is_cheap) return straight;
-  Strategy turned = Estimator(transposed(product), updates).best();
-  turned.transposed = true;
-  return turned.cycles < straight.cycles ? turned : straight;
+  const Strategy usual = cheapest(product, updates);
+  const bool adds_as_panels_do = !usual.inner && usual.right == Packing::panels;
+  if (!product.prefers_panels || (product.kept_panels == nullptr && adds_as_panels_do))
+    return usual;
+  Strategy strategy = Estimator(product, updates).with_outer();
+  strategy.right = product.kept_panels != nullptr ? Packing::kept : Packing::panels;
+  // Each panel meets all left rows anew, and those a page apart would evict one another.
+  if (product.left.line_stride % 4096 == 0) strategy.left = Packing::along_depth;
+  // The estimate decides how the depth is sliced, and so the bits.
+  strategy.cycles = usual.cycles;
+  return strategy;
 }
 
 }  // namespace tenon::cpu

@@ -14,6 +14,7 @@ enum class Packing : std::uint8_t {
   along_depth,  ///< Each line is consecutive.
   across,       ///< The lines are adjacent.
   panels,       ///< They are adjacent within panels, each of which is consecutive.
+  kept,         ///< As the product's `kept_panels`, which only another dtype has to convert.
 };
 
 /// It depends on the product alone, and it fixes the order of every sum.

@@ -7,21 +7,13 @@
 #include <type_traits>
 #include <utility>
 
+#include "copy/axes.hpp"
 #include "copy/streaming.hpp"
-
-// Arrays of vectors stay in registers only if every loop over them is unrolled.
-#define TENON_UNROLL _Pragma("GCC unroll 8")
-// And only if every function of them is inlined, which in a debug build just slows the compiler.
-#ifdef __OPTIMIZE__
-#define TENON_INLINE HWY_INLINE
-#else
-#define TENON_INLINE inline
-#endif
 
 #define HWY_TARGET_INCLUDE "matmul/updates.cpp"
 #include "vector/each_target.hpp"
 // This is compiled for each target too.
-#include "matmul/registers.hpp"
+#include "matmul/tile.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
@@ -49,10 +41,8 @@ class Tiles {
   static constexpr std::int64_t element_size = sizeof(Lane) * parts;
   static constexpr std::int64_t vector_size = sizeof(Lane) * lanes;
 
-  /// Six real rows of sums, a row of the right side and a left element fill 15 of 16 registers, or
-  /// 29 of 32. Integer products are too slow to gain from so many rows.
-  static constexpr int tile_vectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
-  static constexpr int tile_rows = std::is_integral_v<Lane> ? 2 : 6 / parts;
+  /// Integer products are too slow to gain from many rows.
+  static constexpr int tile_rows = std::is_integral_v<Lane> ? 2 : real_tile_rows / parts;
   static constexpr std::int64_t tile_size = tile_vectors * vector_size;
 
   /// Computes `panels` tiles side by side, from a row and a panel on.
@@ -61,8 +51,6 @@ class Tiles {
 
   /// The steps in depth that use up a cache line of each left row.
   static constexpr std::int64_t stage = line_size / element_size;
-  /// The steps for which a tile prefetches one line of the upcoming memory.
-  static constexpr std::int64_t steps_per_line = 4;
 
   /// Fetches the next strip, a line of every row at a time. Enough tiles take a row each instead,
   /// which spreads the traffic.
@@ -72,26 +60,36 @@ class Tiles {
     TENON_UNROLL for (int i = 0; i < tile_rows; ++i) ahead.advance();
   }
 
-  /// Tiles take turns at the upcoming memory too, until it is all fetched.
-  static TENON_INLINE Prefetcher next_update(const Update& update, std::int64_t row,
-                                             std::int64_t panel) {
-    const std::int64_t tile =
-        (row / tile_rows * (update.columns * element_size / tile_size)) + panel;
-    const std::int64_t start = tile * (update.depth / steps_per_line) * line_size;
-    if (start >= std::ssize(update.upcoming)) return {update.alpha, 0, 0};
-    return {update.upcoming.data(), start, line_size};
-  }
+  /// A strip's part of the upcoming memory. Tiles share that by their rows, so that it arrives at
+  /// an even pace.
+  struct Share {
+    TENON_INLINE Share(const Update& update, std::int64_t row, int rows, std::int64_t panels) {
+      if (update.upcoming.empty() || update.depth < stage) return;
+      const auto real = [](std::int64_t count) { return static_cast<float>(count); };
+      const float of_row = real(std::ssize(update.upcoming)) / real(update.rows);
+      const float of_tile = of_row * real(rows) / real(panels);
+      const auto of_stage = static_cast<std::int64_t>(of_tile / real(update.depth / stage));
+      start = static_cast<std::int64_t>(of_row * real(row));
+      tile_stride = static_cast<std::int64_t>(of_tile);
+      step = std::min(of_stage + 1, line_size);
+      steps_in_stage = std::min(divide_up(of_stage, line_size), stage);
+    }
+
+    std::int64_t start = 0;
+    std::int64_t tile_stride = 0;
+    std::int64_t step = 0;
+    std::int64_t steps_in_stage = 0;
+  };
 
   template <bool paired, class R, int rows>
-  static TENON_INLINE void add_terms(Sums<R, parts> (&sums)[rows], Lines& left, Lines& right,
+  static TENON_INLINE void add_terms(RegisterTile<R, rows, parts>& tile, Lines& left, Lines& right,
                                      std::size_t last) {
-    const R whole = R::load(right.data, last);
     if constexpr (paired) {
-      sums[0].add(R::load(left.data, last), whole);
+      tile.add([&](int /*i*/) HWY_ATTR { return R::load(left.data, last); },
+               R::load(right.data, last));
     } else {
-      TENON_UNROLL for (int i = 0; i < rows; ++i) {
-        sums[i].add(left.data + (i * left.line_stride), whole);
-      }
+      tile.add([&](int i) { return left.data + (i * left.line_stride); },
+               R::load(right.data, last));
     }
     left.data += left.depth_stride;
     right.data += right.depth_stride;
@@ -101,6 +99,7 @@ class Tiles {
   static void strip(const Update& update, std::int64_t row, std::int64_t first, std::int64_t panels,
                     std::size_t last) {
     using R = Run<D, vectors, partial>;
+    const Share share(update, row, rows, panels);
     for (std::int64_t panel = first; panel < first + panels; ++panel) {
       Lines left = update.left;
       Lines right = update.right;
@@ -108,10 +107,9 @@ class Tiles {
       right.data += panel * right.panel_stride;
       std::byte* const result = update.result + (row * update.result_stride) + (panel * tile_size);
 
-      Sums<R, parts> sums[rows];
-      TENON_UNROLL for (int i = 0; i < rows; ++i) sums[i].clear();
+      RegisterTile<R, rows, parts> tile;
       std::int64_t depth = update.depth;
-      if (rows == tile_rows && !partial && depth >= 16) {
+      if (rows > 1 && !partial && depth >= 16) {
         TENON_UNROLL for (int i = 0; i < rows; ++i) {
           for (std::int64_t end = tile_size; end > 0; end -= line_size) {
             __builtin_prefetch(result + (i * update.result_stride) + end - 1);
@@ -119,23 +117,25 @@ class Tiles {
         }
         const bool take_turns = panels >= tile_rows;
         const std::int64_t turn = take_turns ? panel % tile_rows : 0;
-        Prefetcher right_ahead = next_update(update, row, panel);
+        Prefetcher right_ahead(update.upcoming.data(), share.start + (panel * share.tile_stride),
+                               share.step);
+        const bool fetches_left = !update.repeats_left && rows == tile_rows;
         for (; depth >= stage; depth -= stage) {
-          fetch_next_strip(left, turn, take_turns ? 0 : left.line_stride);
-          TENON_UNROLL for (int i = 0; i < stage / steps_per_line; ++i) right_ahead.advance();
+          if (fetches_left) fetch_next_strip(left, turn, take_turns ? 0 : left.line_stride);
+          for (std::int64_t i = 0; i < share.steps_in_stage; ++i) right_ahead.advance();
           // GCC unrolls a whole loop early, and then spills sums. Part of one it unrolls late.
 #pragma GCC unroll 2
-          for (int k = 0; k < stage; ++k) add_terms<paired>(sums, left, right, last);
+          for (int k = 0; k < stage; ++k) add_terms<paired>(tile, left, right, last);
         }
       }
-      for (; depth > 0; --depth) add_terms<paired>(sums, left, right, last);
+      for (; depth > 0; --depth) add_terms<paired>(tile, left, right, last);
 
-      const Scaling<parts, Lane> scaling(update);
+      const Scaling<parts, Lane> scaling(update.alpha, update.beta);
       const std::int64_t result_stride = update.result_stride;
       const std::int64_t addend_stride = update.addend_stride;
       const std::byte* const addend = addend_at(update, row, panel * tile_size);
       TENON_UNROLL for (int i = 0; i < rows; ++i) {
-        scaling.store(sums[i].joined(update.conjugate_left, update.conjugate_right),
+        scaling.store(tile.sums[i].joined(update.conjugate_left, update.conjugate_right),
                       result + (i * result_stride),
                       addend != nullptr ? addend + (i * addend_stride) : nullptr, last);
       }
@@ -166,9 +166,7 @@ class Tiles {
     const std::int64_t vectors = (rest + lanes - 1) / lanes;
     const auto last = static_cast<std::size_t>(rest - ((vectors - 1) * lanes));
     for (std::int64_t row = 0, rows = 0; row < update.rows; row += rows) {
-      // The last two strips share their rows, as a thin one would wait on its few sums.
-      rows = update.rows - row;
-      if (rows > tile_rows) rows = std::min<std::int64_t>((rows + 1) / 2, tile_rows);
+      rows = next_strip_rows(update.rows - row, tile_rows);
       const auto& choices = table[update.paired ? 0 : rows];
       if (panels > 0) choices[0](update, row, 0, panels, lanes);
       if (rest > 0) choices[vectors](update, row, panels, 1, last);
@@ -198,7 +196,7 @@ class Tiles {
         sums[i].add(split, R::load_start(left + (i * line_stride) + at, rest));
       }
     }
-    const Scaling<parts, Lane> scaling(update);
+    const Scaling<parts, Lane> scaling(update.alpha, update.beta);
     TENON_UNROLL for (int i = 0; i < rows; ++i) {
       const R sum = sums[i].joined(update.conjugate_right, update.conjugate_left);
       scaling.store(sum.template total<parts>(),

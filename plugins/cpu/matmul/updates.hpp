@@ -36,6 +36,8 @@ struct Update {
   bool paired;
   /// Memory that the next update needs, and that this one fetches into the cache as it computes.
   std::span<const std::byte> upcoming;
+  /// The update before it has read the same left lines, so they need no prefetching.
+  bool repeats_left = false;
 };
 
 /// The code for one working dtype on one target.
