@@ -25,7 +25,8 @@ tenon_add_unit(tenon_cpu kernels attention/blocks.cpp attention/kernels.cpp conv
   index/indices.cpp index/loops.cpp index/walk.cpp
   kernels/creation.cpp kernels/indexing.cpp kernels/kernels.cpp kernels/layers.cpp
   kernels/products.cpp kernels/sorting.cpp matmul/batches.cpp matmul/coefficients.cpp
-  matmul/constants.cpp matmul/conversion.cpp matmul/multiplier.cpp matmul/strategy.cpp sort/ranks.cpp)
+  matmul/constants.cpp matmul/conversion.cpp matmul/multiplier.cpp matmul/strategy.cpp
+  matmul/unplanned.cpp sort/ranks.cpp)
 # See workers.hpp. Inlining keeps the linker from mixing its library functions with instrumented ones.
 target_sources(tenon_cpu PRIVATE backend/workers.cpp)
 set_source_files_properties(backend/workers.cpp PROPERTIES

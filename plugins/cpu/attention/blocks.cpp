@@ -35,7 +35,7 @@ QueryBlocks::QueryBlocks(const WholeCall& call, std::size_t query_input, const T
       key(call.raw()->inputs[query_input + 1], result),
       working(working_dtype(dtype)),
       loops(attention_loops(call.target, working)),
-      scale(call.attribute<std::optional<double>>(1).value_or(
+      scale(call.attribute<std::optional<double>>("scale").value_or(
           1 /
           std::sqrt(std::max<double>(static_cast<double>(call.input(query_input).size(-1)), 1)))),
       matrices(result.count / (result.shape[result.rank - 2] * result.shape[result.rank - 1])),
@@ -48,7 +48,7 @@ QueryBlocks::QueryBlocks(const WholeCall& call, std::size_t query_input, const T
       buffer_size((block_rows + 1) * row_size),
       target_(call.target),
       mask_(call.raw()->inputs[query_input + 3], result),
-      is_causal_(call.attribute<bool>(0)) {}
+      is_causal_(call.attribute<bool>("is_causal")) {}
 
 QueryBlocks::Place QueryBlocks::place(std::int64_t matrix, std::int64_t block) const {
   const std::int64_t first = block * block_rows;

@@ -5,7 +5,7 @@
 
 #include "attention/stack.hpp"
 #include "attention/weights.hpp"
-#include "kernels/whole_call.hpp"
+#include "engine/whole_call.hpp"
 #include "matmul/multiplier.hpp"
 
 namespace tenon::cpu {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "convolution/views.hpp"
-#include "kernels/whole_call.hpp"
+#include "engine/whole_call.hpp"
 
 namespace tenon::cpu {
 

@@ -7,8 +7,8 @@
 
 #include "convolution/algorithms.hpp"
 #include "convolution/general.hpp"
+#include "engine/whole_call.hpp"
 #include "kernels/kernels.hpp"
-#include "kernels/whole_call.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -31,31 +31,37 @@ View view_of(const TenonTensor& tensor, std::size_t rank, std::initializer_list<
   return view;
 }
 
-/// Reads the attributes count, stride, padding and dilation.
-Slide slide_of(const TenonValue* attributes, const std::int64_t* taps, std::size_t axis) {
-  const auto list = [&](int i) { return attributes[i].as.integers.data[axis]; };
-  // A step that is never taken may be vast.
-  return {.taps = taps[axis],
-          .count = list(0),
-          .stride = list(0) == 1 ? 1 : list(1),
-          .padding = list(2),
-          .dilation = taps[axis] == 1 ? 1 : list(3)};
+std::size_t spatial_rank(const TenonCall& call) {
+  return attribute_of(call, "count").as.integers.count;
 }
 
-AllSlides all_slides_of(const TenonValue* attributes, const std::int64_t* taps) {
-  AllSlides slides(attributes[0].as.integers.count);
+Slide slide_of(const TenonCall& call, const std::int64_t* taps, std::size_t axis) {
+  const auto list = [&](const char* name) {
+    return attribute_of(call, name).as.integers.data[axis];
+  };
+  const std::int64_t count = list("count");
+  // A step that is never taken may be vast.
+  return {.taps = taps[axis],
+          .count = count,
+          .stride = count == 1 ? 1 : list("stride"),
+          .padding = list("padding"),
+          .dilation = taps[axis] == 1 ? 1 : list("dilation")};
+}
+
+AllSlides all_slides_of(const TenonCall& call, const std::int64_t* taps) {
+  AllSlides slides(spatial_rank(call));
   for (std::size_t axis = 0; axis < slides.size(); ++axis)
-    slides[axis] = slide_of(attributes, taps, axis);
+    slides[axis] = slide_of(call, taps, axis);
   return slides;
 }
 
 /// The same, if there are at most two axes.
-std::optional<Slides> slides_of(const TenonValue* attributes, const std::int64_t* taps) {
-  const std::size_t rank = attributes[0].as.integers.count;
+std::optional<Slides> slides_of(const TenonCall& call, const std::int64_t* taps) {
+  const std::size_t rank = spatial_rank(call);
   Slides slides;
   if (rank > slides.size()) return {};
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    slides[slides.size() - rank + axis] = slide_of(attributes, taps, axis);
+    slides[slides.size() - rank + axis] = slide_of(call, taps, axis);
   }
   return slides;
 }
@@ -78,8 +84,8 @@ bool convolve_floats(const WholeCall& whole, Epilogue& epilogue) {
   constexpr std::int64_t least_in_blocks = 16 << 10;
   TenonCall& call = *whole.raw();
   TenonTensor& tensor = *call.inputs[1];
-  const std::size_t rank = call.attributes[0].as.integers.count;
-  const std::optional<Slides> slides = slides_of(call.attributes, tensor.shape);
+  const std::size_t rank = spatial_rank(call);
+  const std::optional<Slides> slides = slides_of(call, tensor.shape);
   if (!slides) return false;
   const View x = view_of(*call.inputs[0], rank, {View::group, View::channel});
   const View y = view_of(*call.outputs[0], rank, {View::group, View::channel});
@@ -115,18 +121,18 @@ bool convolution_kernel(const WholeCall& whole) {
   if (call.inputs[0]->count == 0) return false;
   Epilogue epilogue(whole.target, call.epilogue);
   if (!convolve_floats(whole, epilogue)) {
-    convolve_by_tiles(whole, all_slides_of(call.attributes, call.inputs[1]->shape));
+    convolve_by_tiles(whole, all_slides_of(call, call.inputs[1]->shape));
   }
   epilogue.finish();
   return true;
 }
 
 bool takes_maxima(const TenonCall& call) {
-  return std::string_view(call.attributes[0].as.text) == "max";
+  return std::string_view(attribute_of(call, "reduction").as.text) == "max";
 }
 
 AllSlides pooled_slides(const TenonCall& call) {
-  return all_slides_of(call.attributes + 2, call.attributes[1].as.integers.data);
+  return all_slides_of(call, attribute_of(call, "kernel_size").as.integers.data);
 }
 
 View with_adjacent_channels(TenonCall& call, const View& view) {
@@ -136,8 +142,8 @@ View with_adjacent_channels(TenonCall& call, const View& view) {
 /// The call of pool or unpool, with its operands as they lie, if the float32 loops take it.
 std::optional<Pooling> pooling_of(const TenonCall& call, const TenonTensor& x,
                                   const TenonTensor& y) {
-  const auto [taps, rank] = call.attributes[1].as.integers;
-  const std::optional<Slides> slides = slides_of(call.attributes + 2, taps);
+  const auto [taps, rank] = attribute_of(call, "kernel_size").as.integers;
+  const std::optional<Slides> slides = slides_of(call, taps);
   if (!slides || !narrow_floats.contains(DType{x.dtype}) ||
       !narrow_floats.contains(DType{y.dtype}) ||
       (*slides)[0].taps > most_pooled_taps / (*slides)[1].taps) {

@@ -3,6 +3,8 @@
 
 #include <tenon/dtype.hpp>
 
+#include "copy/merging.hpp"
+
 namespace tenon::cpu {
 
 CopyLayout::CopyLayout(const TenonTensor& target, const TenonTensor& source)
@@ -17,24 +19,17 @@ CopyLayout::CopyLayout(const TenonTensor& target, const TenonTensor& source)
     CopyAxis axis{target.shape[i], target.strides[i] * target_size, source.strides[i] * source_size,
                   1};
     if (axis.target < 0) reverse(axis);
-    std::size_t place = rank++;
-    for (; place > 0 && axes_[place - 1].target > axis.target; --place) {
-      axes_[place] = axes_[place - 1];
-    }
-    axes_[place] = axis;
+    axes_[rank++] = axis;
   }
-  if (rank == 0) axes_[0] = {1, target_size, source_size, 1};
-
-  rank_ = 1;
-  for (std::size_t i = 1; i < rank; ++i) {
-    CopyAxis& inner = axes_[rank_ - 1];
-    if (axes_[i].target == inner.target * inner.count &&
-        axes_[i].source == inner.source * inner.count) {
-      inner.count *= axes_[i].count;
-    } else {
-      axes_[rank_++] = axes_[i];
-    }
-  }
+  if (rank == 0) axes_[rank++] = {1, target_size, source_size, 1};
+  rank_ = sort_and_merge(
+      std::span(axes_.data(), rank), [](const CopyAxis& axis) { return axis.target; },
+      [](CopyAxis& inner, const CopyAxis& outer) {
+        const bool continues = outer.target == inner.target * inner.count &&
+                               outer.source == inner.source * inner.count;
+        if (continues) inner.count *= outer.count;
+        return continues;
+      });
 }
 
 void CopyLayout::reverse(CopyAxis& axis) {

@@ -2,10 +2,11 @@
 #include "engine/row_batches.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "copy/moves.hpp"
-#include "kernels/whole_call.hpp"
-#include "sort/rows.hpp"
+#include "engine/tensor_rows.hpp"
+#include "engine/whole_call.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -47,9 +48,12 @@ void run_batches(const WholeCall& call, void (*function)(const RowBatch<T>&), co
       std::clamp<std::int64_t>(total / grain, 1, pieces_per_thread * tenon_thread_count(runtime));
   const std::int64_t piece = divide_up(divide_up(total, pieces), step) * step;
   const Queue queue(runtime, divide_up(total, piece));
-  const std::int64_t room = (divide_up(step, padding) + 1) * padding;
+  const std::int64_t room = (divide_up(std::min(step, total), padding) + 1) * padding;
   const std::int64_t own = converts ? 2 * room : room;
-  T* const buffers = call.scratch<T>(static_cast<std::size_t>(own * queue.workers()));
+  // The call's scratch costs more than a tiny tensor's arithmetic.
+  alignas(64) std::array<T, grain / 4> few;
+  const auto needed = static_cast<std::size_t>(own * queue.workers());
+  T* const buffers = needed <= few.size() ? few.data() : call.scratch<T>(needed);
 
   queue.run([&](int worker, std::int64_t item) {
     T* const buffer = buffers + worker * own;
@@ -65,7 +69,7 @@ void run_batches(const WholeCall& call, void (*function)(const RowBatch<T>&), co
                 .length = length,
                 .weight = job.weight.defined() ? address_of<T>(job.weight) : nullptr,
                 .bias = job.bias.defined() ? address_of<T>(job.bias) : nullptr,
-                .attributes = call.raw()->attributes});
+                .call = call.raw()});
       if (converts) narrow(output.at(first), buffer, count);
       if (streams) stream(output.at(first), buffer, count * sizeof(T));
     }
@@ -87,7 +91,7 @@ void run(const WholeCall& call, RowFunctions functions, const Job& job) {
 void run_along_axis(const WholeCall& call, RowFunctions functions) {
   const Tensor x = call.input(0);
   if (x.ndim() == 0) return run(call, functions, {x, call.output(), 1});
-  const std::size_t axis = call.axis(0);
+  const std::size_t axis = call.axis();
   run(call, functions, {axis_last(x, axis), axis_last(call.output(), axis), x.shape()[axis]});
 }
 

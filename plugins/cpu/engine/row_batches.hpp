@@ -24,7 +24,7 @@ struct RowBatch {
   /// From `run_with_parameters`: an element for each column.
   const T* weight;
   const T* bias;
-  const TenonValue* attributes;
+  const TenonCall* call;  ///< For its attributes.
 };
 
 struct RowFunctions {
@@ -35,7 +35,7 @@ struct RowFunctions {
 
 inline constexpr KernelOptions row_kernel_options{.dtypes = dtypes::floating, .in_place_inputs = 1};
 
-/// For a call whose rows lie along the axis that its first attribute names.
+/// For a call whose rows lie along the axis that its attribute "axis" names.
 void run_along_axis(const WholeCall& call, RowFunctions functions);
 
 /// For one whose rows are each `length` elements in row-major order. Its second and third inputs

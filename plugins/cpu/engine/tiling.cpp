@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "copy/merging.hpp"
+
 namespace tenon::cpu {
 namespace {
 
@@ -66,32 +68,25 @@ void Tiling::simplify(std::span<Operand> operands) {
   const auto distance = [&](std::size_t axis) {
     return leader[axis] == 0 ? INT64_MAX : leader[axis];
   };
+  const auto merge = [&](std::size_t inner, std::size_t outer) {
+    const bool continues = std::ranges::all_of(operands, [&](const Operand& operand) {
+      return operand.strides[outer] == operand.strides[inner] * sizes[inner];
+    });
+    if (continues) sizes[inner] *= sizes[outer];
+    return continues;
+  };
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    if (leader[axis] < 0) {
-      for (Operand& operand : operands) {
-        operand.data += (sizes[axis] - 1) * operand.strides[axis];
-        operand.strides[axis] *= -1;
-      }
+    if (leader[axis] >= 0) continue;
+    for (Operand& operand : operands) {
+      operand.data += (sizes[axis] - 1) * operand.strides[axis];
+      operand.strides[axis] *= -1;
     }
-    for (std::size_t i = axis; i > 0 && distance(i) < distance(i - 1); --i) exchange(i, i - 1);
   }
-
   if (rank == 0) {
-    sizes[0] = 1;
+    sizes[rank++] = 1;
     for (Operand& operand : operands) operand.strides[0] = 0;
   }
-  std::size_t last = 0;
-  for (std::size_t axis = 1; axis < rank; ++axis) {
-    const auto continues = [&](const Operand& operand) {
-      return operand.strides[axis] == operand.strides[last] * sizes[last];
-    };
-    if (std::ranges::all_of(operands, continues)) {
-      sizes[last] *= sizes[axis];
-    } else if (++last != axis) {
-      exchange(last, axis);
-    }
-  }
-  rank = last + 1;
+  rank = sort_and_merge(rank, distance, exchange, merge);
   std::fill_n(extents.begin(), rank, 1);
 }
 

@@ -7,8 +7,8 @@
 #include <tenon/ops/conversion.hpp>
 
 #include "engine/parallel.hpp"
+#include "engine/whole_call.hpp"
 #include "index/bounds.hpp"
-#include "kernels/whole_call.hpp"
 
 namespace tenon::cpu {
 namespace {

@@ -6,9 +6,10 @@
 #include <span>
 
 #include "copy/axes.hpp"
+#include "copy/merging.hpp"
 #include "engine/parallel.hpp"
+#include "engine/whole_call.hpp"
 #include "index/loops.hpp"
-#include "kernels/whole_call.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -29,18 +30,18 @@ class Levels {
   Levels(const IndexWalk& walk, bool scatters) {
     const TenonTensor& dense = *walk.dense.raw();
     const std::int64_t size = element_size(walk.dense);
-    for (std::size_t axis = 0; axis < static_cast<std::size_t>(dense.rank); ++axis) {
+    for (auto axis = static_cast<std::size_t>(dense.rank); axis-- > 0;) {
       if (dense.shape[axis] == 1) continue;
       const bool indexed = axis == walk.axis;
       const std::int64_t table = stride_of(walk.table, axis) * size;
-      insert({{.count = dense.shape[axis],
-               .dense = dense.strides[axis] * size,
-               .table = indexed ? 0 : table,
-               .index = stride_of(walk.indices, axis)},
-              std::abs(scatters ? table : dense.strides[axis] * size),
-              scatters && indexed});
+      levels_[count_++] = {{.count = dense.shape[axis],
+                            .dense = dense.strides[axis] * size,
+                            .table = indexed ? 0 : table,
+                            .index = stride_of(walk.indices, axis)},
+                           std::abs(scatters ? table : dense.strides[axis] * size),
+                           scatters && indexed};
     }
-    merge();
+    count_ = sort_and_merge(all(), [](const Level& level) { return level.distance; }, merge);
     while (count_ < 2) levels_[count_++] = {{1, 0, 0, 0}, 0, false};
   }
 
@@ -64,27 +65,12 @@ class Levels {
   }
 
  private:
-  void insert(const Level& level) {
-    std::size_t place = count_++;
-    for (; place > 0 && levels_[place - 1].distance >= level.distance; --place) {
-      levels_[place] = levels_[place - 1];
-    }
-    levels_[place] = level;
-  }
-
-  void merge() {
-    std::size_t kept = std::min<std::size_t>(count_, 1);
-    for (std::size_t i = 1; i < count_; ++i) {
-      Level& inner = levels_[kept - 1];
-      const Level& outer = levels_[i];
-      if (!inner.serial && !outer.serial && outer.dense == inner.dense * inner.count &&
-          outer.table == inner.table * inner.count && outer.index == inner.index * inner.count) {
-        inner.count *= outer.count;
-      } else {
-        levels_[kept++] = outer;
-      }
-    }
-    count_ = kept;
+  static bool merge(Level& inner, const Level& outer) {
+    const bool continues =
+        !inner.serial && !outer.serial && outer.dense == inner.dense * inner.count &&
+        outer.table == inner.table * inner.count && outer.index == inner.index * inner.count;
+    if (continues) inner.count *= outer.count;
+    return continues;
   }
 
   std::size_t count_ = 0;

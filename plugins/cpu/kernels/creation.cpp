@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "copy/moves.hpp"
+#include "engine/attributes.hpp"
 #include "engine/parallel.hpp"
 #include "kernels/kernels.hpp"
 
@@ -21,9 +22,9 @@ T number_as(const TenonValue& value) {
 /// Computes start + i * step in T, which wraps if it is an integer, and casts that.
 template <class T>
 void count_in(Target target, const TenonCall& call) {
-  const bool has_stop = call.attributes[1].kind != TENON_KIND_NONE;
-  const T start = has_stop ? number_as<T>(call.attributes[0]) : 0;
-  const T step = number_as<T>(call.attributes[2]);
+  const bool has_stop = attribute_of(call, "stop").kind != TENON_KIND_NONE;
+  const T start = has_stop ? number_as<T>(attribute_of(call, "start")) : 0;
+  const T step = number_as<T>(attribute_of(call, "step"));
   const TenonTensor& output = *call.outputs[0];
   const DType dtype{output.dtype};
   const CastFunction cast = cast_function(target, dtype, dtype_of<T>);

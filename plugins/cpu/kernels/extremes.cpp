@@ -7,6 +7,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "engine/attributes.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/reductions.hpp"
 
@@ -144,7 +145,7 @@ bool is_transposed(const TenonTensor& x) {
 /// A lane's key is as wide as its position, so narrow elements are widened.
 template <Wanted wanted>
 TenonError* position(void* state, TenonCall* call) {
-  if (call->attributes[0].kind == TENON_KIND_NONE && is_transposed(*call->inputs[0])) {
+  if (attribute_of(*call, "axis").kind == TENON_KIND_NONE && is_transposed(*call->inputs[0])) {
     // The definition goes line by line, and so can follow memory.
     return tenon_error_new(TENON_ERROR_DECLINED, "declined");
   }

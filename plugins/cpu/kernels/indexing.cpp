@@ -12,17 +12,17 @@
 
 #include "copy/axes.hpp"
 #include "engine/parallel.hpp"
+#include "engine/whole_call.hpp"
 #include "index/indices.hpp"
 #include "index/walk.hpp"
 #include "kernels/kernels.hpp"
-#include "kernels/whole_call.hpp"
 
 namespace tenon::cpu {
 namespace {
 
 void take_along_axis(const WholeCall& call) {
   const Tensor x = call.input(0);
-  const std::size_t axis = call.axis(0);
+  const std::size_t axis = call.axis();
   gather_elements({call.output(), x,
                    checked_indices(call.target, call.input(1), axis, x.shape()[axis]), axis,
                    call.target});
@@ -46,7 +46,7 @@ Tensor with_rank(const Tensor& x, std::size_t axis, std::size_t before, std::siz
 void take_kernel(const WholeCall& call) {
   const Tensor x = call.input(0);
   const Tensor out = call.output();
-  const std::size_t axis = x.ndim() == 1 ? 0 : call.axis(0);
+  const std::size_t axis = x.ndim() == 1 ? 0 : call.axis();
   const Tensor indices = checked_indices(call.target, call.input(1), axis, x.shape()[axis]);
   const auto rank = static_cast<std::size_t>(std::max(out.ndim(), x.ndim()));
   const auto more = static_cast<std::size_t>(std::max(indices.ndim() - 1, 0));
@@ -58,12 +58,12 @@ void take_kernel(const WholeCall& call) {
 void scatter_kernel(const WholeCall& call) {
   const Tensor x = call.input(0);
   const Tensor out = call.output();
-  const std::size_t axis = call.axis(0);
+  const std::size_t axis = call.axis();
   Shape shape = x.shape();
   const Tensor indices = checked_indices(call.target, call.input(1), axis, shape[axis]);
   shape[axis] = call.input(1).shape()[axis];
   const Tensor updates = broadcast_to(astype(call.input(2), x.dtype(), {.copy = false}), shape);
-  const bool adds = call.attribute<bool>(1);
+  const bool adds = call.attribute<bool>("add");
   if (adds && updates.size() != 0 &&
       (x.dtype() == DType::float16 || x.dtype() == DType::bfloat16)) {
     // In 16 bits, a sum of many terms would soon stop growing.

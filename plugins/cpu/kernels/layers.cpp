@@ -10,9 +10,9 @@
 
 #include "copy/axes.hpp"
 #include "engine/parallel.hpp"
+#include "engine/whole_call.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/layer_loops.hpp"
-#include "kernels/whole_call.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -28,7 +28,7 @@ void layer_norm_kernel(const WholeCall& call) {
   std::int64_t length = x.ndim() == 0 ? 1 : x.size(-1);
   if (parameter.defined()) {
     length = parameter.size();
-  } else if (const auto sizes = call.attribute<std::optional<Shape>>(0)) {
+  } else if (const auto sizes = call.attribute<std::optional<Shape>>("normalized_shape")) {
     length = 1;
     for (const std::int64_t size : *sizes) length *= size;
   }
@@ -77,7 +77,7 @@ bool channel_moments_kernel(const WholeCall& call) {
   const std::span sums = sums_of(call, batch, terms / inner);
   if (!std::ranges::all_of(sums, [](double sum) { return std::isfinite(sum); })) return false;
 
-  const bool takes_root = call.attribute<bool>(0);
+  const bool takes_root = call.attribute<bool>("deviation");
   const double share = 1 / static_cast<double>(terms);
   for (std::int64_t c = 0; c < channels; ++c) {
     const auto mean = [&](std::int64_t k) { return sums[k * channels + c] * share; };

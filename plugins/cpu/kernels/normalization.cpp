@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "copy/streaming.hpp"
+#include "engine/attributes.hpp"
 #include "kernels/layer_loops.hpp"
 
 #define HWY_TARGET_INCLUDE "kernels/normalization.cpp"
@@ -29,7 +30,7 @@ template <class T>
 HWY_FLATTEN void layer_norm_rows(const RowBatch<T>& batch) {
   const std::size_t length = batch.length;
   const T share = 1 / static_cast<T>(length);
-  const auto eps = static_cast<T>(batch.attributes[1].as.real);
+  const auto eps = static_cast<T>(attribute_of(*batch.call, "eps").as.real);
   const auto ahead = static_cast<std::int64_t>(batch.count * length * sizeof(T));
   const auto distances = [](const T* x, T center) {
     return [=](auto d, std::size_t i) { return LoadU(d, x + i) - Set(d, center); };

@@ -26,37 +26,37 @@ void multiply_inputs(Target target, TenonCall* call, const TenonValue* attribute
   // A vector gives the result no axis.
   const bool has_rows = x1.rank > 1;
   const bool has_columns = x2.rank > 1;
-  const auto factor = [](const TenonTensor& x, const TenonValue& conjugate) {
-    return Factor{static_cast<const std::byte*>(x.data), DType{x.dtype}, 0, 0,
-                  conjugate.as.integer != 0};
-  };
-  Product product{.rows = has_rows ? x1.shape[x1.rank - 2] : 1,
-                  .columns = has_columns ? out.shape[out.rank - 1] : 1,
-                  .depth = x1.shape[x1.rank - 1],
-                  .dtype = DType{out.dtype},
-                  .left = factor(x1, attributes[2]),
-                  .right = factor(x2, attributes[3]),
-                  .result = {static_cast<std::byte*>(out.data), 0, 0},
-                  .alpha = Scalar(attributes[0]),
-                  .beta = Scalar(attributes[1])};
-  if (addend != nullptr) {
-    product.addend.data = static_cast<const std::byte*>(addend->data);
-    product.addend_dtype = DType{addend->dtype};
-  }
-
   Trailing left(&x1);
   Trailing right(&x2);
   Trailing result(&out);
   Trailing added(addend);
-  product.left.depth_stride = left.next();
-  product.left.line_stride = left.next();
-  if (transposed) product.right.depth_stride = right.next();
-  product.right.line_stride = right.next(has_columns);
-  if (!transposed) product.right.depth_stride = right.next();
-  product.result.column_stride = result.next(has_columns);
-  product.result.row_stride = result.next(has_rows);
-  product.addend.column_stride = added.next(has_columns);
-  product.addend.row_stride = added.next(has_rows);
+  const auto factor = [](const TenonTensor& x, Trailing& axes, bool has_lines, bool is_depth_last,
+                         const TenonValue& conjugate) {
+    const std::int64_t last = axes.next();
+    const std::int64_t before = axes.next();
+    const bool ends_in_depth = is_depth_last || !has_lines;
+    return Factor{static_cast<const std::byte*>(x.data), DType{x.dtype},
+                  ends_in_depth ? before : last, ends_in_depth ? last : before,
+                  conjugate.as.integer != 0};
+  };
+  const auto matrix = [&]<class Byte>(Byte* data, Trailing& axes) {
+    const std::int64_t column_stride = axes.next(has_columns);
+    return Block<Byte>{data, axes.next(has_rows), column_stride};
+  };
+  // Clearing it first would take longer than a tiny product does.
+  Product product{
+      .rows = has_rows ? x1.shape[x1.rank - 2] : 1,
+      .columns = has_columns ? out.shape[out.rank - 1] : 1,
+      .depth = x1.shape[x1.rank - 1],
+      .dtype = DType{out.dtype},
+      .left = factor(x1, left, has_rows, true, attributes[2]),
+      .right = factor(x2, right, has_columns, transposed, attributes[3]),
+      .result = matrix(static_cast<std::byte*>(out.data), result),
+      .addend =
+          matrix(addend != nullptr ? static_cast<const std::byte*>(addend->data) : nullptr, added),
+      .addend_dtype = DType{addend != nullptr ? addend->dtype : out.dtype},
+      .alpha = Scalar(attributes[0]),
+      .beta = Scalar(attributes[1])};
 
   std::array<BatchAxis, max_rank> batch;
   std::size_t rank = 0;
@@ -77,8 +77,9 @@ void register_products(TenonRegistry* registry, Target target) {
     });
   };
   const auto linear = [](void* state, TenonCall* call) {
-    const std::array plain{Scalar(1).raw(), Scalar(1).raw(), Scalar(false).raw(),
-                           Scalar(false).raw()};
+    constexpr TenonValue one{.kind = TENON_KIND_INTEGER, .as = {.integer = 1}};
+    constexpr TenonValue no{.kind = TENON_KIND_BOOL, .as = {.integer = 0}};
+    static constexpr std::array plain{one, one, no, no};
     return guard(
         [&] { multiply_inputs(*static_cast<const Target*>(state), call, plain.data(), true); });
   };

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "engine/attributes.hpp"
 #include "engine/parallel.hpp"
 #include "kernels/kernels.hpp"
 
@@ -56,11 +57,12 @@ void make_batch(std::uint64_t seed, std::uint64_t draw, std::uint64_t first_bloc
 TenonError* random_bits(void* /*state*/, TenonCall* call) {
   const TenonTensor& output = *call->outputs[0];
   const std::size_t bytes = output.count * size_of(DType{output.dtype});
+  const std::uint64_t seed = attribute_of(*call, "seed").as.natural;
+  const std::uint64_t draw = attribute_of(*call, "draw").as.natural;
   const auto fill = [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t batch = begin; batch < end; ++batch) {
       Batch blocks;
-      make_batch(call->attributes[1].as.natural, call->attributes[2].as.natural, batch * batch_size,
-                 blocks);
+      make_batch(seed, draw, batch * batch_size, blocks);
       const std::size_t offset = batch * sizeof(Batch);
       std::memcpy(static_cast<std::byte*>(output.data) + offset, blocks,
                   std::min(sizeof(Batch), bytes - offset));

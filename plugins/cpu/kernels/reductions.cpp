@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+#include "engine/attributes.hpp"
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
 
@@ -143,7 +144,7 @@ namespace tenon::cpu {
 
 Reduction reduction_of(const TenonCall& call, DType operand) {
   Reduction reduction{*call.inputs[0], *call.outputs[0], {}, operand, call.program};
-  const TenonValue& axis = call.attributes[0];
+  const TenonValue& axis = attribute_of(call, "axis");
   const auto choose = [&](std::int64_t index) {
     reduction.axes[index < 0 ? index + reduction.input.rank : index] = true;
   };

@@ -6,10 +6,10 @@
 #include <tenon/dtype_info.hpp>
 #include <tenon/ops/indexing.hpp>
 
+#include "engine/tensor_rows.hpp"
 #include "kernels/kernels.hpp"
 #include "sort/codecs.hpp"
 #include "sort/ranks.hpp"
-#include "sort/rows.hpp"
 #include "sort/shortlist.hpp"
 #include "support/kinds.hpp"
 
@@ -33,9 +33,9 @@ bool encode(const Processor& processor, const Codec<Key>& codec, Key* keys, cons
 template <class Key>
 void sort_rows(const WholeCall& call, const Codec<Key>& codec) {
   const Processor processor{call.raw()->runtime, call.target};
-  const Rows rows(call.input(0), call.axis(0));
-  const OutputRows sorted(call.output(), call.axis(0));
-  const Key flip = call.attribute<bool>(1) ? -1 : 0;
+  const Rows rows(call.input(0), call.axis());
+  const OutputRows sorted(call.output(), call.axis());
+  const Key flip = call.attribute<bool>("descending") ? -1 : 0;
   const std::int64_t length = rows.length();
   const Batches batches(call, rows);
   const bool in_place = size_of(call.output().dtype()) == sizeof(Key);
@@ -59,9 +59,9 @@ void sort_rows(const WholeCall& call, const Codec<Key>& codec) {
 template <class Key>
 void argsort_rows(const WholeCall& call, const Codec<Key>& codec) {
   const Processor processor{call.raw()->runtime, call.target};
-  const Rows rows(call.input(0), call.axis(0));
-  const OutputRows indices(call.output(), call.axis(0));
-  const Key flip = call.attribute<bool>(1) ? -1 : 0;
+  const Rows rows(call.input(0), call.axis());
+  const OutputRows indices(call.output(), call.axis());
+  const Key flip = call.attribute<bool>("descending") ? -1 : 0;
   const std::int64_t length = rows.length();
   const Batches batches(call, rows);
   const auto buffer = batches.buffers<Key>(batches.step());
@@ -79,11 +79,11 @@ void argsort_rows(const WholeCall& call, const Codec<Key>& codec) {
 template <class Key>
 void top_k_rows(const WholeCall& call, const Codec<Key>& codec) {
   const Processor processor{call.raw()->runtime, call.target};
-  const std::size_t axis = call.axis(1);
+  const std::size_t axis = call.axis();
   const Rows rows(call.input(0), axis);
   const OutputRows indices(call.output(1), axis);
-  const auto k = call.attribute<std::int64_t>(0);
-  const Key flip = call.attribute<std::string>(2) == "largest" ? -1 : 0;
+  const auto k = call.attribute<std::int64_t>("k");
+  const Key flip = call.attribute<std::string>("mode") == "largest" ? -1 : 0;
   const std::int64_t length = rows.length();
   const std::int64_t room = Shortlist<Key>::room_for(k, length);
   const Batches batches(call, rows);
@@ -162,7 +162,7 @@ bool searchsorted(const WholeCall& call) {
                                dtype, {.copy = false});
   const Rows values(astype(call.input(1), dtype, {.copy = false}));
   const OutputRows places(call.output());
-  const bool right = call.attribute<std::string>(0) == "right";
+  const bool right = call.attribute<std::string>("side") == "right";
   const auto search_part = with_order(dtype, []<class Order>(Order) { return &search<Order>; });
   share_out(call.raw()->runtime, call.output().size(), 1024,
             [&](auto begin, auto end) { search_part(sorted, values, places, right, begin, end); });

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 
+#include "engine/attributes.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/reductions.hpp"
 
@@ -99,7 +100,7 @@ struct Spread : Variance<T> {
 
 template <class T>
 TenonError* run_spread(void* state, const TenonCall& call, bool takes_root) {
-  const Spread<T> fold{{}, call.attributes[1].as.real, takes_root};
+  const Spread<T> fold{{}, attribute_of(call, "correction").as.real, takes_root};
   Reducer reducer = Folds<Spread<T>>::reducer(fold, dtype_of<T>, DType::float64);
   reducer.finish = Spread<T>::finish_all;
   return run_reducer(state, call, operand_of(call), reducer);

@@ -4,12 +4,15 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cstdlib>
 #include <numeric>
 
 #include "copy/axes.hpp"
+#include "copy/merging.hpp"
 #include "matmul/constants.hpp"
 #include "matmul/conversion.hpp"
 #include "matmul/multiplier.hpp"
+#include "matmul/unplanned.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -56,10 +59,10 @@ bool absorb(Product& p, const BatchAxis& axis) {
 
 /// Makes the products as few and as large as it can. Returns the axes that remain.
 Batch simplify(Product& p, Batch batch) {
+  const auto distance = [](const BatchAxis& axis) { return std::abs(axis.stride.result); };
   std::size_t kept = 0;
-  for (const BatchAxis& axis : batch) {
-    if (axis.count == 1 || absorb(p, axis) || (kept > 0 && merge(batch[kept - 1], axis))) continue;
-    batch[kept++] = axis;
+  for (const BatchAxis& axis : batch.first(sort_and_merge(batch, distance, merge))) {
+    if (axis.count != 1 && !absorb(p, axis)) batch[kept++] = axis;
   }
   if (kept == 0 || p.rows > 1 || p.columns > 1) return batch.first(kept);
   const auto& [count, stride] = batch.front();
@@ -122,45 +125,6 @@ void run_tasks(const Context& context, std::int64_t threads, std::int64_t tasks,
   } else {
     context.parallel_for(threads, 1, work);
   }
-}
-
-/// Computes a product that is over sooner than a plan would be, if it needs no packing.
-bool multiply_unplanned(Target target, const Product& p) {
-  constexpr std::int64_t longest_side = 64;
-  constexpr std::int64_t most_byte_products = 512 << 10;
-  const std::int64_t size = bytes_of(p.dtype);
-  if (std::max({p.rows, p.columns, p.depth}) > longest_side ||
-      p.rows * p.columns * p.depth * size * size > most_byte_products || p.paired ||
-      p.addend.data != nullptr || p.dtype != working_dtype(p.dtype) || p.left.dtype != p.dtype ||
-      p.right.dtype != p.dtype || p.result_dtype != p.dtype) {
-    return false;
-  }
-  const bool inner = p.columns == 1;
-  if (inner ? p.left.depth_stride != size || p.right.depth_stride != size
-            : p.right.line_stride != size || p.result.column_stride != size) {
-    return false;
-  }
-  const Updates& updates = updates_for(target, p.dtype);
-  const auto lines = [&](const Factor& factor) {
-    return Lines{factor.data, factor.line_stride, factor.depth_stride, updates.tile_columns * size};
-  };
-  const Coefficient alpha = coefficient(p.alpha, p.dtype);
-  (inner ? updates.inner : updates.outer)({.rows = p.rows,
-                                           .columns = p.columns,
-                                           .depth = p.depth,
-                                           .left = lines(p.left),
-                                           .right = lines(p.right),
-                                           .result = p.result.data,
-                                           .result_stride = p.result.row_stride,
-                                           .addend = nullptr,
-                                           .addend_stride = 0,
-                                           .alpha = alpha.data(),
-                                           .beta = alpha.data(),
-                                           .conjugate_left = p.left.conjugate,
-                                           .conjugate_right = p.right.conjugate,
-                                           .paired = false,
-                                           .upcoming = {}});
-  return true;
 }
 
 /// How many slices of the inner axis are summed apart. With few results, only they give threads
@@ -241,7 +205,7 @@ std::int64_t run_length(const Product& p) {
 
 void multiply(Target target, const Context& context, Product& product, std::span<BatchAxis> batch,
               TenonTensor& right, Epilogue& epilogue) {
-  batch = simplify(product, batch);
+  if (!batch.empty()) batch = simplify(product, batch);
   if (batch.empty() && multiply_unplanned(target, product)) return;
   if (std::ranges::all_of(batch, [](const BatchAxis& axis) { return axis.stride.right == 0; })) {
     keep_panels(target, context, right, product);

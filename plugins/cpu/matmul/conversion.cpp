@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "kernels/elements.hpp"
 #include "matmul/product.hpp"
 
 namespace tenon::cpu {
@@ -15,7 +14,8 @@ void Conversion::operator()(Block<std::byte> result, Block<const std::byte> sour
     block_function(target, size_of(to))(result, source, rows, columns);
     return;
   }
-  const bool rounds = half_dtypes.contains(promoted) && promoted != from && promoted != to;
+  const bool rounds = (promoted == DType::float16 || promoted == DType::bfloat16) &&
+                      promoted != from && promoted != to;
   const CastFunction cast = cast_function(target, rounds ? promoted : to, from);
   constexpr std::int64_t long_row = 16;
   if (!rounds && columns >= long_row && result.column_stride == bytes_of(to) &&

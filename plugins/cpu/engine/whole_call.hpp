@@ -1,10 +1,11 @@
-// What a kernel that sorts or indexes needs of its call.
+// What a kernel that carries out whole calls needs of each.
 #pragma once
 
 #include <cstddef>
 #include <tenon/plugin/context.hpp>
 #include <tenon/plugin/shapes.hpp>
 
+#include "engine/attributes.hpp"
 #include "vector/target.hpp"
 
 namespace tenon::cpu {
@@ -15,9 +16,15 @@ struct WholeCall : Context {
   [[nodiscard]] Tensor input(std::size_t i) const { return Tensor::share(raw()->inputs[i]); }
   [[nodiscard]] Tensor output(std::size_t i = 0) const { return Tensor::share(raw()->outputs[i]); }
 
-  /// An attribute that names an axis of the first input.
-  [[nodiscard]] std::size_t axis(std::size_t i) const {
-    return normalize_axis(attribute<std::int64_t>(i), static_cast<std::size_t>(input(0).ndim()));
+  template <class T>
+  [[nodiscard]] T attribute(const char* name) const {
+    return Context::attribute<T>(attribute_index(*raw(), name));
+  }
+
+  /// The axis of the first input that the attribute "axis" names.
+  [[nodiscard]] std::size_t axis() const {
+    return normalize_axis(attribute<std::int64_t>("axis"),
+                          static_cast<std::size_t>(raw()->inputs[0]->rank));
   }
 };
 

@@ -8,7 +8,7 @@
 
 #include "copy/axes.hpp"
 #include "engine/queue.hpp"
-#include "kernels/whole_call.hpp"
+#include "engine/whole_call.hpp"
 
 namespace tenon::cpu {
 
