@@ -31,6 +31,7 @@ HWY_INLINE void multiply_tile(const auto& left, const float* panel, std::int64_t
                               const auto& target, const auto& addend) {
   using R = Row<vectors>;
   RegisterTile<R, rows> tile;
+  tile.clear();
   _Pragma("GCC unroll 2") for (std::int64_t k = 0; k < depth; ++k, panel += width) {
     tile.add([&](int i) HWY_ATTR { return left(i, k); }, R::load(bytes(panel)));
   }

@@ -43,7 +43,6 @@ void multiply_inputs(Target target, TenonCall* call, const TenonValue* attribute
     const std::int64_t column_stride = axes.next(has_columns);
     return Block<Byte>{data, axes.next(has_rows), column_stride};
   };
-  // Clearing it first would take longer than a tiny product does.
   Product product{
       .rows = has_rows ? x1.shape[x1.rank - 2] : 1,
       .columns = has_columns ? out.shape[out.rank - 1] : 1,

@@ -15,7 +15,7 @@ template <class R, int rows, int parts = 1>
 struct RegisterTile {
   Sums<R, parts> sums[rows];
 
-  TENON_INLINE RegisterTile() { TENON_UNROLL for (int i = 0; i < rows; ++i) sums[i].clear(); }
+  TENON_INLINE void clear() { TENON_UNROLL for (int i = 0; i < rows; ++i) sums[i].clear(); }
 
   /// One step in depth. `left(i)` gives the address of row i's element, or a Run if each column has
   /// its own.

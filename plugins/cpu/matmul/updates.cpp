@@ -108,6 +108,7 @@ class Tiles {
       std::byte* const result = update.result + (row * update.result_stride) + (panel * tile_size);
 
       RegisterTile<R, rows, parts> tile;
+      tile.clear();
       std::int64_t depth = update.depth;
       if (rows > 1 && !partial && depth >= 16) {
         TENON_UNROLL for (int i = 0; i < rows; ++i) {
