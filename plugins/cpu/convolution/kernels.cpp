@@ -7,8 +7,8 @@
 
 #include "convolution/algorithms.hpp"
 #include "convolution/general.hpp"
+#include "engine/whole_call.hpp"
 #include "kernels/kernels.hpp"
-#include "kernels/whole_call.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -31,31 +31,37 @@ View view_of(const TenonTensor& tensor, std::size_t rank, std::initializer_list<
   return view;
 }
 
-/// Reads the attributes count, stride, padding and dilation.
-Slide slide_of(const TenonValue* attributes, const std::int64_t* taps, std::size_t axis) {
-  const auto list = [&](int i) { return attributes[i].as.integers.data[axis]; };
-  // A step that is never taken may be vast.
-  return {.taps = taps[axis],
-          .count = list(0),
-          .stride = list(0) == 1 ? 1 : list(1),
-          .padding = list(2),
-          .dilation = taps[axis] == 1 ? 1 : list(3)};
+std::size_t spatial_rank(const TenonCall& call) {
+  return attribute_of(call, "count").as.integers.count;
 }
 
-AllSlides all_slides_of(const TenonValue* attributes, const std::int64_t* taps) {
-  AllSlides slides(attributes[0].as.integers.count);
+Slide slide_of(const TenonCall& call, const std::int64_t* taps, std::size_t axis) {
+  const auto list = [&](const char* name) {
+    return attribute_of(call, name).as.integers.data[axis];
+  };
+  const std::int64_t count = list("count");
+  // A step that is never taken may be vast.
+  return {.taps = taps[axis],
+          .count = count,
+          .stride = count == 1 ? 1 : list("stride"),
+          .padding = list("padding"),
+          .dilation = taps[axis] == 1 ? 1 : list("dilation")};
+}
+
+AllSlides all_slides_of(const TenonCall& call, const std::int64_t* taps) {
+  AllSlides slides(spatial_rank(call));
   for (std::size_t axis = 0; axis < slides.size(); ++axis)
-    slides[axis] = slide_of(attributes, taps, axis);
+    slides[axis] = slide_of(call, taps, axis);
   return slides;
 }
 
 /// The same, if there are at most two axes.
-std::optional<Slides> slides_of(const TenonValue* attributes, const std::int64_t* taps) {
-  const std::size_t rank = attributes[0].as.integers.count;
+std::optional<Slides> slides_of(const TenonCall& call, const std::int64_t* taps) {
+  const std::size_t rank = spatial_rank(call);
   Slides slides;
   if (rank > slides.size()) return {};
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    slides[slides.size() - rank + axis] = slide_of(attributes, taps, axis);
+    slides[slides.size() - rank + axis] = slide_of(call, taps, axis);
   }
   return slides;
 }
@@ -73,11 +79,13 @@ void write_to(TenonCall& call, const View& output, const auto& fill) {
   copy(call, output, floats);
 }
 
-bool convolve_floats(const WholeCall& whole) {
+bool convolve_floats(const WholeCall& whole, Epilogue& epilogue) {
+  // Fewer results stay in the cache anyway, and would not pay for a plan of each block.
+  constexpr std::int64_t least_in_blocks = 16 << 10;
   TenonCall& call = *whole.raw();
-  const TenonTensor& weight = *call.inputs[1];
-  const std::size_t rank = call.attributes[0].as.integers.count;
-  const std::optional<Slides> slides = slides_of(call.attributes, weight.shape);
+  TenonTensor& tensor = *call.inputs[1];
+  const std::size_t rank = spatial_rank(call);
+  const std::optional<Slides> slides = slides_of(call, tensor.shape);
   if (!slides) return false;
   const View x = view_of(*call.inputs[0], rank, {View::group, View::channel});
   const View y = view_of(*call.outputs[0], rank, {View::group, View::channel});
@@ -86,21 +94,21 @@ bool convolve_floats(const WholeCall& whole) {
     return false;
   }
 
-  const auto in_floats = [&](const View& view, const View::Order& order) {
-    return view.has_floats() ? view : copy_of(call, view, order);
-  };
+  Weight weight(whole.target, call, tensor,
+                view_of(tensor, rank, {View::group, View::channel, View::batch}));
   float zero = 0;
   const View bias = call.inputs[2] != nullptr
                         ? view_of(*call.inputs[2], 0, {View::group, View::channel})
                         : View{&zero, DType::float32, {}, {}};
   write_to(call, y, [&](const View& floats) {
-    const Convolution convolution{
-        .x = x,
-        .weight = in_floats(view_of(weight, rank, {View::group, View::channel, View::batch}),
-                            {View::row, View::column, View::group, View::channel, View::batch}),
-        .bias = in_floats(bias, View::row_major),
-        .y = floats,
-        .slides = *slides};
+    const bool in_blocks = floats.data == y.data && call.outputs[0]->count > least_in_blocks;
+    const std::int64_t pixel_size = y.shape[View::group] * y.shape[View::channel];
+    const Convolution convolution{.x = x,
+                                  .weight = weight,
+                                  .bias = bias.has_floats() ? bias : copy_of(call, bias),
+                                  .y = floats,
+                                  .slides = *slides,
+                                  .epilogue = in_blocks ? epilogue.take_over(pixel_size) : nullptr};
     if (!convolve_by_winograd(whole.target, call, convolution)) {
       convolve_directly(whole.target, call, convolution);
     }
@@ -111,18 +119,20 @@ bool convolve_floats(const WholeCall& whole) {
 bool convolution_kernel(const WholeCall& whole) {
   const TenonCall& call = *whole.raw();
   if (call.inputs[0]->count == 0) return false;
-  if (!convolve_floats(whole)) {
-    convolve_by_tiles(whole, all_slides_of(call.attributes, call.inputs[1]->shape));
+  Epilogue epilogue(whole.target, call.epilogue);
+  if (!convolve_floats(whole, epilogue)) {
+    convolve_by_tiles(whole, all_slides_of(call, call.inputs[1]->shape));
   }
+  epilogue.finish();
   return true;
 }
 
 bool takes_maxima(const TenonCall& call) {
-  return std::string_view(call.attributes[0].as.text) == "max";
+  return std::string_view(attribute_of(call, "reduction").as.text) == "max";
 }
 
 AllSlides pooled_slides(const TenonCall& call) {
-  return all_slides_of(call.attributes + 2, call.attributes[1].as.integers.data);
+  return all_slides_of(call, attribute_of(call, "kernel_size").as.integers.data);
 }
 
 View with_adjacent_channels(TenonCall& call, const View& view) {
@@ -132,8 +142,8 @@ View with_adjacent_channels(TenonCall& call, const View& view) {
 /// The call of pool or unpool, with its operands as they lie, if the float32 loops take it.
 std::optional<Pooling> pooling_of(const TenonCall& call, const TenonTensor& x,
                                   const TenonTensor& y) {
-  const auto [taps, rank] = call.attributes[1].as.integers;
-  const std::optional<Slides> slides = slides_of(call.attributes + 2, taps);
+  const auto [taps, rank] = attribute_of(call, "kernel_size").as.integers;
+  const std::optional<Slides> slides = slides_of(call, taps);
   if (!slides || !narrow_floats.contains(DType{x.dtype}) ||
       !narrow_floats.contains(DType{y.dtype}) ||
       (*slides)[0].taps > most_pooled_taps / (*slides)[1].taps) {
@@ -178,7 +188,7 @@ void unpool_kernel(const WholeCall& whole) {
 void register_convolution(TenonRegistry* registry, Target target) {
   const KernelOptions options{.dtypes = dtypes::integer | dtypes::floating};
   register_kernel(registry, "convolution", target, whole_call<convolution_kernel>,
-                  {.dtypes = dtypes::numeric});
+                  {.dtypes = dtypes::numeric}, TENON_KERNEL_TAKES_EPILOGUE);
   register_kernel(registry, "pool", target, whole_call<pool_kernel>, options);
   register_kernel(registry, "unpool", target, whole_call<unpool_kernel>, options);
 }
