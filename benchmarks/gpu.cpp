@@ -76,7 +76,7 @@ struct Models {
       return;
     }
     on_cpu = make();
-    for (auto& [key, weight] : weights) weight = weight.to(device);
+    for (auto& [key, weight] : weights) weight = freeze(weight.to(device));
     on_device = make();
   }
 };

@@ -69,6 +69,13 @@ TenonError* tenon_call_scratch(TenonCall* call, size_t bytes, void** result) {
   return guard([&] {
     dispatch::Frame& frame = frame_of(call);
     if (bytes > INT64_MAX) fail(ErrorCode::out_of_memory, "cannot allocate {} bytes", bytes);
+    constexpr std::size_t alignment = 256;
+    const std::size_t start = frame.scratch_bytes;
+    frame.scratch_bytes += (bytes + alignment - 1) / alignment * alignment;
+    if (bytes != 0 && bytes <= frame.spare.size() && start <= frame.spare.size() - bytes) {
+      required(result, "result") = frame.spare.data() + start;
+      return;
+    }
     const auto count = static_cast<std::int64_t>(bytes);
     frame.scratch.push_back(allocate(*call->runtime, frame.place, DType::uint8, {&count, 1}));
     required(result, "result") = frame.scratch.back().raw()->data;

@@ -121,13 +121,11 @@ TEST_F(Compile, ReadingAValueIsAnError) {
   EXPECT_ERROR(branch(x), capture, "compile", "cannot read a tensor's value");
   EXPECT_ERROR(compile([&] { return x * x.accessor<const float, 2>()(0, 1); })(), capture, "read");
   EXPECT_ERROR(compile([&] { return x * random_state(runtime).draws; })(), capture, "random state");
-  EXPECT_ERROR(compile([&] { return x.grad(); })(), capture, "gradient");
+  EXPECT_ERROR(compile([&] { return freeze(x); })(), capture, "freeze");
 }
 
-TEST_F(Compile, WritingInPlaceIsAnErrorAndChangesNothing) {
-  EXPECT_ERROR(compile([](Tensor a) { return a += 1; })(x), capture, "write in place", "add");
-  EXPECT_ERROR(compile([&](Tensor a) { return copy(x, a + 1), a; })(x), capture, "write in place");
-  EXPECT_ERROR(compile([&] { return *x.data<float>() = 7, x; })(), capture, "write in place");
+TEST_F(Compile, WritingThroughAPointerIsAnErrorAndChangesNothing) {
+  EXPECT_ERROR(compile([&] { return *x.data<float>() = 7, x; })(), capture, "through a pointer");
   EXPECT_EQ(values(x), (Numbers{0, 1, 2, 3}));
   x.set_requires_grad(true);
   EXPECT_ERROR(compile([](Tensor a) { return sum(a).backward(), a; })(x), capture, "use grad");
@@ -142,7 +140,7 @@ TEST_F(Compile, ANewTensorCanBeFilledUntilItIsUsed) {
     return result;
   };
   EXPECT_EQ(values(compile(function)(x)), (Numbers{5, 6, 7, 8}));
-  EXPECT_ERROR(compile(function)(x), capture, "write in place");
+  EXPECT_ERROR(compile(function)(x), capture, "through a pointer");
 }
 
 TEST_F(Compile, AWriteThroughAPointerThatWasKeptIsNoticed) {
@@ -155,7 +153,7 @@ TEST_F(Compile, AWriteThroughAPointerThatWasKeptIsNoticed) {
     }
     return a;
   });
-  EXPECT_ERROR(refills(x), capture, "write in place");
+  EXPECT_ERROR(refills(x), capture, "through a pointer");
 }
 
 TEST_F(Compile, ADefinitionThatCallsItselfIsAnError) {

@@ -120,7 +120,7 @@ TEST_F(Passes, NothingIsMergedAcrossAWriteOrFoldedIfItIsWritten) {
     copy(zeros[0], y[0]);
     return Tensors{before, sum(x), sum(x), zeros, runtime.zeros({3})};
   };
-  EXPECT_EQ(after(optimize_plainly, body), "sum full select copy! select select copy! sum");
+  EXPECT_EQ(after(optimize_plainly, body), "sum astype select copy! select select copy! sum");
 }
 
 TEST_F(Passes, AWriteIntoAPrivateValueBecomesPartOfItsChain) {
@@ -151,7 +151,7 @@ TEST_F(Passes, AKernelFillsItsTargetItself) {
 }
 
 TEST_F(Passes, WorkFromWhichNoGradientReachesAResultIsNotRecorded) {
-  Graph graph = captured([](Tensor x) { return std::pair(exp(x).detach(), sin(x)); }, matrix);
+  Graph graph = captured([](Tensor x) { return std::pair{exp(x).detach(), sin(x)}; }, matrix);
   detach_unreached(graph);
   ASSERT_EQ(ops_of(graph), "exp detach sin");
   EXPECT_TRUE(graph.nodes[0].detached);

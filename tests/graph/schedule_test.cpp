@@ -27,7 +27,7 @@ class Schedules : public Passes {
   template <class Body>
   std::string steps_for(Body body, const Tensor& x) {
     graph = optimize(captured(body, x), Needs(1, false));
-    schedule = bind(graph, std::array{x.raw()});
+    schedule = schedule_for(graph, std::array{x.raw()});
     place_buffers(schedule);
     std::string text;
     for (const Step& step : schedule.steps) {
@@ -80,7 +80,7 @@ TEST_F(Schedules, AnEpilogueReachesItsKernelThroughAPermutationButNoOtherView) {
 
 TEST_F(Schedules, WhatAnOpWithEffectsGetsStaysOutOfTheArena) {
   EXPECT_EQ(steps_for([](Tensor x) { return acme("noisy", flip(same(x))); }, matrix), "kv*");
-  EXPECT_TRUE(schedule.arenas.empty());
+  EXPECT_EQ(schedule.arenas[0].bytes, 0);
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ class Soak : public testing::Test {
 
   ScratchFolder folder;
   Runtime runtime = Runtime::from_json(R"({"plugins": {"cpu": {"cache_limit": "4MiB"}}})");
-  Compiled<decltype(&loss)> fast = compile(loss);
+  Compiled<decltype(&loss)> fast = compile(loss, {.cache_size = 16});
 };
 
 TEST_F(Soak, ChangingShapesTakeNoMoreMemory) {

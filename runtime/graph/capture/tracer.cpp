@@ -79,9 +79,12 @@ void Tracer::sort_closed_over(Capture& capture) {
   locals_.clear();
 
   const auto uses = count_uses(graph_);
+  for (const auto& [id, is_named] : closed_over_) {
+    if (!is_named && uses[id] == 0) tensors[id] = {};
+  }
   std::vector<Node> renewals;
   for (const auto& [id, is_named] : closed_over_) {
-    if (!is_named && uses[id] == 0) continue;
+    if (!tensors[id].first.defined()) continue;
     auto& [tensor, origin] = tensors[id];
     const bool is_written = written_.contains(state(tensor).storage);
     const bool is_frozen = tensor.is_frozen() && !tensor.requires_grad();

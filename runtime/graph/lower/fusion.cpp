@@ -123,6 +123,15 @@ class Fuser {
       levels_[edge.earlier] =
           std::max(levels_[edge.earlier], levels_[edge.later] + (can_join(edge) ? 0 : 1));
     }
+    // A write is best made as soon as its value is, so it takes the highest level that it can.
+    for (auto edge = edges_.begin(); edge != edges_.end();) {
+      const std::size_t node = edge->later;
+      std::size_t highest = SIZE_MAX;
+      for (; edge != edges_.end() && edge->later == node; ++edge) {
+        highest = std::min(highest, levels_[edge->earlier] - (can_join(*edge) ? 0 : 1));
+      }
+      if (graph_.nodes[node].writes()) levels_[node] = highest;
+    }
     for (const Edge& edge : edges_) {
       if (levels_[edge.earlier] == levels_[edge.later]) sets_.union_set(edge.earlier, edge.later);
     }

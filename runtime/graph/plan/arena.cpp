@@ -88,6 +88,7 @@ class Placer {
   void run() {
     for (std::size_t i = 0; i < schedule_.steps.size(); ++i) {
       Step& step = schedule_.steps[i];
+      if (step.kind == Step::Kind::kernel) step.arena = arena_for(step.node->device);
       for (const SlotId id : step.outputs) begin(holder_of(id), step);
       for_each_slot(step, [&](SlotId id) {
         if (last_step_[holder_of(id)] == i) end(holder_of(id), step);
@@ -148,6 +149,11 @@ void place_buffers(Schedule& schedule) {
     return step.kind == Step::Kind::view && schedule.is_prebuilt(step.outputs.front());
   });
   Placer(schedule).run();
+  // An outline's storage is larger than all the rest of its slot.
+  for (Slot& slot : schedule.slots) {
+    if (slot.kind == Slot::Kind::constant || !slot.layout.defined()) continue;
+    slot.layout = core::describe(core::state(slot.layout), slot.layout.raw()->strides);
+  }
 }
 
 }  // namespace tenon::graph

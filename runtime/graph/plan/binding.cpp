@@ -275,7 +275,7 @@ class Binder {
 
 }  // namespace
 
-Schedule bind(const Graph& graph, dispatch::TensorSpan inputs) {
+Schedule schedule_for(const Graph& graph, dispatch::TensorSpan inputs) {
   return Binder(graph, inputs).run();
 }
 

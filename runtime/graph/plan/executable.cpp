@@ -17,7 +17,8 @@ using dispatch::TensorSpan;
 constexpr std::size_t graphs_kept = 4;
 constexpr std::size_t plans_kept = 16;
 
-/// By addresses, as a host may have wrapped the same memory twice.
+/// Of whole storages, as each counts its writes for gradients, and by their addresses, as a host may
+/// have wrapped the same memory twice.
 Overlaps overlaps_of(TensorSpan inputs) {
   struct Range {
     std::pair<const DeviceState*, std::intptr_t> begin;
@@ -26,10 +27,10 @@ Overlaps overlaps_of(TensorSpan inputs) {
   };
   boost::container::small_vector<Range, 16> ranges;
   for (std::uint32_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i] == nullptr || inputs[i]->count == 0) continue;
-    const auto address = reinterpret_cast<std::intptr_t>(inputs[i]->data);
-    const ByteRange bytes = byte_range(*inputs[i]);
-    ranges.push_back({{state(inputs[i]).place, address + bytes.begin}, address + bytes.end, i});
+    if (inputs[i] == nullptr || state(inputs[i]).storage == nullptr) continue;
+    const Storage& storage = *state(inputs[i]).storage;
+    const auto address = reinterpret_cast<std::intptr_t>(storage.data);
+    ranges.push_back({{storage.device, address}, address + static_cast<std::intptr_t>(storage.bytes), i});
   }
   std::ranges::sort(ranges, {}, &Range::begin);
   Overlaps overlaps;

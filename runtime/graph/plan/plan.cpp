@@ -16,13 +16,13 @@ using dispatch::TensorSpan;
 Plan::Plan(std::shared_ptr<const Graph> graph, TensorSpan inputs)
     : graph_(std::move(graph)),
       runtime_(*graph_->runtime->raw()),
-      schedule_(bind(*graph_, inputs)) {
+      schedule_(schedule_for(*graph_, inputs)) {
   place_buffers(schedule_);
 }
 
 std::size_t Plan::footprint() const {
-  // A slot has an outline with its storage, and a tensor in a workspace.
-  constexpr std::size_t per_slot = sizeof(Slot) + sizeof(Storage) + (3 * sizeof(TensorState));
+  // A slot has an outline, and a tensor in a workspace.
+  constexpr std::size_t per_slot = sizeof(Slot) + (3 * sizeof(TensorState));
   return graph_->footprint() + (schedule_.slots.size() * per_slot) +
          (schedule_.steps.size() * (sizeof(Step) + sizeof(Program)));
 }
@@ -72,7 +72,7 @@ void Plan::run_step(const Step& step, Workspace& tensors, bool records) const {
   const TensorSpan outputs = tensors.gather(step.outputs, room);
   switch (step.kind) {
     case Step::Kind::kernel:
-      return run_kernel(step, inputs, outputs, tensors.gather(step.epilogue_operands, room));
+      return run_kernel(step, inputs, outputs, tensors.gather(step.epilogue_operands, room), tensors);
     case Step::Kind::program: return run_program(step, inputs, tensors);
     case Step::Kind::copy:
       return about("copy", [&] { dispatch::copy(state(outputs.front()), state(inputs.front())); });
@@ -99,7 +99,7 @@ void Plan::run_step(const Step& step, Workspace& tensors, bool records) const {
 }
 
 void Plan::run_kernel(const Step& step, TensorSpan inputs, TensorSpan outputs,
-                      TensorSpan epilogue_operands) const {
+                      TensorSpan epilogue_operands, Workspace& tensors) const {
   const Node& node = *step.node;
   const dispatch::KernelRecord& kernel = *step.choice.kernel;
   {
@@ -110,6 +110,7 @@ void Plan::run_kernel(const Step& step, TensorSpan inputs, TensorSpan outputs,
     frame.outputs = outputs.data();
     frame.output_count = outputs.size();
     frame.is_kernel = true;
+    frame.spare = tensors.scratch(step.arena);
     frame.stream = dispatch::enqueue(*node.device, inputs, outputs);
     TenonProgram epilogue;
     if (step.program != nullptr) {
@@ -118,6 +119,7 @@ void Plan::run_kernel(const Step& step, TensorSpan inputs, TensorSpan outputs,
       frame.epilogue = &epilogue;
     }
     TenonError* const error = kernel.run(kernel.state, &frame);
+    tensors.note_scratch(step.arena, frame.scratch_bytes);
     if (error == nullptr || about(node.op->name, [&] { return accepted(error); })) {
       return scope.finish(inputs, outputs);
     }

@@ -60,6 +60,8 @@ struct Step {
   std::string name{};
 
   // From `place_buffers`.
+  /// For a kernel: that of its device, at whose end it gets its scratch memory.
+  std::size_t arena = 0;
   /// Buffers outside the arenas, to be allocated before it.
   SlotIds allocates{};
   /// Tensors of the run's own that are not needed after it.
@@ -87,7 +89,7 @@ struct Schedule {
 };
 
 /// Chooses a step for each node, and works out the layouts. It points into the graph.
-Schedule bind(const Graph& graph, dispatch::TensorSpan inputs);
+Schedule schedule_for(const Graph& graph, dispatch::TensorSpan inputs);
 
 /// Gives each buffer that does not escape a place in its device's arena, says when the others begin
 /// and end, and drops the steps of prebuilt views.

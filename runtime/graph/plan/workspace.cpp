@@ -7,7 +7,7 @@ using namespace core;
 
 // The arenas follow the slots.
 Workspace::Workspace(const Schedule& schedule)
-    : schedule_(schedule),
+    : schedule_(schedule), scratch_(schedule.arenas.size()),
       tensors_(schedule.slots.size() + schedule.arenas.size()),
       held_(tensors_.size()) {
   for (SlotId id = 0; id < schedule.slots.size(); ++id) {
@@ -30,9 +30,14 @@ Workspace::Workspace(const Schedule& schedule)
 
 void Workspace::start(TenonRuntime& runtime, dispatch::TensorSpan inputs) {
   std::ranges::copy(inputs, tensors_.begin());
-  for (auto id = static_cast<SlotId>(schedule_.slots.size());
-       const Arena& arena : schedule_.arenas) {
-    hold(id++, allocate(runtime, *arena.device, DType::uint8, {&arena.bytes, 1}));
+  for (std::size_t i = 0; i < scratch_.size(); ++i) {
+    const Arena& arena = schedule_.arenas[i];
+    const std::int64_t bytes = arena.bytes + scratch_[i].wanted;
+    if (bytes == 0) continue;
+    Tensor memory = allocate(runtime, *arena.device, DType::uint8, {&bytes, 1});
+    auto* const start = static_cast<std::byte*>(memory.raw()->data);
+    scratch_[i].memory = {start + arena.bytes, start + bytes};
+    hold(static_cast<SlotId>(schedule_.slots.size() + i), std::move(memory));
   }
   constexpr std::uint64_t protections = TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;
   for (const auto& [tensor, source, byte_offset] : prebuilt_) {

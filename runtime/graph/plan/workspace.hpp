@@ -26,6 +26,11 @@ class Workspace {
     tensors_[id] = tensor.raw();
     held_[id] = std::move(tensor);
   }
+  /// The end of an arena, which is as large as any kernel's scratch memory was in earlier runs.
+  [[nodiscard]] std::span<std::byte> scratch(std::size_t arena) const { return scratch_[arena].memory; }
+  void note_scratch(std::size_t arena, std::size_t bytes) noexcept {
+    scratch_[arena].wanted = std::max(scratch_[arena].wanted, static_cast<std::int64_t>(bytes));
+  }
   /// The tensors of some slots, in `room`, which it moves past them.
   dispatch::TensorSpan gather(const SlotIds& ids, TenonTensor**& room) const {
     for (const SlotId id : ids) *room++ = (*this)[id];
@@ -42,7 +47,13 @@ class Workspace {
     std::int64_t byte_offset;
   };
 
+  struct Scratch {
+    std::span<std::byte> memory;
+    std::int64_t wanted = 0;
+  };
+
   const Schedule& schedule_;
+  std::vector<Scratch> scratch_;
   std::vector<TenonTensor*> tensors_;
   std::vector<Tensor> held_;
   std::vector<Prebuilt> prebuilt_;

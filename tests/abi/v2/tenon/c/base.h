@@ -51,7 +51,8 @@ enum {
   TENON_ERROR_FOREIGN = 15,  /**< A callback threw an exception that is not Tenon's. */
   TENON_ERROR_DECLINED = 16, /**< From a kernel or copy handler: try the next one. */
   TENON_ERROR_LINALG = 17,   /**< A matrix is singular or indefinite, or an iteration failed. */
-  TENON_ERROR_CAPTURE = 18   /**< A function does something that a graph cannot hold. */
+  TENON_ERROR_CAPTURE = 18,  /**< A function does something that a graph cannot hold. */
+  TENON_ERROR_STOPPED = 19   /**< The host has asked for a run to stop. */
 };
 
 /** Makes an error, copying `message`. Never NULL: without memory, it is one that says so. */

@@ -25,7 +25,8 @@ typedef struct TenonFunctionCall {
 
 typedef struct TenonCompileOptions {
   size_t size;
-  /** How many graphs are kept, or 0 for 16. The one that has gone unused the longest makes room. */
+  /** How many graphs are kept, or 0 for as many as fit in 64 MiB and at least 16. The one
+   *  that has gone unused the longest makes room. */
   size_t cache_size;
 } TenonCompileOptions;
 
@@ -39,5 +40,30 @@ TENON_API void tenon_compiled_release(TenonCompiled* compiled);
  *  TenonCompiled must be of the same function. */
 TENON_API TenonError* tenon_compiled_call(TenonCompiled* compiled, const TenonFunctionCall* call,
                                           TenonTensorList* results);
+
+/** Whether the thread is capturing a function. */
+TENON_API int32_t tenon_is_capturing(void);
+
+/** A word of the host's on which it depends what a function does, such as a module's mode. */
+typedef struct TenonWatch {
+  size_t size;
+  const int64_t* word;
+  /** If not zero, the word never returns to an earlier value, so stale graphs are freed. */
+  int64_t is_counter;
+  /** If set, runs once the word is not read any more, even on failure. */
+  void (*release)(void* state);
+  void* state;
+} TenonWatch;
+
+/** During a capture: the compiled function is captured again for each other value of the word. */
+TENON_API TenonError* tenon_capture_watch(const TenonWatch* watch);
+
+/** Runs `body` eagerly, even during a capture. It cannot use placeholders. */
+TENON_API TenonError* tenon_capture_outside(TenonError* (*body)(void* state), void* state);
+
+/** From now on, this thread's compiled functions and graphs fail with TENON_ERROR_STOPPED, between
+ *  two ops, while the byte is not zero. Any thread or a signal handler may set it, atomically. NULL
+ *  ends that. Returns the previous one. */
+TENON_API const uint8_t* tenon_set_stop_flag(const uint8_t* flag);
 
 #endif

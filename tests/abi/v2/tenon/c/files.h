@@ -39,6 +39,7 @@ typedef struct TenonLoadOptions {
   int64_t map;
   /** If not zero, a value out of the range of `dtype` is cast as any other. Else it is an error. */
   int64_t allow_overflow;
+  int64_t frozen; /**< If not zero, the tensor is as from tenon_tensor_freeze, without its copy. */
 } TenonLoadOptions;
 
 typedef struct TenonSaveOptions {

@@ -31,6 +31,8 @@ TENON_API TenonError* tenon_graph_capture(const TenonFunctionCall* call,
 typedef struct TenonGraphLoadOptions {
   size_t size;
   const TenonDevice* device; /**< Where all of it goes, or NULL for the default one. */
+  int64_t frozen;            /**< If not zero, the parameters become constants. */
+  int64_t map;               /**< The same, and the file is mapped as by TenonLoadOptions. */
 } TenonGraphLoadOptions;
 
 /** Reads and checks a file. `options` may be NULL. */

@@ -80,7 +80,8 @@ typedef struct TenonCall {
   const TenonValue* attributes; /**< All of them, in declared order and of the declared kinds. */
   size_t attribute_count;
   /** For a kernel, the tensors to fill, which overlap no input but as `in_place_inputs` allows.
-   *  For a gradient rule, the results. */
+   *  For a gradient rule, the results. For a definition, the caller's targets if there are any,
+   *  which are not checked yet and which it may return once it has filled them. */
   TenonTensor* const* outputs;
   size_t output_count;
   TenonTensor* const* output_gradients; /**< For a gradient rule: one for each output. */
@@ -89,6 +90,10 @@ typedef struct TenonCall {
   /** For a kernel with TENON_KERNEL_TAKES_PROGRAM: if set, the first input has no elements. It is
    *  this program's one output, which the kernel computes as it goes. */
   const struct TenonProgram* program;
+  /** For a kernel with TENON_KERNEL_TAKES_EPILOGUE: if set, elementwise work that it must apply to
+   *  its one output, best while that is in the cache. The output is the program's first input and
+   *  its only output. The other inputs do not overlap it. */
+  const struct TenonProgram* epilogue;
 } TenonCall;
 
 typedef struct TenonCallback {
@@ -104,6 +109,24 @@ TENON_API TenonError* tenon_call_declare(TenonCall* call, TenonDType dtype, int3
 TENON_API TenonError* tenon_call_return(TenonCall* call, TenonTensor* tensor);
 /** From a kernel: memory on its device that lasts until the work that it queued is done. */
 TENON_API TenonError* tenon_call_scratch(TenonCall* call, size_t bytes, void** result);
+
+/** Something that a kernel computes from a constant alone, such as packed weights. */
+typedef struct TenonDerivation {
+  size_t size;
+  const char* name;   /**< "vendor.name" */
+  const int64_t* key; /**< All else on which it depends, beside the constant's view. */
+  size_t key_count;
+  size_t bytes;
+  /** Fills memory on the constant's device, or queues that on the call's stream. */
+  TenonError* (*fill)(void* state, void* memory);
+  void* state;
+} TenonDerivation;
+
+/** From a kernel: the filled memory, which all calls and threads share until the constant's storage
+ *  ends. It counts towards the memory limit. Gives NULL, and the kernel must do without, if the
+ *  tensor is not frozen, memory is short, or the storage has 8 times its size in such state. */
+TENON_API TenonError* tenon_call_derive(TenonCall* call, TenonTensor* constant,
+                                        const TenonDerivation* derivation, const void** result);
 
 /** A GPU kernel as source text, and one call of it. */
 typedef struct TenonLaunch {
@@ -196,7 +219,14 @@ enum {
    *  and its result is rounded. Any other gets such a number as float64 or as a 64-bit integer. */
   TENON_OP_KEEPS_NUMBERS = 32,
   /** An integer's last digits matter beside any number, as in a remainder. */
-  TENON_OP_NEEDS_ALL_DIGITS = 64
+  TENON_OP_NEEDS_ALL_DIGITS = 64,
+  /** Its definition gives a view of its one input, and copies only if the layout allows no view. A
+   *  plan runs that once, on a tensor without elements, and keeps the layout. */
+  TENON_OP_VIEW = 128,
+  TENON_OP_BROADCAST = 256, /**< A view that broadcasts its input to the result's shape. */
+  /** Its result is its one input in the result's dtype and on its device, row-major if a copy. */
+  TENON_OP_CAST = 512,
+  TENON_OP_STOPS_GRADIENT = 1024 /**< A view that is its input, but for the history. */
 };
 
 typedef struct TenonOp {
@@ -248,7 +278,9 @@ enum {
   TENON_KERNEL_CONTIGUOUS = 1,
   /** For a backend's own kernel of an op with a shape rule: see `program` in TenonCall. A compiled
    *  function fuses elementwise work into such a kernel, or runs it first if that declines. */
-  TENON_KERNEL_TAKES_PROGRAM = 2
+  TENON_KERNEL_TAKES_PROGRAM = 2,
+  /** Likewise for work that follows it: see `epilogue` in TenonCall. */
+  TENON_KERNEL_TAKES_EPILOGUE = 4
 };
 
 /** Has one of `run`, `tile` and `source`. */

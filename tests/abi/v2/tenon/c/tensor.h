@@ -62,6 +62,10 @@ TENON_API TenonError* tenon_tensor_storage(TenonTensor* tensor, TenonTensor** re
  *  its state must keep this, or the runtime, which owns that state, would never end. */
 TENON_API TenonError* tenon_tensor_keep_in_plugin(TenonTensor* tensor, TenonTensor** result);
 
+/** A tensor with TENON_TENSOR_FROZEN and no history: a view if `tensor` has that flag, or else a
+ *  row-major copy. Kernels may keep what they derive from it, and graphs take it for a constant. */
+TENON_API TenonError* tenon_tensor_freeze(TenonTensor* tensor, TenonTensor** result);
+
 TENON_API void tenon_tensor_retain(TenonTensor* tensor);
 TENON_API void tenon_tensor_release(TenonTensor* tensor);
 
