@@ -64,6 +64,7 @@ void Leaf::set_gradient(Tensor gradient) {
   Sum replaced{std::move(gradient)};
   const std::scoped_lock lock(*leaf_mutex);
   std::swap(sum_, replaced);
+  has_gradient_.store(sum_.gradient.defined(), std::memory_order_relaxed);
 }
 
 Leaf::Sum Leaf::sum() const {
@@ -91,6 +92,7 @@ void Leaf::accumulate(Tensor gradient) {
     const std::scoped_lock lock(*leaf_mutex);
     if (sum_.gradient.raw() != before.gradient.raw()) continue;
     std::swap(sum_, after);
+    has_gradient_.store(true, std::memory_order_relaxed);
     return;
   }
 }

@@ -45,6 +45,8 @@ class Leaf : public Node {
   explicit Leaf(const core::TensorState& tensor);
 
   [[nodiscard]] bool is_placeholder() const noexcept { return is_placeholder_; }
+  /// It takes no lock.
+  [[nodiscard]] bool has_gradient() const noexcept { return has_gradient_; }
   [[nodiscard]] Tensor gradient() const;
   void set_gradient(Tensor gradient);
   void accumulate(Tensor gradient);
@@ -63,6 +65,7 @@ class Leaf : public Node {
   [[nodiscard]] Sum sum() const;
 
   Sum sum_;
+  std::atomic<bool> has_gradient_ = false;
   bool is_placeholder_;
 };
 

@@ -67,8 +67,8 @@ struct Frame : TenonCall {
   bool is_kernel = false;
   Specs* declared = nullptr;
   Tensors* returned = nullptr;
-  /// Memory that serves requests for scratch first, how much they have asked for with its alignment,
-  /// and what was allocated for the others.
+  /// Memory that serves requests for scratch first, how much they have asked for with its
+  /// alignment, and what was allocated for the others.
   std::span<std::byte> spare;
   std::size_t scratch_bytes = 0;
   std::vector<Tensor> scratch;

@@ -1,6 +1,7 @@
 // NamedGraph: a function whose inputs, outputs and parameters have names.
 #include "graph/named_graph.hpp"
 
+#include <tenon/ops/conversion.hpp>
 #include <unordered_set>
 
 #include "autograd/node.hpp"
@@ -126,7 +127,9 @@ dispatch::Tensors NamedGraph::run(std::span<const TenonNamedTensor> inputs) cons
     fail(ErrorCode::invalid_argument, "the input {} is missing: {} of shape {}",
          quote(names_.inputs[i]), value.dtype, Shape(value.shape()));
   }
-  return function_.run(dispatch::span_of(arguments));
+  dispatch::Tensors outputs = function_.run(dispatch::span_of(arguments));
+  for (Tensor& output : outputs) output = contiguous(output);
+  return outputs;
 }
 
 Graph NamedGraph::optimized() const {

@@ -45,7 +45,7 @@ Validity Conditions::check() const {
     holds = false;
   }
   for (const auto& [leaf, is_present] : gradients_) {
-    holds = holds && as_leaf(leaf).gradient().defined() == is_present;
+    holds = holds && as_leaf(leaf).has_gradient() == is_present;
   }
   return holds ? Validity::valid : Validity::suspended;
 }

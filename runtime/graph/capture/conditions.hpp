@@ -20,6 +20,7 @@ class Conditions {
   /// That a leaf goes on having a gradient or not.
   void add_gradient(const autograd::Node::Handle& leaf, bool is_present);
 
+  /// It takes no lock, as a cache asks while it holds its own.
   [[nodiscard]] Validity check() const;
 
  private:

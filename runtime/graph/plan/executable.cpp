@@ -17,8 +17,8 @@ using dispatch::TensorSpan;
 constexpr std::size_t graphs_kept = 4;
 constexpr std::size_t plans_kept = 16;
 
-/// Of whole storages, as each counts its writes for gradients, and by their addresses, as a host may
-/// have wrapped the same memory twice.
+/// Of whole storages, as each counts its writes for gradients, and by their addresses, as a host
+/// may have wrapped the same memory twice.
 Overlaps overlaps_of(TensorSpan inputs) {
   struct Range {
     std::pair<const DeviceState*, std::intptr_t> begin;
@@ -30,7 +30,8 @@ Overlaps overlaps_of(TensorSpan inputs) {
     if (inputs[i] == nullptr || state(inputs[i]).storage == nullptr) continue;
     const Storage& storage = *state(inputs[i]).storage;
     const auto address = reinterpret_cast<std::intptr_t>(storage.data);
-    ranges.push_back({{storage.device, address}, address + static_cast<std::intptr_t>(storage.bytes), i});
+    ranges.push_back(
+        {{storage.device, address}, address + static_cast<std::intptr_t>(storage.bytes), i});
   }
   std::ranges::sort(ranges, {}, &Range::begin);
   Overlaps overlaps;

@@ -72,7 +72,8 @@ void Plan::run_step(const Step& step, Workspace& tensors, bool records) const {
   const TensorSpan outputs = tensors.gather(step.outputs, room);
   switch (step.kind) {
     case Step::Kind::kernel:
-      return run_kernel(step, inputs, outputs, tensors.gather(step.epilogue_operands, room), tensors);
+      return run_kernel(step, inputs, outputs, tensors.gather(step.epilogue_operands, room),
+                        tensors);
     case Step::Kind::program: return run_program(step, inputs, tensors);
     case Step::Kind::copy:
       return about("copy", [&] { dispatch::copy(state(outputs.front()), state(inputs.front())); });

@@ -7,7 +7,8 @@ using namespace core;
 
 // The arenas follow the slots.
 Workspace::Workspace(const Schedule& schedule)
-    : schedule_(schedule), scratch_(schedule.arenas.size()),
+    : schedule_(schedule),
+      scratch_(schedule.arenas.size()),
       tensors_(schedule.slots.size() + schedule.arenas.size()),
       held_(tensors_.size()) {
   for (SlotId id = 0; id < schedule.slots.size(); ++id) {

@@ -27,7 +27,9 @@ class Workspace {
     held_[id] = std::move(tensor);
   }
   /// The end of an arena, which is as large as any kernel's scratch memory was in earlier runs.
-  [[nodiscard]] std::span<std::byte> scratch(std::size_t arena) const { return scratch_[arena].memory; }
+  [[nodiscard]] std::span<std::byte> scratch(std::size_t arena) const {
+    return scratch_[arena].memory;
+  }
   void note_scratch(std::size_t arena, std::size_t bytes) noexcept {
     scratch_[arena].wanted = std::max(scratch_[arena].wanted, static_cast<std::int64_t>(bytes));
   }
