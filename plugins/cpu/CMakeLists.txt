@@ -16,16 +16,14 @@ tenon_add_unit(tenon_cpu backend plugin.cpp backend/backend.cpp backend/cgroups.
   backend/crew.cpp backend/helper.cpp backend/memory.cpp backend/pool.cpp vector/target.cpp)
 tenon_add_unit(tenon_cpu engine copy/axes.cpp copy/handler.cpp copy/rows.cpp copy/tiles.cpp
   copy/tiling.cpp engine/computed_leaves.cpp engine/elementwise.cpp engine/epilogue.cpp
-  engine/evaluator.cpp
-  engine/leaves.cpp engine/plan.cpp engine/reduction.cpp engine/row_batches.cpp engine/scan.cpp
-  engine/schedule.cpp engine/small.cpp engine/tiling.cpp)
+  engine/evaluator.cpp engine/leaves.cpp engine/plan.cpp engine/reduction.cpp engine/row_batches.cpp
+  engine/scan.cpp engine/schedule.cpp engine/small.cpp engine/tiling.cpp)
 tenon_add_unit(tenon_cpu kernels attention/blocks.cpp attention/kernels.cpp convolution/direct.cpp
   convolution/kernels.cpp convolution/separable.cpp convolution/tiles.cpp convolution/views.cpp
-  convolution/weight.cpp
-  index/indices.cpp index/loops.cpp index/walk.cpp
-  kernels/creation.cpp kernels/indexing.cpp kernels/kernels.cpp kernels/layers.cpp
-  kernels/products.cpp kernels/sorting.cpp matmul/batches.cpp matmul/coefficients.cpp
-  matmul/constants.cpp matmul/conversion.cpp matmul/multiplier.cpp matmul/strategy.cpp
+  convolution/weight.cpp index/indices.cpp index/loops.cpp index/walk.cpp kernels/creation.cpp
+  kernels/indexing.cpp kernels/kernels.cpp kernels/layers.cpp kernels/products.cpp
+  kernels/sorting.cpp matmul/batches.cpp matmul/coefficients.cpp matmul/constants.cpp
+  matmul/conversion.cpp matmul/multiplier.cpp matmul/packing.cpp matmul/strategy.cpp
   matmul/unplanned.cpp sort/ranks.cpp)
 # See workers.hpp. Inlining keeps the linker from mixing its library functions with instrumented ones.
 target_sources(tenon_cpu PRIVATE backend/workers.cpp)

@@ -1,19 +1,16 @@
-// The loops over a product's blocks, and the packing of each.
+// The loops over a product's blocks.
 #include "matmul/multiplier.hpp"
 
 #include <algorithm>
 #include <cstdlib>
 
-#include "copy/axes.hpp"
-#include "copy/streaming.hpp"
 #include "engine/epilogue.hpp"
 #include "matmul/conversion.hpp"
+#include "matmul/sizes.hpp"
 
 namespace tenon::cpu {
 namespace {
 
-/// A block of the right factor takes half of a second-level cache of 512 KiB.
-constexpr std::int64_t right_block_size = 256 << 10;
 /// A packed block of the left one stays there too if it is used once, and else in the third level.
 constexpr std::int64_t least_left_block_size = 64 << 10;
 constexpr std::int64_t most_left_block_size = 2 << 20;
@@ -26,15 +23,6 @@ constexpr std::int64_t kept_panels_size = 24 << 10;
 constexpr std::int64_t kept_left_block_size = 200 << 10;
 constexpr std::int64_t kept_sums_block_size = 264 << 10;
 constexpr std::int64_t kept_block_columns = 512;
-
-std::int64_t round_up(std::int64_t value, std::int64_t unit) {
-  return divide_up(value, unit) * unit;
-}
-
-/// An odd number of cache lines, so that rows this far apart do not evict each other.
-std::int64_t padded(std::int64_t bytes) {
-  return bytes <= line_size ? bytes : round_up(bytes, line_size) | line_size;
-}
 
 /// The size of the fewest equal blocks, of whole units, that cover `count` and are within `limit`.
 std::int64_t block_size(std::int64_t count, std::int64_t limit, std::int64_t unit) {
@@ -124,20 +112,6 @@ void Multiplier::choose_blocks_of_kept() {
                            row_unit());
 }
 
-std::int64_t Multiplier::packed_size(Packing packing, std::int64_t lines) const {
-  const std::int64_t size = bytes_of(working_);
-  switch (packing) {
-    case Packing::along_depth: return round_up(lines * padded(block_depth_ * size), line_size);
-    case Packing::across: return round_up(block_depth_ * padded(lines * size), line_size);
-    case Packing::kept:
-      if (product_.right.dtype == working_) return 0;
-      [[fallthrough]];
-    case Packing::panels:
-      return round_up(block_depth_ * round_up(lines, updates_.tile_columns) * size, line_size);
-    default: return 0;
-  }
-}
-
 Multiplier::Part Multiplier::whole() const {
   return {{0, product_.rows}, {0, product_.columns}, {0, product_.depth}};
 }
@@ -164,83 +138,6 @@ Multiplier::Part Multiplier::cell(Grid grid, std::int64_t index) const {
   return {share(product_.rows, row_unit(), grid.rows, index % grid.rows),
           share(product_.columns, updates_.tile_columns, grid.columns, index / grid.rows),
           {0, product_.depth}};
-}
-
-Lines Multiplier::in_place(const Factor& factor, std::int64_t offset, std::int64_t line,
-                           std::int64_t depth) const {
-  return {factor.data + offset + (line * factor.line_stride) + (depth * factor.depth_stride),
-          factor.line_stride, factor.depth_stride, updates_.tile_columns * bytes_of(working_)};
-}
-
-Lines Multiplier::fetch(const Factor& factor, std::int64_t offset, Packing packing,
-                        const Range& lines, const Range& depth, std::byte* buffer) const {
-  if (packing == Packing::none) return in_place(factor, offset, lines.begin, depth.begin);
-  if (packing == Packing::kept) return fetch_kept(lines, depth, buffer);
-  const Lines source = in_place(factor, offset, lines.begin, depth.begin);
-  const std::int64_t size = bytes_of(working_);
-  const std::int64_t width = updates_.tile_columns;
-  const Conversion convert{target_, working_, factor.dtype, product_.dtype};
-  if (packing == Packing::along_depth) {
-    const std::int64_t stride = padded(depth.size() * size);
-    convert({buffer, stride, size}, {source.data, source.line_stride, source.depth_stride},
-            lines.size(), depth.size());
-    return {buffer, stride, size, 0};
-  }
-  const Block<const std::byte> rows{source.data, source.depth_stride, source.line_stride};
-  if (packing == Packing::across) {
-    const std::int64_t stride = padded(lines.size() * size);
-    convert({buffer, stride, size}, rows, depth.size(), lines.size());
-    return {buffer, size, stride, width * size};
-  }
-  std::int64_t done = 0;
-  if (same_bits(factor.dtype, working_) && factor.line_stride == size) {
-    updates_.pack(buffer, source, lines.size() / width, depth.size());
-    done = lines.size() / width * width;
-  }
-  for (; done < lines.size(); done += width) {
-    convert({buffer + (done * depth.size() * size), width * size, size}, from_corner(rows, 0, done),
-            depth.size(), std::min(width, lines.size() - done));
-  }
-  return {buffer, size, width * size, width * size * depth.size()};
-}
-
-Lines Multiplier::kept_lines(const Range& columns, const Range& depth) const {
-  const std::int64_t size = bytes_of(product_.right.dtype);
-  const std::int64_t step = updates_.tile_columns * size;
-  return {product_.kept_panels + (columns.begin * product_.depth * size) + (depth.begin * step),
-          size, step, product_.depth * step};
-}
-
-Lines Multiplier::fetch_kept(const Range& columns, const Range& depth, std::byte* buffer) const {
-  const Lines kept = kept_lines(columns, depth);
-  if (product_.right.dtype == working_) return kept;
-  const std::int64_t size = bytes_of(working_);
-  const std::int64_t width = updates_.tile_columns;
-  const Lines converted{buffer, size, width * size, width * size * depth.size()};
-  Conversion{target_, working_, product_.right.dtype, product_.dtype}(
-      {buffer, converted.panel_stride, size}, {kept.data, kept.panel_stride, kept.line_stride},
-      divide_up(columns.size(), width), depth.size() * width);
-  return converted;
-}
-
-/// The bytes of a block of the right factor, if they have few gaps and leave room in the cache. Of
-/// kept panels, they are those of the first update.
-std::span<const std::byte> Multiplier::right_memory(std::int64_t offset, const Range& columns,
-                                                    const Range& depth) const {
-  if (strategy_.right == Packing::kept) {
-    const Lines kept = kept_lines(columns, depth);
-    const std::int64_t panels = divide_up(std::min(columns.size(), update_columns_), column_unit());
-    const std::int64_t steps = std::min(depth.size(), block_depth_);
-    return {kept.data, static_cast<std::size_t>(panels * steps * kept.depth_stride)};
-  }
-  const Factor& right = product_.right;
-  if (right.line_stride < 0 || right.depth_stride < 0 || depth.size() == 0) return {};
-  const std::int64_t size = bytes_of(right.dtype);
-  const std::int64_t extent =
-      ((columns.size() - 1) * right.line_stride) + ((depth.size() - 1) * right.depth_stride) + size;
-  if (extent > right_block_size / 2 || extent / 2 > columns.size() * depth.size() * size) return {};
-  return {in_place(right, offset, columns.begin, depth.begin).data,
-          static_cast<std::size_t>(extent)};
 }
 
 Update Multiplier::update_in_place(const Offsets& offsets, const Part& part) const {

@@ -52,6 +52,14 @@ class Tiles {
   /// The steps in depth that use up a cache line of each left row.
   static constexpr std::int64_t stage = line_size / element_size;
 
+  static TENON_INLINE void fetch_results(const std::byte* result, int rows, std::int64_t stride) {
+    TENON_UNROLL for (int i = 0; i < rows; ++i) {
+      for (std::int64_t end = tile_size; end > 0; end -= line_size) {
+        __builtin_prefetch(result + (i * stride) + end - 1);
+      }
+    }
+  }
+
   /// Fetches the next strip, a line of every row at a time. Enough tiles take a row each instead,
   /// which spreads the traffic.
   static TENON_INLINE void fetch_next_strip(const Lines& left, std::int64_t row,
@@ -111,11 +119,7 @@ class Tiles {
       tile.clear();
       std::int64_t depth = update.depth;
       if (rows > 1 && !partial && depth >= 16) {
-        TENON_UNROLL for (int i = 0; i < rows; ++i) {
-          for (std::int64_t end = tile_size; end > 0; end -= line_size) {
-            __builtin_prefetch(result + (i * update.result_stride) + end - 1);
-          }
-        }
+        fetch_results(result, rows, update.result_stride);
         const bool take_turns = panels >= tile_rows;
         const std::int64_t turn = take_turns ? panel % tile_rows : 0;
         Prefetcher right_ahead(update.upcoming.data(), share.start + (panel * share.tile_stride),
