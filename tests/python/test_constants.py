@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from binding import BFLOAT16, Handle, Runtime, sized
+from binding import BFLOAT16, Runtime, sized
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import assert_same, cast, widen
@@ -13,11 +13,6 @@ from test_convolution import LAYERS, calls, channels_last, noise
 from test_fusion import Statistics
 
 F16, F32, F64 = map(np.dtype, ["f2", "f4", "f8"])
-
-
-def freeze(runtime, x):
-    x = runtime.wrap(x)
-    return runtime.tensor(runtime.library.result(Handle, "tensor_freeze", x.handle), None)
 
 
 def runtime_with(library, **options):
@@ -32,7 +27,7 @@ def used_bytes(runtime):
 
 def assert_as_unfrozen(runtime, op, x, weight, *others, **options):
     """On the first call, and on a later one."""
-    frozen = freeze(runtime, weight)
+    frozen = runtime.freeze(weight)
     expected = runtime.call(op, x, frozen.numpy().copy(), *others, **options).numpy()
     for _ in range(2):
         assert_same(runtime.call(op, x, frozen, *others, **options).numpy(), expected)
@@ -47,9 +42,9 @@ def test_any_product_is_as_accurate_as_its_dtype(runtime, rng):
     x, bias = cast(noise(*batch, depth + 3), dtype)[..., 3:], cast(noise(columns), dtype)
     w = cast(noise(columns, depth), rng.choice([dtype, dtype, F16, np.dtype("i1")]))
     if rng.random() < 0.5:
-        y = runtime.call("linear", x, freeze(runtime, w), bias).numpy()
+        y = runtime.call("linear", x, runtime.freeze(w), bias).numpy()
     else:
-        y = runtime.call("matmul", x, freeze(runtime, w.T), bias).numpy()
+        y = runtime.call("matmul", x, runtime.freeze(w.T), bias).numpy()
     x, w, bias = (widen(a).astype(F64) for a in (x, w, bias))
     exact = x @ w.T + bias
     rounding = {2: 2.0**-8, 4: 0, 8: 0}[y.itemsize] * abs(exact)
@@ -71,7 +66,7 @@ def test_one_row_and_many_give_the_bits_of_an_unfrozen_weight(runtime, dtype, ro
 
 def test_views_of_one_weight_are_not_confused(runtime):
     x, w = np.round(noise(9, 128) * 4), np.round(noise(2, 128, 128) * 4)
-    frozen = freeze(runtime, w)
+    frozen = runtime.freeze(w)
     assert_same(runtime.call("matmul", x, frozen).numpy() + 0, x @ w + 0)
     for index in (0, 1):
         matrix = runtime.call("select", frozen, index=index)
@@ -127,7 +122,7 @@ WEIGHTED = {
 def test_one_copy_of_the_weights_size_serves_all_batches_and_ends_with_it(library, name, dtype):
     op, sample, shape = WEIGHTED[name]
     runtime, w = Runtime(library), noise(*shape, dtype=dtype)
-    frozen = freeze(runtime, w)
+    frozen = runtime.freeze(w)
     for batch in (2, 5, 40):
         runtime.call(op, noise(batch, *sample), frozen)
         assert 2 * w.nbytes <= used_bytes(runtime) < 2.5 * w.nbytes
@@ -144,7 +139,7 @@ def test_the_bits_depend_on_neither_threads_nor_spare_memory(library, name, batc
     results = []
     for options in ({}, {"threads": 1}, {"threads": 1, "memory_limit": int(3.9 * w.nbytes)}):
         runtime = runtime_with(library, **options)
-        frozen = freeze(runtime, w)
+        frozen = runtime.freeze(w)
         results.append(runtime.call(op, x, frozen).numpy().copy())
         assert (used_bytes(runtime) < 2 * w.nbytes) == ("memory_limit" in options)
     assert_same(results[1], results[0])

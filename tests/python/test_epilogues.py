@@ -5,7 +5,7 @@ import pytest
 from binding import BFLOAT16
 from compiling import Compiled
 from reference import assert_same, cast
-from test_constants import F16, F32, F64, freeze
+from test_constants import F16, F32, F64
 from test_convolution import LAYERS, channels_last, noise
 
 pytestmark = pytest.mark.cpu_only
@@ -67,7 +67,7 @@ PRODUCTS = {
 @pytest.mark.parametrize("is_frozen", [False, True])
 def test_a_product_ends_as_it_would_eagerly(runtime, name, is_frozen):
     x, w = (noise(*shape) for shape in PRODUCTS[name])
-    assert_as_eager(runtime, "matmul", [x, freeze(runtime, w) if is_frozen else w], -1)
+    assert_as_eager(runtime, "matmul", [x, runtime.freeze(w) if is_frozen else w], -1)
 
 
 @pytest.mark.parametrize("dtype", [F32, F64, F16, BFLOAT16])
@@ -75,7 +75,7 @@ def test_a_product_ends_as_it_would_eagerly(runtime, name, is_frozen):
 def test_a_linear_layer_ends_as_it_would_eagerly(default_runtime, dtype, rows):
     columns = 20_000 // rows
     x, w, bias = (cast(noise(*s), dtype) for s in [(rows, 50), (columns, 50), (columns,)])
-    for weight in (w, freeze(default_runtime, w)):
+    for weight in (w, default_runtime.freeze(w)):
         assert_as_eager(default_runtime, "linear", [x, weight, bias], -1)
 
 
@@ -90,7 +90,7 @@ CONVOLUTIONS = LAYERS | {
 @pytest.mark.parametrize("layout", [np.asarray, channels_last])
 def test_a_convolution_ends_as_it_would_eagerly(default_runtime, name, layout):
     x, w, options = CONVOLUTIONS[name]
-    inputs = [layout(noise(*x)), freeze(default_runtime, noise(*w)), noise(w[0])]
+    inputs = [layout(noise(*x)), default_runtime.freeze(noise(*w)), noise(w[0])]
     assert_as_eager(default_runtime, f"conv{len(w) - 2}d", inputs, 1, **options)
 
 

@@ -1,8 +1,6 @@
 // The engines' way to the runtime's threads.
 #pragma once
 
-#include <tenon/c/tensor.h>
-
 #include <cstdint>
 #include <tenon/detail/resources.hpp>
 

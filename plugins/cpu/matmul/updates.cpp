@@ -108,6 +108,9 @@ class Tiles {
                     std::size_t last) {
     using R = Run<D, vectors, partial>;
     const Share share(update, row, rows, panels);
+    const bool fetches_left = !update.repeats_left && rows == tile_rows;
+    const bool take_turns = panels >= tile_rows;
+    const std::int64_t spacing = take_turns ? 0 : update.left.line_stride;
     for (std::int64_t panel = first; panel < first + panels; ++panel) {
       Lines left = update.left;
       Lines right = update.right;
@@ -120,13 +123,11 @@ class Tiles {
       std::int64_t depth = update.depth;
       if (rows > 1 && !partial && depth >= 16) {
         fetch_results(result, rows, update.result_stride);
-        const bool take_turns = panels >= tile_rows;
         const std::int64_t turn = take_turns ? panel % tile_rows : 0;
         Prefetcher right_ahead(update.upcoming.data(), share.start + (panel * share.tile_stride),
                                share.step);
-        const bool fetches_left = !update.repeats_left && rows == tile_rows;
         for (; depth >= stage; depth -= stage) {
-          if (fetches_left) fetch_next_strip(left, turn, take_turns ? 0 : left.line_stride);
+          if (fetches_left) fetch_next_strip(left, turn, spacing);
           for (std::int64_t i = 0; i < share.steps_in_stage; ++i) right_ahead.advance();
           // GCC unrolls a whole loop early, and then spills sums. Part of one it unrolls late.
 #pragma GCC unroll 2
