@@ -28,11 +28,10 @@ void detach_unreached(Graph& graph) {
   std::vector<bool> is_reached(graph.values.size());
   for (const ValueId id : graph.outputs) is_reached[id] = true;
   for (Node& node : std::views::reverse(graph.nodes)) {
-    // A write must still find out that its operand needs a gradient, and fail.
-    node.detached =
-        node.detached || (!node.writes() && std::ranges::none_of(node.outputs, [&](ValueId id) {
-          return is_reached[id];
-        }));
+    // A write must fail if its operand needs a gradient, and an effect may depend on that.
+    const bool notices = node.writes() || node.has(TENON_OP_EFFECTS);
+    const auto is_used = [&](ValueId id) { return is_reached[id]; };
+    node.detached = node.detached || (!notices && std::ranges::none_of(node.outputs, is_used));
     if (node.detached || node.has(TENON_OP_STOPS_GRADIENT)) continue;
     node.for_each_operand([&](ValueId id) { is_reached[id] = true; });
   }
