@@ -56,7 +56,14 @@ def test_any_product_is_as_accurate_as_its_dtype(runtime, rng):
 @pytest.mark.parametrize("dtype", [F32, F64, BFLOAT16])
 @pytest.mark.parametrize(
     ("rows", "columns", "depth"),
-    [(1, 200, 300), (64, 70, 1024), (64, 100, 1700), (300, 600, 50), (140, 530, 400)],
+    [
+        (1, 200, 300),
+        (64, 70, 1024),
+        (64, 100, 1700),
+        (300, 600, 50),
+        (140, 530, 400),
+        (530, 190, 400),
+    ],
 )
 def test_one_row_and_many_give_the_bits_of_an_unfrozen_weight(runtime, dtype, rows, columns, depth):
     x, w, bias = (cast(noise(*s), dtype) for s in [(rows, depth), (columns, depth), (columns,)])

@@ -52,7 +52,7 @@ def assert_as_eager(runtime, op, inputs, axis, **options):
 PRODUCTS = {
     "tiny": ((4, 4), (4, 4)),
     "sliced": ((16, 1600), (1600, 70)),
-    "tall": ((3, 250, 40), (40, 70)),
+    "tall": ((3, 250, 40), (40, 210)),
     "wide": ((40, 400), (400, 1100)),
     "few rows": ((3, 20), (20, 6000)),
     "one column": ((17_000, 9), (9, 1)),

@@ -21,8 +21,8 @@ constexpr std::int64_t longest_run = 16 << 10;
 /// meet a left block and its sums in the second.
 constexpr std::int64_t kept_panels_size = 24 << 10;
 constexpr std::int64_t kept_left_block_size = 200 << 10;
-constexpr std::int64_t kept_sums_block_size = 264 << 10;
-constexpr std::int64_t kept_block_columns = 512;
+constexpr std::int64_t kept_sums_block_size = 528 << 10;
+constexpr std::int64_t kept_block_columns = 1024;
 
 /// The size of the fewest equal blocks, of whole units, that cover `count` and are within `limit`.
 std::int64_t block_size(std::int64_t count, std::int64_t limit, std::int64_t unit) {
@@ -71,7 +71,7 @@ void Multiplier::choose_blocks() {
   if (strategy_.inner) depth = longest_run / size;
   if (streams) depth = std::clamp<std::int64_t>(longest_run / step, 8, depth);
   block_depth_ = block_size(p.depth, depth, 8);
-  if (strategy_.right == Packing::kept) return choose_blocks_of_kept();
+  if (goes_by_panels()) return choose_blocks_of_kept();
 
   const std::int64_t bytes_in_line = block_depth_ * size;
   const std::int64_t right_size = p.paired ? least_left_block_size : right_block_size;
@@ -83,7 +83,9 @@ void Multiplier::choose_blocks() {
   if (streams || p.paired || strategy_.inner) {
     block_columns_ = update_columns_;
   } else if (rereads_sums) {
-    block_columns_ = std::min(p.columns, 4 * update_columns_);
+    // Short blocks cost kept panels no packing, and whole rows suit an epilogue.
+    block_columns_ =
+        std::min(p.columns, (strategy_.right == Packing::kept ? 12 : 4) * update_columns_);
   }
 
   std::int64_t rows = p.rows;
@@ -117,14 +119,17 @@ Multiplier::Part Multiplier::whole() const {
 }
 
 Multiplier::Grid Multiplier::grid(std::int64_t count) const {
+  // Many rows come from memory, and the kept panels that they meet from a cache.
+  const bool streams_left = strategy_.right == Packing::kept && !goes_by_panels();
   // A part's time, for each step in depth, in the time that one term takes.
   const auto time = [&](Grid grid) {
     const auto rows =
         static_cast<double>(round_up(divide_up(product_.rows, grid.rows), updates_.tile_rows));
     const auto columns = static_cast<double>(
         round_up(divide_up(product_.columns, grid.columns), updates_.tile_columns));
-    return (rows * columns) + (rows * (strategy_.left == Packing::none ? 4 : 20)) +
-           (columns * (strategy_.right == Packing::none ? 4 : 12));
+    const bool is_left_cheap = strategy_.left == Packing::none && !streams_left;
+    return (rows * columns) + (rows * (is_left_cheap ? 4 : 20)) +
+           (columns * (strategy_.right == Packing::none || streams_left ? 4 : 12));
   };
   Grid best{count, 1};
   for (std::int64_t columns = 2; columns <= count; ++columns) {
@@ -184,7 +189,7 @@ void Multiplier::run(const Offsets& offsets, const Part& part, std::byte* worksp
     if (rest > 1) upcoming = right_memory(at.right + stride.right, columns, depth);
     for (std::int64_t column = columns.begin; column < columns.end; column += width) {
       for (std::int64_t row = rows.begin; row < rows.end; row += height) {
-        if (strategy_.right == Packing::kept) {
+        if (goes_by_panels()) {
           const std::int64_t next = row + height < rows.end ? column : column + width;
           upcoming =
               right_memory(0, {next < columns.end ? next : columns.begin, columns.end}, depth);
@@ -236,6 +241,9 @@ void Multiplier::run_block(const Offsets& offsets, const Part& part, std::byte* 
   update.result_stride = sums.row_stride;
 
   const std::int64_t width = block_size(columns.size(), update_columns_, column_unit());
+  // The first update brings the left rows into the cache, and one panel gives many too little time.
+  const bool reads_kept = goes_by_panels() && p.right.dtype == working_;
+  const std::int64_t first_width = reads_kept ? width * (1 + (rows.size() / 48)) : width;
   // Without any depth there is still one pass, which stores the addend or zeros.
   for (std::int64_t k = depth.begin; k == depth.begin || k < depth.end; k += block_depth_) {
     const Range terms = depth.from(k, block_depth_);
@@ -247,12 +255,12 @@ void Multiplier::run_block(const Offsets& offsets, const Part& part, std::byte* 
         terms.end < depth.end
             ? right_memory(offsets.right, columns, depth.from(terms.end, block_depth_))
             : upcoming;
-    for (std::int64_t column = 0; column < columns.size(); column += width) {
-      const Range lines = columns.from(columns.begin + column, width);
-      update.upcoming = strategy_.right == Packing::kept && lines.end < columns.end
+    for (std::int64_t column = 0; column < columns.size(); column += update.columns) {
+      const Range lines = columns.from(columns.begin + column, column == 0 ? first_width : width);
+      update.upcoming = goes_by_panels() && lines.end < columns.end
                             ? right_memory(0, {lines.end, columns.end}, terms)
                             : next_pass;
-      update.repeats_left = strategy_.right == Packing::kept && column > 0;
+      update.repeats_left = goes_by_panels() && column > 0;
       update.columns = lines.size();
       update.right = fetch(p.right, offsets.right, strategy_.right, lines, terms, workspace);
       update.result = sums.data + (column * size);

@@ -69,6 +69,13 @@ class Multiplier {
     return strategy_.inner ? 1 : updates_.tile_columns;
   }
 
+  /// Whether an update takes a kept panel or a few, and not a whole right block. Many rows come
+  /// from memory, and are better read and written in longer runs.
+  [[nodiscard]] bool goes_by_panels() const {
+    constexpr std::int64_t most_rows = 512;
+    return strategy_.right == Packing::kept && product_.rows <= most_rows;
+  }
+
   void choose_blocks();
   void choose_blocks_of_kept();
   [[nodiscard]] std::int64_t packed_size(Packing packing, std::int64_t lines) const;

@@ -83,6 +83,7 @@ Lines Multiplier::fetch_kept(const Range& columns, const Range& depth, std::byte
 std::span<const std::byte> Multiplier::right_memory(std::int64_t offset, const Range& columns,
                                                     const Range& depth) const {
   if (strategy_.right == Packing::kept) {
+    if (!goes_by_panels()) return {};
     const Lines kept = kept_lines(columns, depth);
     const std::int64_t panels = divide_up(std::min(columns.size(), update_columns_), column_unit());
     const std::int64_t steps = std::min(depth.size(), block_depth_);
