@@ -11,8 +11,13 @@ using namespace tenon::core;
 namespace {
 
 /// Null for a tensor that needs no gradient. One that was computed from a leaf is an error.
-autograd::Leaf* leaf_of(const TensorState& tensor, const char* advice) {
-  if (!tensor.requires_grad()) return nullptr;
+autograd::Leaf* leaf_of(TensorState& tensor, const char* advice) {
+  if (!tensor.requires_grad()) {
+    if (thread_state.tracer != nullptr && !tensor.is_placeholder) {
+      thread_state.tracer->watch_history(Tensor::share(&tensor));
+    }
+    return nullptr;
+  }
   autograd::Node& node = autograd::Node::of(tensor.origin);
   if (node.op() != nullptr) {
     fail(ErrorCode::gradient, "the tensor is no leaf, but a result of {}; {}", node.op()->name,
@@ -51,7 +56,7 @@ TenonError* tenon_tensor_set_requires_grad(TenonTensor* tensor, int32_t required
   return guard([&] {
     TensorState& own = checked_tensor(tensor, "the tensor");
     if ((required != 0) == own.requires_grad()) return;
-    if (leaf_of(own, "use detach") != nullptr) {
+    if (own.requires_grad() && leaf_of(own, "use detach") != nullptr) {
       graph::forbid_in_capture("stop a leaf's gradient", "use detach");
       own.origin = {};
       return;
@@ -79,7 +84,7 @@ TenonError* tenon_tensor_grad(TenonTensor* tensor, TenonTensor** result) {
 
 TenonError* tenon_tensor_set_grad(TenonTensor* tensor, TenonTensor* gradient) {
   return guard([&] {
-    const TensorState& own = checked_tensor(tensor, "the tensor");
+    TensorState& own = checked_tensor(tensor, "the tensor");
     auto* leaf = leaf_of(own, "only leaves keep a gradient");
     if (gradient == nullptr) {
       if (leaf != nullptr) set_gradient(*leaf, {});

@@ -62,6 +62,14 @@ TEST_F(Plans, WriteThroughAViewJustWhereEagerCodeHasOne) {
   EXPECT_EQ(values(x), Numbers(4, 111));
   bump(matrix_transpose(x));
   EXPECT_EQ(values(x), Numbers(4, 211));
+  const auto cleared = compile([](Tensor y) {
+    const Tensor rows = exp(y);
+    copy(rows, matrix_transpose(y));
+    Tensor doubled = rows * 2;
+    copy(reshape(doubled, {-1}), 0);
+    return doubled;
+  });
+  EXPECT_EQ(values(cleared(x)), Numbers(4, 0));
 }
 
 TEST_F(Plans, StartEachRunWithWhatTheFunctionMadeItself) {

@@ -94,6 +94,55 @@ TEST(CompiledTraining, GradientsAddUpAcrossCallsAndCanBeReadAndWritten) {
   EXPECT_ERROR(compile([](Tensor x) { sum(x).backward(); })(a), capture, "use grad");
 }
 
+TEST(CompiledTraining, ShortGradientsAddUpInFloat32AlsoWhereTheyAreRead) {
+  const Runtime runtime;
+  const Tensor w = runtime.zeros({1}, DType::bfloat16);
+  w.set_requires_grad(true);
+  const auto once = compile([&] { return sum(w).backward(), w.grad() * 1; });
+  for (int i = 0; i < 300; ++i) std::ignore = once();
+  EXPECT_EQ(values(w.grad()), Numbers{300});
+  compile([&] {
+    w.set_grad({});
+    for (int i = 0; i < 300; ++i) sum(w).backward();
+  })();
+  EXPECT_EQ(values(w.grad()), Numbers{300});
+}
+
+TEST(CompiledTraining, AStepTakesUpAParameterThatIsTrainedLater) {
+  const Runtime runtime;
+  const nn::Module module(runtime);
+  const nn::Parameter w = module.parameter("w", runtime.ones({1}));
+  nn::Sgd optimizer(module.parameters(), {.lr = 0.5});
+  const auto step = compile([&] { optimizer.step(); });
+  w->set_requires_grad(false);
+  step();
+  w->set_requires_grad(true);
+  sum(*w).backward();
+  step();
+  EXPECT_EQ(values(*w), Numbers{0.5});
+  EXPECT_ERROR(compile([&] { optimizer.set_lr(1); })(), capture, "between calls");
+}
+
+TEST(CompiledTraining, AFunctionMayChangeItsModuleItself) {
+  const Runtime runtime;
+  const Small net(runtime);
+  int captures = 0;
+  const auto evaluate = compile([&](Tensor x) {
+    ++captures;
+    net.to(DType::float64);
+    net.set_training(false);
+    Tensor y = net(x);
+    net.set_training(true);
+    return y;
+  });
+  const Tensor x = runtime.ones({2, 3}, DType::float64);
+  for (int i = 0; i < 3; ++i) std::ignore = evaluate(x);
+  EXPECT_EQ(captures, 1);
+  const Numbers actual = values(evaluate(x));
+  net.set_training(false);
+  EXPECT_EQ(actual, values(net(x)));
+}
+
 TEST(CompiledTraining, AMovedModulesOldTensorsAreFreed) {
   const Runtime runtime;
   const nn::Linear layer(runtime, 512, 512);

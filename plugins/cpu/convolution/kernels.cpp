@@ -188,7 +188,7 @@ void unpool_kernel(const WholeCall& whole) {
 void register_convolution(TenonRegistry* registry, Target target) {
   const KernelOptions options{.dtypes = dtypes::integer | dtypes::floating};
   register_kernel(registry, "convolution", target, whole_call<convolution_kernel>,
-                  {.dtypes = dtypes::numeric}, TENON_KERNEL_TAKES_EPILOGUE);
+                  {.dtypes = dtypes::numeric, .takes_epilogue = true});
   register_kernel(registry, "pool", target, whole_call<pool_kernel>, options);
   register_kernel(registry, "unpool", target, whole_call<unpool_kernel>, options);
 }

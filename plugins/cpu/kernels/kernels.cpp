@@ -14,12 +14,11 @@ void register_tile(TenonRegistry* registry, const char* op, DType dtype, TenonTi
 }
 
 void register_kernel(TenonRegistry* registry, const char* op, Target target,
-                     TenonError* (*run)(void* state, TenonCall* call), const KernelOptions& options,
-                     std::uint32_t flags) {
+                     TenonError* (*run)(void* state, TenonCall* call),
+                     const KernelOptions& options) {
   TenonKernel kernel = detail::kernel_record(op, "cpu", options);
   kernel.state = const_cast<Target*>(&all_targets[static_cast<std::size_t>(target)]);
   kernel.run = run;
-  kernel.flags |= flags;
   check(tenon_register_kernel(registry, &kernel));
 }
 

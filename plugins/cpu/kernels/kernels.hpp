@@ -28,10 +28,9 @@ void register_trigonometric(TenonRegistry* registry, Target target);
 void register_tile(TenonRegistry* registry, const char* op, DType dtype, TenonTileFunction tile,
                    bool is_light = false);
 
-/// Registers a kernel that carries out whole calls. Its state is a `const Target`. `flags` are
-/// those of TenonKernel for which there is no option.
+/// Registers a kernel that carries out whole calls. Its state is a `const Target`.
 void register_kernel(TenonRegistry* registry, const char* op, Target target,
                      TenonError* (*run)(void* state, TenonCall* call),
-                     const KernelOptions& options = {}, std::uint32_t flags = 0);
+                     const KernelOptions& options = {});
 
 }  // namespace tenon::cpu

@@ -83,9 +83,9 @@ void register_products(TenonRegistry* registry, Target target) {
         [&] { multiply_inputs(*static_cast<const Target*>(state), call, plain.data(), true); });
   };
   constexpr std::uint32_t addend = 1 << 2;
-  const KernelOptions options{.in_place_inputs = addend};
-  register_kernel(registry, "matmul", target, matmul, options, TENON_KERNEL_TAKES_EPILOGUE);
-  register_kernel(registry, "linear", target, linear, options, TENON_KERNEL_TAKES_EPILOGUE);
+  const KernelOptions options{.in_place_inputs = addend, .takes_epilogue = true};
+  register_kernel(registry, "matmul", target, matmul, options);
+  register_kernel(registry, "linear", target, linear, options);
 }
 
 }  // namespace tenon::cpu

@@ -75,6 +75,8 @@ class Tracer {
   Tensor gradient_of(autograd::Leaf& leaf);
   void set_gradient(autograd::Leaf& leaf, const Tensor& gradient);
   void accumulate(autograd::Leaf& leaf, const Tensor& gradient);
+  /// For a tensor that the function has found to need no gradient.
+  void watch_history(const Tensor& tensor) { conditions_.add_history(tensor); }
   void watch(const TenonWatch& watch) { conditions_.add_word(watch); }
   /// For a view that no op makes.
   void view(const core::TensorState& base);
@@ -104,10 +106,13 @@ class Tracer {
   /// A leaf's gradient as the function has left it so far.
   struct Shadow {
     autograd::Node::Handle leaf;
+    /// What the function sees, once it `is_known`, and the same before it was rounded to 16 bits.
     Tensor gradient{};
-    /// Without one, it has only been read, if at all.
-    std::optional<GradientChange::Kind> change{};
+    Tensor wide{};
+    /// The sum of the passes, for as long as the function has done nothing but add.
+    Tensor added{};
     bool is_known = false;
+    bool replaces = false;
   };
 
   static constexpr const char* about_pointers =
@@ -133,6 +138,7 @@ class Tracer {
   void emit_write(core::TensorState& target, core::TensorState& source);
   [[nodiscard]] core::Storage* base_of(core::Storage* storage) const;
   Shadow& shadow_of(autograd::Leaf& leaf);
+  void notice_writes(Shadow& shadow) const;
   void export_gradients(Capture& capture);
   void sort_closed_over(Capture& capture);
 

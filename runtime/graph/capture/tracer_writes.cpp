@@ -1,4 +1,5 @@
 // Tracer: writes in place, and the gradients that leaves keep.
+#include <tenon/ops/conversion.hpp>
 #include <tenon/ops/operators.hpp>
 
 #include "core/error.hpp"
@@ -9,6 +10,21 @@
 namespace tenon::graph {
 
 using namespace core;
+
+namespace {
+
+/// In float32 for 16 bits, as leaves do it. `total` may be no tensor.
+Tensor wide_sum(const Tensor& total, const Tensor& term) {
+  const Tensor wide = autograd::is_narrow(term) ? astype(term, DType::float32) : term;
+  return total.defined() ? total + wide : wide;
+}
+
+/// A new tensor in the form of the leaf.
+Tensor rounded_for(const autograd::Leaf& leaf, const Tensor& total) {
+  return astype(total, leaf.outputs.front().tensor.dtype());
+}
+
+}  // namespace
 
 bool Tracer::write(TensorState& target, TensorState* source, bool is_from_host) {
   if (inside_ != Inside::function) {
@@ -95,38 +111,57 @@ Tracer::Shadow& Tracer::shadow_of(autograd::Leaf& leaf) {
 Tensor Tracer::gradient_of(autograd::Leaf& leaf) {
   Shadow& shadow = shadow_of(leaf);
   if (std::exchange(shadow.is_known, true)) return shadow.gradient;
+  const auto inside = enter_op();
   const Tensor present = leaf.gradient();
   conditions_.add_gradient(shadow.leaf, present.defined());
   if (present.defined()) {
     const TensorState& like = state(present);
-    const Tensor before = placeholder(*like.runtime, *like.place, like.type(), shape_of(like));
-    gradients_read_.emplace_back(shadow.leaf, bind(before));
-    shadow.gradient = shadow.gradient.defined() ? before + shadow.gradient : before;
+    shadow.gradient = placeholder(*like.runtime, *like.place, like.type(), shape_of(like));
+    gradients_read_.emplace_back(shadow.leaf, bind(shadow.gradient));
   }
-  if (shadow.change) shadow.change = GradientChange::Kind::replace;
+  if (shadow.added.defined()) {
+    shadow.wide = wide_sum(shadow.gradient, shadow.added);
+    shadow.gradient = rounded_for(leaf, shadow.wide);
+  }
   return shadow.gradient;
 }
 
 void Tracer::set_gradient(autograd::Leaf& leaf, const Tensor& gradient) {
   Shadow& shadow = shadow_of(leaf);
-  shadow.gradient = gradient.defined() ? gradient.detach() : gradient;
-  shadow.change = gradient.defined() ? GradientChange::Kind::replace : GradientChange::Kind::clear;
-  shadow.is_known = true;
+  shadow = {.leaf = shadow.leaf,
+            .gradient = gradient.defined() ? gradient.detach() : gradient,
+            .is_known = true,
+            .replaces = true};
+}
+
+/// Whoever has written into a sum has the last word.
+void Tracer::notice_writes(Shadow& shadow) const {
+  if (!shadow.wide.defined() || !written_.contains(state(shadow.gradient).storage)) return;
+  shadow.wide = {};
+  shadow.replaces = true;
 }
 
 void Tracer::accumulate(autograd::Leaf& leaf, const Tensor& gradient) {
   Shadow& shadow = shadow_of(leaf);
   variables_.follows_write = variables_.follows_write || !written_.empty();
-  shadow.gradient =
-      shadow.gradient.defined() ? shadow.gradient + gradient : autograd::exclusive(gradient);
-  shadow.change = shadow.is_known ? GradientChange::Kind::replace : GradientChange::Kind::add;
+  notice_writes(shadow);
+  if (!shadow.replaces) shadow.added = wide_sum(shadow.added, gradient);
+  if (!shadow.is_known) return;
+  shadow.wide = wide_sum(shadow.wide.defined() ? shadow.wide : shadow.gradient, gradient);
+  shadow.gradient = rounded_for(leaf, shadow.wide);
 }
 
 void Tracer::export_gradients(Capture& capture) {
+  using Kind = GradientChange::Kind;
+  const auto inside = enter_op();
   for (auto& [sequence, shadow] : std::exchange(shadows_, {})) {
-    if (!shadow.change) continue;
-    if (shadow.gradient.defined()) graph_.outputs.push_back(id_of(shadow.gradient.raw()));
-    capture.gradients_changed.push_back({std::move(shadow.leaf), *shadow.change});
+    notice_writes(shadow);
+    if (!shadow.replaces && !shadow.added.defined()) continue;
+    const Tensor value =
+        shadow.replaces ? shadow.gradient : rounded_for(as_leaf(shadow.leaf), shadow.added);
+    if (value.defined()) graph_.outputs.push_back(id_of(value.raw()));
+    const Kind replacement = value.defined() ? Kind::replace : Kind::clear;
+    capture.gradients_changed.push_back({shadow.leaf, shadow.replaces ? replacement : Kind::add});
   }
 }
 

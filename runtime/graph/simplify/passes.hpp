@@ -12,7 +12,7 @@ void remove_dead(Graph& graph);
 /// Detaches the nodes from which no gradient could reach an output.
 void detach_unreached(Graph& graph);
 
-/// Turns each write into a value that nothing else views into a new value.
+/// Turns the updates of a value that nothing else views into new values.
 void rename_private_writes(Graph& graph, const Overlaps& overlaps);
 
 /// Merges equal numbers, and equal calls on the same values.

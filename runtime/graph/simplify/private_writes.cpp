@@ -15,11 +15,17 @@ void rename_private_writes(Graph& graph, const Overlaps& overlaps) {
                        aliases.is_alone(id);
     }
   }
-  std::vector<bool> has_history(graph.values.size(), true);
+  const std::vector<std::size_t> producers = producers_of(graph);
   for (const Node& node : graph.nodes) {
-    for (const ValueId id : node.outputs) has_history[id] = !node.detached;
     // A recorded call may have saved it, and must find it overwritten as in eager code.
     if (!node.detached) node.for_each_operand([&](ValueId id) { is_private[id] = false; });
+    if (!node.writes()) continue;
+    // Only an elementwise result inherits its layout, on which it depends whether a reshape copies.
+    const ValueId target = node.targets.front();
+    const std::size_t source = producers[node.inputs.front()];
+    is_private[target] = is_private[target] && source != no_node &&
+                         graph.nodes[source].has(TENON_OP_ELEMENTWISE) &&
+                         std::ranges::count(graph.nodes[source].inputs, target) != 0;
   }
 
   std::vector<ValueId> latest(graph.values.size());
@@ -32,7 +38,7 @@ void rename_private_writes(Graph& graph, const Overlaps& overlaps) {
     if (!node.writes() || !is_private[node.targets.front()]) continue;
     const ValueId target = std::exchange(node.targets, {}).front();
     latest[target] = node.outputs.front();
-    if ((is_private[source] || !aliases.is_written(source)) && !has_history[source] &&
+    if ((is_private[source] || !aliases.is_written(source)) &&
         graph.values[source].has_form_of(graph.values[target])) {
       latest[target] = node.inputs.front();
     }

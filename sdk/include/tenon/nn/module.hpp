@@ -198,7 +198,10 @@ class Module : public Stateful {
   /// Sets the mode of this module and its parts.
   void set_training(bool training) const {
     for (auto& [name, mode] : tree().is_training) {
-      if (detail::is_within(name, scope_.name_)) mode = training ? 1 : 0;
+      if (!detail::is_within(name, scope_.name_)) continue;
+      // What a captured function does depends on the mode that it found.
+      detail::watch(scope_.tree_, mode, false);
+      mode = training ? 1 : 0;
     }
   }
 
@@ -272,6 +275,10 @@ class Module : public Stateful {
   /// `function` returns its argument if that is to stay.
   template <class Function>
   void convert(const Function& function) const {
+    detail::outside_capture([&] { replace_tensors(function); });
+  }
+  template <class Function>
+  void replace_tensors(const Function& function) const {
     const NoGradScope off;
     std::vector<std::pair<Parameter::Slot*, Tensor>> changes;
     for (const Member& member : distinct_members()) {

@@ -92,6 +92,10 @@ class Optimizer : public Stateful {
   [[nodiscard]] double lr() const { return values_->front(); }
   void set_lr(double lr) {
     detail::check_setting("lr", lr);
+    if (tenon_is_capturing() != 0) {
+      throw Error(ErrorCode::capture,
+                  "cannot set a learning rate while a function is captured; set it between calls");
+    }
     values_->front() = lr;
   }
 

@@ -26,6 +26,8 @@ struct KernelOptions {
   /// the kernel is written for. By default it sees those of the op's first release. It is passed
   /// over where a later one is not at its default.
   std::size_t argument_count = 0;
+  /// For a backend: it applies the `epilogue` of the TenonCall to its output, or declines.
+  bool takes_epilogue = false;
 };
 
 namespace detail {
@@ -40,6 +42,7 @@ inline TenonKernel kernel_record(const char* op, const char* device_type,
   kernel.priority = options.priority;
   if (options.contiguous) kernel.flags |= TENON_KERNEL_CONTIGUOUS;
   if (options.takes_program) kernel.flags |= TENON_KERNEL_TAKES_PROGRAM;
+  if (options.takes_epilogue) kernel.flags |= TENON_KERNEL_TAKES_EPILOGUE;
   kernel.in_place_inputs = options.in_place_inputs;
   kernel.argument_count = options.argument_count;
   return kernel;
