@@ -54,6 +54,7 @@ void measure(benchmark::State& state, const std::string& name,
     state.ResumeTiming();
   }
   if (work.bytes != 0) state.SetBytesProcessed(state.iterations() * work.bytes);
+  if (work.multiply_adds != 0) state.counters["multiply_adds"] = work.multiply_adds;
 }
 
 /// As visit_type, whose error for an unknown dtype would need libtenon.

@@ -20,8 +20,10 @@ struct Work {
   std::function<void()> run;
   /// Whether the result of one run is right.
   std::function<bool()> check;
-  /// Read plus written by one run, if it is compared with the limit.
+  /// Read plus written by one run, if it is compared with memcpy.
   std::int64_t bytes = 0;
+  /// Those of one run, if it is compared with their limit.
+  std::int64_t multiply_adds = 0;
   /// The time of one run is reported for each of this many ops.
   std::int64_t ops = 1;
   /// What follows each run without being timed, if anything.

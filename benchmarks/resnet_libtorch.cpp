@@ -69,8 +69,8 @@ ResNet make_resnet(ResNetWeights& weights) {
   }
   const Tensor weight = tensor_in(weights, "fc.weight");
   const Tensor bias = tensor_in(weights, "fc.bias");
-  return [=](std::span<float> image) {
-    Tensor x = at::from_blob(image.data(), {1, 3, 224, 224}).contiguous(format);
+  return [=](std::span<float> images, std::int64_t count) {
+    Tensor x = at::from_blob(images.data(), {count, 3, 224, 224}).contiguous(format);
     x = at::max_pool2d(stem(x).relu_(), 3, 2, 1);
     for (const Block& block : blocks) x = block(x);
     const Tensor logits = at::linear(x.mean({2, 3}), weight, bias);

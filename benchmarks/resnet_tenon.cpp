@@ -13,8 +13,8 @@ ResNet make_resnet(ResNetWeights& weights) {
   for (const auto& [name, weight] : weights) {
     named.push_back({name, freeze(reshape(runtime().asarray(weight.values), weight.shape))});
   }
-  return [network = classify::resnet18(named)](std::span<float> image) {
-    return network(runtime().wrap(image, {1, 3, 224, 224})).to_vector<float>();
+  return [network = classify::resnet18(named)](std::span<float> images, std::int64_t count) {
+    return network(runtime().wrap(images, {count, 3, 224, 224})).to_vector<float>();
   };
 }
 

@@ -1,14 +1,14 @@
-// The workloads on Tenon, and the limit that the large ones are compared with.
-#include <cstring>
+// The workloads on Tenon.
 #include <tenon/compile.hpp>
 #include <tenon/ops/activations.hpp>
 #include <tenon/ops/fourier.hpp>
 #include <tenon/ops/linalg.hpp>
 #include <tenon/ops/losses.hpp>
 #include <tenon/ops/normalization.hpp>
-#include <tenon/plugin/context.hpp>
 #include <tenon/tenon.hpp>
 
+#include "chain.hpp"
+#include "limits.hpp"
 #include "runtime.hpp"
 #include "workloads/all.hpp"
 
@@ -133,31 +133,15 @@ struct Library {
   static Tensor take_masked(const Tensor& x, const Tensor& mask) { return x[mask]; }
 };
 
-/// memcpy, split evenly over all threads.
-Work limit() {
-  constexpr std::int64_t bytes = 256 << 20;
-  const Tensor source = random_tensor<Library>({bytes}, DType::uint8);
-  const Tensor target = Library::empty({bytes}, DType::uint8);
-  const auto copy_part = [=](std::int64_t begin, std::int64_t end) {
-    std::memcpy(static_cast<char*>(Library::data(target)) + begin,
-                static_cast<char*>(Library::data(source)) + begin, end - begin);
-  };
-  TenonRuntime* raw = runtime().raw();
-  return {
-      .run = [=] { detail::parallel_for(raw, bytes, bytes / tenon_thread_count(raw), copy_part); },
-      .check =
-          [=] { return std::memcmp(Library::data(target), Library::data(source), bytes) == 0; },
-      .bytes = 2 * bytes};
-}
-
 }  // namespace
 }  // namespace tenon::bench
 
 int main(int argc, char** argv) {
   using namespace tenon::bench;
   // The report takes the faster of the two, so that a slow moment cannot flatter Tenon.
-  add_workload("limit/before", limit);
+  add_limits("before");
   add_workloads<Library>();
-  add_workload("limit/after", limit);
+  add_chain();
+  add_limits("after");
   return run_workloads(argc, argv, tenon_thread_count(runtime().raw()));
 }

@@ -18,6 +18,31 @@ namespace {
 
 using at::Tensor;
 
+class AdamW {
+ public:
+  void add(const Tensor& parameter) {
+    parameters_.push_back(parameter);
+    means_.push_back(at::zeros_like(parameter));
+    squares_.push_back(at::zeros_like(parameter));
+  }
+
+  [[nodiscard]] const std::vector<Tensor>& parameters() const { return parameters_; }
+
+  void step(at::TensorList gradients) const {
+    const c10::AutoGradMode off(false);
+    count_.add_(1);
+    at::_fused_adamw_(parameters_, gradients, means_, squares_, {},
+                      std::vector(parameters_.size(), count_), 1e-3, 0.9, 0.999, 1e-2, 1e-8, false,
+                      false);
+  }
+
+ private:
+  std::vector<Tensor> parameters_;
+  std::vector<Tensor> means_;
+  std::vector<Tensor> squares_;
+  Tensor count_ = at::zeros({});
+};
+
 class Training {
  public:
   Training() {
@@ -27,19 +52,16 @@ class Training {
   }
 
   double step(Tensor x, const Tensor& labels) {
-    const std::vector<Tensor>& p = parameters_;
+    const std::vector<Tensor>& p = optimizer_.parameters();
     x = at::max_pool2d(at::conv2d(x, p[0], p[1], 1, 1), 2).relu();
     x = at::max_pool2d(at::conv2d(x, p[2], p[3], 1, 1), 2).relu();
     const Tensor loss = at::cross_entropy_loss(at::linear(x.flatten(1), p[4], p[5]), labels);
     loss.backward();
 
-    const c10::AutoGradMode off(false);
     std::vector<Tensor> gradients(p.size());
     for (std::size_t i = 0; i < p.size(); ++i)
       gradients[i] = std::exchange(p[i].mutable_grad(), {});
-    count_.add_(1);
-    at::_fused_adamw_(p, gradients, means_, squares_, {}, std::vector(p.size(), count_), 1e-3, 0.9,
-                      0.999, 1e-2, 1e-8, false, false);
+    optimizer_.step(gradients);
     return loss.item<double>();
   }
 
@@ -49,16 +71,11 @@ class Training {
     Tensor weight = at::empty(shape);
     if (weight.dim() == 4) weight = weight.to(at::MemoryFormat::ChannelsLast);
     for (const Tensor& x : {weight, at::empty({shape[0]})}) {
-      means_.push_back(at::zeros_like(x));
-      squares_.push_back(at::zeros_like(x));
-      parameters_.push_back(x.uniform_(-bound, bound).requires_grad_());
+      optimizer_.add(x.uniform_(-bound, bound).requires_grad_());
     }
   }
 
-  std::vector<Tensor> parameters_;
-  std::vector<Tensor> means_;
-  std::vector<Tensor> squares_;
-  Tensor count_ = at::zeros({});
+  AdamW optimizer_;
 };
 
 }  // namespace
@@ -71,6 +88,18 @@ Trainer make_trainer(std::span<float> images, std::span<std::int64_t> labels) {
   return [=, training = Training()](std::int64_t batch) mutable {
     const c10::InferenceMode again(false);
     return training.step(x[batch], y[batch]);
+  };
+}
+
+AdamWStep make_adamw(std::span<float> parameter, std::span<float> gradient) {
+  const auto copy_of = [](std::span<float> x) {
+    return at::from_blob(x.data(), {std::ssize(x)}).clone();
+  };
+  AdamW optimizer;
+  optimizer.add(copy_of(parameter));
+  return [optimizer, slope = copy_of(gradient)] {
+    optimizer.step(slope);
+    return optimizer.parameters().front().data_ptr();
   };
 }
 

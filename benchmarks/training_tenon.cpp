@@ -1,4 +1,4 @@
-// A training step on Tenon, through the network and the step of the example train.
+// A training step on Tenon, through the network and the step of the example train, and AdamW.
 #include "runtime.hpp"
 #include "train/network.hpp"
 #include "workloads/training.hpp"
@@ -12,6 +12,16 @@ Trainer make_trainer(std::span<float> images, std::span<std::int64_t> labels) {
   const auto optimizer = std::make_shared<nn::AdamW>(network.parameters());
   return [=](std::int64_t batch) {
     return train::train_step(network, *optimizer, x[batch], y[batch]).item<double>();
+  };
+}
+
+AdamWStep make_adamw(std::span<float> parameter, std::span<float> gradient) {
+  const nn::Module module(runtime());
+  const nn::Parameter x = module.parameter("x", runtime().asarray(parameter));
+  x->set_grad(runtime().asarray(gradient));
+  return [x, optimizer = std::make_shared<nn::AdamW>(module.parameters())] {
+    optimizer->step();
+    return x->raw()->data;
   };
 }
 

@@ -14,6 +14,8 @@
 
 namespace tenon::bench {
 
+inline constexpr std::int64_t minilm_width = 384;
+
 struct MiniLmWeight {
   std::string name;
   Sizes shape;
@@ -27,7 +29,7 @@ using MiniLm = std::function<std::vector<float>(std::span<std::int64_t> ids, std
 MiniLm make_minilm(std::span<MiniLmWeight> weights);
 
 inline std::vector<MiniLmWeight> random_minilm_weights() {
-  constexpr std::int64_t width = 384;
+  constexpr std::int64_t width = minilm_width;
   std::vector<MiniLmWeight> weights;
   const auto add = [&](const std::string& name, const Sizes& shape, float scale = 0.03F) {
     std::vector<float> values(product(shape));
@@ -73,11 +75,16 @@ inline Work minilm_work(std::int64_t texts, std::int64_t tokens) {
                alone, std::span(*vectors).last(alone.size()),
                [](float a, float b) { return std::abs(a - b) < 1e-4; });
   };
-  return {.run = [=] { *vectors = model(*ids, texts); }, .check = check};
+  // In each layer: the six projections, and attention's two products.
+  const std::int64_t per_token = 6 * minilm_width * ((12 * minilm_width) + (2 * tokens));
+  return {.run = [=] { *vectors = model(*ids, texts); },
+          .check = check,
+          .multiply_adds = texts * tokens * per_token};
 }
 
 inline void add_minilm() {
   add_workload("minilm/1x16", [] { return minilm_work(1, 16); });
+  add_workload("minilm/1x128", [] { return minilm_work(1, 128); });
   add_workload("minilm/32x128", [] { return minilm_work(32, 128); });
 }
 

@@ -1,7 +1,6 @@
-// The network of the example classify, from a normalized image to logits, with random weights.
+// The network of the example classify, from normalized images to logits, with random weights.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <map>
@@ -20,8 +19,8 @@ struct ResNetWeight {
 };
 using ResNetWeights = std::map<std::string, ResNetWeight>;
 
-/// Computes the logits of one row-major image of 3 × 224 × 224.
-using ResNet = std::function<std::vector<float>(std::span<float> image)>;
+/// Computes the logits of `count` row-major images of 3 × 224 × 224.
+using ResNet = std::function<std::vector<float>(std::span<float> images, std::int64_t count)>;
 
 /// Each library has its own, in a source file beside its main one.
 ResNet make_resnet(ResNetWeights& weights);
@@ -55,22 +54,42 @@ inline ResNetWeights random_resnet_weights() {
   return weights;
 }
 
-inline Work resnet_work() {
-  ResNetWeights weights = random_resnet_weights();
-  const ResNet network = make_resnet(weights);
-  const auto image = std::make_shared<std::vector<float>>(3 * 224 * 224);
-  fill_random(image->data(), DType::float32, std::ssize(*image));
-  const auto logits = std::make_shared<std::vector<float>>();
-  // tests/models holds the example against PyTorch. Here, the logits must be finite, and depend on
-  // the image.
-  const auto check = [=] {
-    std::vector<float> blank(image->size());
-    return logits->size() == 1000 && network(blank) != *logits &&
-           std::ranges::all_of(*logits, [](float x) { return std::isfinite(x); });
-  };
-  return {.run = [=] { *logits = network(*image); }, .check = check};
+/// For one image, with every convolution computed directly.
+inline std::int64_t resnet_multiply_adds(const ResNetWeights& weights) {
+  std::int64_t count = product(weights.at("fc.weight").shape);
+  for (const auto& [name, weight] : weights) {
+    if (weight.shape.size() != 4) continue;
+    // After the first convolution, the image's side halves whenever its channels double.
+    const std::int64_t side = name == "conv1.weight" ? 112 : 56 * 64 / weight.shape.front();
+    count += product(weight.shape) * side * side;
+  }
+  return count;
 }
 
-inline void add_resnet() { add_workload("resnet18", resnet_work); }
+inline Work resnet_work(std::int64_t count) {
+  constexpr std::int64_t image_size = 3 * 224 * 224;
+  ResNetWeights weights = random_resnet_weights();
+  const ResNet network = make_resnet(weights);
+  const auto images = std::make_shared<std::vector<float>>(count * image_size);
+  fill_random(images->data(), DType::float32, std::ssize(*images));
+  const auto logits = std::make_shared<std::vector<float>>();
+  // tests/models holds the example against PyTorch. Here, an image's logits must be finite, and
+  // depend on it and not on the other images.
+  const auto check = [=] {
+    std::vector<float> blank(image_size);
+    const std::vector<float> alone = network(std::span(*images).last(image_size), 1);
+    return std::ssize(*logits) == count * 1000 && network(blank, 1) != alone &&
+           matches(std::span(*logits).last(1000).data(), DType::float32, 1000, 1e-3,
+                   [&](std::int64_t i) { return alone.at(i); });
+  };
+  return {.run = [=] { *logits = network(*images, count); },
+          .check = check,
+          .multiply_adds = count * resnet_multiply_adds(weights)};
+}
+
+inline void add_resnet() {
+  add_workload("resnet18/1", [] { return resnet_work(1); });
+  add_workload("resnet18/8", [] { return resnet_work(8); });
+}
 
 }  // namespace tenon::bench
