@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import os
 import re
 import shlex
@@ -17,6 +18,11 @@ from programs import MeasurementError, output_of, outputs_in_turns
 TENON = "tenon"
 PEER = "libtorch"
 NUMPY = "numpy"
+EAGER = "eager Tenon"
+EAGER_PREFIX = "eager_tenon/"  # Tenon's program has that side's workloads, under this prefix.
+ENGINES = ("ONNX Runtime", "OpenVINO")
+NETWORKS = ("minilm/", "resnet18/")  # The workloads that the engines run too.
+LIMIT_PREFIX = "limit/"
 LONG_SORT = 4 << 20  # The elements of the one workload that NumPy runs too.
 OF_HOSTS = ("start", "compile", "size")  # Workloads that are not in the two programs.
 OF_RANKS = ("all_reduce/large", "all_reduce/medium", "all_reduce/small")  # Nor are these.
@@ -38,6 +44,7 @@ class Result:
     seconds: float = 0
     bytes_per_second: float = 0
     bytes: float = 0
+    multiply_adds: float = 0
 
 
 @dataclass
@@ -47,11 +54,17 @@ class Run:
     results: dict[str, dict[str, Result]] = field(default_factory=lambda: defaultdict(dict))
     threads: int = 0
     limit: float = 0  # In bytes per second.
+    multiply_add_limit: float = 0  # In multiply-adds per second.
 
     def record(self, side: str, name: str, result: Result) -> None:
         """Keeps the fastest, since whatever else the machine does can only slow a run."""
-        if name.startswith("limit/"):
+        if name.startswith(LIMIT_PREFIX):
             self.limit = max(self.limit, result.bytes_per_second)
+            if result.multiply_adds:
+                rate = result.multiply_adds / result.seconds
+                self.multiply_add_limit = max(self.multiply_add_limit, rate)
+        elif name.startswith(EAGER_PREFIX):
+            self.record(EAGER, name.removeprefix(EAGER_PREFIX), result)
         elif result.seconds <= self.results[side].get(name, result).seconds:
             self.results[side][name] = result
 
@@ -63,7 +76,9 @@ class Run:
 class Bench:
     """The programs of one build tree."""
 
-    def __init__(self, build: Path) -> None:
+    def __init__(self, build: Path, engines: Path | None = None) -> None:
+        """`engines` is a Python that has ONNX Runtime and OpenVINO."""
+        self.engines = engines
         self.build = build.resolve()
         self.programs = self.build / "benchmarks"
         listing = self.programs / "libraries.txt"
@@ -75,21 +90,23 @@ class Bench:
             self.libraries[side].append(path)
 
     def workloads(self) -> list[str]:
-        listed = output_of([self.programs / f"bench_{TENON}", "--benchmark_list_tests"]).split()
-        names = [name.removesuffix("/real_time") for name in listed]
+        names = [n for n in self._listed(TENON) if not n.startswith((LIMIT_PREFIX, EAGER_PREFIX))]
         of_ranks = OF_RANKS if (self.programs / "bench_mpi").exists() else ()
-        return [*OF_HOSTS, *(n for n in names if not n.startswith("limit/")), *of_ranks]
+        return [*OF_HOSTS, *names, *of_ranks]
 
     def run(self, names: list[str], rounds: int) -> Run:
         """The sides take turns, so that a slow spell of the machine is not one side's alone."""
         run = Run()
         brief = [name for name in names if name.startswith(BRIEF)]
         names = [name for name in names if name not in brief]
-        flags = [*REPEATED, only([*names, "limit/before", "limit/after"])]
+        chosen = {side: self._chosen(side, names) for side in self.libraries}
+        networks = [name for name in names if name.startswith(NETWORKS)]
         for turn, side in itertools.product(range(rounds), self.libraries):
             print(f"round {turn + 1} of {rounds}: {side}", file=sys.stderr)
-            if side == TENON or set(names) - {*OF_HOSTS, *OF_RANKS}:
-                self._benchmark(run, side, f"bench_{side}", flags)
+            if chosen[side]:
+                self._benchmark(run, side, f"bench_{side}", [*REPEATED, only(chosen[side])])
+            if side == TENON and networks and self.engines:
+                run_engines(run, self.engines, networks)
             if side == PEER and f"sort/1x{LONG_SORT}" in names:
                 self._numpy_sort(run)
             if side == TENON and set(names) & set(OF_RANKS):
@@ -108,6 +125,18 @@ class Bench:
                 print(f"pass {turn + 1} over {len(due)} brief workloads", file=sys.stderr)
                 self._alternate(run, [*BRIEFLY, only(due)])
         return run
+
+    def _listed(self, side: str) -> list[str]:
+        listed = output_of([self.programs / f"bench_{side}", "--benchmark_list_tests"]).split()
+        return [name.removesuffix("/real_time") for name in listed]
+
+    def _chosen(self, side: str, names: list[str]) -> list[str]:
+        """Those that the side's program has, with what it has to compare them with."""
+        return [
+            name
+            for name in self._listed(side)
+            if name.startswith(LIMIT_PREFIX) or name.removeprefix(EAGER_PREFIX) in names
+        ]
 
     def _numpy_sort(self, run: Run) -> None:
         """With the Python that is installed beside libtorch, if there is one."""
@@ -161,7 +190,28 @@ class Bench:
                 raise MeasurementError(f"{program}: {name}: {entry['error_message']}")
             if entry["run_type"] == "iteration":
                 speed, size = entry.get("bytes_per_second", 0), entry.get("bytes", 0)
-                run.record(side, name, Result(entry["real_time"] * 1e-9, speed, size))
+                work = entry.get("multiply_adds", 0)
+                run.record(side, name, Result(entry["real_time"] * 1e-9, speed, size, work))
+
+
+def run_engines(run: Run, python: Path, names: list[str]) -> None:
+    """Each in a process of its own. All results of one workload must agree."""
+    script = Path(__file__).with_name("onnx_engines.py")
+    first: dict[str, list[float]] = {}
+    for engine in ENGINES:
+        # NumPy's BLAS would start threads that spin for a while.
+        command: list[str | Path] = [python, script, engine, str(run.threads), *names]
+        output = output_of(command, {"OPENBLAS_NUM_THREADS": "1"})
+        for line in map(json.loads, output.splitlines()):
+            name, values = line["name"], line["values"]
+            if not agree(values, first.setdefault(name, values)):
+                raise MeasurementError(f"{engine}: {name}: the engines' results differ")
+            run.record(engine, name, Result(line["seconds"]))
+
+
+def agree(a: list[float], b: list[float]) -> bool:
+    """As closely as float32 does, and 16-bit arithmetic does not."""
+    return len(a) == len(b) and math.dist(a, b) < 1e-4 * math.hypot(*b)
 
 
 def environment_of(run: Run) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Runs the benchmarks, prints Tenon beside libtorch and its targets, and draws the chart."""
+"""Runs the benchmarks, prints Tenon beside its peers and its targets, and draws the chart."""
 
 import argparse
 import re
@@ -8,35 +8,40 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import chart
-from measure import PEER, TENON, Bench, Result, Run
+from measure import NETWORKS, PEER, TENON, Bench, Run
 from programs import MeasurementError
-from rows import ROWS, Row, Scale
+from rows import TABLES, Row, Scale
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
+SHARES = (Scale.LIMIT, Scale.ARITHMETIC)
+CHARTED = (
+    "ops"  # The table that has one column for libtorch, and a chart. The others name each peer.
+)
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 @dataclass(frozen=True)
 class Line:
-    """A row with its figures: seconds, shares of the limit or MiB, as its scale says."""
+    """A row with its figures: seconds, shares of a limit or MiB, as its scale says."""
 
     row: Row
     tenon: float
     peer: float | None
+    peer_name: str = ""
 
     @property
     def ratio(self) -> float | None:
         """How many times better Tenon is."""
         if self.peer is None:
             return None
-        return self.tenon / self.peer if self.row.scale is Scale.LIMIT else self.peer / self.tenon
+        return self.tenon / self.peer if self.row.scale in SHARES else self.peer / self.tenon
 
     @property
     def score(self) -> float | None:
         """What the target is compared with."""
         return self.ratio if self.row.scale is Scale.SPEEDUP else self.tenon
 
-    def cells(self) -> list[str]:
+    def cells(self, names_peer: bool) -> list[str]:
         scale, target = self.row.scale, self.row.target
         goal = verdict = ""
         if target is not None:
@@ -45,12 +50,14 @@ class Line:
             met = self.score <= target if scale is Scale.MEBIBYTES else self.score >= target
             verdict = "met" if met else "**missed**"
         peer = "" if self.peer is None else show(self.peer, scale)
+        if names_peer and self.peer_name:
+            peer += f", {self.peer_name}"
         ratio = "" if self.ratio is None else f"{self.ratio:.3g}{TIMES}"
         return [self.row.title, show(self.tenon, scale), peer, ratio, goal, verdict]
 
 
 def show(value: float, scale: Scale) -> str:
-    if scale is Scale.LIMIT:
+    if scale in SHARES:
         return f"{value:.2f}"
     if scale is Scale.MEBIBYTES:
         return f"{value:.3g} MiB"
@@ -62,17 +69,21 @@ def show(value: float, scale: Scale) -> str:
 def cases_of(row: Row, run: Run) -> list[Line]:
     """One line for each of the row's workloads that ran."""
 
-    def figure(result: Result) -> float:
+    def figure(name: str, side: str) -> float:
+        result = run.results[side][name]
         if row.scale is Scale.LIMIT:
             return result.bytes_per_second / run.limit
+        if row.scale is Scale.ARITHMETIC:
+            return run.results[TENON][name].multiply_adds / result.seconds / run.multiply_add_limit
         return result.seconds if row.scale is Scale.SPEEDUP else result.bytes / 2**20
 
-    peer = run.results[row.rival or PEER]
-    return [
-        Line(replace(row, title=name), figure(result), figure(peer[name]) if name in peer else None)
-        for name, result in run.results[TENON].items()
-        if re.fullmatch(row.workloads, name)
-    ]
+    def case(name: str) -> Line:
+        sides = [side for side in row.peers if name in run.results[side]]
+        peer = min(sides, key=lambda side: run.results[side][name].seconds, default="")
+        theirs = figure(name, peer) if peer else None
+        return Line(replace(row, title=name), figure(name, TENON), theirs, peer)
+
+    return [case(name) for name in run.results[TENON] if re.fullmatch(row.workloads, name)]
 
 
 def summarise(row: Row, cases: list[Line]) -> Line:
@@ -88,53 +99,74 @@ def summarise(row: Row, cases: list[Line]) -> Line:
     return replace(worst, row=replace(row, title=title))
 
 
-def grid(lines: list[Line], peer: str) -> str:
-    """Markdown that also reads well on a terminal."""
-    rows = [["Work", "Tenon", peer, "Ratio", "Target", "Result"]]
-    rows += [line.cells() for line in lines]
+def grid(lines: list[Line], peer: str | None) -> str:
+    """Markdown that also reads well on a terminal. Without a `peer`, each line names its own."""
+    rows = [["Work", "Tenon", peer or "Fastest peer", "Ratio", "Target", "Result"]]
+    rows += [line.cells(names_peer=peer is None) for line in lines]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     return "".join(f"| {' | '.join(map(str.ljust, cells, widths))} |\n" for cells in rows)
 
 
-def table(lines: list[Line], run: Run) -> str:
-    text = grid(lines, PEER)
+def table(name: str, lines: list[Line], run: Run) -> str:
+    limits = {
+        Scale.LIMIT: f"{run.limit / 1e9:.1f} GB/s",
+        Scale.ARITHMETIC: f"{2 * run.multiply_add_limit / 1e9:.0f} GFLOP/s",
+    }
+    used = [text for scale, text in limits.items() if any(x.row.scale is scale for x in lines)]
+    note = f" A figure without a unit is a share of the limit, {' or '.join(used)}." if used else ""
     models = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return (
-        f"{text}\nMeasured on {run.threads} threads of {next(iter(models), 'a processor')}."
-        f" A figure without a unit is a share of the limit, {run.limit / 1e9:.1f} GB/s.\n"
+        f"{grid(lines, PEER if name == CHARTED else None)}\n"
+        f"Measured on {run.threads} threads of {next(iter(models), 'a processor')}.{note}\n"
     )
 
 
-def write_docs(text: str, image: str) -> None:
-    page = DOCS / "performance.md"
-    markers = r"(?<=<!-- table -->\n).*(?=<!-- end of table -->)"
-    rewritten, count = re.subn(markers, lambda _: text, page.read_text(), flags=re.DOTALL)
+def write_table(page: Path, name: str, text: str) -> None:
+    markers = rf"(?<=<!-- table of {name} -->\n).*?(?=<!-- end of table -->)"
+    rewritten, count = re.subn(markers, lambda _: text, page.read_text(), count=1, flags=re.DOTALL)
     if count != 1:
-        raise MeasurementError(f"{page} lacks the comments that mark its table")
+        raise MeasurementError(f"{page} lacks the comments that mark its table of {name}")
     page.write_text(rewritten)
-    (DOCS / "performance.svg").write_text(image)
+
+
+def workloads_of(rows: list[Row], known: list[str], pattern: str) -> list[str]:
+    covered = [name for name in known if any(re.fullmatch(row.workloads, name) for row in rows)]
+    names = [name for name in covered if re.search(pattern, name)]
+    if not names:
+        groups = ", ".join(dict.fromkeys(name.split("/")[0] for name in covered))
+        raise MeasurementError(f"no workload matches '{pattern}'; names start with {groups}")
+    return names
+
+
+def present(name: str, run: Run, options: argparse.Namespace) -> None:
+    """Prints a table if any of its workloads ran, and writes its files."""
+    measured = [(row, cases) for row in TABLES[name] if (cases := cases_of(row, run))]
+    if not measured:
+        return
+    lines = [summarise(row, cases) for row, cases in measured]
+    details = [case for _, cases in measured for case in cases]
+    print(table(name, details if options.cases else lines, run))
+    if options.write_docs:
+        write_table(DOCS / "performance.md", name, table(name, lines, run))
+    if name == CHARTED:
+        image = chart.draw([(x.row.title, x.ratio) for x in lines if x.ratio is not None])
+        for folder in [options.build, DOCS] if options.write_docs else [options.build]:
+            (folder / "performance.svg").write_text(image)
 
 
 def report(options: argparse.Namespace) -> None:
-    bench = Bench(options.build)
+    bench = Bench(options.build, options.engines)
+    tables = [options.table] if options.table else list(TABLES)
+    rows = [row for name in tables for row in TABLES[name]]
+    names = workloads_of(rows, bench.workloads(), options.filter)
     if options.write_docs and PEER not in bench.libraries:
         raise MeasurementError("the docs compare with libtorch; set TENON_PEER_PREFIX")
-    known = bench.workloads()
-    names = [name for name in known if re.search(options.filter, name)]
-    if not names:
-        groups = ", ".join(dict.fromkeys(name.split("/")[0] for name in known))
-        raise MeasurementError(f"no workload matches '{options.filter}'; names start with {groups}")
-
+    if options.write_docs and not bench.engines and any(n.startswith(NETWORKS) for n in names):
+        raise MeasurementError("the docs compare with ONNX Runtime and OpenVINO; give --engines")
     run = bench.run(names, options.rounds)
-    measured = [(row, cases) for row in ROWS if (cases := cases_of(row, run))]
-    lines = [summarise(row, cases) for row, cases in measured]
-    details = [case for _, cases in measured for case in cases]
-    print(table(details if options.cases else lines, run), end="")
-    image = chart.draw([(line.row.title, line.ratio) for line in lines if line.ratio is not None])
-    (options.build / "performance.svg").write_text(image)
-    if options.write_docs:
-        write_docs(table(lines, run), image)
+    for name in tables:
+        present(name, run, options)
 
 
 def main() -> int:
@@ -142,6 +174,10 @@ def main() -> int:
     parser.add_argument("build", type=Path, metavar="BUILD_DIR", help="where the chart goes too")
     parser.add_argument("--cases", action="store_true", help="print every workload's own line")
     parser.add_argument("--rounds", type=int, default=2, help="turns for each side (default: 2)")
+    parser.add_argument("--table", choices=TABLES, help="measure only this table")
+    parser.add_argument(
+        "--engines", type=Path, metavar="PYTHON", help="one with ONNX Runtime and OpenVINO"
+    )
     extent = parser.add_mutually_exclusive_group()
     extent.add_argument("--filter", default="", metavar="REGEX", help="choose workloads by name")
     extent.add_argument("--write-docs", action="store_true", help="update docs/performance.md")

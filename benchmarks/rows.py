@@ -1,14 +1,17 @@
-"""The rows of the performance table: which workloads each one covers, and its target."""
+"""The rows of the performance tables: which workloads each one covers, and its target."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
+
+from measure import EAGER, ENGINES, NUMPY, PEER
 
 
 class Scale(Enum):
     """What a row's target is a number of."""
 
-    SPEEDUP = auto()  # At least so many times faster than libtorch.
+    SPEEDUP = auto()  # At least so many times faster than the peer.
     LIMIT = auto()  # At least this share of memcpy's speed.
+    ARITHMETIC = auto()  # At least this share of the speed of a loop of multiply-adds.
     MEBIBYTES = auto()  # At most so much.
 
 
@@ -19,10 +22,13 @@ class Row:
     scale: Scale
     target: float | None = None
     mean: bool = False  # The geometric mean of its workloads counts, and not the worst one.
-    rival: str | None = None  # The side that takes libtorch's place.
+    peers: tuple[str, ...] = (PEER,)  # The fastest of these sides counts.
 
 
-ROWS = [
+MPI = ("mpi",)
+FASTEST = (PEER, *ENGINES)
+
+OPS = [
     Row("Process start to first result", "start", Scale.SPEEDUP, 30),
     Row("Memory at the first result", "start", Scale.MEBIBYTES, 20),
     Row("Compiling a five-line host", "compile", Scale.SPEEDUP, 12),
@@ -80,19 +86,14 @@ ROWS = [
     Row("Matrix times vector", "matmul/vector/.*", Scale.SPEEDUP, 1),
     Row("`matmul`, shapes of network layers", "matmul/layer/.*", Scale.SPEEDUP),
     Row("`matmul`, tall complex128", "matmul/tall/.*", Scale.SPEEDUP),
-    Row("MiniLM-L6, 1 text of 16 tokens", "minilm/1x16", Scale.SPEEDUP, 1.3),
-    Row("MiniLM-L6, 32 texts of 128 tokens", "minilm/32x128", Scale.SPEEDUP, 1),
-    Row("ResNet-18, one image", "resnet18", Scale.SPEEDUP, 0.8),
-    Row("A training step of a small CNN", "training/cnn", Scale.SPEEDUP, 1),
     Row("`eigh` at 1000²", "eigh/large/.*", Scale.SPEEDUP, 0.7),
     Row("`cholesky` at 1000²", "cholesky/large/.*", Scale.SPEEDUP, 0.7),
     Row("`solve` at 1000²", "solve/large/.*", Scale.SPEEDUP, 0.7),
     Row("Those three, batched, 4² and 32²", "(eigh|cholesky|solve)/batched/.*", Scale.SPEEDUP),
-    Row("Decompositions in turn with other ops", "pools/.*", Scale.SPEEDUP),
     Row("3-D FFT at 120³", "fft/cube/.*", Scale.SPEEDUP, 0.7),
     Row("3-D real FFT at 120³", "fft/real/.*", Scale.SPEEDUP),
     Row("3-D FFT, batched, 24³ to 48³", "fft/batched/.*", Scale.SPEEDUP),
-    Row("`sort`, 4 Mi float32, against NumPy", "sort/1x.*", Scale.SPEEDUP, 1, rival="numpy"),
+    Row("`sort`, 4 Mi float32, against NumPy", "sort/1x.*", Scale.SPEEDUP, 1, peers=(NUMPY,)),
     Row("`sort`, 4 Mi float32", "sort/1x.*", Scale.SPEEDUP),
     Row("`argsort`, 1 Mi float32", "argsort/1x.*", Scale.SPEEDUP),
     Row("`sort` and `argsort`, short rows", r"(arg)?sort/\d\d+x.*", Scale.SPEEDUP),
@@ -100,7 +101,29 @@ ROWS = [
     Row("Large `take` of rows", "take/large", Scale.LIMIT),
     Row("`take`, `take_along_axis`, `scatter`", "index/.*", Scale.SPEEDUP),
     Row("`nonzero`, `take_masked`", "mask/.*", Scale.SPEEDUP),
-    Row("Large `all_reduce`, against MPI", "all_reduce/large", Scale.SPEEDUP, 0.9, rival="mpi"),
-    Row("`all_reduce` of 1 MiB, against MPI", "all_reduce/medium", Scale.SPEEDUP, rival="mpi"),
-    Row("`all_reduce` of 4 bytes, against MPI", "all_reduce/small", Scale.SPEEDUP, rival="mpi"),
+    Row("Large `all_reduce`, against MPI", "all_reduce/large", Scale.SPEEDUP, 0.9, peers=MPI),
+    Row("`all_reduce` of 1 MiB, against MPI", "all_reduce/medium", Scale.SPEEDUP, peers=MPI),
+    Row("`all_reduce` of 4 bytes, against MPI", "all_reduce/small", Scale.SPEEDUP, peers=MPI),
 ]
+
+PLANS = [
+    Row("MiniLM-L6, 1 text of 16 tokens", "minilm/1x16", Scale.SPEEDUP, 1.5, peers=FASTEST),
+    Row("MiniLM-L6, 1 text of 128 tokens", "minilm/1x128", Scale.SPEEDUP, 1.25, peers=FASTEST),
+    Row("MiniLM-L6, 32 texts of 128 tokens", "minilm/32x128", Scale.SPEEDUP, 1.15, peers=FASTEST),
+    Row("ResNet-18, one image", "resnet18/1", Scale.SPEEDUP, 1.7, peers=FASTEST),
+    Row("ResNet-18, 8 images", "resnet18/8", Scale.SPEEDUP, 2, peers=FASTEST),
+    Row(
+        "Multiply-adds of MiniLM-L6, 32 texts",
+        "minilm/32x128",
+        Scale.ARITHMETIC,
+        0.9,
+        peers=FASTEST,
+    ),
+    Row("Multiply-adds of ResNet-18, 8 images", "resnet18/8", Scale.ARITHMETIC, peers=FASTEST),
+    Row("A compiled chain of 100 tiny ops", "chain/100_ops", Scale.SPEEDUP, 3, peers=(EAGER,)),
+    Row("AdamW on 16 Mi float32", "training/adamw", Scale.SPEEDUP, 1),
+    Row("A training step of a small CNN", "training/cnn", Scale.SPEEDUP, 1),
+    Row("Decompositions in turn with other ops", "pools/.*", Scale.SPEEDUP),
+]
+
+TABLES = {"ops": OPS, "plans": PLANS}
