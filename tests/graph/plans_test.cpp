@@ -117,7 +117,7 @@ TEST_F(Plans, ShowTheirWritesButCannotSaveThem) {
 
 TEST_F(Plans, AllocateOneArenaBesideTheirResults) {
   const auto network = compile([](Tensor x, Tensor w) {
-    for (int i = 0; i < 20; ++i) x = softmax(matrix_transpose(relu(matmul(x, w)) + x));
+    for (int i = 0; i < 20; ++i) x = softmax(relu(matmul(matrix_transpose(x), w)) + x);
     return x;
   });
   const Tensor x = runtime.ones({4, 4});

@@ -20,6 +20,18 @@ bool is_private(const Tensor& tensor) {
          (own.storage->capacity != 0 || own.count == 0);
 }
 
+/// A node that makes a value anew in each run, as a copy of what a tensor holds now.
+Node renewal(Graph& graph, ValueId id, const Tensor& tensor) {
+  if (!is_private(tensor)) {
+    fail(ErrorCode::capture,
+         "the function makes a tensor, writes into it and keeps it; make it outside");
+  }
+  Node node = graph.copy_node(id, id);
+  std::swap(node.inputs, node.outputs);
+  graph.values[node.inputs.front()].set_constant(tensor);
+  return node;
+}
+
 }  // namespace
 
 Tracer::Tracer(std::size_t most_values) noexcept
@@ -70,9 +82,10 @@ void Tracer::sort_closed_over(Capture& capture) {
   for (const auto& [key, binding] : bindings_) {
     if (state(binding.tensor).is_placeholder) continue;
     const auto local = locals_.find(state(binding.tensor).storage);
-    tensors[binding.id] = {binding.tensor, local == locals_.end()      ? Origin::outside
-                                           : local->second.is_constant ? Origin::constant
-                                                                       : Origin::local};
+    auto& [tensor, origin] = tensors[binding.id];
+    tensor = binding.tensor;
+    if (local != locals_.end())
+      origin = local->second.is_constant ? Origin::constant : Origin::local;
   }
   // What is then held only here cannot change any more.
   bindings_.clear();
@@ -89,14 +102,7 @@ void Tracer::sort_closed_over(Capture& capture) {
     const bool is_written = written_.contains(state(tensor).storage);
     const bool is_frozen = tensor.is_frozen() && !tensor.requires_grad();
     if (is_written && origin != Origin::outside) {
-      if (!is_private(tensor)) {
-        fail(ErrorCode::capture,
-             "the function makes a tensor, writes into it and keeps it; make it outside");
-      }
-      // The copy's own value takes the elements, and the copy then makes the tensor's.
-      Node& renewal = renewals.emplace_back(graph_.copy_node(id, id));
-      std::swap(renewal.inputs, renewal.outputs);
-      graph_.values[renewal.inputs.front()].set_constant(tensor);
+      renewals.push_back(renewal(graph_, id, tensor));
     } else if (!is_named && !is_written &&
                (origin == Origin::constant || is_frozen || is_private(tensor))) {
       graph_.values[id].set_constant(tensor);
