@@ -25,6 +25,7 @@ PROGRAM = re.compile(r"\bint main\(")
 PRELUDE = """
 #include <iostream>
 #include <tenon/check_gradient.hpp>
+#include <tenon/nn.hpp>
 #include <tenon/plugin.hpp>
 int main() {
 tenon::Runtime runtime;
