@@ -18,7 +18,7 @@ tenon_add_unit(tenon_sdk core core/backend.cpp core/device.cpp core/dtype.cpp co
   core/streams.cpp core/threads.cpp dispatch/attributes.cpp dispatch/call.cpp dispatch/copy.cpp
   dispatch/elementwise.cpp dispatch/frame.cpp dispatch/kernels.cpp dispatch/numbers.cpp
   dispatch/op_names.cpp dispatch/records.cpp dispatch/run.cpp dispatch/tables.cpp)
-tenon_add_unit(tenon_sdk api api/compiling.cpp api/gradients.cpp api/graphs.cpp api/indexing.cpp
+tenon_add_unit(tenon_sdk api api/compiling.cpp api/gradients.cpp api/indexing.cpp
   api/printing.cpp api/profiles.cpp api/reports.cpp api/runtimes.cpp api/tensors.cpp
   autograd/composite.cpp autograd/snapshot.cpp profile/reports.cpp)
 tenon_add_unit(tenon_sdk loader config/config.cpp config/document.cpp loader/instance.cpp
@@ -34,7 +34,8 @@ tenon_add_unit(tenon_sdk op_families ops/linalg/determinants.cpp ops/linalg/eige
   ops/linalg/singular_values.cpp ops/linalg/systems.cpp ops/networks/activations.cpp
   ops/networks/attention.cpp ops/networks/convolution.cpp ops/networks/linear.cpp
   ops/networks/losses.cpp ops/networks/networks.cpp ops/networks/normalization.cpp
-  ops/networks/pooling.cpp ops/networks/windows.cpp ops/products/einsum.cpp
+  ops/networks/pooling.cpp ops/networks/boxes.cpp ops/networks/recurrent.cpp
+  ops/networks/resampling.cpp ops/networks/windows.cpp ops/products/einsum.cpp
   ops/products/order.cpp ops/products/subscripts.cpp ops/products/terms.cpp)
 tenon_add_unit(tenon_sdk passes graph/capture/conditions.cpp graph/capture/tracer.cpp
   graph/capture/tracer_calls.cpp graph/capture/tracer_writes.cpp graph/capture/variables.cpp
@@ -45,9 +46,13 @@ tenon_add_unit(tenon_sdk passes graph/capture/conditions.cpp graph/capture/trace
 tenon_add_unit(tenon_sdk plans graph/function.cpp graph/plan/arena.cpp graph/plan/binding.cpp
   graph/plan/differentiable.cpp graph/plan/executable.cpp graph/plan/layouts.cpp
   graph/plan/plan.cpp graph/plan/program.cpp graph/plan/workspace.cpp)
-tenon_add_unit(tenon_sdk graph_files graph/named_graph.cpp graph/printing.cpp graph/file/load.cpp
+tenon_add_unit(tenon_sdk graph_files graph/named_graph.cpp graph/file/load.cpp
   graph/file/replay.cpp graph/file/save.cpp graph/file/overlap.cpp graph/file/read_ties.cpp
   graph/file/ties.cpp graph/file/values.cpp graph/file/view_calls.cpp)
+tenon_add_unit(tenon_sdk models api/formats.cpp api/graphs.cpp graph/dynamic/dynamic_graph.cpp
+  graph/dynamic/nodes.cpp graph/dynamic/region.cpp graph/format/imported.cpp graph/format/source.cpp
+  graph/interface.cpp graph/printing/graphs.cpp graph/printing/listing.cpp graph/printing/models.cpp
+  graph/simplify/patterns.cpp graph/simplify/terms.cpp)
 tenon_add_unit(tenon_sdk io io/atomic_file.cpp io/contents.cpp io/elements.cpp io/extent.cpp
   io/files.cpp io/index.cpp io/input_file.cpp io/npy.cpp io/npz_index.cpp io/npz_output.cpp
   io/range.cpp io/reader.cpp io/safetensors_index.cpp io/safetensors_output.cpp io/shards.cpp

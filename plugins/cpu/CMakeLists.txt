@@ -7,7 +7,7 @@ include(vector/targets.cmake)
 tenon_add_shipped_plugin(cpu attention/weights.cpp convolution/patches.cpp convolution/pooling.cpp
   convolution/product.cpp convolution/winograd.cpp copy/blocks.cpp copy/casts.cpp
   copy/streaming.cpp index/bounds.cpp kernels/activations.cpp kernels/arithmetic.cpp
-  kernels/bitwise.cpp kernels/comparison.cpp kernels/exponential.cpp kernels/extremes.cpp
+  kernels/bitwise.cpp kernels/cells.cpp kernels/comparison.cpp kernels/exponential.cpp kernels/extremes.cpp
   kernels/inverse_trigonometric.cpp kernels/logarithms.cpp kernels/normalization.cpp
   kernels/powers.cpp kernels/random.cpp kernels/reductions.cpp kernels/rounding.cpp
   kernels/scans.cpp kernels/statistics.cpp kernels/trigonometric.cpp matmul/updates.cpp

@@ -129,9 +129,9 @@ bool transform(gpu::Gpu& gpu, TenonCall& raw) {
   if (fft == nullptr) return false;
 
   const Scope scope = toolkit.enter(raw.device.index);
-  const bool inverse = x.dtype() == y.dtype() ? call.attribute<bool>(2) : is_complex(x);
-  Transform(LibraryCall(gpu, raw), *fft, inverse).run(x, y, call.attribute<std::int64_t>(0));
-  if (const auto scale = call.attribute<double>(1); scale != 1) multiply(y, scale, {y});
+  const bool inverse = x.dtype() == y.dtype() ? call.attribute<bool>("inverse") : is_complex(x);
+  Transform(LibraryCall(gpu, raw), *fft, inverse).run(x, y, call.attribute<std::int64_t>("rank"));
+  if (const auto scale = call.attribute<double>("scale"); scale != 1) multiply(y, scale, {y});
   return true;
 }
 

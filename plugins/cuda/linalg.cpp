@@ -51,7 +51,7 @@ bool cholesky(const gpu::WholeCall& whole, const LibraryCall& call, Toolkit& too
   if (solver == nullptr) return false;
   // The upper factor is the transpose of the transpose's lower one, which cuSOLVER finds faster.
   const auto turned = [&](const Tensor& x) {
-    return whole.attribute<bool>(0) ? matrix_transpose(x) : x;
+    return whole.attribute<bool>("upper") ? matrix_transpose(x) : x;
   };
   const Tensor result = whole.output();
   const Work a(call, turned(whole.input(0)), batch_of(result), result.dtype());
@@ -117,9 +117,10 @@ bool solve(const gpu::WholeCall& whole, const LibraryCall& call, Toolkit& toolki
 bool solve_triangular(const gpu::WholeCall& whole, const LibraryCall& call, Toolkit& toolkit) {
   Blas* const blas = toolkit.blas(call.device().index());
   if (blas == nullptr) return false;
-  const auto upper = whole.attribute<bool>(0);
+  const auto upper = whole.attribute<bool>("upper");
   return solve_systems(whole, call, [&](const auto& a, const auto& b, const Findings& findings) {
-    sweep(call, "screen_triangular", a, findings[0], findings[1], upper, whole.attribute<bool>(1));
+    sweep(call, "screen_triangular", a, findings[0], findings[1], upper,
+          whole.attribute<bool>("unit_diagonal"));
     blas->divide(call, b, {.upper = upper}, a);
   });
 }

@@ -7,8 +7,7 @@ using namespace tenon::core;
 
 struct TenonCompiled {
   explicit TenonCompiled(std::size_t cache_size)
-      : functions(cache_size != 0 ? graph::CacheLimits{cache_size}
-                                  : graph::CacheLimits{16, std::size_t{64} << 20}) {}
+      : functions(cache_size != 0 ? graph::CacheLimits{cache_size} : graph::function_limits) {}
 
   References references;
   graph::Cache<graph::Function> functions;
@@ -21,16 +20,7 @@ graph::Key key_of(const TenonFunctionCall& call, dispatch::TensorSpan arguments)
   const auto own = required_array(call.key, call.key_count, "the key");
   graph::Key key{thread_state.grad_enabled ? 1 : 0, std::ssize(own)};
   key.insert(key.end(), own.begin(), own.end());
-  for (TenonTensor* argument : arguments) {
-    if (argument == nullptr) {
-      key.push_back(0);
-      continue;
-    }
-    const TensorState& tensor = checked_tensor(argument, "an argument");
-    key.push_back(reinterpret_cast<std::intptr_t>(tensor.place));
-    key.push_back((((tensor.dtype * 64) + tensor.rank) * 2) + (tensor.requires_grad() ? 1 : 0));
-    key.insert(key.end(), tensor.shape, tensor.shape + tensor.rank);
-  }
+  for (TenonTensor* argument : arguments) graph::add_form(key, argument);
   return key;
 }
 

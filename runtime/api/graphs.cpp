@@ -1,47 +1,14 @@
 // Named graphs in the C ABI.
+#include <filesystem>
+
 #include "core/error.hpp"
 #include "core/escape.hpp"
 #include "core/floating_point.hpp"
 #include "graph/file/file.hpp"
-#include "graph/printing.hpp"
+#include "graph/format/imported.hpp"
 
 using namespace tenon;
 using namespace tenon::core;
-
-struct TenonGraph : graph::NamedGraph {
-  TenonGraph(graph::Capture capture, graph::Naming naming, std::vector<MetadataItem> items = {})
-      : NamedGraph(std::move(capture), std::move(naming), std::move(items)),
-        inputs(ports(names().inputs, graph().inputs)),
-        outputs(ports(names().outputs, graph().outputs)),
-        tensors(parameters().size()) {
-    for (std::size_t i = 0; i < tensors.size(); ++i) {
-      tensors[i] = {names().parameters[i].c_str(), parameters()[i].raw()};
-    }
-    for (const std::size_t position : leaves()) leaf_tensors.push_back(tensors[position]);
-    contents = {sizeof(contents), inputs.data(),       inputs.size(),
-                outputs.data(),   outputs.size(),      tensors.data(),
-                tensors.size(),   leaf_tensors.data(), leaf_tensors.size()};
-  }
-
-  [[nodiscard]] std::vector<TenonGraphPort> ports(const Names& own_names,
-                                                  const std::vector<graph::ValueId>& ids) const {
-    std::vector<TenonGraphPort> result(own_names.size());
-    for (std::size_t i = 0; i < result.size(); ++i) {
-      const graph::Value& value = graph().values[ids[i]];
-      result[i] = {own_names[i].c_str(), static_cast<TenonDType>(value.dtype),
-                   static_cast<std::int32_t>(value.sizes.size()), value.sizes.data(),
-                   value.device->name().raw()};
-    }
-    return result;
-  }
-
-  References references;
-  std::vector<TenonGraphPort> inputs;
-  std::vector<TenonGraphPort> outputs;
-  std::vector<TenonNamedTensor> tensors;
-  std::vector<TenonNamedTensor> leaf_tensors;
-  TenonGraphContents contents{};
-};
 
 namespace {
 
@@ -66,6 +33,53 @@ TenonError* guard_file(const char* path, const Body& body) {
   });
 }
 
+/// A call that loads a graph.
+class Loader {
+ public:
+  Loader(TenonRuntime* runtime, const TenonGraphLoadOptions* options)
+      : runtime_(Runtime::share(&required(runtime, "runtime"))),
+        options_(options != nullptr ? read_sized(options, "options") : TenonGraphLoadOptions{}),
+        device_(runtime->device(options_.device)) {
+    if (options_.weights < 0 || options_.weights > TENON_WEIGHTS_CONSTANT) {
+      fail(ErrorCode::invalid_argument, "{} is no choice of weights", options_.weights);
+    }
+  }
+
+  /// Gives null unless a format claims the path or the bytes.
+  template <class Origin>
+  [[nodiscard]] TenonGraph* by_format(const Origin& origin) const {
+    const TenonSource source(origin, {runtime_, device_.name(), maps()});
+    const dispatch::FormatRecord* format = graph::format_of(runtime_, source);
+    if (format == nullptr) return nullptr;
+    const TenonLoad load{sizeof(load), runtime_.raw(), &source, device_.name().raw(),
+                         trains() ? 1 : 0};
+    return graph::import_model(*format, load).release();
+  }
+
+  [[nodiscard]] TenonGraph* graph_file(const std::string& path) const {
+    auto [capture, names, metadata, paths] = graph::file::load(runtime_, path, device_, maps());
+    if (options_.weights == TENON_WEIGHTS_CONSTANT || maps()) {
+      capture.freeze_parameters();
+      names.parameters.clear();
+    }
+    for (const Tensor& parameter : capture.parameters) {
+      if (trains() && dtypes::inexact.contains(parameter.dtype()) && !parameter.requires_grad()) {
+        parameter.set_requires_grad(true);
+      }
+    }
+    return new graph::NamedGraph(std::move(capture), std::move(names), std::move(metadata),
+                                 std::move(paths));
+  }
+
+ private:
+  [[nodiscard]] bool trains() const { return options_.weights == TENON_WEIGHTS_TRAINABLE; }
+  [[nodiscard]] bool maps() const { return options_.map != 0 && !trains(); }
+
+  Runtime runtime_;
+  TenonGraphLoadOptions options_;
+  DeviceState& device_;
+};
+
 }  // namespace
 
 TenonError* tenon_graph_capture(const TenonFunctionCall* call, const TenonCaptureOptions* options,
@@ -84,7 +98,7 @@ TenonError* tenon_graph_capture(const TenonFunctionCall* call, const TenonCaptur
     }
     graph::Capture capture =
         graph::capture_named(read_sized(call, "call"), dispatch::span_of(parameters), names);
-    *result = new TenonGraph(std::move(capture), std::move(names));
+    *result = new graph::NamedGraph(std::move(capture), std::move(names));
   });
 }
 
@@ -92,16 +106,23 @@ TenonError* tenon_graph_load(TenonRuntime* runtime, const char* path,
                              const TenonGraphLoadOptions* options, TenonGraph** result) {
   return guard_file(path, [&] {
     required(result, "result");
-    const auto given =
-        options != nullptr ? read_sized(options, "options") : TenonGraphLoadOptions{};
-    DeviceState& place = required(runtime, "runtime").device(given.device);
-    auto [capture, names, metadata] =
-        graph::file::load(Runtime::share(runtime), path, place, given.map != 0);
-    if (given.frozen != 0 || given.map != 0) {
-      capture.freeze_parameters();
-      names.parameters.clear();
-    }
-    *result = new TenonGraph(std::move(capture), std::move(names), std::move(metadata));
+    const Loader loader(runtime, options);
+    std::error_code unknown;
+    const bool is_folder = std::filesystem::is_directory(path, unknown);
+    TenonGraph* const model = is_folder ? nullptr : loader.by_format(std::string(path));
+    *result = model != nullptr ? model : loader.graph_file(path);
+  });
+}
+
+TenonError* tenon_graph_load_bytes(TenonRuntime* runtime, const void* bytes, size_t count,
+                                   const TenonGraphLoadOptions* options, TenonGraph** result) {
+  return guard_file("the model in memory", [&] {
+    required(result, "result");
+    TenonGraph* const model =
+        Loader(runtime, options)
+            .by_format(required_array(static_cast<const std::byte*>(bytes), count, "bytes"));
+    if (model == nullptr) fail(ErrorCode::unsupported, "a graph file is loaded by its path");
+    *result = model;
   });
 }
 
@@ -114,12 +135,12 @@ void tenon_graph_release(TenonGraph* graph) {
 }
 
 TenonError* tenon_graph_save(const TenonGraph* graph, const char* path) {
-  return guard_file(path, [&] { graph::file::save(required(graph, "graph"), path); });
+  return guard_file(path, [&] { required(graph, "graph").save(path); });
 }
 
 const TenonGraphContents* tenon_graph_contents(const TenonGraph* graph) {
   static constexpr auto none = detail::sized<TenonGraphContents>();
-  return graph != nullptr ? &graph->contents : &none;
+  return graph != nullptr ? &graph->contents() : &none;
 }
 
 TenonError* tenon_graph_run(const TenonGraph* graph, const TenonNamedTensor* inputs,
@@ -132,6 +153,12 @@ TenonError* tenon_graph_run(const TenonGraph* graph, const TenonNamedTensor* inp
 }
 
 TenonError* tenon_graph_format(const TenonGraph* graph, uint64_t flags, char** result) {
+  return tenon_graph_format_for(graph, flags, nullptr, 0, result);
+}
+
+TenonError* tenon_graph_format_for(const TenonGraph* graph, uint64_t flags,
+                                   const TenonNamedTensor* inputs, size_t input_count,
+                                   char** result) {
   return guard([&] {
     required(result, "result");
     const TenonGraph& named = required(graph, "graph");
@@ -140,9 +167,10 @@ TenonError* tenon_graph_format(const TenonGraph* graph, uint64_t flags, char** r
     }
     graph::forbid_in_capture("show a graph", "do that outside the function");
     const FloatingPointScope floating_point;
-    const auto write = (flags & TENON_GRAPH_DOT) != 0 ? graph::to_dot : graph::to_text;
-    *result =
-        export_text((flags & TENON_GRAPH_OPTIMIZED) != 0 ? write(named.optimized(), named.names())
-                                                         : write(named.graph(), named.names()));
+    const graph::Listing listing =
+        (flags & TENON_GRAPH_OPTIMIZED) != 0
+            ? named.list_optimized(required_array(inputs, input_count, "inputs"))
+            : named.list();
+    *result = export_text((flags & TENON_GRAPH_DOT) != 0 ? to_dot(listing) : to_text(listing));
   });
 }

@@ -153,7 +153,9 @@ TenonError* tenon_tensor_freeze(TenonTensor* tensor, TenonTensor** result) {
   return deliver("freeze", result, [&] {
     TensorState& source = checked_tensor(tensor, "the tensor");
     if ((source.flags & TENON_TENSOR_FROZEN) != 0) return alias(source);
-    graph::forbid_in_capture("freeze a tensor", "do that outside the function");
+    if (thread_state.tracer != nullptr && !thread_state.tracer->is_at_hand(source)) {
+      graph::forbid_in_capture("freeze a tensor", "do that outside the function");
+    }
     const FloatingPointScope scope;
     Tensor copy = dispatch::copy_of(source);
     state(copy).flags |= TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;

@@ -9,8 +9,8 @@ target_include_directories(tenon_command PRIVATE ..)
 
 # The time goes in libtenon, and in the loops over elements of `tenon check`. Optimising the rest
 # would only slow the build.
-tenon_add_unit(tenon_command commands convert.cpp graph.cpp info.cpp main.cpp op.cpp ops.cpp
-  profiling.cpp progress.cpp run.cpp setting.cpp startup.cpp ../core/escape.cpp
+tenon_add_unit(tenon_command commands bench.cpp convert.cpp graph.cpp info.cpp inputs.cpp main.cpp
+  op.cpp ops.cpp profiling.cpp progress.cpp run.cpp setting.cpp startup.cpp ../core/escape.cpp
   OPTIONS -O0)
 tenon_add_unit(tenon_command checks check/cases.cpp check/check.cpp check/comparison.cpp
   check/copies.cpp check/gradients.cpp check/memory.cpp check/results.cpp check/streams.cpp

@@ -63,6 +63,7 @@ std::unique_ptr<Command> make_ops();
 std::unique_ptr<Command> make_convert();
 std::unique_ptr<Command> make_op();
 std::unique_ptr<Command> make_run();
+std::unique_ptr<Command> make_bench();
 std::unique_ptr<Command> make_graph();
 std::unique_ptr<Command> make_check();
 

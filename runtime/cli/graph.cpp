@@ -1,10 +1,9 @@
-// `tenon graph`: shows a saved graph, as text or for Graphviz.
+// `tenon graph`: shows a model, as text or for Graphviz.
 #include <iostream>
 #include <tenon/gradient.hpp>
-#include <tenon/graph.hpp>
 
 #include "core/escape.hpp"
-#include "startup.hpp"
+#include "inputs.hpp"
 
 namespace tenon::cli {
 namespace {
@@ -13,22 +12,29 @@ class ShowGraph final : public Command {
  public:
   Syntax syntax() override {
     return {"graph",
-            "Check a saved graph, and show it",
-            {{.name = "GRAPH", .help = "The graph's file", .value = &graph_, .required = true},
+            "Check a graph file or another model, and show it",
+            {{.name = "MODEL", .help = "The model's file", .value = &graph_, .required = true},
              {"--optimized", "After the passes, as 'tenon run' runs it", &format_.optimized},
-             {"--dot", "In Graphviz's language", &format_.dot}}};
+             {"--dot", "In Graphviz's language", &format_.dot},
+             inputs_.files(),
+             inputs_.shapes()}};
   }
 
   void run(const CommonOptions& options) const override {
-    const auto [runtime, device] = start(options);
+    inputs_.check();
+    const Started started = start(options);
     const NoGradScope inference;
-    const Graph graph = Graph::load(runtime, graph_, {.device = device});
-    std::cout << core::escaped(to_string(graph, format_), "\n");
+    const Graph graph = Graph::load(started.runtime, graph_, {.device = started.device});
+    GraphTextOptions format = format_;
+    if (format.optimized && inputs_.are_given())
+      format.inputs = inputs_.read_or_draw(started, graph);
+    std::cout << core::escaped(to_string(graph, format), "\n");
   }
 
  private:
   std::string graph_;
   GraphTextOptions format_;
+  ModelInputs inputs_;
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace tenon::cli {
 namespace {
 
 constexpr std::array makers{make_info, make_ops,   make_convert, make_op,
-                            make_run,  make_graph, make_check};
+                            make_run,  make_bench, make_graph,   make_check};
 
 constexpr int failure_status = 1;
 constexpr int usage_status = 2;
@@ -53,7 +53,7 @@ void declare(CLI::App& app, const std::vector<Parameter>& parameters) {
 
 void run(int argument_count, char** arguments) {
   CLI::App app(
-      "Inspects the Tenon runtime, converts tensor files, runs ops and graphs, and checks plugins.",
+      "Inspects the Tenon runtime, converts tensor files, runs ops and models, and checks plugins.",
       "tenon");
   app.set_version_flag("--version", std::string("tenon ") + tenon_version());
   app.require_subcommand(0, 1)->fallthrough();

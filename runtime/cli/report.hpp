@@ -13,7 +13,8 @@ namespace tenon::cli {
 using Json = nlohmann::ordered_json;
 
 inline void print_json(const Json& value) {
-  std::cout << core::escaped(value.dump(2), "\n") << '\n';
+  std::cout << core::escaped(value.dump(2, ' ', false, Json::error_handler_t::replace), "\n")
+            << '\n';
 }
 
 /// A member that holds text, fit to print, or nothing if it is null.

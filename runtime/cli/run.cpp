@@ -1,39 +1,50 @@
-// `tenon run`: runs a saved graph on tensors from files, and saves its outputs.
+// `tenon run`: runs a model on tensors from files, and saves its outputs.
 #include <algorithm>
+#include <iostream>
+#include <set>
 #include <tenon/gradient.hpp>
-#include <tenon/graph.hpp>
 
-#include "startup.hpp"
+#include "core/escape.hpp"
+#include "inputs.hpp"
 
 namespace tenon::cli {
 namespace {
 
-/// Both a name and a path may have an equals sign, so the longest name that fits decides.
-std::size_t split_point(const std::string& argument, const std::vector<GraphPort>& ports) {
-  std::size_t sign = argument.find('=');
-  for (const GraphPort& port : ports) {
-    if (argument.starts_with(port.name + '=')) sign = std::max(sign, port.name.size());
-  }
-  return sign;
+/// Whether no part of it, as a path, is empty, hidden, a drive or an archiver's own.
+bool is_npz_name(std::string name) {
+  std::ranges::replace(name, '\\', '/');
+  name.insert(0, "/");
+  const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+  return !has("//") && !has("/.") && !has(":/") && !has("__MACOSX/");
 }
 
-/// The file's only tensor, or else the one that has the input's name.
-NamedTensor read_input(const Runtime& runtime, const std::string& name, const std::string& path,
-                       const std::optional<Device>& device) {
-  const FileReader reader(path);
-  const std::vector<FileEntry> entries = reader.entries();
-  const auto is_array = [](const UnreadableMember& x) { return x.code != ErrorCode::format; };
-  const bool has_one = entries.size() == 1 && std::ranges::none_of(reader.unreadable(), is_array);
-  return {name, reader.read(runtime, has_one ? entries[0].name : name, {.device = device})};
+/// The names under which a file holds the outputs. In a .npz file they are paths, so one that could
+/// be taken for more than a file's name gets underscores instead.
+std::vector<std::string> stored_names(const std::vector<GraphPort>& ports, FileFormat format) {
+  std::set<std::string> taken;
+  for (const GraphPort& port : ports) taken.insert(port.name);
+  std::set<std::string> seen;
+  std::vector<std::string> names;
+  for (const GraphPort& port : ports) {
+    std::string& name = names.emplace_back(port.name);
+    if (format == FileFormat::npz && !is_npz_name(name)) {
+      std::ranges::replace_if(
+          name, [](char c) { return c == '/' || c == '\\' || c == ':' || c == '.'; }, '_');
+    }
+    if (name == port.name && seen.insert(name).second) continue;
+    while (!taken.insert(name).second) name += '_';
+    std::cerr << core::escaped("tenon: the output " + port.name + " is saved as " + name) << '\n';
+  }
+  return names;
 }
 
 class Run final : public Command {
  public:
   Syntax syntax() override {
     return {"run",
-            "Run a saved graph on tensors from files",
-            {{.name = "GRAPH", .help = "The graph's file", .value = &graph_, .required = true},
-             {"--input", "The file with an input, for each one", &inputs_, "NAME=FILE"},
+            "Run a graph file or another model on tensors from files",
+            {{.name = "MODEL", .help = "The model's file", .value = &model_, .required = true},
+             inputs_.files(),
              {.name = "-o,--output",
               .help = "The .npz or .safetensors file to write, or for one output a .npy file",
               .value = &output_,
@@ -42,41 +53,31 @@ class Run final : public Command {
   }
 
   void run(const CommonOptions& options) const override {
-    parse_argument(file_format, output_);
-    for (const std::string& argument : inputs_) {
-      if (argument.find('=') == std::string::npos) {
-        throw UsageError("--input takes NAME=FILE, not " + argument);
-      }
-    }
-    if (is_one_of(output_, FileReader(graph_).paths())) {
-      throw UsageError("-o would overwrite the graph " + graph_);
-    }
-    const auto [runtime, device] = start(options);
-    const Graph graph = Graph::load(runtime, graph_, {.device = device});
+    const FileFormat format = parse_argument(file_format, output_);
+    inputs_.check();
+    const Started started = start(options);
+    const Graph graph =
+        Graph::load(started.runtime, model_, {.device = started.device, .trainable = false});
+    if (is_one_of(output_, graph.paths()))
+      throw UsageError("-o would overwrite the graph " + model_);
 
     // A file that cannot hold the outputs is found before the work is done.
+    const std::vector<GraphPort> ports = graph.outputs();
+    const std::vector<std::string> names = stored_names(ports, format);
     std::vector<FileEntry> entries;
-    for (const GraphPort& port : graph.outputs()) {
-      entries.push_back({port.name, port.dtype, port.shape});
-    }
-    FileWriter writer(output_, entries);
+    entries.reserve(ports.size());
+    for (std::size_t i = 0; i < ports.size(); ++i) entries.push_back({names[i], ports[i].dtype, 0});
+    std::ignore = FileWriter(output_, entries);
 
-    const std::vector<GraphPort> ports = graph.inputs();
-    std::vector<NamedTensor> inputs;
-    inputs.reserve(inputs_.size());
-    for (const std::string& argument : inputs_) {
-      const std::size_t sign = split_point(argument, ports);
-      inputs.push_back(
-          read_input(runtime, argument.substr(0, sign), argument.substr(sign + 1), device));
-    }
     const NoGradScope inference;
-    for (const auto& [name, tensor] : graph.run(inputs)) writer.write(name, tensor);
-    writer.commit();
+    NamedTensors outputs = graph.run(inputs_.read(started, graph));
+    for (std::size_t i = 0; i < names.size(); ++i) outputs[i].name = names[i];
+    save_all(output_, outputs);
   }
 
  private:
-  std::string graph_;
-  std::vector<std::string> inputs_;
+  std::string model_;
+  ModelInputs inputs_;
   std::string output_;
 };
 

@@ -31,6 +31,10 @@ struct TensorState : TenonTensor {
   [[nodiscard]] bool is_contiguous() const noexcept {
     return (flags & TENON_TENSOR_CONTIGUOUS) != 0;
   }
+  /// Whether it has elements that never change, and needs no gradient.
+  [[nodiscard]] bool is_constant() const noexcept {
+    return (flags & TENON_TENSOR_FROZEN) != 0 && !is_placeholder && !requires_grad();
+  }
   [[nodiscard]] bool requires_grad() const noexcept { return origin.history.get() != nullptr; }
 };
 
@@ -58,6 +62,13 @@ Tensor view(const TensorState& base, DType dtype, Extents shape, const std::int6
 /// The same view, without the history.
 inline Tensor alias(const TensorState& base) {
   return view(base, base.type(), shape_of(base), base.strides);
+}
+
+/// The same as a constant. The caller knows that nobody will write into it.
+inline Tensor frozen_alias(const TensorState& base) {
+  Tensor constant = alias(base);
+  constant.raw()->flags |= TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;
+  return constant;
 }
 
 /// `base` itself if it has the shape, or else a view that repeats it.

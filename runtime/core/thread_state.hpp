@@ -3,13 +3,15 @@
 
 #include <tenon/c/base.h>
 
+#include <cstdint>
 #include <utility>
 
 struct TenonRuntime;
 
 namespace tenon::graph {
 class Tracer;
-}
+struct RegionLog;
+}  // namespace tenon::graph
 
 namespace tenon::core {
 
@@ -25,6 +27,8 @@ struct ThreadState {
   bool bypassed_recording = false;
   /// Set while a function is being captured.
   graph::Tracer* tracer = nullptr;
+  /// Set while a model runs to show its parts.
+  graph::RegionLog* region_log = nullptr;
   /// Where the host asks for this thread's plans to stop.
   const std::uint8_t* stop_flag = nullptr;
   EnteredStream* entered_stream = nullptr;

@@ -249,8 +249,8 @@ KernelRecord::KernelRecord(const TenonKernel& kernel, std::string_view plugin_na
       op_name(kernel.op),
       device(core::device_of_type(kernel.device_type)),
       plugin(plugin_name) {
-  check_flags(flags,
-              TENON_KERNEL_CONTIGUOUS | TENON_KERNEL_TAKES_PROGRAM | TENON_KERNEL_TAKES_EPILOGUE);
+  check_flags(flags, TENON_KERNEL_CONTIGUOUS | TENON_KERNEL_TAKES_PROGRAM |
+                         TENON_KERNEL_TAKES_EPILOGUE | TENON_KERNEL_LIGHT);
   if (std::ranges::count(std::array{run != nullptr, tile != nullptr, source != nullptr}, true) !=
       1) {
     fail(ErrorCode::plugin, "{}: a kernel has one of `run`, `tile` and `source`", op);

@@ -81,11 +81,30 @@ void Dispatcher::extend(const Records& records, const std::vector<core::DeviceSt
       return due_earlier && std::ranges::count(tables().copies, &other) != 0;
     });
   }
+  for (const FormatRecord& format : records.formats)
+    next.formats.insert(next.formats.begin(), &format);
 
   const core::DeviceTable& next_devices = prepare(devices);
   // Devices last, so that whoever finds a new device also finds its kernels.
   tables_.publish(tables_.prepare(std::move(next)));
   publish(next_devices);
+}
+
+void Dispatcher::check_allowed_in_file(const OpRecord& op) const {
+  if (!op.has(TENON_OP_EFFECTS) || !is_unasked(op.plugin)) return;
+  core::fail(
+      ErrorCode::unavailable,
+      "the graph calls {}, which has effects; to allow that, name {} in the config's \"plugins\"",
+      core::quote(op.name), core::quote(op.plugin));
+}
+
+const OpRecord& Dispatcher::op_for_file(std::string_view name) const {
+  for (const auto& entry : tables().ops) {
+    if (entry == nullptr || entry->op == nullptr || entry->op->name != name) continue;
+    check_allowed_in_file(*entry->op);
+    return *entry->op;
+  }
+  core::fail(ErrorCode::not_found, "no plugin has the op {}", core::quote(name));
 }
 
 void Dispatcher::fail_unknown(TenonOpId id) const {

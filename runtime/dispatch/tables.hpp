@@ -1,6 +1,8 @@
 // The op, kernel and copy tables, and the layer of a runtime that holds them.
 #pragma once
 
+#include <tenon/c/format.h>
+
 #include <deque>
 #include <memory>
 #include <vector>
@@ -10,11 +12,19 @@
 
 namespace tenon::dispatch {
 
+struct FormatRecord {
+  std::string name;
+  std::string extension;
+  /// Its texts were only lent.
+  TenonFormat functions;
+};
+
 /// All that one plugin adds to the tables, which point into it.
 struct Records {
   std::deque<OpRecord> ops;
   std::deque<KernelRecord> kernels;
   std::deque<CopyRecord> copies;
+  std::deque<FormatRecord> formats;
 };
 
 /// A kernel that can serve some dtype.
@@ -43,6 +53,7 @@ struct OpEntry {
 struct Tables {
   std::vector<std::shared_ptr<const OpEntry>> ops;  // By id.
   std::vector<const CopyRecord*> copies;            // In the order in which to try them.
+  std::vector<const FormatRecord*> formats;         // Likewise.
 };
 
 class Dispatcher : public TenonRuntime {
@@ -57,6 +68,11 @@ class Dispatcher : public TenonRuntime {
     if (id >= ops.size() || ops[id] == nullptr || ops[id]->op == nullptr) fail_unknown(id);
     return *ops[id];
   }
+
+  /// A plugin's effects may reach beyond a graph, as by starting MPI. A file cannot decide that.
+  void check_allowed_in_file(const OpRecord& op) const;
+  /// An op that passes that check. Its name is not interned.
+  [[nodiscard]] const OpRecord& op_for_file(std::string_view name) const;
 
  protected:
   using TenonRuntime::TenonRuntime;

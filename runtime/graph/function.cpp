@@ -77,6 +77,21 @@ void Function::separate(TensorSpan inputs, Tensors& results) const {
   }
 }
 
+Graph Function::optimized() const {
+  dispatch::Borrowed inputs(graph().inputs.size() - parameters_.size());
+  for (const Tensor& parameter : parameters_) inputs.push_back(parameter.raw());
+  const auto inside = enter_op();
+  return optimize(graph(), needs_of(dispatch::span_of(inputs)));
+}
+
+void add_form(Key& key, TenonTensor* argument) {
+  if (argument == nullptr) return key.push_back(0);
+  const TensorState& tensor = checked_tensor(argument, "an argument");
+  key.push_back(reinterpret_cast<std::intptr_t>(tensor.place));
+  key.push_back((((tensor.dtype * 64) + tensor.rank) * 2) + (tensor.requires_grad() ? 1 : 0));
+  key.insert(key.end(), tensor.shape, tensor.shape + tensor.rank);
+}
+
 Tensors call_function(const TenonFunctionCall& call, TensorSpan arguments) {
   if (call.function == nullptr) fail(ErrorCode::invalid_argument, "the function is null");
   TenonTensorList list{};
@@ -90,11 +105,17 @@ Tensors call_function(const TenonFunctionCall& call, TensorSpan arguments) {
 }
 
 Capture capture(const TenonFunctionCall& call, TensorSpan parameters) {
+  return capture(required_array(call.arguments, call.argument_count, "arguments"), parameters,
+                 [&](TensorSpan arguments) { return call_function(call, arguments); });
+}
+
+Capture capture(TensorSpan originals, TensorSpan parameters,
+                const std::function<Tensors(TensorSpan)>& function) {
   Tracer tracer;
   Tensors results;
   {
     Tensors arguments;
-    for (TenonTensor* given : required_array(call.arguments, call.argument_count, "arguments")) {
+    for (TenonTensor* given : originals) {
       Tensor& argument = arguments.emplace_back();
       if (given == nullptr) continue;
       const TensorState& like = checked_tensor(given, "an argument");
@@ -105,7 +126,7 @@ Capture capture(const TenonFunctionCall& call, TensorSpan parameters) {
     for (TenonTensor* parameter : parameters) {
       tracer.add_parameter(Tensor::share(&checked_tensor(parameter, "a parameter")));
     }
-    results = call_function(call, dispatch::span_of(dispatch::borrow_all(arguments)));
+    results = function(dispatch::span_of(dispatch::borrow_all(arguments)));
   }
   return tracer.finish(std::move(results));
 }

@@ -8,6 +8,9 @@
 
 namespace tenon::graph {
 
+/// For a cache of them, unless the host sets another bound.
+inline constexpr CacheLimits function_limits{16, std::size_t{64} << 20};
+
 class Function {
  public:
   explicit Function(Capture capture);
@@ -15,6 +18,9 @@ class Function {
   /// Its inputs are the arguments, and then the parameters.
   [[nodiscard]] const Graph& graph() const noexcept { return executable_.graph(); }
   [[nodiscard]] const std::vector<Tensor>& parameters() const noexcept { return parameters_; }
+
+  /// The graph that `run` would use now, on arguments that need no gradient.
+  [[nodiscard]] Graph optimized() const;
 
   // For a cache.
   [[nodiscard]] std::size_t footprint() const noexcept { return executable_.footprint(); }
@@ -36,10 +42,16 @@ class Function {
   std::vector<GradientChange> gradients_changed_;
 };
 
+/// Adds to a key all that a function can see of an argument, which may be null.
+void add_form(Key& key, TenonTensor* argument);
+
 /// Calls a host's function as it is.
 dispatch::Tensors call_function(const TenonFunctionCall& call, dispatch::TensorSpan arguments);
 
-/// Captures it. Null arguments are no inputs of the graph. `parameters` come first among its own.
+/// Captures a function. Null arguments are no inputs of the graph. `parameters` come first among
+/// its own.
+Capture capture(dispatch::TensorSpan arguments, dispatch::TensorSpan parameters,
+                const std::function<dispatch::Tensors(dispatch::TensorSpan)>& function);
 Capture capture(const TenonFunctionCall& call, dispatch::TensorSpan parameters = {});
 
 /// Hands tensors over to the caller of a C function.

@@ -4,11 +4,10 @@
 #include <tenon/ops/conversion.hpp>
 #include <unordered_set>
 
-#include "autograd/node.hpp"
 #include "core/error.hpp"
 #include "core/escape.hpp"
 #include "core/thread_state.hpp"
-#include "dispatch/copy.hpp"
+#include "graph/file/file.hpp"
 #include "io/safetensors.hpp"
 #include "io/text.hpp"
 
@@ -53,19 +52,24 @@ void complete(Names& names, std::size_t count, const char* kind, const Names& ot
   }
 }
 
-void check_input(const Value& expected, const TensorState& given) {
-  if (given.type() != expected.dtype) {
-    fail(ErrorCode::dtype, "it must be {}, not {}; convert it with astype", expected.dtype,
-         given.type());
+std::vector<GraphPort> ports_of(const Graph& graph, const Names& names,
+                                const std::vector<ValueId>& ids) {
+  std::vector<GraphPort> ports;
+  for (std::size_t i = 0; i < names.size(); ++i)
+    ports.push_back(port_of(graph.values[ids[i]], names[i]));
+  return ports;
+}
+
+Interface interface_of(const Capture& capture, const Naming& names,
+                       std::vector<MetadataItem> metadata, std::vector<std::string> paths) {
+  Interface interface{.inputs = ports_of(capture.graph, names.inputs, capture.graph.inputs),
+                      .outputs = ports_of(capture.graph, names.outputs, capture.graph.outputs),
+                      .metadata = std::move(metadata),
+                      .paths = std::move(paths)};
+  for (std::size_t i = 0; i < capture.parameters.size(); ++i) {
+    interface.parameters.push_back({names.parameters[i], capture.parameters[i]});
   }
-  if (!equal(shape_of(given), expected.shape())) {
-    fail(ErrorCode::shape, "it must have the shape {}, which was captured, not {}",
-         Shape(expected.shape()), Shape(shape_of(given)));
-  }
-  if (given.place != expected.device) {
-    fail(ErrorCode::invalid_argument, "it must be on {}, not {}; move it with to()",
-         expected.device->name(), given.place->name());
-  }
+  return interface;
 }
 
 }  // namespace
@@ -81,62 +85,31 @@ void check_names(const Naming& names) {
   }
 }
 
-NamedGraph::NamedGraph(Capture capture, Naming names, std::vector<MetadataItem> metadata)
-    : function_(std::move(capture)), names_(std::move(names)), metadata_(std::move(metadata)) {
-  for (const std::string& name : names_.inputs) {
-    input_positions_.emplace(name, input_positions_.size());
-  }
-}
+NamedGraph::NamedGraph(Capture capture, Naming names, std::vector<MetadataItem> metadata,
+                       std::vector<std::string> paths)
+    : TenonGraph(*capture.graph.runtime,
+                 interface_of(capture, names, std::move(metadata), std::move(paths))),
+      function_(std::move(capture)),
+      names_(std::move(names)) {}
 
-std::vector<std::size_t> NamedGraph::leaves() const {
-  std::vector<std::size_t> positions;
-  std::unordered_set<const History*> seen;
-  for (std::size_t i = 0; i < parameters().size(); ++i) {
-    const Origin& origin = state(parameters()[i]).origin;
-    if (origin.history.get() == nullptr ||
-        (autograd::Node::of(origin).op() == nullptr && seen.insert(origin.history.get()).second)) {
-      positions.push_back(i);
-    }
-  }
-  return positions;
-}
-
-dispatch::Tensors NamedGraph::run(std::span<const TenonNamedTensor> inputs) const {
-  dispatch::Borrowed arguments(names_.inputs.size());
-  for (const TenonNamedTensor& input : inputs) {
-    const std::string_view name = required_text(input.name, "an input's name");
-    const auto position = input_positions_.find(name);
-    if (position == input_positions_.end()) {
-      fail(ErrorCode::not_found, "the graph has no input {}{}", io::quote(name),
-           arguments.empty() ? "; it takes none" : suggest(name, names_.inputs));
-    }
-    try {
-      const TensorState& tensor = checked_tensor(input.tensor, "it");
-      dispatch::check_runtime(tensor, graph().runtime->raw());
-      check_input(graph().values[graph().inputs[position->second]], tensor);
-      if (std::exchange(arguments[position->second], input.tensor) != nullptr) {
-        fail(ErrorCode::invalid_argument, "it is given twice");
-      }
-    } catch (const Error& error) {
-      rethrow_about("the input " + quote(name), error);
-    }
-  }
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    if (arguments[i] != nullptr) continue;
-    const Value& value = graph().values[graph().inputs[i]];
-    fail(ErrorCode::invalid_argument, "the input {} is missing: {} of shape {}",
-         quote(names_.inputs[i]), value.dtype, Shape(value.shape()));
-  }
-  dispatch::Tensors outputs = function_.run(dispatch::span_of(arguments));
+dispatch::Tensors NamedGraph::run(Given inputs) const {
+  dispatch::Tensors outputs = function_.run(dispatch::span_of(arrange(inputs)));
   for (Tensor& output : outputs) output = contiguous(output);
   return outputs;
 }
 
-Graph NamedGraph::optimized() const {
-  dispatch::Borrowed inputs(names_.inputs.size());
-  for (const Tensor& parameter : parameters()) inputs.push_back(parameter.raw());
-  const auto inside = enter_op();
-  return optimize(graph(), needs_of(dispatch::span_of(inputs)));
+void NamedGraph::save(const std::string& path) const { file::save(*this, path); }
+
+Listing NamedGraph::list() const {
+  Listing listing;
+  add_graph(listing, graph(), names_);
+  return listing;
+}
+
+Listing NamedGraph::list_optimized(Given /*inputs*/) const {
+  Listing listing;
+  add_graph(listing, function_.optimized(), names_);
+  return listing;
 }
 
 Capture capture_named(const TenonFunctionCall& call, dispatch::TensorSpan given, Naming& names) {

@@ -107,6 +107,23 @@ void read_elements(ExtentReader& source, DType dtype, std::endian byte_order, co
   });
 }
 
+Tensor map_elements(const Runtime& runtime, const InputFile& file, std::uint64_t offset,
+                    DType dtype, const Shape& shape) {
+  using Mapping = std::shared_ptr<const std::byte>;
+  auto mapping = std::make_unique<Mapping>(file.map());
+  const TenonLayout layout{sizeof(layout), static_cast<TenonDType>(dtype),
+                           static_cast<std::int32_t>(shape.size()), shape.data(), nullptr};
+  auto loan = detail::sized<TenonLoan>();
+  loan.data = const_cast<std::byte*>(mapping->get()) + offset;
+  loan.flags = TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;
+  loan.deleter = detail::destroy<Mapping>;
+  loan.deleter_state = mapping.get();
+  Tensor tensor =
+      Tensor::adopt(detail::result_of<tenon_tensor_wrap>(runtime.raw(), &layout, &loan));
+  std::ignore = mapping.release();
+  return tensor;
+}
+
 void write_elements(const Tensor& source, DType dtype, Output& target, bool allow_overflow) {
   check(tenon_tensor_access(source.raw(), 0));
   if (lies_in_host_memory_as(source, dtype) && dtype != DType::bool_ &&

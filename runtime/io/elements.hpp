@@ -14,6 +14,11 @@ namespace tenon::io {
 void read_elements(ExtentReader& source, DType dtype, std::endian byte_order, const Tensor& target,
                    bool allow_overflow);
 
+/// A frozen view of a file's row-major elements, which must be aligned and in the host's byte
+/// order.
+Tensor map_elements(const Runtime& runtime, const InputFile& file, std::uint64_t offset,
+                    DType dtype, const Shape& shape);
+
 /// Appends a tensor's elements as `dtype`, little-endian and in row-major order.
 void write_elements(const Tensor& source, DType dtype, Output& target, bool allow_overflow);
 

@@ -20,18 +20,23 @@ bool starts_safetensors(std::string_view start) {
 
 }  // namespace
 
-FileFormat recognise(const InputFile& file) {
-  const std::string start =
-      file.read_text(0, std::min<std::uint64_t>(file.size(), lfs_pointer.size()));
+std::optional<FileFormat> format_by_start(std::string_view start) {
   if (start.starts_with(npy_magic)) return FileFormat::npy;
   // This precedes the test for ZIP, whose signatures are also possible sizes of a header.
   if (starts_safetensors(start)) return FileFormat::safetensors;
   if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return FileFormat::npz;
 
   if (start.empty()) fail(ErrorCode::format, "the file is empty");
-  if (start == lfs_pointer) {
+  if (start.starts_with(lfs_pointer)) {
     fail(ErrorCode::format, "it is a Git LFS pointer, not the data; run \"git lfs pull\"");
   }
+  return {};
+}
+
+FileFormat recognise(const InputFile& file) {
+  const std::string start =
+      file.read_text(0, std::min<std::uint64_t>(file.size(), lfs_pointer.size()));
+  if (const auto format = format_by_start(start)) return *format;
   fail(ErrorCode::format, "it is not a .npy, .npz or safetensors file: it starts with {}",
        quote(start));
 }

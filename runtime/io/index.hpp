@@ -33,6 +33,8 @@ inline constexpr std::string_view lfs_pointer = "version https://git-lfs";
 
 /// Goes by the content, as caches and downloads often have no extension, or a wrong one.
 FileFormat recognise(const InputFile& file);
+/// The same by the first bytes, or none for another kind. An empty file or a stand-in is an error.
+std::optional<FileFormat> format_by_start(std::string_view start);
 Index make_index(const InputFile& file, FileFormat format);
 
 /// Adds the .npy array that fills an extent: a whole file, or a member of an archive.

@@ -1,9 +1,11 @@
-// A regular file that any number of threads read, at offsets of their own.
+// A regular file, or its bytes in memory, that any number of threads read at offsets of their own.
 #include "io/input_file.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+
+#include <algorithm>
 
 #include "io/errors.hpp"
 
@@ -22,6 +24,10 @@ InputFile::InputFile(const std::string& path)
 }
 
 void InputFile::read(std::uint64_t offset, std::span<std::byte> bytes) const {
+  if (!file_.is_open()) {
+    std::ranges::copy(memory_.subspan(offset, bytes.size()), bytes.begin());
+    return;
+  }
   while (!bytes.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(
         ::pread(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset)));

@@ -1,4 +1,4 @@
-// A regular file that any number of threads read, at offsets of their own.
+// A regular file, or its bytes in memory, that any number of threads read at offsets of their own.
 #pragma once
 
 #include <cstddef>
@@ -15,6 +15,8 @@ namespace tenon::io {
 class InputFile {
  public:
   explicit InputFile(const std::string& path);
+  /// It borrows them, has no path, and cannot be mapped.
+  explicit InputFile(std::span<const std::byte> bytes) : size_(bytes.size()), memory_(bytes) {}
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] int descriptor() const { return file_.get(); }
@@ -32,6 +34,7 @@ class InputFile {
   std::string path_;
   Descriptor file_;
   std::uint64_t size_ = 0;
+  std::span<const std::byte> memory_;
   mutable std::mutex mapping_mutex_;
   mutable std::weak_ptr<const std::byte> mapping_;
 };

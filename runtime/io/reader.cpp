@@ -32,20 +32,9 @@ bool can_map(const FileEntry& entry, const Placement& placement) {
 
 Tensor map_tensor(const Runtime& runtime, const InputFile& file, const FileEntry& entry,
                   const Placement& placement) {
-  using Mapping = std::shared_ptr<const std::byte>;
-  auto mapping = std::make_unique<Mapping>(file.map());
-  const Shape shape = placement.column_major ? reversed(entry.shape) : entry.shape;
-  const TenonLayout layout{sizeof(layout), static_cast<TenonDType>(entry.dtype),
-                           static_cast<std::int32_t>(shape.size()), shape.data(), nullptr};
-  auto loan = detail::sized<TenonLoan>();
-  loan.data =
-      const_cast<std::byte*>(mapping->get()) + placement.extent.offset + placement.header_size;
-  loan.flags = TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;
-  loan.deleter = detail::destroy<Mapping>;
-  loan.deleter_state = mapping.get();
   const Tensor tensor =
-      Tensor::adopt(detail::result_of<tenon_tensor_wrap>(runtime.raw(), &layout, &loan));
-  std::ignore = mapping.release();
+      map_elements(runtime, file, placement.extent.offset + placement.header_size, entry.dtype,
+                   placement.column_major ? reversed(entry.shape) : entry.shape);
   return placement.column_major ? reverse_axes(tensor) : tensor;
 }
 

@@ -124,6 +124,12 @@ void TenonRegistry::add(const TenonBackend& backend) {
   added.device_type = nullptr;  // It was only lent.
 }
 
+void TenonRegistry::add(const TenonFormat& format) {
+  const std::string name(required_text(format.name, "a format's name"));
+  if (format.load == nullptr) fail(ErrorCode::plugin, "the format {} lacks load", quote(name));
+  records_.formats.push_back({name, format.extension != nullptr ? format.extension : "", format});
+}
+
 void TenonRegistry::note_failure(const TenonError* error) noexcept {
   if (error != nullptr && failure_ == nullptr) {
     failure_.reset(tenon_error_new(tenon_error_code(error), tenon_error_message(error)));
@@ -193,4 +199,8 @@ TenonError* tenon_register_copy(TenonRegistry* registry, const TenonCopyHandler*
 
 TenonError* tenon_register_backend(TenonRegistry* registry, const TenonBackend* backend) {
   return add_record(registry, backend, "backend");
+}
+
+TenonError* tenon_register_format(TenonRegistry* registry, const TenonFormat* format) {
+  return add_record(registry, format, "format");
 }

@@ -38,6 +38,7 @@ struct TenonRegistry {
   void add(const TenonKernel& kernel) { records_.kernels.emplace_back(kernel, name_); }
   void add(const TenonCopyHandler& handler) { records_.copies.emplace_back(handler); }
   void add(const TenonBackend& backend);
+  void add(const TenonFormat& format);
 
   /// Remembers the first registration that failed, so that ignoring the error cannot leave the
   /// plugin half registered.

@@ -3,6 +3,7 @@
 #include <functional>
 #include <numeric>
 
+#include "ops/elements.hpp"
 #include "ops/updates.hpp"
 
 namespace tenon::ops {
@@ -133,6 +134,33 @@ Tensor updates_gradient(const Tensor& grad, Unused, const Tensor& indices, std::
   return where(equal(winners, numbers), taken, 0);
 }
 
+/// The updates are sorted by their places, and a scan leaves the total of each run in its last.
+Tensor define_scatter_reduce(const Tensor& x, const Tensor& indices, const Tensor& updates,
+                             std::int64_t axis, const char* reduction) {
+  const std::size_t choice = choice_of("reduction", reduction, {"sum", "prod", "max", "min"});
+  if (choice == 0) return scatter(x, indices, updates, axis, {.add = true});
+  const auto combine = [&](const Tensor& a, const Tensor& b) {
+    if (choice == 1) return a * b;
+    return choice == 2 ? maximum(a, b) : minimum(a, b);
+  };
+  const Shape shape = resized(x.shape(), axis, indices.size(axis));
+  const Tensor wide = astype(indices, DType::int64, {.copy = false});
+  const Tensor unsorted = where((wide < 0) & (wide >= -x.size(axis)), wide + x.size(axis), wide);
+  const Tensor order = argsort(unsorted, axis);
+  const Tensor places = take_along_axis(unsorted, order, axis);
+  Tensor totals = take_along_axis(broadcast_to(astype(updates, x.dtype(), {.copy = false}), shape),
+                                  order, axis);
+  for (std::int64_t distance = 1; distance < shape[axis]; distance *= 2) {
+    const Slice earlier{.stop = -distance};
+    const Slice later{.start = distance};
+    const Tensor own = slice(totals, axis, later);
+    const Tensor joined = where(slice(places, axis, earlier) == slice(places, axis, later),
+                                combine(slice(totals, axis, earlier), own), own);
+    totals = slice_update(totals, joined, axis, later);
+  }
+  return scatter(x, places, combine(take_along_axis(x, places, axis), totals), axis);
+}
+
 Tensor define_take_masked(const Tensor& x, const Tensor& mask) {
   const Shape shape = x.shape();
   const auto covered = static_cast<std::size_t>(mask.ndim());
@@ -208,6 +236,21 @@ void register_indexing(Registry& registry) {
       .sample({.shapes = {{2, 4}, {2, 5}, {2, 5}}})
       .sample({.shapes = {{3, 6}, {4, 1}, {6}}, .attributes = {{"axis", 0}}})
       .sample({.shapes = {{3, 6}, {4, 1}, {4, 6}}, .attributes = {{"axis", 0}, {"add", true}}});
+
+  registry
+      .op("scatter_reduce",
+          "scatter, with the \"sum\", \"prod\", \"max\" or \"min\" of all at one place.")
+      .input("x")
+      .input("indices", dtypes::integer)
+      .input("updates")
+      .attribute("axis", -1)
+      .attribute<std::string>("reduction")
+      .dtypes(real_dtypes)
+      .shape(scatter_spec)
+      .define(define_scatter_reduce)
+      .sample({.shapes = {{2, 4}, {2, 5}, {2, 5}}, .attributes = {{"reduction", "max"}}})
+      .sample(
+          {.shapes = {{3, 2}, {4, 1}, {2}}, .attributes = {{"reduction", "prod"}, {"axis", 0}}});
 
   registry.op("take_masked", "The slices at which a mask of the leading axes is true.")
       .input("x")

@@ -17,7 +17,7 @@ CaptureOptions = struct(
     parameters=c.POINTER(Named),
     parameter_count=c.c_size_t,
 )
-LoadOptions = struct(size=c.c_size_t, device=c.c_void_p)
+LoadOptions = struct(size=c.c_size_t, device=c.c_void_p, weights=c.c_int64, map=c.c_int64)
 Port = struct(name=c.c_char_p, dtype=c.c_int32, rank=c.c_int32, shape=Int64s, device=c.c_int32 * 4)
 Contents = struct(
     size=c.c_size_t,
@@ -82,12 +82,25 @@ class Graph:
         return cls(runtime, handle, (function, parameters))
 
     @classmethod
-    def load(cls, runtime, path, device=None):
+    def load(cls, runtime, source, device=None, *, trainable=None, maps=False):
+        """From a path, or from bytes."""
         library = runtime.library
         place = device and library.result(c.c_int32 * 4, "device_parse", device.encode())
-        options = sized(LoadOptions, device=c.cast(place, c.c_void_p))
-        handle = library.result(c.c_void_p, "graph_load", runtime.handle, bytes(path), options)
-        return cls(runtime, handle)
+        weights = [None, True, False].index(trainable)
+        options = sized(LoadOptions, device=c.cast(place, c.c_void_p), weights=weights, map=maps)
+        if isinstance(source, bytes):
+            call = ("graph_load_bytes", runtime.handle, source, c.c_size_t(len(source)))
+        else:
+            call = ("graph_load", runtime.handle, bytes(source))
+        return cls(runtime, library.result(c.c_void_p, *call, options))
+
+    def text(self, optimized=False, **inputs):
+        inputs = {name: self.runtime.wrap(x) for name, x in inputs.items()}
+        arguments = (self.handle, c.c_uint64(optimized), named(inputs), c.c_size_t(len(inputs)))
+        raw = self.library.result(c.c_char_p, "graph_format_for", *arguments)
+        text = raw.value.decode()
+        self.library.raw.tenon_text_free(raw)
+        return text
 
     def save(self, path):
         self.library.call("graph_save", self.handle, bytes(path))

@@ -103,7 +103,8 @@ void run_with_parameters(const WholeCall& call, RowFunctions functions, std::int
     return given.dtype() == dtype ? contiguous(given) : astype(given, dtype);
   };
   run(call, functions,
-      {x, call.output(), length, packed(call.input(1), 1), packed(call.input(2), 0)});
+      {x, call.output(), length, packed(call.input(1), 1),
+       call.raw()->input_count > 2 ? packed(call.input(2), 0) : Tensor()});
 }
 
 }  // namespace tenon::cpu

@@ -39,7 +39,7 @@ inline constexpr KernelOptions row_kernel_options{.dtypes = dtypes::floating, .i
 void run_along_axis(const WholeCall& call, RowFunctions functions);
 
 /// For one whose rows are each `length` elements in row-major order. Its second and third inputs
-/// are the weight and the bias, which are ones and zeros if absent.
+/// are the weight and any bias, which are ones and zeros if absent.
 void run_with_parameters(const WholeCall& call, RowFunctions functions, std::int64_t length);
 
 }  // namespace tenon::cpu

@@ -5,7 +5,6 @@
 #include <tenon/plugin/context.hpp>
 #include <tenon/plugin/shapes.hpp>
 
-#include "engine/attributes.hpp"
 #include "vector/target.hpp"
 
 namespace tenon::cpu {
@@ -14,12 +13,11 @@ struct WholeCall : Context {
   Target target;
 
   [[nodiscard]] Tensor input(std::size_t i) const { return Tensor::share(raw()->inputs[i]); }
-  [[nodiscard]] Tensor output(std::size_t i = 0) const { return Tensor::share(raw()->outputs[i]); }
-
-  template <class T>
-  [[nodiscard]] T attribute(const char* name) const {
-    return Context::attribute<T>(attribute_index(*raw(), name));
+  /// The same for one that the op may lack.
+  [[nodiscard]] Tensor optional_input(std::size_t i) const {
+    return i < raw()->input_count ? input(i) : Tensor();
   }
+  [[nodiscard]] Tensor output(std::size_t i = 0) const { return Tensor::share(raw()->outputs[i]); }
 
   /// The axis of the first input that the attribute "axis" names.
   [[nodiscard]] std::size_t axis() const {

@@ -1,9 +1,9 @@
 // arange, from which the other ops that count are defined.
 #include <algorithm>
 #include <cstdint>
+#include <tenon/plugin/attributes.hpp>
 
 #include "copy/moves.hpp"
-#include "engine/attributes.hpp"
 #include "engine/parallel.hpp"
 #include "kernels/kernels.hpp"
 

@@ -58,12 +58,8 @@ struct Expm1 {
 };
 
 /// Both forms start from w = e^-|x|, which cannot overflow.
-struct Sigmoid {
-  template <class D>
-  Vec<D> operator()(D d, Vec<D> x) const {
-    const auto w = Exp()(d, Neg(Abs(x)));
-    return IfThenElse(x < Zero(d), w, Set(d, 1)) / (w + Set(d, 1));
-  }
+struct Sigmoid : Logistic {
+  using Logistic::operator();
 
   /// With m = 1 - w and c = cos(y / 2), the denominator is m^2 + 4wc^2, which does not cancel near
   /// the poles.

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <cstdlib>
 #include <limits>
+#include <tenon/plugin/attributes.hpp>
 #include <type_traits>
 
-#include "engine/attributes.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/reductions.hpp"
 

@@ -1,15 +1,12 @@
 // Fills in kernels' C records.
 #include "kernels/kernels.hpp"
 
-#include "engine/grain.hpp"
-
 namespace tenon::cpu {
 
 void register_tile(TenonRegistry* registry, const char* op, DType dtype, TenonTileFunction tile,
                    bool is_light) {
-  TenonKernel kernel = detail::kernel_record(op, "cpu", {.dtypes = dtype});
+  TenonKernel kernel = detail::kernel_record(op, "cpu", {.dtypes = dtype, .light = is_light});
   kernel.tile = tile;
-  kernel.state = is_light ? &light_kernel : nullptr;
   check(tenon_register_kernel(registry, &kernel));
 }
 

@@ -1,4 +1,4 @@
-// The vector code behind the kernels of activations and normalizations.
+// The vector code behind the kernels of activations, normalizations and recurrent layers.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,22 @@ RowFunctions softmax_functions(Target target, bool gives_logarithms);
 
 void register_normalization_tiles(TenonRegistry* registry, Target target);
 RowFunctions layer_norm_functions(Target target);
+RowFunctions rms_norm_functions(Target target);
+
+/// One step of a recurrent layer, for one sample.
+struct CellStep {
+  /// The gates' terms from the input, and from the hidden state.
+  const float* own;
+  const float* recurrent;
+  /// They are updated. A GRU has no cell.
+  float* hidden;
+  float* cell;
+  std::size_t size;
+};
+
+using CellFunction = void (*)(const CellStep& step);
+
+CellFunction cell_function(Target target, bool is_lstm);
 
 /// Dense float32 images as (outer, channels, inner). With the channels last, `inner` is 1.
 struct Channels {

@@ -1,10 +1,11 @@
-// The kernels of softmax, layer_norm and batch normalization, which hand their work to vector code.
+// The kernels of softmax, the normalizations and the recurrent steps, over vector code.
 #include "kernels/layers.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <span>
+#include <tenon/ops/attention.hpp>
 #include <tenon/ops/axes.hpp>
 #include <tenon/ops/conversion.hpp>
 
@@ -22,9 +23,10 @@ void softmax_kernel(const WholeCall& call) {
   run_along_axis(call, softmax_functions(call.target, gives_logarithms));
 }
 
-void layer_norm_kernel(const WholeCall& call) {
+template <RowFunctions (*functions)(Target)>
+void norm_kernel(const WholeCall& call) {
   const Tensor x = call.input(0);
-  const Tensor parameter = call.input(1).defined() ? call.input(1) : call.input(2);
+  const Tensor parameter = call.input(1).defined() ? call.input(1) : call.optional_input(2);
   std::int64_t length = x.ndim() == 0 ? 1 : x.size(-1);
   if (parameter.defined()) {
     length = parameter.size();
@@ -32,7 +34,7 @@ void layer_norm_kernel(const WholeCall& call) {
     length = 1;
     for (const std::int64_t size : *sizes) length *= size;
   }
-  run_with_parameters(call, layer_norm_functions(call.target), length);
+  run_with_parameters(call, functions(call.target), length);
 }
 
 /// The four rows of sums. The shape alone decides their order, and not the number of threads.
@@ -93,6 +95,48 @@ bool channel_moments_kernel(const WholeCall& call) {
   return true;
 }
 
+/// The states are kept in their outputs. Each step is one product, and one pass over its result.
+void steps_kernel(const WholeCall& call) {
+  const Tensor terms = call.input(0);
+  const Tensor weight = call.input(1);
+  const Tensor bias = call.input(2);
+  const std::int64_t steps = terms.size(0);
+  const std::int64_t samples = terms.size(1);
+  const std::int64_t width = terms.size(2);
+  const std::int64_t size = weight.size(1);
+  std::array<float*, 2> states{};
+  for (std::size_t i = 1; i < call.raw()->output_count; ++i) {
+    const Tensor first = call.input(2 + i);
+    float* const state = states[i - 1] = address_of<float>(call.output(i));
+    if (first.defined()) {
+      std::copy_n(address_of<float>(first), samples * size, state);
+    } else {
+      std::fill_n(state, samples * size, 0);
+    }
+  }
+  const Tensor hidden = call.output(1);
+  const Tensor recurrent = call.runtime().empty({samples, width}, DType::float32, call.device());
+  const CellFunction update = cell_function(call.target, states[1] != nullptr);
+  const bool reverse = call.attribute<bool>("reverse");
+  auto* const output = address_of<float>(call.output());
+  constexpr std::int64_t grain = 4 << 10;
+  for (std::int64_t turn = 0; turn < steps; ++turn) {
+    const std::int64_t first = (reverse ? steps - 1 - turn : turn) * samples;
+    linear(hidden, weight, bias, {recurrent});
+    share_out(call.raw()->runtime, samples, divide_up(grain, width),
+              [&](std::int64_t begin, std::int64_t end) {
+                for (std::int64_t i = begin; i < end; ++i) {
+                  float* const state = states[0] + (i * size);
+                  update({address_of<float>(terms) + ((first + i) * width),
+                          address_of<float>(recurrent) + (i * width), state,
+                          states[1] != nullptr ? states[1] + (i * size) : nullptr,
+                          static_cast<std::size_t>(size)});
+                  std::copy_n(state, size, output + ((first + i) * size));
+                }
+              });
+  }
+}
+
 }  // namespace
 
 void register_layers(TenonRegistry* registry, Target target) {
@@ -102,8 +146,14 @@ void register_layers(TenonRegistry* registry, Target target) {
                   row_kernel_options);
   register_kernel(registry, "log_softmax", target, whole_call<softmax_kernel<true>>,
                   row_kernel_options);
-  register_kernel(registry, "layer_norm", target, whole_call<layer_norm_kernel>,
+  register_kernel(registry, "layer_norm", target, whole_call<norm_kernel<layer_norm_functions>>,
                   row_kernel_options);
+  register_kernel(registry, "rms_norm", target, whole_call<norm_kernel<rms_norm_functions>>,
+                  row_kernel_options);
+  for (const char* op : {"lstm_steps", "gru_steps"}) {
+    register_kernel(registry, op, target, whole_call<steps_kernel>,
+                    {.dtypes = DType::float32, .contiguous = true});
+  }
   register_kernel(registry, "channel_moments", target, whole_call<channel_moments_kernel>,
                   {.dtypes = DType::float32, .argument_count = 3});
 }

@@ -1,11 +1,11 @@
-// The loops of layer_norm, and of the two passes that batch normalization is made of.
+// The loops of layer_norm and rms_norm, and of the two passes that batch normalization is made of.
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
+#include <tenon/plugin/attributes.hpp>
 
 #include "copy/streaming.hpp"
-#include "engine/attributes.hpp"
 #include "kernels/layer_loops.hpp"
 
 #define HWY_TARGET_INCLUDE "kernels/normalization.cpp"
@@ -87,6 +87,35 @@ HWY_FLATTEN void layer_norm_rows(const RowBatch<T>& batch) {
 }
 
 RowFunctions layer_norm_loops() { return {layer_norm_rows<float>, layer_norm_rows<double>}; }
+
+template <class T>
+HWY_FLATTEN void rms_norm_rows(const RowBatch<T>& batch) {
+  const std::size_t length = batch.length;
+  const auto eps = static_cast<T>(attribute_of(*batch.call, "eps").as.real);
+  for (std::size_t row = 0; row < batch.count; ++row) {
+    const T* const x = batch.input + row * length;
+    const auto scaled = [x](T unit) {
+      return [=](auto d, std::size_t i) { return LoadU(d, x + i) * Set(d, unit); };
+    };
+    const auto mean_square = [length](const auto term) {
+      return sum_over<T>(length,
+                         [term](auto d, std::size_t i) { return term(d, i) * term(d, i); }) /
+             static_cast<T>(length);
+    };
+    T unit = 1;
+    T total = mean_square(scaled(1)) + eps;
+    if (HWY_UNLIKELY(total == std::numeric_limits<T>::infinity())) {
+      unit = static_cast<T>(sizeof(T) == 4 ? 0x1p-80 : 0x1p-600);
+      total = mean_square(scaled(unit));
+    }
+    fill_row(
+        batch.output + row * length, length,
+        [term = scaled(unit), weight = batch.weight, scale = 1 / std::sqrt(total)](
+            auto d, std::size_t i) { return term(d, i) * Set(d, scale) * LoadU(d, weight + i); });
+  }
+}
+
+RowFunctions rms_norm_loops() { return {rms_norm_rows<float>, rms_norm_rows<double>}; }
 
 /// The four sums of a ChannelSumsFunction.
 template <class D, bool has_y>
@@ -188,6 +217,10 @@ void register_normalization_tiles(TenonRegistry* registry, Target target) {
 
 RowFunctions layer_norm_functions(Target target) {
   return TENON_FOR_TARGET(target, layer_norm_loops)();
+}
+
+RowFunctions rms_norm_functions(Target target) {
+  return TENON_FOR_TARGET(target, rms_norm_loops)();
 }
 
 ChannelSumsFunction channel_sums_function(Target target, const Channels& channels) {

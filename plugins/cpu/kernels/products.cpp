@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "engine/whole_call.hpp"
 #include "kernels/kernels.hpp"
 #include "matmul/batches.hpp"
 #include "matmul/trailing.hpp"
@@ -16,13 +17,21 @@ bool is_zero(const TenonValue& number) {
   return number.as.integer == 0;
 }
 
-/// `attributes` are matmul's. The matrices of a `transposed` x2 have their columns as rows.
-void multiply_inputs(Target target, TenonCall* call, const TenonValue* attributes,
-                     bool transposed) {
+struct ProductOptions {
+  Scalar alpha = 1;
+  Scalar beta = 1;
+  bool conjugate_x1 = false;
+  bool conjugate_x2 = false;
+  /// The matrices of x2 have their columns as rows.
+  bool transposed = false;
+};
+
+void multiply_inputs(const WholeCall& whole, const ProductOptions& options) {
+  const TenonCall* const call = whole.raw();
   const TenonTensor& x1 = *call->inputs[0];
   const TenonTensor& x2 = *call->inputs[1];
   const TenonTensor& out = *call->outputs[0];
-  const TenonTensor* const addend = is_zero(attributes[1]) ? nullptr : call->inputs[2];
+  const TenonTensor* const addend = is_zero(options.beta.raw()) ? nullptr : call->inputs[2];
   // A vector gives the result no axis.
   const bool has_rows = x1.rank > 1;
   const bool has_columns = x2.rank > 1;
@@ -31,13 +40,12 @@ void multiply_inputs(Target target, TenonCall* call, const TenonValue* attribute
   Trailing result(&out);
   Trailing added(addend);
   const auto factor = [](const TenonTensor& x, Trailing& axes, bool has_lines, bool is_depth_last,
-                         const TenonValue& conjugate) {
+                         bool conjugate) {
     const std::int64_t last = axes.next();
     const std::int64_t before = axes.next();
     const bool ends_in_depth = is_depth_last || !has_lines;
     return Factor{static_cast<const std::byte*>(x.data), DType{x.dtype},
-                  ends_in_depth ? before : last, ends_in_depth ? last : before,
-                  conjugate.as.integer != 0};
+                  ends_in_depth ? before : last, ends_in_depth ? last : before, conjugate};
   };
   const auto matrix = [&]<class Byte>(Byte* data, Trailing& axes) {
     const std::int64_t column_stride = axes.next(has_columns);
@@ -48,44 +56,40 @@ void multiply_inputs(Target target, TenonCall* call, const TenonValue* attribute
       .columns = has_columns ? out.shape[out.rank - 1] : 1,
       .depth = x1.shape[x1.rank - 1],
       .dtype = DType{out.dtype},
-      .left = factor(x1, left, has_rows, true, attributes[2]),
-      .right = factor(x2, right, has_columns, transposed, attributes[3]),
+      .left = factor(x1, left, has_rows, true, options.conjugate_x1),
+      .right = factor(x2, right, has_columns, options.transposed, options.conjugate_x2),
       .result = matrix(static_cast<std::byte*>(out.data), result),
       .addend =
           matrix(addend != nullptr ? static_cast<const std::byte*>(addend->data) : nullptr, added),
       .addend_dtype = DType{addend != nullptr ? addend->dtype : out.dtype},
-      .alpha = Scalar(attributes[0]),
-      .beta = Scalar(attributes[1])};
+      .alpha = options.alpha,
+      .beta = options.beta};
 
   std::array<BatchAxis, max_rank> batch;
   std::size_t rank = 0;
   for (int axis = std::max(x1.rank, x2.rank) - 3; axis >= 0; --axis) {
     batch[rank++] = {out.shape[axis], {left.next(), right.next(), result.next(), added.next()}};
   }
-  Epilogue epilogue(target, call->epilogue);
-  multiply(target, Context(call), product, {batch.data(), rank}, *call->inputs[1], epilogue);
+  Epilogue epilogue(whole.target, call->epilogue);
+  multiply(whole.target, whole, product, {batch.data(), rank}, *call->inputs[1], epilogue);
   epilogue.finish();
 }
+
+void matmul_kernel(const WholeCall& call) {
+  multiply_inputs(call,
+                  {call.attribute<Scalar>("alpha"), call.attribute<Scalar>("beta"),
+                   call.attribute<bool>("conjugate_x1"), call.attribute<bool>("conjugate_x2")});
+}
+
+void linear_kernel(const WholeCall& call) { multiply_inputs(call, {.transposed = true}); }
 
 }  // namespace
 
 void register_products(TenonRegistry* registry, Target target) {
-  const auto matmul = [](void* state, TenonCall* call) {
-    return guard([&] {
-      multiply_inputs(*static_cast<const Target*>(state), call, call->attributes, false);
-    });
-  };
-  const auto linear = [](void* state, TenonCall* call) {
-    constexpr TenonValue one{.kind = TENON_KIND_INTEGER, .as = {.integer = 1}};
-    constexpr TenonValue no{.kind = TENON_KIND_BOOL, .as = {.integer = 0}};
-    static constexpr std::array plain{one, one, no, no};
-    return guard(
-        [&] { multiply_inputs(*static_cast<const Target*>(state), call, plain.data(), true); });
-  };
   constexpr std::uint32_t addend = 1 << 2;
   const KernelOptions options{.in_place_inputs = addend, .takes_epilogue = true};
-  register_kernel(registry, "matmul", target, matmul, options);
-  register_kernel(registry, "linear", target, linear, options);
+  register_kernel(registry, "matmul", target, whole_call<matmul_kernel>, options);
+  register_kernel(registry, "linear", target, whole_call<linear_kernel>, options);
 }
 
 }  // namespace tenon::cpu

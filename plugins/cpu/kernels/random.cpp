@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <tenon/plugin/attributes.hpp>
 
-#include "engine/attributes.hpp"
 #include "engine/parallel.hpp"
 #include "kernels/kernels.hpp"
 

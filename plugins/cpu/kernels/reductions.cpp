@@ -5,8 +5,8 @@
 #include <concepts>
 #include <cstdint>
 #include <span>
+#include <tenon/plugin/attributes.hpp>
 
-#include "engine/attributes.hpp"
 #include "kernels/elements.hpp"
 #include "kernels/kernels.hpp"
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <limits>
 #include <numbers>
+#include <tenon/plugin/attributes.hpp>
 
-#include "engine/attributes.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/reductions.hpp"
 

@@ -1,6 +1,7 @@
 // Launches arange and random_bits.
 #include <algorithm>
 #include <string>
+#include <tenon/plugin/attributes.hpp>
 
 #include "backend/gpu.hpp"
 #include "kernels/creation_parameters.cuh"
@@ -24,8 +25,8 @@ Grid grid_for(const Gpu& gpu, const TenonCall& call) {
 
 template <class Number>
 void launch_arange(Gpu& gpu, const TenonCall& call) {
-  const auto attribute = [&](int index) {
-    const TenonValue& value = call.attributes[index];
+  const auto attribute = [&](std::string_view name) {
+    const TenonValue& value = attribute_of(call, name);
     switch (value.kind) {
       case TENON_KIND_REAL: return static_cast<Number>(value.as.real);
       case TENON_KIND_UNSIGNED: return static_cast<Number>(value.as.natural);
@@ -33,8 +34,9 @@ void launch_arange(Gpu& gpu, const TenonCall& call) {
     }
   };
   const TenonTensor& output = *call.outputs[0];
-  const bool has_stop = call.attributes[1].kind != TENON_KIND_NONE;
-  const Arange<Number> range{output.data, output.count, has_stop ? attribute(0) : 0, attribute(2)};
+  const bool has_stop = attribute_of(call, "stop").kind != TENON_KIND_NONE;
+  const Arange<Number> range{output.data, output.count, has_stop ? attribute("start") : 0,
+                             attribute("step")};
   std::string key = "arange";
   key += {static_cast<char>(output.dtype), static_cast<char>(dtype_of<Number>)};
   const auto describe = [&] {
@@ -58,8 +60,8 @@ bool run_arange(Gpu& gpu, TenonCall& call) {
 
 bool run_random_bits(Gpu& gpu, TenonCall& call) {
   const TenonTensor& output = *call.outputs[0];
-  const RandomBits bits{output.data, total_bytes(output) / 4, call.attributes[1].as.natural,
-                        call.attributes[2].as.natural};
+  const RandomBits bits{output.data, total_bytes(output) / 4, attribute_of(call, "seed").as.natural,
+                        attribute_of(call, "draw").as.natural};
   const auto describe = [] { return KernelSource{creation_source, "tenon::gpu::random_bits"}; };
   gpu.launch(queue_of(call), "random_bits", describe, grid_for(gpu, call), bits);
   return true;

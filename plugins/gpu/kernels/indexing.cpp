@@ -127,7 +127,7 @@ void scatter(const WholeCall& call) {
   const Tensor x = call.input(0);
   const TenonTensor& result = *call.raw()->outputs[0];
   const int axis = call.axis();
-  const bool add = call.attribute<bool>(1);
+  const bool add = call.attribute<bool>("add");
   if (result.data != x.raw()->data) copy(call.output(), x);
   if (call.input(1).size() == 0) return;
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <tenon/cast.hpp>
 #include <tenon/ops/conversion.hpp>
+#include <tenon/plugin/attributes.hpp>
 #include <utility>
 
 namespace tenon::gpu {
@@ -72,7 +73,7 @@ Multiplication multiplication_of(const WholeCall& call) {
   };
   const Tensor x1 = promoted(0);
   const Tensor x2 = promoted(1);
-  const Coefficient beta = coefficient(call.raw()->attributes[1], dtype);
+  const Coefficient beta = coefficient(attribute_of(*call.raw(), "beta"), dtype);
   const Tensor addend = beta.real == 0 && beta.imag == 0 ? Tensor() : promoted(2);
   const bool is_complex = dtypes::complex.contains(dtype);
   // A vector gives the result no axis.
@@ -84,10 +85,11 @@ Multiplication multiplication_of(const WholeCall& call) {
   };
 
   Multiplication product{
-      .left = {x1, trailing_stride(x1, 1), is_complex && call.attribute<bool>(2)},
-      .right = {x2, trailing_stride(x2, 1 + column_axes), is_complex && call.attribute<bool>(3)},
+      .left = {x1, trailing_stride(x1, 1), is_complex && call.attribute<bool>("conjugate_x1")},
+      .right = {x2, trailing_stride(x2, 1 + column_axes),
+                is_complex && call.attribute<bool>("conjugate_x2")},
       .addend = addend,
-      .alpha = coefficient(call.raw()->attributes[0], dtype),
+      .alpha = coefficient(attribute_of(*call.raw(), "alpha"), dtype),
       .beta = beta,
       .depth = x1.size(-1),
       .rows = x1.ndim() > 1 ? axis_of(matrix_axes, trailing_stride(x1, 2), 0) : Axis{1, {}},

@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <string>
+#include <tenon/plugin/attributes.hpp>
 #include <tenon/plugin/context.hpp>
 
 #include "kernels/program_body.hpp"
@@ -210,7 +211,7 @@ class Pass {
 }  // namespace
 
 AxisSet named_axes(const TenonCall& call) {
-  const TenonValue& value = call.attributes[0];
+  const TenonValue& value = attribute_of(call, "axis");
   if (value.kind == TENON_KIND_NONE) return AxisSet().set();
   const std::span axes = value.kind == TENON_KIND_INTEGER
                              ? std::span(&value.as.integer, 1)

@@ -1,6 +1,7 @@
 // The reductions and the statistics: which fold each op takes, and with what settings.
 #include <cstdlib>
 #include <limits>
+#include <tenon/plugin/attributes.hpp>
 
 #include "kernels/reduce.hpp"
 
@@ -50,7 +51,8 @@ bool is_transposed(const TenonTensor& x) {
 template <bool wants_smallest>
 bool run_position(Gpu& gpu, TenonCall& call) {
   // The op's definition goes line by line, and so can follow memory.
-  if (call.attributes[0].kind == TENON_KIND_NONE && is_transposed(*call.inputs[0])) return false;
+  if (attribute_of(call, "axis").kind == TENON_KIND_NONE && is_transposed(*call.inputs[0]))
+    return false;
   return run<folds::position, wants_smallest>(gpu, call);
 }
 
@@ -64,7 +66,8 @@ bool run_mean(Gpu& gpu, TenonCall& call) {
 template <bool takes_root>
 bool run_spread(Gpu& gpu, TenonCall& call) {
   FoldSettings settings = settings_for(call);
-  const double freedom = static_cast<double>(settings.terms) - call.attributes[1].as.real;
+  const double freedom =
+      static_cast<double>(settings.terms) - attribute_of(call, "correction").as.real;
   settings.divisor = freedom > 0 ? freedom : std::numeric_limits<double>::quiet_NaN();
   settings.takes_root = takes_root;
   return reduce(gpu, call, folds::variance, settings);

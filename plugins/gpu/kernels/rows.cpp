@@ -49,13 +49,13 @@ bool run_layer_norm(Gpu& gpu, TenonCall& raw) {
   rows.length = x.rank == 0 ? 1 : x.shape[x.rank - 1];
   if (parameter != nullptr) {
     rows.length = parameter->count;
-  } else if (const auto sizes = call.attribute<std::optional<Shape>>(0)) {
+  } else if (const auto sizes = call.attribute<std::optional<Shape>>("normalized_shape")) {
     rows.length = 1;
     for (const int64 size : *sizes) rows.length *= size;
   }
   rows.weight = weight != nullptr ? weight->data : nullptr;
   rows.bias = bias != nullptr ? bias->data : nullptr;
-  rows.eps = call.attribute<double>(1);
+  rows.eps = call.attribute<double>("eps");
   launch_rows(call, "layer_norm",
               {DType{x.dtype}, DType{parameter != nullptr ? parameter->dtype : x.dtype}}, rows);
   return true;

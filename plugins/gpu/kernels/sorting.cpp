@@ -75,7 +75,7 @@ void sort_rows(const WholeCall& call) {
   const TenonTensor& result = *call.raw()->outputs[0];
   SortPass pass = plan_sort(x, result, call.axis());
   pass.result = static_cast<char*>(result.data);
-  pass.descending = call.attribute<bool>(1) ? 1 : 0;
+  pass.descending = call.attribute<bool>("descending") ? 1 : 0;
   run_sort(call, pass, delivery, key_bytes_of(DType{x.dtype}),
            pass.length <= int32_limit ? DType::int32 : DType::int64);
 }
@@ -96,7 +96,7 @@ bool search(const WholeCall& call) {
                       .result = static_cast<char*>(result.data),
                       .count = result.count,
                       .encoding = encoding_of(dtype),
-                      .from_right = call.attribute<std::string>(0) == "right" ? 1 : 0,
+                      .from_right = call.attribute<std::string>("side") == "right" ? 1 : 0,
                       .strides = axes_of(*values.raw(), result).sorted_by(1).strides<int64>()};
   call.run(sorting_header, "search_sorted", {key_bytes_of(dtype)},
            {divide_up(result.count, sort_threads), sort_threads}, search);

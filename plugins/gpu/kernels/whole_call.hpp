@@ -38,7 +38,7 @@ struct WholeCall : Context {
   /// The first attribute, which names an axis of the first input.
   [[nodiscard]] int axis() const {
     const auto rank = static_cast<std::size_t>(raw()->inputs[0]->rank);
-    return static_cast<int>(normalize_axis(attribute<int64>(0), rank));
+    return static_cast<int>(normalize_axis(attribute<int64>("axis"), rank));
   }
 
   [[nodiscard]] const Properties& properties() const { return gpu.properties(raw()->device.index); }

@@ -133,7 +133,7 @@ Tensor Tracer::empty(TenonRuntime& runtime, DeviceState& device, DType dtype, Ex
 }
 
 void Tracer::read(const TensorState& tensor) const {
-  if (locals_.contains(tensor.storage) && !written_.contains(tensor.storage)) return;
+  if (is_at_hand(tensor)) return;
   if ((tensor.flags & TENON_TENSOR_FROZEN) != 0 && !tensor.is_placeholder) return;
   fail(ErrorCode::capture,
        "cannot read a tensor's value while a function is captured, as it differs from call to "

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/thread_state.hpp"
 #include "dispatch/call.hpp"
 #include "graph/capture/conditions.hpp"
 #include "graph/capture/variables.hpp"
@@ -60,6 +61,14 @@ class Tracer {
 
   /// Traces the definition of an op. Gives false if that is more than calls of other ops.
   bool trace_definition(const dispatch::Call& call, dispatch::Tensors& results);
+
+  /// Until the result ends, a call on constants is computed at once if it gives views or small
+  /// tensors. They are constants too, so the function can read them, but not write into them.
+  [[nodiscard]] core::Override<bool> evaluate_constants() { return {evaluates_, true}; }
+  /// Whether the function has made the tensor from the host's values, which it still holds.
+  [[nodiscard]] bool is_at_hand(const core::TensorState& tensor) const {
+    return locals_.contains(tensor.storage) && !written_.contains(tensor.storage);
+  }
 
   // What the C API hands over. Each fails if a graph cannot hold it.
 
@@ -126,6 +135,8 @@ class Tracer {
   /// The function fails with this; a definition only becomes opaque.
   void object(const char* reason);
 
+  static bool evaluate(const dispatch::Call& call, const TenonArguments& arguments,
+                       dispatch::Tensors& results);
   Node node_for(const dispatch::Call& call);
   /// Adds the node, and replaces `results` with placeholders for its outputs.
   void emit(Node node, dispatch::Tensors& results);
@@ -163,6 +174,7 @@ class Tracer {
   std::map<std::uint64_t, Shadow> shadows_;
   std::vector<std::pair<autograd::Node::Handle, ValueId>> gradients_read_;
   bool takes_gradients_ = false;
+  bool evaluates_ = false;
   Inside inside_ = Inside::function;
 };
 

@@ -34,6 +34,7 @@ void Tracer::call(const dispatch::Call& call, const TenonArguments& arguments, T
     for (TenonTensor* target : call.targets()) results.push_back(Tensor::share(target));
     return;
   }
+  if (evaluates_ && evaluate(call, arguments, results)) return;
   add_numbers(call, arguments);
   Node node = node_for(call);
   if (call.any_input_requires_grad() && thread_state.grad_enabled) {
@@ -42,6 +43,29 @@ void Tracer::call(const dispatch::Call& call, const TenonArguments& arguments, T
     infer(call, results);
     emit(std::move(node), results);
   }
+}
+
+bool Tracer::evaluate(const dispatch::Call& call, const TenonArguments& arguments,
+                      Tensors& results) {
+  constexpr std::int64_t small = 1024;
+  if (call.op().has(TENON_OP_EFFECTS)) return false;
+  std::int64_t elements = 0;
+  for (const TenonValue& input : std::span(arguments.inputs, arguments.input_count)) {
+    if (input.kind != TENON_KIND_TENSOR || input.as.tensor == nullptr) continue;
+    if (!state(input.as.tensor).is_constant()) return false;
+    elements += std::min(input.as.tensor->count, small + 1);
+  }
+  const Override eager(thread_state.tracer, static_cast<Tracer*>(nullptr));
+  if (!call.op().has(TENON_OP_VIEW)) {
+    const auto specs = dispatch::specs_by_rule(call);
+    const auto is_large = [](const auto& spec) {
+      return checked_count(extents(spec.shape), 1) > small;
+    };
+    if (specs ? std::ranges::any_of(*specs, is_large) : elements > small) return false;
+  }
+  dispatch::run(call, results);
+  for (Tensor& result : results) result = frozen_alias(state(result));
+  return true;
 }
 
 bool Tracer::trace_definition(const dispatch::Call& call, Tensors& results) {

@@ -36,9 +36,6 @@ bool Tracer::write(TensorState& target, TensorState* source, bool is_from_host) 
     }
     return false;
   }
-  const auto is_at_hand = [&](const TensorState& x) {
-    return locals_.contains(x.storage) && !written_.contains(x.storage);
-  };
   if (is_at_hand(target) && !locals_.at(target.storage).is_constant &&
       !locals_.at(target.storage).used_as &&
       (source == nullptr || is_from_host || is_at_hand(*source))) {

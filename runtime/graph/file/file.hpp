@@ -40,6 +40,7 @@ struct Loaded {
   Capture capture;
   Naming names;
   std::vector<MetadataItem> metadata{};
+  std::vector<std::string> paths{};
 };
 
 Loaded load(const Runtime& runtime, const std::string& path, core::DeviceState& device, bool maps);

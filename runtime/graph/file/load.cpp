@@ -137,15 +137,6 @@ class Loader {
     std::string_view release;
   };
 
-  /// A plugin's effects may reach beyond the graph, as by starting MPI. A file cannot decide that.
-  void check_allowed(const dispatch::OpRecord& op) const {
-    if (!op.has(TENON_OP_EFFECTS) || !runtime_.raw()->is_unasked(op.plugin)) return;
-    fail(
-        ErrorCode::unavailable,
-        "the graph calls {}, which has effects; to allow that, name {} in the config's \"plugins\"",
-        io::quote(op.name), io::quote(op.plugin));
-  }
-
   void find_ops(const Place& plugins) {
     std::unordered_map<std::string_view, const dispatch::OpRecord*> loaded;
     for (const auto& entry : dispatch::Dispatcher::of(runtime_.raw()).tables().ops) {
@@ -157,7 +148,7 @@ class Loader {
       const std::string& release = plugin["version"].text();
       for (const Place& op : plugin["ops"].elements()) {
         if (const auto found = loaded.find(op.text()); found != loaded.end()) {
-          check_allowed(*found->second);
+          dispatch::Dispatcher::of(runtime_.raw()).check_allowed_in_file(*found->second);
           ops_.emplace(found->first, ListedOp{found->second, release});
           continue;
         }
@@ -385,6 +376,7 @@ Loaded load(const Runtime& runtime, const std::string& path, DeviceState& device
     for (const MetadataItem& item : reader.contents().metadata()) {
       if (item.key != version_key && item.key != graph_key) loaded.metadata.push_back(item);
     }
+    for (const io::InputFile& file : reader.files()) loaded.paths.push_back(file.path());
     return loaded;
   } catch (const Error& error) {
     // The strict reader of JSON is that of configs, and blames one.

@@ -12,7 +12,7 @@
 #include "graph/file/replay.hpp"
 #include "graph/file/ties.hpp"
 #include "graph/file/values.hpp"
-#include "graph/printing.hpp"
+#include "graph/printing/graphs.hpp"
 #include "io/text.hpp"
 #include "io/writer.hpp"
 #include "loader/instance.hpp"
@@ -248,7 +248,7 @@ void save(const NamedGraph& graph, const std::string& path) {
   SaveOptions options;
   options.metadata.push_back({version_key, std::to_string(version)});
   options.metadata.push_back({graph_key, std::move(json)});
-  std::ranges::copy(graph.metadata(), std::back_inserter(options.metadata));
+  std::ranges::copy(graph.interface().metadata, std::back_inserter(options.metadata));
   io::Writer writer(path, std::move(entries), std::move(options), FileFormat::safetensors);
   for (const auto& [name, tensor] : description.tensors()) {
     writer.write(name, in_stored_form(tensor));

@@ -7,7 +7,7 @@
 
 #include "config/document.hpp"
 #include "core/error.hpp"
-#include "graph/printing.hpp"
+#include "graph/printing/graphs.hpp"
 #include "io/text.hpp"
 
 namespace tenon::graph::file {

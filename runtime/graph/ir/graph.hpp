@@ -43,8 +43,7 @@ struct Value {
   }
   void set_constant(const Tensor& elements) {
     owns_constant = !elements.is_frozen();
-    constant = core::alias(core::state(elements));
-    constant.raw()->flags |= TENON_TENSOR_READ_ONLY | TENON_TENSOR_FROZEN;
+    constant = core::frozen_alias(core::state(elements));
   }
 
   boost::container::small_vector<std::int64_t, 4> sizes;

@@ -6,6 +6,7 @@
 #include "dispatch/copy.hpp"
 #include "graph/ir/interpreter.hpp"
 #include "graph/plan/differentiable.hpp"
+#include "graph/plan/stopping.hpp"
 
 namespace tenon::graph {
 
@@ -45,9 +46,7 @@ Tensors Plan::run(TensorSpan inputs) const {
   const Override off(thread_state.grad_enabled, false);
   const std::uint8_t* const stop_flag = thread_state.stop_flag;
   for (const Step& step : schedule_.steps) {
-    if (stop_flag != nullptr && __atomic_load_n(stop_flag, __ATOMIC_RELAXED) != 0) {
-      fail(ErrorCode::stopped, "the run was stopped; what it had written by then stays");
-    }
+    check_not_stopped(stop_flag);
     for (const SlotId id : step.allocates) {
       const TensorState& like = state(schedule_.slots[id].layout);
       workspace->hold(id, allocate(runtime_, *like.place, like.type(), shape_of(like),

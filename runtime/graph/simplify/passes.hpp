@@ -12,6 +12,10 @@ void remove_dead(Graph& graph);
 /// Detaches the nodes from which no gradient could reach an output.
 void detach_unreached(Graph& graph);
 
+/// Replaces attention, norms and activations that an exporter has spelt out by their ops, which
+/// round differently. It is for imported models, which write nowhere.
+void recognize_patterns(Graph& graph);
+
 /// Turns the updates of a value that nothing else views into new values.
 void rename_private_writes(Graph& graph, const Overlaps& overlaps);
 

@@ -68,6 +68,16 @@ Tensor define_silu(const Tensor& x) { return gated(x, sigmoid(x)); }
 
 Tensor silu_derivative(const Tensor& x) { return sigmoid(x) * (1 + x * sigmoid(-x)); }
 
+Tensor define_selu(const Tensor& x) {
+  return elu(x, {.alpha = 1.6732632423543772}) * 1.0507009873554805;
+}
+
+Tensor define_hardsigmoid(const Tensor& x) { return clip(x + 3, 0, 6) / 6; }
+
+Tensor define_hardswish(const Tensor& x) { return gated(x, hardsigmoid(x)); }
+
+Tensor define_mish(const Tensor& x) { return gated(x, tanh(softplus(x))); }
+
 OpBuilder& activation(Registry& registry, const char* name, const char* doc) {
   return unary(registry, name, doc, {-4, 4}).promotes_to_floating().dtypes(dtypes::floating);
 }
@@ -103,6 +113,21 @@ void register_elementwise(Registry& registry) {
         return where(x > 0, grad, grad * (exp(clip(widened(x), {}, 0)) * alpha));
       })
       .sample({.shapes = {{7}}, .attributes = {{"alpha", 0.5}}});
+
+  activation(registry, "selu", "1.0507 * elu(x), with an alpha of 1.6733.")
+      .define(rounded_once(define_selu));
+
+  activation(registry, "leaky_relu", "x where that is positive, and else negative_slope * x.")
+      .attribute("negative_slope", 0.01)
+      .define([](const Tensor& x, double slope) { return where(x > 0, x, x * slope); })
+      .sample({.shapes = {{7}}, .attributes = {{"negative_slope", 0.25}}});
+
+  activation(registry, "hardsigmoid", "clip(x / 6 + 1 / 2, 0, 1).")
+      .define(rounded_once(define_hardsigmoid));
+
+  activation(registry, "hardswish", "x * hardsigmoid(x).").define(rounded_once(define_hardswish));
+
+  activation(registry, "mish", "x * tanh(softplus(x)).").define(rounded_once(define_mish));
 }
 
 /// A 0-d tensor is a row of one element.

@@ -1,5 +1,6 @@
-// The records of the convolutions. conv1d and conv2d are views around one general op, whose
-// gradients are calls of itself.
+// The records of the convolutions. All are views around one general op, whose gradients are calls
+// of itself.
+#include <array>
 #include <numeric>
 
 #include "ops/networks/networks.hpp"
@@ -121,21 +122,22 @@ Tensor weight_gradient(const Tensor& grad, const Tensor& x, const TensorSpec& we
   return moveaxis(result, 0, -2);
 }
 
-template <std::size_t rank>
-Tensor define_conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const Shape& stride,
-                   const Shape& padding, const Shape& dilation, std::int64_t groups) {
-  const Tensor input = channels_last(x, rank);
-  if (weight.ndim() != rank + 2) {
-    fail(ErrorCode::shape, "the weight is {}, but must be (O, C / groups, {})", weight.shape(),
-         rank == 1 ? "K" : "KH, KW");
+/// `input` is x with its channels last.
+void check_channels(const Tensor& x, const Tensor& input, const Tensor& weight, const Tensor& bias,
+                    std::int64_t groups, bool is_transposed) {
+  if (weight.ndim() != input.ndim()) {
+    fail(ErrorCode::shape, "the weight is {}, but must be ({} / groups, {})", weight.shape(),
+         is_transposed ? "C, O" : "O, C",
+         std::array{"K", "KH, KW", "KD, KH, KW"}.at(input.shape().size() - 3));
   }
-  const std::int64_t outputs = weight.size(0);
-  const std::int64_t inputs = weight.size(1);
-  if (groups < 1 || outputs % groups != 0) {
+  if (groups < 1 || weight.size(0) % groups != 0) {
     fail(ErrorCode::invalid_argument,
-         "groups is {}, but must be positive and divide the {} output channels of the weight {}",
-         groups, outputs, weight.shape());
+         "groups is {}, but must be positive and divide the {} {} channels of the weight {}",
+         groups, weight.size(0), is_transposed ? "input" : "output", weight.shape());
   }
+  const std::int64_t inputs = is_transposed ? weight.size(0) / groups : weight.size(1);
+  const std::int64_t outputs =
+      is_transposed ? product_of({weight.size(1), groups}) : weight.size(0);
   if (Wide{inputs} * groups != input.size(-1)) {
     fail(ErrorCode::shape, "x {} has {} channels, but the weight {} takes {} in each of {} groups",
          x.shape(), input.size(-1), weight.shape(), inputs, groups);
@@ -144,7 +146,12 @@ Tensor define_conv(const Tensor& x, const Tensor& weight, const Tensor& bias, co
     fail(ErrorCode::shape, "the bias is {}, but the weight {} has {} output channels", bias.shape(),
          weight.shape(), outputs);
   }
+}
 
+/// The windows of PyTorch's options, but for their count, and the padding after each axis.
+std::pair<Windows, Shape> windows_for(const Tensor& weight, const Shape& stride,
+                                      const Shape& padding, const Shape& dilation) {
+  const std::size_t rank = weight.shape().size() - 2;
   Windows windows{.taps = per_axis("kernel size", part_of(weight.shape(), 2, rank), rank, 1),
                   .count = {},
                   .stride = per_axis("stride", stride, rank, 1),
@@ -157,15 +164,59 @@ Tensor define_conv(const Tensor& x, const Tensor& weight, const Tensor& bias, co
     windows.padding.push_back(ends[has_pairs ? 2 * axis : axis]);
     after.push_back(ends[has_pairs ? (2 * axis) + 1 : axis]);
   }
-  const Shape extent = part_of(input.shape(), 1, rank);
-  windows.fit(extent, after);
+  return {windows, after};
+}
 
-  const Shape channels{groups, outputs / groups};
-  const Tensor y = convolution(
-      reshape(input, joined({input.size(0), extent, groups, inputs})),
-      moveaxis(reshape(weight, joined({channels, inputs, windows.taps})), {0, 2, 1}, {-3, -2, -1}),
-      bias.defined() ? reshape(bias, channels) : bias, windows);
-  return channels_first(reshape(y, joined({input.size(0), windows.count, outputs})), x);
+/// With its last axis cut into groups.
+Tensor grouped(const Tensor& x, std::int64_t groups) {
+  return reshape(
+      x, joined({part_of(x.shape(), 0, x.shape().size() - 1), groups, x.size(-1) / groups}));
+}
+
+/// A weight (A, B, ...) as (..., G, B, A / G).
+Tensor taps_first(const Tensor& weight, std::int64_t groups) {
+  const Shape rest = part_of(weight.shape(), 1, weight.shape().size() - 1);
+  return moveaxis(reshape(weight, joined({groups, weight.size(0) / groups, rest})), {0, 2, 1},
+                  {-3, -2, -1});
+}
+
+Tensor ungrouped(const Tensor& y) {
+  return reshape(y, joined({part_of(y.shape(), 0, y.shape().size() - 2), y.size(-2) * y.size(-1)}));
+}
+
+template <std::size_t rank>
+Tensor define_conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const Shape& stride,
+                   const Shape& padding, const Shape& dilation, std::int64_t groups) {
+  const Tensor input = channels_last(x, rank);
+  check_channels(x, input, weight, bias, groups, false);
+  auto [windows, after] = windows_for(weight, stride, padding, dilation);
+  windows.fit(part_of(input.shape(), 1, rank), after);
+  const Tensor y = convolution(grouped(input, groups), taps_first(weight, groups),
+                               bias.defined() ? grouped(bias, groups) : bias, windows);
+  return channels_first(ungrouped(y), x);
+}
+
+template <std::size_t rank>
+Tensor define_transposed(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                         const Shape& stride, const Shape& padding, const Shape& dilation,
+                         std::int64_t groups, const Shape& output_padding) {
+  const Tensor input = channels_last(x, rank);
+  check_channels(x, input, weight, bias, groups, true);
+  auto [forward, after] = windows_for(weight, stride, padding, dilation);
+  forward.count = part_of(input.shape(), 1, rank);
+  forward.check();
+  const Shape more = per_axis("output padding", output_padding, rank, 0);
+  Windows backward = forward;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    backward.count[axis] = ((forward.count[axis] - 1) * forward.stride[axis]) +
+                           ((forward.taps[axis] - 1) * forward.dilation[axis]) + 1 + more[axis] -
+                           forward.padding[axis] - after[axis];
+    if (backward.count[axis] < 1)
+      fail(ErrorCode::shape, "the padding {} leaves nothing of the result", padding);
+  }
+  const Tensor y = ungrouped(spread(
+      grouped(input, groups), matrix_transpose(taps_first(weight, groups)), forward, backward, 0));
+  return channels_first(bias.defined() ? y + bias : y, x);
 }
 
 OpBuilder& operands(OpBuilder& op) {
@@ -199,6 +250,29 @@ void register_convolution(Registry& registry) {
       .sample({.shapes = {{1, 2, 3, 4}, {2, 2, 1, 3}, {2}}, .attributes = {{"padding", {0, 1}}}})
       .sample({.shapes = {{2, 4, 5}, {2, 1, 3, 3}},
                .attributes = {{"stride", 2}, {"padding", 1}, {"groups", 2}}});
+
+  conv(registry, "conv3d",
+       "Correlates x (N, C, D, H, W) with a weight (O, C / groups, KD, KH, KW).")
+      .define(define_conv<3>)
+      .sample({.shapes = {{1, 2, 3, 2, 3}, {2, 2, 2, 1, 2}, {2}},
+               .attributes = {{"padding", {0, 1, 0}}}});
+
+  const auto transposed = [&](const char* name) -> OpBuilder& {
+    return conv(registry, name,
+                "The adjoint of a convolution with a weight (C, O / groups, ...), plus a bias.")
+        .attribute("output_padding", std::vector<std::int64_t>{0});
+  };
+  transposed("conv_transpose1d")
+      .define(define_transposed<1>)
+      .sample(
+          {.shapes = {{2, 2, 3}, {2, 3, 4}, {3}}, .attributes = {{"stride", 2}, {"padding", 1}}});
+  transposed("conv_transpose2d")
+      .define(define_transposed<2>)
+      .sample({.shapes = {{2, 2, 3}, {2, 1, 3, 2}},
+               .attributes = {{"stride", {3, 2}}, {"output_padding", 1}, {"groups", 2}}});
+  transposed("conv_transpose3d")
+      .define(define_transposed<3>)
+      .sample({.shapes = {{1, 1, 2, 2, 2}, {1, 2, 2, 1, 2}}, .attributes = {{"dilation", 2}}});
 
   window_attributes(
       operands(registry.op(

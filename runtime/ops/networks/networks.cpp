@@ -6,11 +6,14 @@ namespace tenon::ops {
 void register_networks(Registry& registry) {
   register_activations(registry);
   register_attention(registry);
+  register_boxes(registry);
   register_convolution(registry);
   register_linear(registry);
   register_losses(registry);
   register_normalization(registry);
   register_pooling(registry);
+  register_recurrent(registry);
+  register_resampling(registry);
 }
 
 }  // namespace tenon::ops

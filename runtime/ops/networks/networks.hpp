@@ -7,10 +7,13 @@ namespace tenon::ops {
 
 void register_activations(Registry& registry);
 void register_attention(Registry& registry);
+void register_boxes(Registry& registry);
 void register_convolution(Registry& registry);
 void register_linear(Registry& registry);
 void register_losses(Registry& registry);
 void register_normalization(Registry& registry);
 void register_pooling(Registry& registry);
+void register_recurrent(Registry& registry);
+void register_resampling(Registry& registry);
 
 }  // namespace tenon::ops

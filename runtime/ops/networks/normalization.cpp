@@ -1,4 +1,4 @@
-// The records of layer and batch normalization.
+// The records of the normalizations.
 #include <array>
 #include <tenon/ops/normalization.hpp>
 
@@ -111,6 +111,17 @@ std::array<Tensor, 3> layer_norm_gradient(const Tensor& grad, const Tensor& x, c
           weight.defined() ? by_bias * z : Tensor(), bias.defined() ? by_bias : Tensor()};
 }
 
+Tensor define_rms_norm(const Tensor& x, const Tensor& weight, const MaybeShape& given, double eps) {
+  const Axes axes = last_axes(normalized_sizes(x.shape(), weight, {}, given));
+  const Tensor wide = widened(x);
+  // A row whose squares would overflow shrinks first, which changes nothing but the share of eps.
+  const double unit = wide.dtype() == DType::float64 ? 0x1p-600 : 0x1p-80;
+  const Tensor is_vast = isinf(average(square(wide.detach()), axes));
+  const Tensor y = wide * where(is_vast, unit, beside(x, {}, 1));
+  const Tensor z = y * rsqrt(average(square(y), axes) + where(is_vast, 0, beside(x, {}, eps)));
+  return converted(weight.defined() ? z * beside(x, weight, 1) : z, x.dtype());
+}
+
 /// The layout of a batch, whose channels are axis 1.
 struct Channels {
   explicit Channels(const Shape& x) {
@@ -153,6 +164,19 @@ Tensor normalized(const Tensor& x, const Tensor& center, const Tensor& scale, co
   return converted(rescale(x, channels.spread(beside(x, center, 0)), channels.spread(scale),
                            channels.spread(beside(x, bias, 0))),
                    x.dtype());
+}
+
+Tensor define_group_norm(const Context& context, const Tensor& x, const Tensor& weight,
+                         const Tensor& bias, std::int64_t groups, double eps) {
+  checked_channels(context, x.shape(), eps);
+  if (groups < 1 || x.size(1) % groups != 0) {
+    fail(ErrorCode::invalid_argument,
+         "\"num_groups\" is {}, but must be positive and divide the {} channels", groups,
+         x.size(1));
+  }
+  if (x.size() == 0) return clone(x);
+  const Tensor z = layer_norm(reshape(widened(x), {x.size(0), groups, -1}), {}, {}, {.eps = eps});
+  return converted(normalized(reshape(z, x.shape()), {}, beside(x, weight, 1), bias), x.dtype());
 }
 
 Tensor define_batch_norm(const Tensor& x, const Tensor& center, const Tensor& variance,
@@ -322,6 +346,38 @@ void register_normalization(Registry& registry) {
       .sample({.shapes = {{3, 5}, {5}, {5}}})
       .sample({.shapes = {{2, 3, 4}, {3, 4}}})
       .sample({.shapes = {{2, 6}}, .attributes = {{"eps", 0.1}}});
+
+  registry.op("rms_norm", "Divides by the root mean square of the last axes, then scales.")
+      .input("x")
+      .optional_input("weight", dtypes::floating)
+      .dtypes(dtypes::floating)
+      .attribute<MaybeShape>("normalized_shape")
+      .attribute("eps", 1e-5)
+      .shape([](const Context& context, const TensorSpec& x, const Tensor& weight,
+                const MaybeShape& given,
+                double eps) { return layer_norm_spec(context, x, weight, {}, given, eps); })
+      .define(define_rms_norm)
+      .sample({.shapes = {{3, 5}, {5}}})
+      .sample({.shapes = {{2, 3, 4}}, .attributes = {{"normalized_shape", {3, 4}}, {"eps", 0.1}}});
+
+  with_parameters(
+      registry
+          .op("group_norm",
+              "Normalizes runs of channels in each sample, then scales and shifts each.")
+          .input("x"))
+      .attribute<std::int64_t>("num_groups")
+      .attribute("eps", 1e-5)
+      .define(define_group_norm)
+      .sample({.shapes = {{2, 4, 3}, {4}, {4}}, .attributes = {{"num_groups", 2}}});
+
+  with_parameters(
+      registry.op("instance_norm", "group_norm with a group for each channel.").input("x"))
+      .attribute("eps", 1e-5)
+      .define([](const Tensor& x, const Tensor& weight, const Tensor& bias, double eps) {
+        const std::int64_t channels = Channels(x.shape()).shape[0];
+        return group_norm(x, std::max<std::int64_t>(channels, 1), weight, bias, {.eps = eps});
+      })
+      .sample({.shapes = {{2, 2, 2, 3}, {2}, {2}}});
 
   register_batch_norm(registry);
 }

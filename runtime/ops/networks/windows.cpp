@@ -1,6 +1,8 @@
 // The sliding windows of convolutions and pooling.
 #include "ops/networks/windows.hpp"
 
+#include <array>
+
 #include "core/layout.hpp"
 #include "ops/numbers.hpp"
 
@@ -140,7 +142,7 @@ Tensor channels_last(const Tensor& x, std::size_t rank) {
   const std::size_t axes = x.shape().size();
   if (axes != rank + 1 && axes != rank + 2) {
     fail(ErrorCode::shape, "x is {0}, but must be (N, C, {1}) or (C, {1})", x.shape(),
-         rank == 1 ? "L" : "H, W");
+         std::array{"L", "H, W", "D, H, W"}.at(rank - 1));
   }
   return moveaxis(axes == rank + 1 ? expand_dims(x, 0) : x, 1, -1);
 }

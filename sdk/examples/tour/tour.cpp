@@ -1,4 +1,4 @@
-// A tour of Tenon from a host's side: its own arrays, a converting copy, arithmetic and a gradient.
+// A tour of Tenon from a host's side: its own arrays, arithmetic, a gradient and a model file.
 #include <cstdint>
 #include <iostream>
 #include <string>
@@ -34,6 +34,15 @@ void tour(const tenon::Runtime& runtime) {
   std::cout << "The distance from grey is " << loss.item<float>()
             << ", and its gradient by the gains:\n"
             << gains.grad() << '\n';
+
+#ifdef TOUR_MODEL
+  // An ONNX file runs in two lines. The build has written this one.
+  const auto model = tenon::Graph::load(runtime, TOUR_MODEL);
+  const Tensor rows = tenon::matrix_transpose(tenon::reshape(planes / 255, {3, 4}));
+  const Tensor likeness = model.run({{"pixels", rows}}).at("likeness");
+  std::cout << "\nHow like red, green, blue and yellow colours.onnx finds each pixel:\n"
+            << tenon::round(likeness * 100) << '\n';
+#endif
 }
 
 }  // namespace

@@ -15,8 +15,14 @@ namespace tenon {
 struct GraphPort {
   std::string name;
   DType dtype{};
+  /// -1 stands for any size.
   Shape shape{};
   Device device = Cpu{};
+  /// One for each axis, such as "batch". It may be empty.
+  std::vector<std::string> axis_names{};
+  /// Whether the model leaves these open, so that `shape` or `dtype` says nothing.
+  bool any_rank = false;
+  bool any_dtype = false;
 };
 
 /// Names, in order. What has none, or an empty one, is "input0", "output0", "parameter0" and so on.
@@ -30,9 +36,10 @@ struct CaptureOptions {
 struct GraphLoadOptions {
   /// Where all of it goes: by default the config's.
   std::optional<Device> device{};
-  /// Makes constants of the parameters, so that it runs faster but cannot be trained.
-  bool frozen = false;
-  /// The same, and maps the file as in LoadOptions.
+  /// With true, the weights are `parameters()` that need gradients. With false they are constants,
+  /// which run faster. By default a graph file's are as saved, and another format's are constants.
+  std::optional<bool> trainable{};
+  /// Unless the weights are trainable: makes them constants, and maps them as in LoadOptions.
   bool map = false;
 };
 
@@ -41,6 +48,8 @@ struct GraphTextOptions {
   bool optimized = false;
   /// In Graphviz's language.
   bool dot = false;
+  /// A model without sizes runs on these to be optimised: by default zeros, with open sizes of 1.
+  std::vector<NamedTensor> inputs{};
 };
 
 namespace detail {
@@ -52,25 +61,38 @@ Array<TenonNamedTensor> raw_named(const std::vector<Named>& tensors) {
           }};
 }
 
+inline TenonGraphLoadOptions raw_options(const GraphLoadOptions& options) {
+  const int chosen = options.trainable == true ? TENON_WEIGHTS_TRAINABLE : TENON_WEIGHTS_CONSTANT;
+  return {sizeof(TenonGraphLoadOptions), options.device ? &options.device->raw() : nullptr,
+          options.trainable ? chosen : 0, options.map ? 1 : 0};
+}
+
 }  // namespace detail
 
-/// A function for one form of inputs. Copies share it, and any number of threads may run it.
+/// A captured function or a loaded model. Copies share it, and any number of threads may run it.
 class Graph {
  public:
-  /// Checks the whole file and runs nothing from it.
+  /// Reads and checks a graph file, or a file of a plugin's format, such as ONNX.
   static Graph load(const Runtime& runtime, const std::string& path,
                     const GraphLoadOptions& options = {}) {
-    const TenonGraphLoadOptions raw{sizeof(raw), options.device ? &options.device->raw() : nullptr,
-                                    options.frozen ? 1 : 0, options.map ? 1 : 0};
+    const TenonGraphLoadOptions raw = detail::raw_options(options);
     return adopt(
         detail::result_of<tenon_graph_load>(runtime.raw(), detail::whole_text(path), &raw));
+  }
+  /// The same for the bytes of a file of a plugin's format, which are not needed afterwards.
+  static Graph load(const Runtime& runtime, std::span<const std::byte> bytes,
+                    const GraphLoadOptions& options = {}) {
+    const TenonGraphLoadOptions raw = detail::raw_options(options);
+    return adopt(
+        detail::result_of<tenon_graph_load_bytes>(runtime.raw(), bytes.data(), bytes.size(), &raw));
   }
   /// Takes over a reference from the C ABI.
   static Graph adopt(TenonGraph* graph) noexcept { return Graph(graph); }
   /// The C handle, borrowed.
   [[nodiscard]] TenonGraph* raw() const noexcept { return handle_.get(); }
 
-  /// Saves it with its parameters' present values, atomically, as a safetensors file.
+  /// Saves it with its parameters' present values, atomically: in the format from which it was
+  /// loaded, or else as a graph file.
   void save(const std::string& path) const {
     check(tenon_graph_save(raw(), detail::whole_text(path)));
   }
@@ -78,12 +100,26 @@ class Graph {
   /// What `run` takes, in the order of the captured function's arguments.
   template <class Port = GraphPort>
   [[nodiscard]] std::vector<Port> inputs() const {
-    return ports<Port>(contents().inputs, contents().input_count);
+    return ports<Port>(contents().inputs, contents().input_details, contents().input_count);
   }
   /// What it gives, in order.
   template <class Port = GraphPort>
   [[nodiscard]] std::vector<Port> outputs() const {
-    return ports<Port>(contents().outputs, contents().output_count);
+    return ports<Port>(contents().outputs, contents().output_details, contents().output_count);
+  }
+  /// The files from which it was loaded.
+  template <class Path = std::string>
+  [[nodiscard]] std::vector<Path> paths() const {
+    return {contents().paths, contents().paths + contents().path_count};
+  }
+  /// The texts that its file had beside it.
+  template <class Item = MetadataItem>
+  [[nodiscard]] std::vector<Item> metadata() const {
+    std::vector<Item> items(contents().metadata_count);
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      items[i] = {contents().metadata[i].key, contents().metadata[i].value};
+    }
+    return items;
   }
 
   /// The tensors that each run reads. Write into them to change it.
@@ -128,12 +164,18 @@ class Graph {
   }
 
   template <class Port>
-  static std::vector<Port> ports(const TenonGraphPort* raw_ports, std::size_t count) {
+  static std::vector<Port> ports(const TenonGraphPort* raw_ports, const TenonPortDetails* details,
+                                 std::size_t count) {
     std::vector<Port> result(count);
     for (std::size_t i = 0; i < count; ++i) {
       const auto& [name, dtype, rank, shape, device] = raw_ports[i];
       result[i] = {name, DType{dtype}, std::span(shape, static_cast<std::size_t>(rank)),
                    Device(device)};
+      result[i].axis_names.assign(details->axis_names, details->axis_names + rank);
+      result[i].any_rank = (details->flags & TENON_PORT_ANY_RANK) != 0;
+      result[i].any_dtype = (details->flags & TENON_PORT_ANY_DTYPE) != 0;
+      details = reinterpret_cast<const TenonPortDetails*>(
+          reinterpret_cast<const std::byte*>(details) + details->size);
     }
     return result;
   }
@@ -163,7 +205,9 @@ inline std::string to_string(const Graph& graph, const GraphTextOptions& options
   std::uint64_t flags = 0;
   if (options.optimized) flags |= TENON_GRAPH_OPTIMIZED;
   if (options.dot) flags |= TENON_GRAPH_DOT;
-  return detail::take_text(detail::result_of<tenon_graph_format>(graph.raw(), flags));
+  const auto inputs = detail::raw_named(options.inputs);
+  return detail::take_text(
+      detail::result_of<tenon_graph_format_for>(graph.raw(), flags, inputs.data(), inputs.size()));
 }
 
 inline std::ostream& operator<<(std::ostream& out, const Graph& graph) {

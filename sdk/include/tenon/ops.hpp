@@ -12,6 +12,7 @@
 #include <tenon/ops/creation.hpp>
 #include <tenon/ops/exponential.hpp>
 #include <tenon/ops/fourier.hpp>
+#include <tenon/ops/images.hpp>
 #include <tenon/ops/indexing.hpp>
 #include <tenon/ops/linalg.hpp>
 #include <tenon/ops/losses.hpp>
@@ -21,6 +22,7 @@
 #include <tenon/ops/pooling.hpp>
 #include <tenon/ops/products.hpp>
 #include <tenon/ops/random.hpp>
+#include <tenon/ops/recurrent.hpp>
 #include <tenon/ops/reductions.hpp>
 #include <tenon/ops/repetition.hpp>
 #include <tenon/ops/rounding.hpp>

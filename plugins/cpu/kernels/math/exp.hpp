@@ -165,6 +165,14 @@ struct Exp {
   }
 };
 
+struct Logistic {
+  template <class D>
+  HWY_INLINE HWY_FLATTEN Vec<D> operator()(D d, Vec<D> x) const {
+    const auto w = Exp()(d, Neg(Abs(x)));
+    return IfThenElse(x < Zero(d), w, Set(d, 1)) / (w + Set(d, 1));
+  }
+};
+
 /// tanh |x| is m / (m + 2) with m = e^2|x| - 1, which nowhere cancels.
 struct Tanh {
   template <class D>

@@ -41,6 +41,33 @@ inline Tensor elu(const Tensor& x, const EluOptions& options = {}) {
   return detail::invoke<"elu">({box(x)}, {{"alpha", box(options.alpha)}}, options.out);
 }
 
+/// x where that is positive, and else `negative_slope` times x.
+inline Tensor leaky_relu(const Tensor& x, double negative_slope = 0.01, const Into& into = {}) {
+  using detail::box;
+  return detail::invoke<"leaky_relu">({box(x)}, {{"negative_slope", box(negative_slope)}},
+                                      into.out);
+}
+
+/// 1.0507 * elu(x) with an alpha of 1.6733, which keeps a mean of 0 and a variance of 1.
+inline Tensor selu(const Tensor& x, const Into& into = {}) {
+  return detail::elementwise<"selu">(into, x);
+}
+
+/// clip(x / 6 + 1 / 2, 0, 1).
+inline Tensor hardsigmoid(const Tensor& x, const Into& into = {}) {
+  return detail::elementwise<"hardsigmoid">(into, x);
+}
+
+/// x * hardsigmoid(x).
+inline Tensor hardswish(const Tensor& x, const Into& into = {}) {
+  return detail::elementwise<"hardswish">(into, x);
+}
+
+/// x * tanh(softplus(x)).
+inline Tensor mish(const Tensor& x, const Into& into = {}) {
+  return detail::elementwise<"mish">(into, x);
+}
+
 /// exp(x) over its sum along an axis, without overflow. -inf gives 0, but a row that has nothing
 /// else gives NaN.
 inline Tensor softmax(const Tensor& x, Axis axis = {}, const Into& into = {}) {

@@ -40,6 +40,14 @@ inline Tensor scatter(const Tensor& x, const Tensor& indices, const Operand& upd
                                    {{"axis", box(axis)}, {"add", box(options.add)}}, options.out);
 }
 
+/// The same, but each place gets the "sum", "prod", "max" or "min" of its element and its updates.
+inline Tensor scatter_reduce(const Tensor& x, const Tensor& indices, const Tensor& updates,
+                             const std::string& reduction, Axis axis = {}) {
+  using detail::box;
+  return detail::invoke<"scatter_reduce">({box(x), box(indices), box(updates)},
+                                          {{"reduction", box(reduction)}, {"axis", box(axis)}});
+}
+
 /// NumPy's `x[mask]`: the bool mask covers the leading axes, which become one.
 inline Tensor take_masked(const Tensor& x, const Tensor& mask) {
   return detail::invoke<"take_masked">({detail::box(x), detail::box(mask)});

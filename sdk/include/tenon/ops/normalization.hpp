@@ -1,5 +1,5 @@
-// Layer and batch normalization. A weight or a bias may be left out as `{}`, and may have any
-// floating dtype: the result has that of x.
+// The normalizations of neural networks. A weight or a bias may be left out as `{}`, and may have
+// any floating dtype: the result has that of x.
 #pragma once
 
 #include <optional>
@@ -24,6 +24,38 @@ inline Tensor layer_norm(const Tensor& x, const Tensor& weight = {}, const Tenso
       {box(x), box(weight), box(bias)},
       {{"normalized_shape", box(options.normalized_shape)}, {"eps", box(options.eps)}},
       options.out);
+}
+
+/// x / sqrt(mean(x * x) + eps) * weight, with the mean of the last axes.
+inline Tensor rms_norm(const Tensor& x, const Tensor& weight = {},
+                       const LayerNormOptions& options = {}) {
+  using detail::box;
+  return detail::invoke<"rms_norm">(
+      {box(x), box(weight)},
+      {{"normalized_shape", box(options.normalized_shape)}, {"eps", box(options.eps)}},
+      options.out);
+}
+
+struct GroupNormOptions {
+  /// Is added to the variance.
+  double eps = 1e-5;
+};
+
+/// Normalizes each of `num_groups` runs of channels in each sample of x (N, C, ...), and then
+/// scales and shifts each channel.
+inline Tensor group_norm(const Tensor& x, std::int64_t num_groups, const Tensor& weight = {},
+                         const Tensor& bias = {}, const GroupNormOptions& options = {}) {
+  using detail::box;
+  return detail::invoke<"group_norm">({box(x), box(weight), box(bias)},
+                                      {{"num_groups", box(num_groups)}, {"eps", box(options.eps)}});
+}
+
+/// The same with a group for each channel.
+inline Tensor instance_norm(const Tensor& x, const Tensor& weight = {}, const Tensor& bias = {},
+                            const GroupNormOptions& options = {}) {
+  using detail::box;
+  return detail::invoke<"instance_norm">({box(x), box(weight), box(bias)},
+                                         {{"eps", box(options.eps)}});
 }
 
 struct BatchNormOptions {

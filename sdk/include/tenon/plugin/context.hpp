@@ -8,6 +8,7 @@
 #include <string>
 #include <tenon/detail/resources.hpp>
 #include <tenon/detail/unbox.hpp>
+#include <tenon/plugin/attributes.hpp>
 #include <tenon/runtime.hpp>
 
 namespace tenon {
@@ -37,7 +38,12 @@ class Context {
   /// In a kernel: the native stream on which to queue work, such as a CUstream.
   [[nodiscard]] void* stream() const noexcept { return call_->stream; }
 
-  /// An attribute by its place in the op's record, for a function that is written to the C ABI.
+  /// An attribute by its name, for a function that is written to the C ABI.
+  template <class T, std::size_t size>
+  [[nodiscard]] T attribute(const char (&name)[size]) const {
+    return detail::unbox<T>(attribute_of(*call_, name), name);
+  }
+  /// The same by its place in the op's record.
   template <class T>
   [[nodiscard]] T attribute(std::size_t index) const {
     return detail::unbox<T>(call_->attributes[index], call_->op->attributes[index].name);

@@ -28,6 +28,8 @@ struct KernelOptions {
   std::size_t argument_count = 0;
   /// For a backend: it applies the `epilogue` of the TenonCall to its output, or declines.
   bool takes_epilogue = false;
+  /// For a tile function: it takes about as long as copying its elements would.
+  bool light = false;
 };
 
 namespace detail {
@@ -43,6 +45,7 @@ inline TenonKernel kernel_record(const char* op, const char* device_type,
   if (options.contiguous) kernel.flags |= TENON_KERNEL_CONTIGUOUS;
   if (options.takes_program) kernel.flags |= TENON_KERNEL_TAKES_PROGRAM;
   if (options.takes_epilogue) kernel.flags |= TENON_KERNEL_TAKES_EPILOGUE;
+  if (options.light) kernel.flags |= TENON_KERNEL_LIGHT;
   kernel.in_place_inputs = options.in_place_inputs;
   kernel.argument_count = options.argument_count;
   return kernel;

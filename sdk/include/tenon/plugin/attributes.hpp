@@ -1,0 +1,21 @@
+// A call's attributes by their names, for a kernel that is written to the C ABI.
+#pragma once
+
+#include <tenon/c/plugin.h>
+
+#include <string>
+#include <string_view>
+#include <tenon/error.hpp>
+
+namespace tenon {
+
+/// The op must have it, as the kernel sees the op.
+inline const TenonValue& attribute_of(const TenonCall& call, std::string_view name) {
+  for (std::size_t i = 0; i < call.attribute_count; ++i) {
+    const char* const own = call.op->attributes[i].name;
+    if (name.starts_with(own[0]) && name == own) return call.attributes[i];
+  }
+  throw Error(ErrorCode::plugin, "the kernel sees no attribute named " + std::string(name));
+}
+
+}  // namespace tenon
