@@ -1,14 +1,15 @@
 """Makes ONNX files of well-known networks: export_models.py FOLDER [--shallow] [NAME...]
 
 Most are the Transformers library's, with seeded random weights, from both of PyTorch's exporters.
-Each gets a folder, with its files and with inputs of two sizes: timed.npz and other.npz.
+Each gets a folder, with its files, the inputs that are timed as timed*.npz, and other.npz.
 """
 
 import argparse
+import logging
 import shutil
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ class Network:
     module: Any = None
     call: Callable[..., Any] = lambda module, *inputs: module(*inputs)[0]
     published: tuple[str, ...] = ()
+    also_timed: dict[str, Inputs] = field(default_factory=dict)
 
 
 def normal(*shape: int) -> Any:
@@ -48,7 +50,7 @@ def texts(count: int, length: int, *zeros: str) -> Inputs:
     return given | dict.fromkeys(zeros, np.zeros_like(ids))
 
 
-def classifier(kind: str, **sizes: Any) -> Network:
+def classifier(kind: str, batches: bool = False, **sizes: Any) -> Network:
     config = transformers.AutoConfig.for_model(kind, num_labels=1000, **sizes)
     module = transformers.AutoModelForImageClassification.from_config(config)
     for layer in module.modules():
@@ -56,7 +58,7 @@ def classifier(kind: str, **sizes: Any) -> Network:
             layer.momentum = None
     # Running statistics of its own keep the activations of a deep random network near 1.
     module.train()(torch.from_numpy(normal(2, 3, 224, 224)))
-    return Network(images(1), images(2), module)
+    return Network(images(1), images(2), module, also_timed={"8": images(8)} if batches else {})
 
 
 def whisper(layers: int) -> Network:
@@ -120,8 +122,9 @@ def networks(shallow: bool) -> dict[str, Callable[[], Network]]:
             texts(1, 128, "token_type_ids"),
             texts(3, 11, "token_type_ids"),
             published=("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+            also_timed={f"{n}x{s}": texts(n, s, "token_type_ids") for n, s in [(1, 16), (32, 128)]},
         ),
-        "resnet18": lambda: classifier("resnet", depths=stages(2, 2, 2, 2), **basic),
+        "resnet18": lambda: classifier("resnet", True, depths=stages(2, 2, 2, 2), **basic),
         "resnet50": lambda: classifier("resnet", depths=stages(3, 4, 6, 3)),
         "mobilenet": lambda: classifier("mobilenet_v2", tf_padding=False),
         "vit": lambda: classifier("vit", num_hidden_layers=depth(12)),
@@ -167,6 +170,7 @@ def main() -> None:
     parser.add_argument("--shallow", action="store_true", help="one layer of each kind")
     options = parser.parse_intermixed_args()
     warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     makers = networks(options.shallow)
     for name in options.names or makers:
         folder = options.folder / name
@@ -181,6 +185,8 @@ def main() -> None:
             else:
                 export(network, folder)
         np.savez(folder / "other.npz", **network.other)
+        for label, inputs in network.also_timed.items():
+            np.savez(folder / f"timed-{label}.npz", **inputs)
         np.savez(folder / "timed.npz", **network.timed)
 
 

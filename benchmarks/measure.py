@@ -200,7 +200,7 @@ def run_engines(run: Run, python: Path, names: list[str]) -> None:
     first: dict[str, list[float]] = {}
     for engine in ENGINES:
         # NumPy's BLAS would start threads that spin for a while.
-        command: list[str | Path] = [python, script, engine, str(run.threads), *names]
+        command: list[str | Path] = [python, script, engine, str(run.threads), "built", *names]
         output = output_of(command, {"OPENBLAS_NUM_THREADS": "1"})
         for line in map(json.loads, output.splitlines()):
             name, values = line["name"], line["values"]

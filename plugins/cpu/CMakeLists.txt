@@ -4,8 +4,8 @@ find_package(hwy 1.0.3 REQUIRED)
 include(vector/targets.cmake)
 
 # Each of these compiles itself once for each vector target, and so is a unit of its own.
-tenon_add_shipped_plugin(cpu attention/weights.cpp convolution/patches.cpp convolution/pooling.cpp
-  convolution/product.cpp convolution/winograd.cpp copy/blocks.cpp copy/casts.cpp
+tenon_add_shipped_plugin(cpu attention/weights.cpp convolution/depthwise.cpp convolution/patches.cpp
+  convolution/pooling.cpp convolution/product.cpp convolution/winograd.cpp copy/blocks.cpp copy/casts.cpp
   copy/streaming.cpp index/bounds.cpp kernels/activations.cpp kernels/arithmetic.cpp
   kernels/bitwise.cpp kernels/cells.cpp kernels/comparison.cpp kernels/exponential.cpp kernels/extremes.cpp
   kernels/inverse_trigonometric.cpp kernels/logarithms.cpp kernels/normalization.cpp

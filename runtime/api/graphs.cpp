@@ -51,8 +51,8 @@ class Loader {
     const TenonSource source(origin, {runtime_, device_.name(), maps()});
     const dispatch::FormatRecord* format = graph::format_of(runtime_, source);
     if (format == nullptr) return nullptr;
-    const TenonLoad load{sizeof(load), runtime_.raw(), &source, device_.name().raw(),
-                         trains() ? 1 : 0};
+    const TenonLoad load{sizeof(load),         runtime_.raw(),   &source,
+                         device_.name().raw(), trains() ? 1 : 0, maps() ? 1 : 0};
     return graph::import_model(*format, load).release();
   }
 

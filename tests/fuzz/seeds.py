@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+from onnx_seeds import onnx_seeds, operator_names
+
 CONFIGS = Path(__file__).resolve().parents[2] / "configs"
 NPY_CODES = "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16"
 SAFETENSORS_CODES = "BOOL I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64 C64"
@@ -191,6 +193,14 @@ TARGETS = {
         + words(".npy /data.pkl .DS_Store __MACOSX/ /._ ../ PK\1\2 PK\3\4 PK\5\6 PK\6\6 PK\6\7")
         + [b"\xff" * 4, b"\xff" * 8],
         1024,
+    ),
+    "onnx": Target(
+        onnx_seeds,
+        words(
+            *operator_names(), "axes pads strides kernel_shape dilations group to mode value perm"
+        )
+        + [b"\xff" * 9 + b"\x01", b"\xff" * 8 + b"\x7f"],
+        2048,
     ),
     "safetensors": Target(
         safetensors_seeds,

@@ -91,7 +91,7 @@ TEST_F(Constants, AreNoParametersOfAGraphAndCanBeLoadedAsSuch) {
   const std::string path =
       testing::TempDir() + "constants_" + std::to_string(getpid()) + ".safetensors";
   graph.save(path);
-  for (const GraphLoadOptions& options : {GraphLoadOptions{.frozen = true}, {.map = true}}) {
+  for (const GraphLoadOptions& options : {GraphLoadOptions{.trainable = false}, {.map = true}}) {
     const Graph loaded = Graph::load(runtime, path, options);
     EXPECT_TRUE(loaded.parameters().empty());
     EXPECT_EQ(values(loaded.run({{"input0", x}})[0].tensor), Numbers({4, 5}));

@@ -7,6 +7,7 @@
 #include <set>
 #include <tenon/plugin.hpp>
 
+#include "graph/toy_format.hpp"
 #include "reliability/threads.hpp"
 #include "support/errors.hpp"
 #include "support/mock_backend.hpp"
@@ -191,6 +192,19 @@ TEST(Threads, StartRuntimesAndEndEachOthers) {
         std::swap(x, passed);
       }
       EXPECT_EQ(sum(x).item<int>(), 1 << 15);
+    }
+  });
+}
+
+TEST(Threads, ShareAModelWhoseSizesDependOnData) {
+  const Runtime runtime = wide_runtime();
+  const ToyFormat format(runtime);
+  const Graph model = ToyFormat::load(runtime, "toywpn");
+  on_threads([&](int index) {
+    for (int turn = 0; turn < 50; ++turn) {
+      const int positives = 1 + ((index + turn) % 5);
+      const Tensor y = model.run({{"x", runtime.arange(-3.0, positives + 1)}}).at("y");
+      EXPECT_EQ(max(y).item<int>(), 5 * positives);
     }
   });
 }

@@ -28,6 +28,9 @@ void convolve_directly(Target target, TenonCall& call, const Convolution& convol
 /// returns false for a call that this would not speed up.
 bool convolve_by_winograd(Target target, TenonCall& call, const Convolution& convolution);
 
+/// For a group for each channel, with those adjacent. It returns false for any other call.
+bool convolve_depthwise(Target target, TenonCall& call, const Convolution& convolution);
+
 /// Both have one group and adjacent channels of floats.
 struct Pooling {
   View x;

@@ -7,6 +7,7 @@
 
 #include "convolution/algorithms.hpp"
 #include "convolution/general.hpp"
+#include "copy/axes.hpp"
 #include "engine/whole_call.hpp"
 #include "kernels/kernels.hpp"
 
@@ -79,6 +80,35 @@ void write_to(TenonCall& call, const View& output, const auto& fill) {
   copy(call, output, floats);
 }
 
+/// Along one axis, only the windows at the two ends need a padded copy.
+bool convolve_long_signals(Target target, TenonCall& call, const Convolution& c) {
+  constexpr std::int64_t least_elements = 128 << 10;
+  const Slide& slide = c.slides[1];
+  const std::int64_t length = c.x.shape[View::column];
+  if (c.x.shape[View::row] * c.slides[0].span() != 1 || c.slides[0].padding != 0 ||
+      slide.padding < 0 || c.x.shape[View::group] != 1 || !c.x.has_adjacent_floats(View::channel) ||
+      length * c.x.shape[View::channel] < least_elements) {
+    return false;
+  }
+  const std::int64_t first = divide_up(slide.padding, slide.stride);
+  const std::int64_t room = length + slide.padding - ((slide.taps - 1) * slide.dilation);
+  const std::int64_t end = std::min(divide_up(room, slide.stride), slide.count);
+  if (2 * (end - first) < slide.count) return false;
+  for (std::int64_t image = 0; image < c.x.shape[View::batch]; ++image) {
+    for (const Interval windows : {Interval{0, first}, {first, end}, {end, slide.count}}) {
+      if (windows.size() == 0) continue;
+      Convolution part = c;
+      part.x = c.x.part(View::batch, image, image + 1);
+      part.y =
+          c.y.part(View::batch, image, image + 1).part(View::column, windows.begin, windows.end);
+      part.slides[1].count = windows.size();
+      part.slides[1].padding -= windows.begin * slide.stride;
+      convolve_directly(target, call, part, false);
+    }
+  }
+  return true;
+}
+
 bool convolve_floats(const WholeCall& whole, Epilogue& epilogue) {
   // Fewer results stay in the cache anyway, and would not pay for a plan of each block.
   constexpr std::int64_t least_in_blocks = 16 << 10;
@@ -109,7 +139,9 @@ bool convolve_floats(const WholeCall& whole, Epilogue& epilogue) {
                                   .y = floats,
                                   .slides = *slides,
                                   .epilogue = in_blocks ? epilogue.take_over(pixel_size) : nullptr};
-    if (!convolve_by_winograd(whole.target, call, convolution)) {
+    if (!convolve_depthwise(whole.target, call, convolution) &&
+        !convolve_by_winograd(whole.target, call, convolution) &&
+        !convolve_long_signals(whole.target, call, convolution)) {
       convolve_directly(whole.target, call, convolution);
     }
   });

@@ -108,6 +108,17 @@ struct Elu {
   double alpha;
 };
 
+struct LeakyRelu {
+  explicit LeakyRelu(const TenonValue* attributes) : slope(attributes[0].as.real) {}
+
+  template <class D>
+  Vec<D> operator()(D d, Vec<D> x) const {
+    return IfThenElse(x > Zero(d), x, x * Set(d, static_cast<hn::TFromD<D>>(slope)));
+  }
+
+  double slope;
+};
+
 struct LogSoftmaxGradient {
   template <class D>
   Vec<D> operator()(D d, Vec<D> grad, Vec<D> y, Vec<D> total) const {
@@ -194,6 +205,7 @@ void add_activations(TenonRegistry* registry) {
   add_tiles<Formula<Gated<GeluTanhTerms>>, dtypes::floating>(registry, "gelu_tanh");
   add_tiles<Formula<Gated<SiluTerms>>, dtypes::floating>(registry, "silu");
   add_tiles<Vectors<Elu>, dtypes::floating>(registry, "elu");
+  add_tiles<Vectors<LeakyRelu>, dtypes::floating>(registry, "leaky_relu");
   add_tiles<Vectors<LogSoftmaxGradient>, dtypes::floating>(registry, "log_softmax_gradient");
 }
 

@@ -158,6 +158,19 @@ struct Clip {
   }
 };
 
+/// The same for floats, whose nested choices GCC would vectorise as a tangle of masks.
+struct FloatingClip {
+  template <class D, class V>
+  V operator()(D /*d*/, V x, V low, V high) const {
+    const V raised = IfThenElse(x > low, x, low);
+    return IfThenElse(Or(IsNaN(x), IsNaN(low)), x + low, IfThenElse(raised < high, raised, high));
+  }
+};
+
+struct LightClip : Vectors<FloatingClip> {
+  static constexpr bool is_light = true;
+};
+
 struct Relu {
   template <class T>
   T operator()(T x) const {
@@ -201,7 +214,8 @@ void add_arithmetic(TenonRegistry* registry) {
   add_elements<Maximum, real_dtypes>(registry, "maximum");
   add_tiles<Elements<Multiply>, bool_dtype>(registry, "minimum");
   add_elements<Minimum, real_dtypes>(registry, "minimum");
-  add_elements<Clip, real_dtypes>(registry, "clip");
+  add_elements<Clip, dtypes::integer>(registry, "clip");
+  add_tiles<LightClip, dtypes::floating>(registry, "clip");
   add_copies<dtypes::unsigned_integer>(registry, "relu");
   add_elements<Relu, signed_dtypes>(registry, "relu");
 }

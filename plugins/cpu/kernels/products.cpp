@@ -1,11 +1,15 @@
-// matmul and linear: describes a call's tensors to the code in matmul/.
+// matmul, linear and panel_matmul: describes a call's tensors to the code in matmul/.
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <tenon/ops/axes.hpp>
+#include <tenon/ops/conversion.hpp>
+#include <tenon/ops/views.hpp>
 
 #include "engine/whole_call.hpp"
 #include "kernels/kernels.hpp"
 #include "matmul/batches.hpp"
+#include "matmul/strategy.hpp"
 #include "matmul/trailing.hpp"
 
 namespace tenon::cpu {
@@ -24,12 +28,14 @@ struct ProductOptions {
   bool conjugate_x2 = false;
   /// The matrices of x2 have their columns as rows.
   bool transposed = false;
+  /// If set, x2 is in panels, and this is the row-major matrix that they stand for.
+  const TenonTensor* matrix = nullptr;
 };
 
 void multiply_inputs(const WholeCall& whole, const ProductOptions& options) {
   const TenonCall* const call = whole.raw();
   const TenonTensor& x1 = *call->inputs[0];
-  const TenonTensor& x2 = *call->inputs[1];
+  const TenonTensor& x2 = options.matrix != nullptr ? *options.matrix : *call->inputs[1];
   const TenonTensor& out = *call->outputs[0];
   const TenonTensor* const addend = is_zero(options.beta.raw()) ? nullptr : call->inputs[2];
   // A vector gives the result no axis.
@@ -65,6 +71,11 @@ void multiply_inputs(const WholeCall& whole, const ProductOptions& options) {
       .alpha = options.alpha,
       .beta = options.beta};
 
+  if (options.matrix != nullptr) {
+    product.prefers_panels = true;
+    product.kept_panels = static_cast<const std::byte*>(x2.data);
+  }
+
   std::array<BatchAxis, max_rank> batch;
   std::size_t rank = 0;
   for (int axis = std::max(x1.rank, x2.rank) - 3; axis >= 0; --axis) {
@@ -83,6 +94,36 @@ void matmul_kernel(const WholeCall& call) {
 
 void linear_kernel(const WholeCall& call) { multiply_inputs(call, {.transposed = true}); }
 
+std::int64_t panel_width(Target target, DType dtype) {
+  return updates_for(target, working_dtype(dtype)).tile_columns;
+}
+
+/// Leaves small matrices, and those that whole panels do not cover, as they are.
+bool to_panels_kernel(const WholeCall& call) {
+  const Tensor x = call.input(0);
+  const std::int64_t width = panel_width(call.target, x.dtype());
+  if (x.ndim() != 2 || x.size(1) % width != 0 || x.size() * element_size(x) < small_factor)
+    return false;
+  const Tensor panels = clone(moveaxis(reshape(x, {x.size(0), -1, width}), 1, 0));
+  check(tenon_call_return(call.raw(), panels.raw()));
+  return true;
+}
+
+bool panel_matmul_kernel(const WholeCall& call) {
+  const Tensor panels = call.input(1);
+  if (!panels.is_contiguous() || panels.size() == 0 ||
+      panels.size(2) != panel_width(call.target, call.output().dtype()))
+    return false;
+  const std::array shape{panels.size(1), panels.size(0) * panels.size(2)};
+  const std::array<std::int64_t, 2> strides{shape[1], 1};
+  TenonTensor matrix = *panels.raw();
+  matrix.rank = 2;
+  matrix.shape = shape.data();
+  matrix.strides = strides.data();
+  multiply_inputs(call, {.matrix = &matrix});
+  return true;
+}
+
 }  // namespace
 
 void register_products(TenonRegistry* registry, Target target) {
@@ -90,6 +131,8 @@ void register_products(TenonRegistry* registry, Target target) {
   const KernelOptions options{.in_place_inputs = addend, .takes_epilogue = true};
   register_kernel(registry, "matmul", target, whole_call<matmul_kernel>, options);
   register_kernel(registry, "linear", target, whole_call<linear_kernel>, options);
+  register_kernel(registry, "panel_matmul", target, whole_call<panel_matmul_kernel>, options);
+  register_kernel(registry, "to_panels", target, whole_call<to_panels_kernel>);
 }
 
 }  // namespace tenon::cpu

@@ -206,9 +206,11 @@ std::int64_t run_length(const Product& p) {
 void multiply(Target target, const Context& context, Product& product, std::span<BatchAxis> batch,
               TenonTensor& right, Epilogue& epilogue) {
   if (!batch.empty()) batch = simplify(product, batch);
-  if (batch.empty() && multiply_unplanned(target, product)) return;
-  if (std::ranges::all_of(batch, [](const BatchAxis& axis) { return axis.stride.right == 0; })) {
-    keep_panels(target, context, right, product);
+  if (product.kept_panels == nullptr) {
+    if (batch.empty() && multiply_unplanned(target, product)) return;
+    if (std::ranges::all_of(batch, [](const BatchAxis& axis) { return axis.stride.right == 0; })) {
+      keep_panels(target, context, right, product);
+    }
   }
   // Each block pays for a plan of the epilogue. Smaller results stay in the cache anyway.
   if (product.rows * product.columns > most_sliced_results) {

@@ -10,12 +10,12 @@
 namespace tenon::cpu {
 
 void keep_panels(Target target, const Context& context, TenonTensor& right, Product& product) {
-  // A single row waits for memory, however the factor lies there.
+  const Factor& factor = product.right;
+  // A single row waits for memory, and so gains too little to pay for a second copy.
   if ((right.flags & TENON_TENSOR_FROZEN) == 0 || product.rows == 1 ||
       !dtypes::floating.contains(product.dtype)) {
     return;
   }
-  const Factor& factor = product.right;
   const std::int64_t width = updates_for(target, working_dtype(product.dtype)).tile_columns;
   const std::int64_t size = bytes_of(factor.dtype);
   const std::int64_t depth = product.depth;

@@ -69,6 +69,8 @@ void Multiplier::choose_blocks() {
       !strategy_.inner && strategy_.right == Packing::none && step * p.depth > small_factor;
   std::int64_t depth = size == 4 ? 384 : 256;
   if (strategy_.inner) depth = longest_run / size;
+  // A single row reads each panel once, best from its start to its end.
+  if (strategy_.right == Packing::kept && p.rows == 1) depth = longest_run / size;
   if (streams) depth = std::clamp<std::int64_t>(longest_run / step, 8, depth);
   block_depth_ = block_size(p.depth, depth, 8);
   if (goes_by_panels()) return choose_blocks_of_kept();

@@ -75,6 +75,25 @@ Tensor TensorReader::take(const TensorMessage& message) {
   });
 }
 
+Tensor TensorReader::read_panels(const TensorMessage& message, bool transposed) {
+  const auto dtype = data_type_of(message.data_type).dtype;
+  if (message.dims.size() != 2 || !(message.is_external || message.raw_offset) || !dtype ||
+      !dtypes::floating.contains(*dtype) || known_.contains(&message)) {
+    return {};
+  }
+  Tensor& panels = panels_[{&message, transposed}];
+  if (panels.defined()) return panels;
+  const Tensor matrix = take(message);
+  panels = call("to_panels", {transposed ? matrix_transpose(matrix) : matrix}).front();
+  if (panels.size(0) == 1) {
+    known_[&message] = matrix;
+    return panels = {};
+  }
+  // Read in row-major order, this view is the matrix.
+  stored_[message.bytes.data()] = transposed ? matrix_transpose(panels) : moveaxis(panels, 0, 1);
+  return panels;
+}
+
 void TensorReader::keep(const TensorMessage& message) {
   for (const TensorMessage& part : message.parts) keep(part);
   if (stored_.contains(message.bytes.data())) return;

@@ -1,6 +1,7 @@
 // Reading a file's tensors.
 #pragma once
 
+#include <map>
 #include <tenon/plugin/format.hpp>
 #include <unordered_map>
 
@@ -20,6 +21,9 @@ class TensorReader {
   Tensor read(const TensorMessage& message);
   /// The same for one that is read once, and then held by the caller alone.
   Tensor take(const TensorMessage& message);
+  /// A large matrix, or its transpose, as `to_panels` gives it; or else none. Only those are kept,
+  /// so that a backend which packs weights holds one copy, and not two.
+  Tensor read_panels(const TensorMessage& message, bool transposed);
   /// Sees to it that the elements are in the outline or among the stored tensors.
   void keep(const TensorMessage& message);
 
@@ -31,6 +35,7 @@ class TensorReader {
   const Load& load_;
   StoredTensors& stored_;
   std::unordered_map<const TensorMessage*, Tensor> known_;
+  std::map<std::pair<const TensorMessage*, bool>, Tensor> panels_;
   /// The file of external data that was read last. A model may have thousands.
   Text location_;
   std::optional<Source> external_;

@@ -82,15 +82,17 @@ bool Importer::accepts_type(std::int64_t number) {
 
 void Importer::check_complete() const {
   if (missing_.empty()) return;
-  constexpr std::size_t most_listed = 100;
-  std::string message = "the model needs what Tenon lacks:";
-  for (std::size_t listed = 0; const auto& [thing, count] : missing_) {
-    if (++listed > most_listed) break;
-    message += "\n  " + thing + (count > 1 ? ", " + std::to_string(count) + " times" : "");
+  constexpr std::size_t longest = 3000;
+  std::string list;
+  std::size_t left_out = missing_.size();
+  for (const auto& [thing, count] : missing_) {
+    if (list.size() > longest) break;
+    list += (list.empty() ? "" : "; ") + thing +
+            (count > 1 ? " (" + std::to_string(count) + " times)" : "");
+    --left_out;
   }
-  if (missing_.size() > most_listed)
-    message += "\n  and " + std::to_string(missing_.size() - most_listed) + " more";
-  fail(message, ErrorCode::unsupported);
+  if (left_out != 0) list += "; and " + std::to_string(left_out) + " more";
+  fail("the model needs what Tenon lacks: " + list, ErrorCode::unsupported);
 }
 
 TenonValueId Importer::value_of(Text name, Scope& scope, bool may_be_packed) {
@@ -101,6 +103,21 @@ TenonValueId Importer::value_of(Text name, Scope& scope, bool may_be_packed) {
   if (!(is_packed && may_be_packed)) accepts_type(tensor->data_type);
   if (id != 0 || !missing_.empty()) return id;
   return scope.values[name].id = scope.graph.add_tensor(tensor_of(*tensor));
+}
+
+/// Zero unless the node is a plain product with a constant matrix.
+TenonValueId Importer::panels_for(const NodeMessage& message, const Node& node, Scope& scope) {
+  if (load_.trainable || load_.map || !missing_.empty() || message.inputs.size() < 2 ||
+      message.inputs[1].empty())
+    return 0;
+  const TensorMessage* const weight = binding_of(scope, message.inputs[1]).tensor;
+  const Call call(node, {});
+  if (weight == nullptr || call.real("alpha", 1) != 1 || call.real("beta", 1) != 1) return 0;
+  const Tensor panels = reader_.read_panels(*weight, call.flag("transB"));
+  if (!panels.defined()) return 0;
+  // A node without inputs is folded, which makes a constant of its result without a copy.
+  return scope.graph.add_node(
+      {.kind = "Constant", .run = [panels](const Items& /*inputs*/) { return Items{panels}; }});
 }
 
 std::vector<TenonValueId> Importer::add_graph(const GraphMessage& graph, Scope& scope) {
@@ -156,8 +173,13 @@ void Importer::add_node(const NodeMessage& message, Scope& scope) {
   }
   std::vector<TenonValueId> inputs;
   inputs.reserve(message.inputs.size());
-  for (const Text name : message.inputs)
-    inputs.push_back(value_of(name, scope, op != nullptr && op->takes_packed));
+  const TenonValueId panels =
+      op != nullptr && op->takes_panels ? panels_for(message, node, scope) : 0;
+  node.has_panels = panels != 0;
+  for (const Text name : message.inputs) {
+    const bool is_panels = node.has_panels && inputs.size() == 1;
+    inputs.push_back(is_panels ? panels : value_of(name, scope, op != nullptr && op->takes_packed));
+  }
   node.input_count = inputs.size();
   add_bodies(node, inputs, scope);
   TenonValueId next =
@@ -204,7 +226,7 @@ const Operator* Importer::find_operator(const NodeMessage& message, const Node& 
     return &file_->outsiders.try_emplace(kind, outsider_operator(op)).first->second;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::not_found) throw;
-    refuse("the operator " + quoted(kind) + ", which a plugin can add as an op of that name");
+    refuse("a plugin with the op " + quoted(kind));
     return nullptr;
   }
 }

@@ -62,6 +62,7 @@ class Importer {
 
   void find_settings(const GraphMessage& graph);
   TenonValueId value_of(Text name, Scope& scope, bool may_be_packed = false);
+  TenonValueId panels_for(const NodeMessage& message, const Node& node, Scope& scope);
   NamedAttributes attributes_of(const NodeMessage& message, const Scope& scope);
   void add_node(const NodeMessage& message, Scope& scope);
   void add_call(const FunctionMessage& function, const NodeMessage& message, Scope& scope);

@@ -50,8 +50,8 @@ Tensor clipped(const Call& c) {
   };
   const Tensor low = bound(1, "min");
   const Tensor high = bound(2, "max");
-  const Tensor raised = low.defined() ? maximum(x, low) : x;
-  return high.defined() ? minimum(raised, high) : raised;
+  if (low.defined()) return high.defined() ? clip(x, low, high) : maximum(x, low);
+  return high.defined() ? minimum(x, high) : x;
 }
 
 Tensor is_infinite(const Call& c) {

@@ -30,10 +30,12 @@ struct ResizedAxis {
     switch (coordinates) {
       case Coordinates::asymmetric: return unscaled(index);
       case Coordinates::tf_half_pixel: return unscaled(index + 0.5);
-      case Coordinates::align_corners: return count <= 1 ? 0 : index * last / (length - 1);
+      case Coordinates::align_corners:
+        return count <= 1 ? 0 : index * last / static_cast<double>(count - 1);
       case Coordinates::crop:
-        return count <= 1 ? (low + high) / 2 * last
-                          : (low * last) + (index * (high - low) * last / (length - 1));
+        return count <= 1
+                   ? (low + high) / 2 * last
+                   : (low * last) + (index * (high - low) * last / static_cast<double>(count - 1));
       case Coordinates::half_pixel_symmetric:
         return (static_cast<double>(size) / 2 * (1 - (static_cast<double>(count) / length))) +
                unscaled(index + 0.5) - 0.5;

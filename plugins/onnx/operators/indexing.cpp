@@ -28,8 +28,15 @@ Tensor gathered_elements(const Call& c) {
 Tensor scattered(const Call& c, const Tensor& x, const Tensor& indices, const Tensor& updates,
                  std::int64_t axis) {
   constexpr std::array reductions{"", "sum", "prod", "max", "min"};
-  const std::size_t choice = c.choice("reduction", {"none", "add", "mul", "max", "min"});
+  const std::size_t choice = c.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
   if (choice == 0) return scatter(x, indices, updates, axis);
+  if (choice == reductions.size()) {
+    const DType wide = dtypes::integer.contains(x.dtype()) ? DType::int64 : DType::float64;
+    const Tensor sums =
+        scatter(astype(x, wide), indices, converted(updates, wide), axis, {.add = true});
+    const Tensor counts = scatter(c.full(x.shape(), 1, wide), indices, 1, axis, {.add = true});
+    return converted(wide == DType::int64 ? floor_divide(sums, counts) : sums / counts, x.dtype());
+  }
   if (x.dtype() != DType::bool_)
     return scatter_reduce(x, indices, updates, reductions.at(choice), axis);
   return scatter_reduce(astype(x, DType::uint8), indices, updates, choice % 2 == 1 ? "max" : "min",

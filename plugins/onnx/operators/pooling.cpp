@@ -1,5 +1,7 @@
 // Pooling.
 #include <algorithm>
+#include <cmath>
+#include <tenon/cast.hpp>
 
 #include "operators/table.hpp"
 #include "operators/windows.hpp"
@@ -85,6 +87,40 @@ Tensor max_unpool(const Call& c) {
       scatter(c.full(product_of(shape), 0, x.dtype()), reshape(c[1], -1), reshape(x, -1)), shape);
 }
 
+/// Each region's corners are rounded, and its bins may overlap. An empty bin gives 0.
+Tensor region_pool(const Call& c) {
+  const Tensor x = c[0];
+  const std::vector<double> regions = c.read_reals(1);
+  require(x.ndim() == 4 && regions.size() % 5 == 0, "it needs (N, C, H, W) and regions (R, 5)");
+  const Shape bins = c.sizes("pooled_shape", 2, 0);
+  require(product_of(bins) > 0, "its pooled_shape must be positive");
+  std::vector results{c.full(joined({0, x.size(1), bins}), 0, x.dtype())};
+  for (std::size_t first = 0; first < regions.size(); first += 5) {
+    Tensor y = x[cast<std::int64_t>(regions[first])];
+    for (const std::int64_t axis : {1, 2}) {
+      const auto corner = [&](std::size_t i) -> std::int64_t {
+        return cast<std::int32_t>(
+            std::round(regions[first + i - axis] * c.real("spatial_scale", 1)));
+      };
+      const std::int64_t length =
+          checked_size(std::max<std::int64_t>(corner(5) - corner(3) + 1, 1));
+      const std::int64_t count = bins[axis - 1];
+      std::vector<Tensor> parts;
+      for (std::int64_t bin = 0; bin < count; ++bin) {
+        const auto edge = [&](std::int64_t numerator) {
+          return std::max<std::int64_t>(corner(3) + (numerator / count), 0);
+        };
+        const Tensor part =
+            slice(y, axis, {edge(bin * length), edge(((bin + 1) * length) + count - 1)});
+        parts.push_back(part.size() != 0 ? max(part, axis) : sum(part, axis));
+      }
+      y = stack(parts, axis);
+    }
+    results.push_back(expand_dims(y));
+  }
+  return concat(results);
+}
+
 }  // namespace
 
 void add_pooling(Table& table) {
@@ -99,6 +135,7 @@ void add_pooling(Table& table) {
             [](const Call& c) { return max(c[0], spatial_axes(c), {.keepdims = true}); });
   table.add("LpPool", norm_pool);
   table.add("MaxPool", max_pool);
+  table.add("MaxRoiPool", region_pool, {.settings = {1}});
   table.add("MaxUnpool", max_unpool);
 }
 

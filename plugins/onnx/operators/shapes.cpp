@@ -102,19 +102,23 @@ Items parts(const Call& c) {
 Tensor padded(Tensor x, const Shape& axes, const Integers& widths, const PadOptions& options) {
   require(widths.size() == 2 * axes.size(), "it needs two pads for each axis");
   std::vector<Padding> paddings(x.shape().size(), {0});
+  constexpr std::int64_t farthest = std::int64_t{1} << 60;
   bool grows = false;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const std::int64_t axis = axis_of(axes[i], x.ndim());
-    const std::int64_t before = widths[i];
-    const std::int64_t after = widths[axes.size() + i];
-    require(std::min(before, after) >= -x.size(axis), "a negative pad is longer than its axis");
+    const auto [before, after] = std::pair(widths[i], widths[axes.size() + i]);
+    const std::int64_t size = x.size(axis);
+    const std::int64_t length = checked_size(size + std::clamp(before, -farthest, farthest) +
+                                             std::clamp(after, -farthest, farthest));
     if (before < 0 || after < 0) {
-      x = slice(
-          x, axis,
-          {std::max<std::int64_t>(-before, 0), x.size(axis) + std::min<std::int64_t>(after, 0)});
+      x = slice(x, axis,
+                {-std::clamp<std::int64_t>(before, -size, 0),
+                 size + std::clamp<std::int64_t>(after, -size, 0)});
     }
-    paddings[axis] = {std::max<std::int64_t>(before, 0), std::max<std::int64_t>(after, 0)};
-    grows = grows || before > 0 || after > 0;
+    const std::int64_t more = length - x.size(axis);
+    const std::int64_t first = std::clamp<std::int64_t>(before, 0, more);
+    paddings[axis] = {first, more - first};
+    grows = grows || more > 0;
   }
   return grows ? pad(x, paddings, options) : x;
 }

@@ -40,6 +40,8 @@ struct Operator {
   Text type_attribute{};
   /// Whether it takes integers of less than a byte.
   bool takes_packed = false;
+  /// Whether a constant matrix as its second input may come in panels.
+  bool takes_panels = false;
   bool never_folded = false;
   std::vector<Preparation> preparations{};
   // What Tenon lacks of it. A node that uses any is refused.

@@ -70,7 +70,13 @@ TenonValueId TenonDynamicGraph::add_node(const TenonNode& given) {
 bool TenonDynamicGraph::fold(const dynamic::Node& node) {
   for (const Id id : node.inputs) {
     const std::optional<Item>& own = graph_.values[id].own;
-    if (!own || (own->tensor.defined() && !state(own->tensor).is_constant())) return false;
+    if (!own) return false;
+    if (!own->tensor.defined()) continue;
+    // What repeats its elements can be of any size, and so take any time.
+    constexpr std::size_t small = 1 << 20;
+    const TensorState& input = state(own->tensor);
+    if (!input.is_constant() || std::cmp_greater(input.count, input.storage->bytes + small))
+      return false;
   }
   Items results;
   try {

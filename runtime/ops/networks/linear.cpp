@@ -1,4 +1,4 @@
-// The records of linear and embedding.
+// The records of linear, of products with a weight in panels, and of embedding.
 #include "ops/networks/networks.hpp"
 #include "ops/networks/operands.hpp"
 #include "ops/reductions.hpp"
@@ -47,6 +47,22 @@ Tensor linear_weight_gradient(const Tensor& grad, const Tensor& x, const TensorS
   return reshape(matmul(outputs, as_rows(x, 1), {.conjugate_x2 = true}), weight.shape);
 }
 
+Tensor define_to_panels(const Tensor& x) {
+  if (x.ndim() != 2) fail(ErrorCode::shape, "x is {}, but must be a matrix", x.shape());
+  return expand_dims(x, 0);
+}
+
+TensorSpec panel_product_spec(const TensorSpec& x, const TensorSpec& panels, const Tensor& bias) {
+  if (panels.shape.size() != 3)
+    fail(ErrorCode::shape, "the panels are {}, but must have three axes", panels.shape);
+  return linear_spec(x, {{panels.shape[0] * panels.shape[2], panels.shape[1]}, panels.dtype}, bias);
+}
+
+Tensor define_panel_product(const Tensor& x, const Tensor& panels, const Tensor& bias) {
+  const Shape matrix{panels.size(1), panels.size(0) * panels.size(2)};
+  return matmul(x, reshape(moveaxis(panels, 0, 1), matrix), {.addend = bias});
+}
+
 TensorSpec embedding_spec(const TensorSpec& weight, const TensorSpec& indices, Bound padding_idx) {
   if (weight.shape.size() != 2) {
     fail(ErrorCode::shape, "the weight is {}, but must be (rows, features)", weight.shape);
@@ -90,6 +106,27 @@ void register_linear(Registry& registry) {
       .sample({.shapes = {{2, 4, 3}, {5, 3}}})
       .sample({.shapes = {{3}, {2, 3}, {}}})
       .sample({.shapes = {{2, 3}, {3}, {2}}});
+
+  registry
+      .op("to_panels",
+          "A matrix's columns as (panels, rows, width), in the width that the backend multiplies "
+          "best.")
+      .input("x")
+      .dtypes(dtypes::floating)
+      .define(define_to_panels)
+      .sample({.shapes = {{3, 4}}});
+
+  registry
+      .op("panel_matmul",
+          "x @ weight + bias, for a weight from to_panels, which needs no packed copy.")
+      .input("x")
+      .input("panels", dtypes::floating)
+      .optional_input("bias", dtypes::floating)
+      .dtypes(dtypes::floating)
+      .shape(panel_product_spec)
+      .define(define_panel_product)
+      .sample({.shapes = {{2, 3}, {2, 3, 16}, {32}}})
+      .sample({.shapes = {{3}, {1, 3, 2}}});
 
   registry.op("embedding", "The rows of a matrix at some indices, none of which may be negative.")
       .input("weight")

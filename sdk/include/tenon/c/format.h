@@ -69,6 +69,8 @@ typedef struct TenonLoad {
   TenonDevice device;
   /** If not zero, weights are to be leaves that need gradients, and else constants. */
   int64_t trainable;
+  /** If not zero, the host wants them to stay in the file, so a format should copy none. */
+  int64_t map;
 } TenonLoad;
 
 /** The record of an op that a file names, which lives as long as the runtime. It is an error if

@@ -18,6 +18,9 @@ class Parameter {
  public:
   /// An absent one, as a bias may be. Its tensor is not `defined`.
   Parameter() = default;
+  /// One that belongs to no module, such as a loaded model's.
+  explicit Parameter(const NamedTensor& named)
+      : slot_(std::make_shared<Slot>(Slot{named.name, named.tensor})) {}
   // A move would leave a null pointer behind.
   Parameter(const Parameter&) = default;
   Parameter& operator=(const Parameter&) = default;
@@ -54,6 +57,11 @@ class Parameter {
 
   std::shared_ptr<Slot> slot_ = std::make_shared<Slot>();
 };
+
+/// For an optimizer: `nn::AdamW optimizer(nn::parameters_of(graph.leaves()))`.
+inline std::vector<Parameter> parameters_of(const std::vector<NamedTensor>& tensors) {
+  return {tensors.begin(), tensors.end()};
+}
 
 /// Where a new module goes. A Runtime makes it an outermost one, and `child` a part of another.
 class Scope {

@@ -68,6 +68,7 @@ struct Load {
         source(given.source),
         device(given.device),
         trainable(given.trainable != 0),
+        map(given.map != 0),
         raw(&given) {}
 
   /// An op that the file names. It is an error if there is none, or if it has effects and the
@@ -81,6 +82,8 @@ struct Load {
   Device device;
   /// Whether weights are to be leaves that need gradients, and not constants.
   bool trainable;
+  /// Whether the host wants them to stay in the file, so that none should be copied.
+  bool map;
   const TenonLoad* raw;
 };
 

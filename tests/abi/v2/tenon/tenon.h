@@ -19,7 +19,9 @@
 #include <tenon/c/base.h>
 #include <tenon/c/call.h>
 #include <tenon/c/compile.h>
+#include <tenon/c/dynamic_graph.h>
 #include <tenon/c/files.h>
+#include <tenon/c/format.h>
 #include <tenon/c/gradient.h>
 #include <tenon/c/graph.h>
 #include <tenon/c/index.h>

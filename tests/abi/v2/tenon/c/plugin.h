@@ -280,7 +280,10 @@ enum {
    *  function fuses elementwise work into such a kernel, or runs it first if that declines. */
   TENON_KERNEL_TAKES_PROGRAM = 2,
   /** Likewise for work that follows it: see `epilogue` in TenonCall. */
-  TENON_KERNEL_TAKES_EPILOGUE = 4
+  TENON_KERNEL_TAKES_EPILOGUE = 4,
+  /** For a tile function that takes about as long as copying its elements would. It then needs more
+   *  of them to be worth a second thread. */
+  TENON_KERNEL_LIGHT = 8
 };
 
 /** Has one of `run`, `tile` and `source`. */

@@ -1,0 +1,9 @@
+"""Tests of the plugin onnx. Models are written in ONNX's text syntax, and ONNX Runtime is the peer."""
+
+import pytest
+from binding import Runtime
+
+
+@pytest.fixture(scope="session")
+def cpu(library):
+    return Runtime(library)
