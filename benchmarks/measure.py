@@ -194,14 +194,18 @@ class Bench:
                 run.record(side, name, Result(entry["real_time"] * 1e-9, speed, size, work))
 
 
-def run_engines(run: Run, python: Path, names: list[str]) -> None:
-    """Each in a process of its own. All results of one workload must agree."""
+def ask_engine(run: Run, python: Path, engine: str, *arguments: str | Path) -> str:
+    """In a process of its own. NumPy's BLAS would start threads that spin for a while."""
     script = Path(__file__).with_name("onnx_engines.py")
+    command: list[str | Path] = [python, script, engine, str(run.threads), *arguments]
+    return output_of(command, {"OPENBLAS_NUM_THREADS": "1"})
+
+
+def run_engines(run: Run, python: Path, names: list[str]) -> None:
+    """All results of one workload must agree."""
     first: dict[str, list[float]] = {}
     for engine in ENGINES:
-        # NumPy's BLAS would start threads that spin for a while.
-        command: list[str | Path] = [python, script, engine, str(run.threads), "built", *names]
-        output = output_of(command, {"OPENBLAS_NUM_THREADS": "1"})
+        output = ask_engine(run, python, engine, "built", *names)
         for line in map(json.loads, output.splitlines()):
             name, values = line["name"], line["values"]
             if not agree(values, first.setdefault(name, values)):

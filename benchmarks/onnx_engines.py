@@ -1,7 +1,7 @@
 """Times ONNX Runtime or OpenVINO, and prints lines of JSON.
 
 onnx_engines.py ENGINE THREADS built WORKLOAD...         the networks of onnx_models.py
-onnx_engines.py ENGINE THREADS file MODEL INPUTS OUT     as `tenon bench` and `tenon run` do
+onnx_engines.py ENGINE THREADS file MODEL INPUTS RESULTS as `tenon bench` does; Tenon's must agree
 onnx_engines.py ENGINE THREADS lengths MODEL             as bench_lengths does
 """
 
@@ -93,7 +93,7 @@ def time_built(load: Loader, *workloads: str) -> None:
             del run  # So that its threads do not spin beside the next.
 
 
-def time_file(load: Loader, model: str, inputs: str, out: str) -> None:
+def time_file(load: Loader, model: str, inputs: str, results: str) -> None:
     """The memory is what the process gains after Python has imported the engine."""
     given = dict(np.load(inputs))
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -102,7 +102,9 @@ def time_file(load: Loader, model: str, inputs: str, out: str) -> None:
     figures = {"load_seconds": time.perf_counter() - start, "first_run_seconds": seconds_of(run)}
     figures["median_seconds"] = statistics.median(times_of(run, 5, 1))
     gained = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    np.savez(out, *run())
+    for own, tenons in zip(run(), np.load(results).values(), strict=True):
+        if not np.linalg.norm(own - tenons) <= 1e-4 * np.linalg.norm(own):
+            sys.exit(f"{model}: Tenon's result differs")
     print(json.dumps(figures | {"peak_process_bytes": 1024 * gained}))
 
 

@@ -8,15 +8,16 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import chart
-from measure import NETWORKS, PEER, TENON, Bench, Run
+from measure import PEER, TENON, Bench, Run
+from model_files import ModelFiles
 from programs import MeasurementError
 from rows import TABLES, Row, Scale
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
+ROOT = Path(__file__).resolve().parent.parent
+DOCS = ROOT / "docs"
 SHARES = (Scale.LIMIT, Scale.ARITHMETIC)
-CHARTED = (
-    "ops"  # The table that has one column for libtorch, and a chart. The others name each peer.
-)
+# The table that has one column for libtorch, and a chart. The others name each peer.
+CHARTED = "ops"
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 
@@ -93,6 +94,7 @@ def summarise(row: Row, cases: list[Line]) -> Line:
             replace(row, title=f"{row.title} (mean of {len(cases)})"),
             geometric_mean(case.tenon for case in cases),
             geometric_mean(peers) if len(peers) == len(cases) else None,
+            row.peers[0] if len(row.peers) == 1 else "",
         )
     worst = min(cases, key=lambda case: -case.tenon if case.score is None else case.score)
     title = row.title if len(cases) == 1 else f"{row.title} (worst of {len(cases)})"
@@ -159,12 +161,18 @@ def report(options: argparse.Namespace) -> None:
     bench = Bench(options.build, options.engines)
     tables = [options.table] if options.table else list(TABLES)
     rows = [row for name in tables for row in TABLES[name]]
-    names = workloads_of(rows, bench.workloads(), options.filter)
+    files = ModelFiles(bench.build, options.models, options.engines)
+    own, of_files = bench.workloads(), files.workloads()
+    names = workloads_of(rows, own + of_files, options.filter)
     if options.write_docs and PEER not in bench.libraries:
         raise MeasurementError("the docs compare with libtorch; set TENON_PEER_PREFIX")
-    if options.write_docs and not bench.engines and any(n.startswith(NETWORKS) for n in names):
+    if options.write_docs and not bench.engines and tables != [CHARTED]:
         raise MeasurementError("the docs compare with ONNX Runtime and OpenVINO; give --engines")
-    run = bench.run(names, options.rounds)
+    chosen = [name for name in names if name in own]
+    run = bench.run(chosen, options.rounds) if chosen else Run()
+    for turn in range(options.rounds if chosen != names else 0):
+        print(f"round {turn + 1} of {options.rounds}: model files", file=sys.stderr)
+        files.measure(run, names)
     for name in tables:
         present(name, run, options)
 
@@ -177,6 +185,9 @@ def main() -> int:
     parser.add_argument("--table", choices=TABLES, help="measure only this table")
     parser.add_argument(
         "--engines", type=Path, metavar="PYTHON", help="one with ONNX Runtime and OpenVINO"
+    )
+    parser.add_argument(
+        "--models", type=Path, default=ROOT / "build/models", help="where export_models.py wrote"
     )
     extent = parser.add_mutually_exclusive_group()
     extent.add_argument("--filter", default="", metavar="REGEX", help="choose workloads by name")

@@ -126,4 +126,40 @@ PLANS = [
     Row("Decompositions in turn with other ops", "pools/.*", Scale.SPEEDUP),
 ]
 
-TABLES = {"ops": OPS, "plans": PLANS}
+OTHER_MODELS = {
+    "resnet50": "ResNet-50",
+    "mobilenet": "MobileNetV2",
+    "vit": "ViT-base",
+    "distilbert": "DistilBERT, 128 tokens",
+    "whisper": "Whisper-tiny's encoder, 30 s",
+    "decoder": "A decoder of 135M weights, one token after 128",
+    "gru": "GRU, 2 layers of 256, 100 steps",
+    "lstm": "LSTM, the same",
+    "piper": "A Piper voice, 40 phonemes",
+}
+EACH_MODEL = f"(minilm|resnet18|{'|'.join(OTHER_MODELS)})"
+ONNX_RUNTIME = ENGINES[:1]
+
+FILES = [
+    *(
+        Row(row.title, f"file/{name}", Scale.SPEEDUP, row.target, peers=ENGINES)
+        for row, name in zip(
+            PLANS,
+            ["minilm-1x16", "minilm", "minilm-32x128", "resnet18", "resnet18-8"],
+            strict=False,
+        )
+    ),
+    *(
+        Row(title, f"file/{name}", Scale.SPEEDUP, 1.05, peers=ENGINES)
+        for name, title in OTHER_MODELS.items()
+    ),
+    Row("From ResNet-50 on", f"file/({'|'.join(OTHER_MODELS)})", Scale.SPEEDUP, 1.3, True, ENGINES),
+    Row("MiniLM-L6, every length new", "new_lengths", Scale.SPEEDUP, 1.1, peers=ENGINES),
+    Row("Opening to first result, MiniLM-L6", "first/minilm", Scale.SPEEDUP, 3, peers=ONNX_RUNTIME),
+    Row("Opening to first result", f"first/{EACH_MODEL}", Scale.SPEEDUP, 3, True, ONNX_RUNTIME),
+    Row("Peak memory, MiniLM-L6", "first/minilm", Scale.MEBIBYTES, peers=ONNX_RUNTIME),
+    Row("Peak memory", f"first/{EACH_MODEL}", Scale.MEBIBYTES, mean=True, peers=ONNX_RUNTIME),
+    Row("Stripped library, `cpu` and `onnx`", "size_with_onnx", Scale.MEBIBYTES, 10),
+]
+
+TABLES = {"ops": OPS, "plans": PLANS, "files": FILES}

@@ -19,13 +19,13 @@ std::size_t split_point(const std::string& argument, const std::vector<GraphPort
 }
 
 /// The file's only tensor, or else the one that has the input's name.
-NamedTensor read_input(const Runtime& runtime, const std::string& name, const std::string& path,
-                       const std::optional<Device>& device) {
+NamedTensor read_input(const Started& started, const std::string& name, const std::string& path) {
   const FileReader reader(path);
   const std::vector<FileEntry> entries = reader.entries();
   const auto is_array = [](const UnreadableMember& x) { return x.code != ErrorCode::format; };
   const bool has_one = entries.size() == 1 && std::ranges::none_of(reader.unreadable(), is_array);
-  return {name, reader.read(runtime, has_one ? entries[0].name : name, {.device = device})};
+  return {name, reader.read(started.runtime, has_one ? entries[0].name : name,
+                            {.device = started.device})};
 }
 
 /// Sizes with a comma or an x between them.
@@ -58,10 +58,6 @@ Tensor random_input(const Runtime& runtime, const GraphPort& port, const Shape& 
 }  // namespace
 
 void ModelInputs::check() const {
-  for (const std::string& argument : files_) {
-    if (argument.find('=') == std::string::npos)
-      throw UsageError("--input takes NAME=FILE, not " + argument);
-  }
   for (const std::string& argument : shapes_) {
     if (argument.find('=') == std::string::npos)
       throw UsageError("--shape takes NAME=SIZES, not " + argument);
@@ -75,8 +71,14 @@ std::vector<NamedTensor> ModelInputs::read(const Started& started, const Graph& 
   inputs.reserve(files_.size());
   for (const std::string& argument : files_) {
     const std::size_t sign = split_point(argument, ports);
-    inputs.push_back(read_input(started.runtime, argument.substr(0, sign),
-                                argument.substr(sign + 1), started.device));
+    if (sign != std::string::npos) {
+      inputs.push_back(read_input(started, argument.substr(0, sign), argument.substr(sign + 1)));
+    } else if (ports.size() == 1) {
+      inputs.push_back(read_input(started, ports[0].name, argument));
+    } else {
+      std::ranges::copy(load_all(started.runtime, argument, {.device = started.device}).tensors,
+                        std::back_inserter(inputs));
+    }
   }
   return inputs;
 }

@@ -11,7 +11,8 @@ class ModelInputs {
  public:
   /// The options, which point into this object.
   Parameter files() {
-    return {"--input", "The file with an input; may be repeated", &files_, "NAME=FILE"};
+    return {"--input", "The file with an input, or with several under their names; may be repeated",
+            &files_, "[NAME=]FILE"};
   }
   Parameter shapes() {
     return {"--shape", "The shape of a random input, such as ids=1,128; open sizes are 1 otherwise",
@@ -19,7 +20,7 @@ class ModelInputs {
   }
 
   [[nodiscard]] bool are_given() const { return !files_.empty() || !shapes_.empty(); }
-  /// Fails if one of them is malformed.
+  /// Fails if a shape is malformed.
   void check() const;
   /// Those that have a file.
   [[nodiscard]] std::vector<NamedTensor> read(const Started& started, const Graph& graph) const;

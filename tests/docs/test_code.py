@@ -6,10 +6,11 @@
 - A page's other C++ blocks are statements. They run in order as one program, in which each sees
   `runtime` and the names of those before it.
 
-Programs run in an empty folder, but for the example plugins in `plugins/`.
+Programs run in an empty folder, but for the example plugins in `plugins/` and the tour's model.
 """
 
 import re
+import shutil
 import subprocess
 import textwrap
 from pathlib import Path
@@ -77,4 +78,5 @@ def test_the_code_builds_and_runs(language, code, build_dir, tmp_path):
     else:
         run(*compiler, "-", *flags, "-o", built, input=code)
         (tmp_path / "plugins").symlink_to(build_dir / "examples" / "plugins")
+        shutil.copy(build_dir / "examples" / "colours.onnx", tmp_path)
         run(built, cwd=tmp_path)

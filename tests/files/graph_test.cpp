@@ -209,12 +209,12 @@ TEST_F(GraphTest, TheTextShowsNamesNumbersAndWhatIsFused) {
   const auto function = [&](const Tensor& input) { return tanh((sum(input, 1) * 0.1) + b); };
   const Graph graph = capture(function, {.inputs = {"my x"}, .parameters = {{"b", b}}}, x);
   EXPECT_EQ(to_string(graph), R"(input "my x": float32 (2, 3)
+output output0 = %3: float32 (2,)
 parameter b: float32 (1,)
 %0 = sum("my x", axis=[1]): float32 (2,)
 %1 = multiply(%0, 0.1): float32 (2,)
 %2 = add(%1, b): float32 (2,)
 %3 = tanh(%2): float32 (2,)
-output output0 = %3
 )");
   const std::string optimized = to_string(graph, {.optimized = true});
   EXPECT_NE(optimized.find(R"(fused {
@@ -222,7 +222,6 @@ output output0 = %3
   %2 = add(%1, b): float32 (2,)
   %3 = tanh(%2): float32 (2,)
 }
-output output0 = %3
 )"),
             std::string::npos)
       << optimized;

@@ -76,7 +76,7 @@ def test_without_the_plugin_the_error_names_it(tenon):
         ("--input x=x.npy --input x=x.npy -o out.npz", 1, "given twice"),
         ("--input x=absent.npy -o out.npz", 1, "absent.npy"),
         ("--input x=x.npy -o out.npy", 1, "out.npy"),
-        ("--input x.npy -o out.npz", 2, "NAME=FILE"),
+        ("--input absent.npy -o out.npz", 1, "absent.npy"),
         ("--input x=x.npy -o out.txt", 2, "out.txt"),
         ("--input x=x.npy", 2, "--output"),
     ],

@@ -196,10 +196,14 @@ TARGETS = {
     ),
     "onnx": Target(
         onnx_seeds,
-        words(
-            *operator_names(), "axes pads strides kernel_shape dilations group to mode value perm"
-        )
-        + [b"\xff" * 9 + b"\x01", b"\xff" * 8 + b"\x7f"],
+        [
+            *words(
+                *operator_names(),
+                "axes pads strides kernel_shape dilations group to mode value perm",
+            ),
+            b"\xff" * 9 + b"\x01",
+            b"\xff" * 8 + b"\x7f",
+        ],
         2048,
     ),
     "safetensors": Target(

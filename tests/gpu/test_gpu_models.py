@@ -19,7 +19,8 @@ def test_branches_and_loops_run_there(device, name):
 
 
 def test_a_network_runs_there_and_its_shapes_on_the_host(device):
-    nodes = """c = Conv <pads=[1, 1, 1, 1]> (x, kernel, bias)  r = Relu(c)  p = MaxPool <kernel_shape=[2, 2]> (r)
+    nodes = """c = Conv <pads=[1, 1, 1, 1]> (x, kernel, bias)  r = Relu(c)
+               p = MaxPool <kernel_shape=[2, 2]> (r)
         s = Shape <end=2> (p)  flat = Concat <axis=0> (s, any)  rows = Reshape(p, flat)
         m = MatMul(rows, w)  n = LayerNormalization(m, g)  y = Softmax(n)"""
     weights = {

@@ -1,4 +1,4 @@
-"""Tests of the plugin onnx. Models are written in ONNX's text syntax, and ONNX Runtime is the peer."""
+"""Tests of the plugin onnx. Models are in ONNX's text syntax, and ONNX Runtime is the peer."""
 
 import pytest
 from binding import Runtime

@@ -12,7 +12,7 @@ from onnx_files import load, run
 DIFFERENT = {
     "bernoulli.*|training_dropout(_default)?(_mask)?": "they expect NumPy's random numbers",
     "logsoftmax_small_log_probability.*_expanded.*": "log(1 + tiny) is 0 in the expanded graph",
-    "dft_inverse.*|basic_deform_conv_with_padding": "a result of 0 is off by 2e-7, and may be by 1e-7",
+    "dft_inverse.*|basic_deform_conv_with_padding": "a 0 is off by 2e-7, and may be by 1e-7",
     "attention_4d_causal_fp16_expanded": "two float16 results differ in the last bit",
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
         "it counts taps past the padding, which ONNX Runtime and PyTorch do not"

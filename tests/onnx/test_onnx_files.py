@@ -185,7 +185,8 @@ def test_nodes_may_be_in_any_order_and_declared_shapes_stale(cpu):
 
 
 def test_all_that_is_missing_is_in_one_error(cpu):
-    nodes = """a = Fancy(x)  b = Fancy(a)  c = ai.onnx.ml.Binarizer(b)  d = Cast <to=8> (c)  e = acme.absent(d)
+    nodes = """a = Fancy(x)  b = Fancy(a)  c = ai.onnx.ml.Binarizer(b)  d = Cast <to=8> (c)
+               e = acme.absent(d)
         f = If(e) <then_branch = t () => (u) { u = Cast <to=17> (x) }, else_branch = v () => (x) {}>
         y = com.microsoft.Attention <do_rotary=1> (f, f)"""
     error = error_of(cpu, make_model(nodes, INPUTS))
@@ -287,7 +288,8 @@ def test_loading_computes_nothing_of_any_size(cpu):
 
 
 def test_training_reaches_the_weights_alone_and_is_saved(cpu, tmp_path):
-    nodes = "h = Gemm <transB=1> (x, t, b)  n = BatchNormalization(h, g, b, mean, variance)  y = Mul(n, two)"
+    nodes = """h = Gemm <transB=1> (x, t, b)  n = BatchNormalization(h, g, b, mean, variance)
+               y = Mul(n, two)"""
     weights = WEIGHTS | {
         "g": noise(128, seed=2),
         "mean": noise(128),

@@ -70,7 +70,8 @@ CASES = [
         n=[0, 0, 1, 1] * 2,
     ),
     case(
-        "y = AveragePool <kernel_shape=[3, 2], strides=[3, 2], dilations=[2, 2], ceil_mode=1, count_include_pad=1> (x)"
+        "y = AveragePool <kernel_shape=[3, 2], strides=[3, 2], dilations=[2, 2], "
+        "ceil_mode=1, count_include_pad=1> (x)"
     ),
     case(
         "y, i = MaxPool <kernel_shape=[2, 3], pads=[1, 0, 0, 2], storage_order=1> (x)",
@@ -102,7 +103,8 @@ CASES = [
     layer(
         "RNN",
         1,
-        ', activations=["LeakyRelu", "HardSigmoid"], activation_alpha=[0.1, 0.3], activation_beta=[0.4]',
+        ', activations=["LeakyRelu", "HardSigmoid"], activation_alpha=[0.1, 0.3], '
+        "activation_beta=[0.4]",
     ),
 ]
 
@@ -135,7 +137,8 @@ def test_a_product_of_bytes_does_not_saturate(cpu):
 
 def test_random_operators_draw_anew_in_each_run(cpu):
     nodes = """y = RandomNormal <shape=[4000], mean=3.0> ()  u = RandomUniformLike <high=2.0> (y)
-               m = Multinomial <sample_size=4000> (logits)  b = Bernoulli(p)  d = Dropout(p, rate, on)"""
+               m = Multinomial <sample_size=4000> (logits)  b = Bernoulli(p)
+               d = Dropout(p, rate, on)"""
     weights = {
         "logits": np.log(floats([1, 0.001, 3])),
         "p": np.full(4000, 0.25, "f4"),

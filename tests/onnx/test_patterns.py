@@ -36,9 +36,12 @@ LAYER = f"{CENTER}  {NORM}  n = Div(d, r)  s = Mul(n, g)  y = Add(s, b)"
 RMS = f"d = Identity(x)  {NORM}  i = Reciprocal(r)  n = Mul(d, i)  y = Mul(g, n)"
 SCORES = "t = Transpose <perm=[0, 1, 3, 2]> (k)  p = MatMul(x, t)  s = Div(p, three)"
 MIX = "w = Softmax <axis=-1> (m)  y = MatMul(w, k)"
-GROUPED = """u = Unsqueeze(few, at)  e = Expand(u, repeated)  r = Reshape(e, merged)  f = Reshape(r, stacked)
-    ft = Transpose <perm=[0, 2, 1]> (f)  t = Reshape(ft, turned)  ts = Mul(t, half)  xs = Mul(x, half)
-    s = MatMul(xs, ts)  m = Add(s, bias)  w = Softmax <axis=-1> (m)  nan = IsNaN(w)  o = Where(nan, zero, w)  y = MatMul(o, r)"""
+GROUPED = """u = Unsqueeze(few, at)  e = Expand(u, repeated)  r = Reshape(e, merged)
+    f = Reshape(r, stacked)
+    ft = Transpose <perm=[0, 2, 1]> (f)  t = Reshape(ft, turned)  ts = Mul(t, half)
+    xs = Mul(x, half)
+    s = MatMul(xs, ts)  m = Add(s, bias)  w = Softmax <axis=-1> (m)  nan = IsNaN(w)
+    o = Where(nan, zero, w)  y = MatMul(o, r)"""
 ATTENTION = "scaled_dot_product_attention"
 
 # The nodes, an op, and whether the plan has it.

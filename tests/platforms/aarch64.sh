@@ -8,7 +8,7 @@ if [[ ! -e build/arm-python/complete ]]; then
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
     g++-aarch64-linux-gnu qemu-user cmake ninja-build ccache patchelf python3-pip \
-    libboost-dev libcli11-dev libdlpack-dev nlohmann-json3-dev \
+    libboost-dev libcli11-dev libdlpack-dev libprotozero-dev nlohmann-json3-dev \
     {libfmt-dev,libhwy-dev,libtbb-dev,zlib1g-dev,libgtest-dev,libboost-context-dev}:arm64 \
     {libopenblas0-pthread,libfftw3-double3,libfftw3-single3,libpython3-stdlib,libexpat1}:arm64 >/dev/null
 

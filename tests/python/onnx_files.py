@@ -21,7 +21,7 @@ def tensor_info(name, x):
 
 
 def make_model(nodes, inputs, outputs="y", weights=None, opset=21, functions=""):
-    """`nodes` and `functions` are text. The inputs give their dtypes and ranks, and have any sizes."""
+    """`nodes` and `functions` are text. The inputs give dtypes and ranks, and no sizes."""
     imports = f'["" : {opset}, "com.microsoft" : 1, "acme" : 1, "local" : 1]'
     header = f"<ir_version: 10, opset_import: {imports}>"
     model = onnx.parser.parse_model(f"{header} model () => () {{ {nodes} }} {functions}")
@@ -65,7 +65,7 @@ def assert_agree(actual, expected, tolerance=1e-5):
 
 
 def assert_as_peer(runtime, nodes, inputs, *more_inputs, tolerance=1e-5, **parts):
-    """Each set of inputs runs twice, as the second run uses the first's plans. Returns the graph."""
+    """Each set of inputs runs twice, as the second uses the first's plans. Returns the graph."""
     model = make_model(nodes, inputs, **parts)
     graph = load(runtime, model)
     for given in [inputs, *more_inputs]:

@@ -1,4 +1,4 @@
-// What a file may hold. docs/onnx.md lists these.
+// What a file may hold. docs/limits.md lists these.
 #pragma once
 
 #include <cstdint>
