@@ -10,8 +10,8 @@ INTRODUCTION = """\
 
 <!-- Generated from plugins/onnx/operators by tests/docs/onnx_operators.py. -->
 
-The [plugin `onnx`](onnx.md) has these operators, in each of their versions from opset 7 on. A family
-is a file of [plugins/onnx/operators](../plugins/onnx/operators).
+The [plugin `onnx`](onnx.md) has these operators, in each of their versions from opset 7 on.
+A family is a file of [plugins/onnx/operators](../plugins/onnx/operators).
 
 | Family | Operators | Of the domain `com.microsoft` |
 | --- | --- | --- |

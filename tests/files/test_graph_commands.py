@@ -151,4 +151,4 @@ def test_graphviz_draws_the_graph_before_and_after_the_passes(tenon, acme):
 def test_names_stay_text_in_graphviz(tenon, runtime, name, shown):
     texts = drawn_text(tenon("graph", save_negation(runtime, name), "--dot").stdout)
     assert f"input {shown}" in texts
-    assert len(texts) == 5
+    assert len(texts) == 6

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from binding import Runtime
 from graphs import Graph
 from onnx_files import assert_agree, peer_results, run
 
@@ -26,6 +27,11 @@ NAMES = [
 WITH_ATTENTION = {"minilm", "vit", "distilbert", "whisper", "decoder"}
 
 pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="./dev test-models installs PyTorch")
+
+
+@pytest.fixture(scope="module")
+def cpu(library):
+    return Runtime(library)
 
 
 def export(name, folder):
@@ -97,9 +103,9 @@ def test_fine_tuning_gives_pytorchs_losses(cpu, tmp_path, exporter):
     weights, losses = list(graph.parameters.values()), []
     for _ in expected["losses"]:
         (logits,) = graph.run(**inputs).values()
-        loss = cpu.cross_entropy(logits, cpu.wrap(expected["labels"]))
+        loss = cpu.call("cross_entropy", logits, expected["labels"])
         losses.append(loss.numpy().item())
-        for weight, slope in zip(weights, cpu.grad(loss, weights), strict=True):
+        for weight, slope in zip(weights, cpu.grad(loss, weights, np.ones((), "f4")), strict=True):
             weight.numpy()[...] -= 0.2 * slope.numpy()
     np.testing.assert_allclose(losses, expected["losses"], rtol=1e-4)
     assert losses[-1] < losses[0]

@@ -15,7 +15,7 @@ def test_the_command_runs_on_the_library_beside_it(prefix):
     assert (prefix / "share" / "tenon" / "configs" / "schema.json").exists()
     info = json.loads(run(prefix / "bin" / "tenon", "info", "--json"))
     statuses = {plugin["name"]: plugin["status"] for plugin in info["plugins"]}
-    assert {statuses.pop(name) for name in ("cpu", "fftw", "lapack", "mpi")} == {"loaded"}
+    assert {statuses.pop(name) for name in ("cpu", "fftw", "lapack", "mpi", "onnx")} == {"loaded"}
     assert statuses.keys() == {"cuda", "rocm"}
     assert set(statuses.values()) <= {"loaded", "unavailable"}
 

@@ -17,13 +17,12 @@ def case(op, expression, inputs, **attributes):
     return pytest.param(op, expression, inputs, attributes, id=f"{op}{attributes}")
 
 
-def transposed(rank, **attributes):
+def transposed(op, **attributes):
+    rank = int(op[-2])
     inputs = {"x": noise(2, 4, *[3, 4, 2][:rank]), "w": noise(4, 3, *[3, 2, 5][:rank])}
     inputs["b"] = noise(3 * attributes.get("groups", 1))
     options = "".join(f", {name}={name}" for name in attributes)
-    return case(
-        f"conv_transpose{rank}d", f"F.conv_transpose{rank}d(x, w, b{options})", inputs, **attributes
-    )
+    return case(op, f"F.{op}(x, w, b{options})", inputs, **attributes)
 
 
 def layer(op, gates, reverse):
@@ -60,9 +59,9 @@ CASES = [
         stride=[1, 2, 1],
         padding=[1, 0, 2],
     ),
-    transposed(1, stride=[4], padding=[1], output_padding=[3]),
-    transposed(2, stride=[2, 3], dilation=[2, 2], groups=2),
-    transposed(3, stride=[2, 1, 2], padding=[1, 0, 2]),
+    transposed("conv_transpose1d", stride=[4], padding=[1], output_padding=[3]),
+    transposed("conv_transpose2d", stride=[2, 3], dilation=[2, 2], groups=2),
+    transposed("conv_transpose3d", stride=[2, 1, 2], padding=[1, 0, 2]),
     case("resize", "F.interpolate(x, size)", IMAGE, size=[9, 4], mode="nearest"),
     *(
         case(
@@ -133,6 +132,26 @@ def test_a_recurrent_layer_checks_its_states_and_takes_no_steps(default_runtime)
     np.testing.assert_array_equal(hidden.numpy(), noise(4, 2))
     with fails(Code.SHAPE):
         default_runtime.call_list("gru", noise(1, 4, 3), *weights, None, None, noise(3, 2))
+
+
+@pytest.mark.parametrize(("op", "gates"), [("lstm_steps", 4), ("gru_steps", 3)])
+@pytest.mark.parametrize("batch", [1, 7])
+def test_steps_are_a_layer_after_its_first_product(runtime, op, gates, batch):
+    x, w = noise(6, batch, gates * 70, dtype=F32), noise(gates * 70, 70, dtype=F32) / 8
+    layer = op.removesuffix("_steps")
+    exact = runtime.call_list(layer, x.astype("f8"), np.eye(gates * 70), w.astype("f8"))[0]
+    assert_near(runtime.call_list(op, x, w)[0].numpy(), exact.numpy(), 64)
+
+
+def test_resampling_a_ramp_gives_the_places(default_runtime):
+    y = default_runtime.call("resample", np.arange(9.0), count=5, start=0.5, step=1.25)
+    np.testing.assert_allclose(y.numpy(), 0.5 + 1.25 * np.arange(5))
+
+
+def test_a_product_with_panels_is_that_with_their_matrix(runtime):
+    x, w = noise(9, 40, dtype=F32), noise(40, 128, dtype=F32)
+    y = runtime.call("panel_matmul", x, runtime.call("to_panels", w))
+    assert_near(y.numpy(), x.astype("f8") @ w, 64)
 
 
 def test_rms_norm_survives_squares_that_overflow(runtime):

@@ -265,10 +265,11 @@ void register_convolution(Registry& registry) {
   transposed("conv_transpose1d")
       .define(define_transposed<1>)
       .sample(
-          {.shapes = {{2, 2, 3}, {2, 3, 4}, {3}}, .attributes = {{"stride", 2}, {"padding", 1}}});
+          {.shapes = {{1, 2, 5}, {2, 3, 4}, {3}}, .attributes = {{"stride", 2}, {"padding", 1}}});
   transposed("conv_transpose2d")
       .define(define_transposed<2>)
-      .sample({.shapes = {{2, 2, 3}, {2, 1, 3, 2}},
+      .sample({.shapes = {{2, 1, 3}, {2, 1, 1, 1}}})
+      .sample({.shapes = {{2, 4, 5}, {2, 1, 3, 1}},
                .attributes = {{"stride", {3, 2}}, {"output_padding", 1}, {"groups", 2}}});
   transposed("conv_transpose3d")
       .define(define_transposed<3>)

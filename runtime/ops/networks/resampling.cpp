@@ -158,6 +158,8 @@ Tensor define_grid_sample(const Tensor& x, const Tensor& grid, const char* mode,
          "to 3 for the dots",
          x.shape(), grid.shape());
   }
+  if (!dtypes::floating.contains(grid.dtype()))
+    fail(ErrorCode::dtype, "the grid must be floating, not {}", grid.dtype());
   const Shape extent = part_of(x.shape(), 2, rank);
   const Shape points = part_of(grid.shape(), 1, rank);
   if (product_of(extent) == 0) fail(ErrorCode::shape, "cannot sample the empty sizes {}", extent);
@@ -223,7 +225,7 @@ void register_resampling(Registry& registry) {
 
   registry.op("grid_sample", "Interpolates x (N, C, ...) at the points of a grid (N, ..., axes).")
       .input("x")
-      .input("grid", dtypes::floating)
+      .input("grid")
       .attribute<std::string>("mode", "linear")
       .attribute<std::string>("padding_mode", "zeros")
       .attribute("align_corners", false)
