@@ -50,7 +50,7 @@ dispatch::Tensors call_function(const TenonFunctionCall& call, dispatch::TensorS
 
 /// Captures a function. Null arguments are no inputs of the graph. `parameters` come first among
 /// its own.
-Capture capture(dispatch::TensorSpan arguments, dispatch::TensorSpan parameters,
+Capture capture(dispatch::TensorSpan originals, dispatch::TensorSpan parameters,
                 const std::function<dispatch::Tensors(dispatch::TensorSpan)>& function);
 Capture capture(const TenonFunctionCall& call, dispatch::TensorSpan parameters = {});
 

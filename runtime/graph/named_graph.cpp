@@ -55,6 +55,7 @@ void complete(Names& names, std::size_t count, const char* kind, const Names& ot
 std::vector<GraphPort> ports_of(const Graph& graph, const Names& names,
                                 const std::vector<ValueId>& ids) {
   std::vector<GraphPort> ports;
+  ports.reserve(names.size());
   for (std::size_t i = 0; i < names.size(); ++i)
     ports.push_back(port_of(graph.values[ids[i]], names[i]));
   return ports;

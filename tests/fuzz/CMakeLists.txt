@@ -12,6 +12,5 @@ foreach(target IN ITEMS config einsum graph npy onnx safetensors shards)
 endforeach()
 target_sources(fuzz_graph PRIVATE sketch.cpp sketch_mutator.cpp)
 # That plugin is instrumented too. It lies apart, so that the other targets' runtimes do not find it.
-set_target_properties(tenon_onnx PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_definitions(fuzz_onnx PRIVATE ONNX_PLUGIN="$<TARGET_FILE:tenon_onnx>")
+set_target_properties(tenon_onnx PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(fuzz_onnx tenon_onnx)

@@ -1,5 +1,6 @@
 // Fuzzes the plugin onnx. An input is a model's file, which is loaded, shown, saved and run.
 #include <algorithm>
+#include <filesystem>
 #include <tenon/compile.hpp>
 #include <tenon/graph.hpp>
 #include <thread>
@@ -51,7 +52,8 @@ void check_model(std::string_view bytes) {
 using namespace tenon::fuzz;
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  runtime().load_plugin(ONNX_PLUGIN);
+  runtime().load_plugin(
+      std::filesystem::canonical("/proc/self/exe").replace_filename("libtenon_onnx.so"));
   check_model(as_text(data, size));
   check_runtime();
   return 0;

@@ -79,6 +79,8 @@ import sys, numpy as np, torch, transformers
 torch.manual_seed(0)
 sizes = dict(n_layers=2, dim=64, hidden_dim=128, n_heads=4, vocab_size=99, num_labels=3)
 model = transformers.DistilBertForSequenceClassification(transformers.DistilBertConfig(**sizes))
+for weight in model.parameters():  # The tracer would store equal ones once.
+    weight.data += torch.randn_like(weight) / 100
 ids, labels = torch.randint(1, 99, (6, 9)), torch.randint(3, (6,))
 mask = (torch.arange(9) < torch.arange(4, 10)[:, None]).long()
 torch.onnx.export(model.eval(), (ids, mask), "model.onnx", input_names=["ids", "mask"],

@@ -51,7 +51,7 @@ std::string packed_elements(const TensorMessage& message, DType dtype) {
 /// Each byte's fields of so many bits, from the lowest.
 Tensor unpacked(const Tensor& bytes, const DataType& type, const Integers& dims) {
   const Tensor shifts = bytes.runtime().arange(8 - type.packed_bits, -1, -type.packed_bits,
-                                               *type.dtype, bytes.device());
+                                               type.dtype, bytes.device());
   const Tensor highest = expand_dims(reinterpret(bytes, *type.dtype), 1) << shifts;
   return freeze(
       reshape(reshape(highest >> (8 - type.packed_bits), -1)[{0, element_count(dims)}], dims));

@@ -34,6 +34,7 @@ Operator outsider_operator(const TenonOp& op) {
                               value_of(call, *given, name, declared_attribute(op, name)->kind));
     }
     std::vector<Tensor> inputs;
+    inputs.reserve(call.input_count());
     for (std::size_t i = 0; i < call.input_count(); ++i)
       inputs.push_back(call.optional(i).defined() ? call.optional(i).to(call.node().device)
                                                   : Tensor());

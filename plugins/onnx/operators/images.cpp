@@ -157,6 +157,7 @@ Tensor resized(const Call& c) {
                         .front();
     if (own.coordinates != Coordinates::crop) continue;
     std::vector<double> places;
+    places.reserve(static_cast<std::size_t>(own.count));
     for (std::int64_t i = 0; i < own.count; ++i)
       places.push_back(own.place(static_cast<double>(i)));
     const Tensor at = along(c.constant(places), own.axis, y.ndim());

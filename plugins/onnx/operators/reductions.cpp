@@ -68,7 +68,7 @@ Tensor running(const Call& c) {
   const std::int64_t axis = c.read_integer(1);
   const ScanOptions options{
       .dtype = c[0].dtype(), .include_initial = c.flag("exclusive"), .reverse = c.flag("reverse")};
-  const Tensor totals = function(c[0], axis, options);
+  Tensor totals = function(c[0], axis, options);
   if (!options.include_initial) return totals;
   return slice(totals, axis, options.reverse ? Slice{.start = 1} : Slice{.stop = -1});
 }

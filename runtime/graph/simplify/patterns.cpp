@@ -67,7 +67,7 @@ Match match_silu(Term root) {
 std::optional<Shape> averaged_sizes(Term term) {
   const Term x = term.input<"mean">();
   if (!x || !term.attribute<bool>("keepdims")) return {};
-  const Shape shape = x.shape();
+  Shape shape = x.shape();
   const auto axes = term.attribute<Axes>("axis");
   if (axes.all()) return shape;
   const auto rank = std::ssize(shape);

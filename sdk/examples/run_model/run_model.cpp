@@ -31,10 +31,9 @@ int main(int argc, char** argv) try {
   }
 
   const auto model = tenon::Graph::load(runtime, arguments[0], {.trainable = false});
-  const std::vector<tenon::NamedTensor> inputs =
-      arguments.size() == 2 ? tenon::load_all(runtime, arguments[1]).tensors
-                            : zeros_for(runtime, model);
-  const tenon::NamedTensors outputs = model.run(inputs);
+  const tenon::NamedTensors outputs =
+      arguments.size() == 2 ? model.run(tenon::load_all(runtime, arguments[1]).tensors)
+                            : model.run(zeros_for(runtime, model));
   // A file's names may hold anything, so they are not sent to a terminal.
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     std::cout << "Output " << i << ", of shape " << outputs[i].tensor.shape() << ":\n"
