@@ -322,3 +322,21 @@ def test_sixteen_threads_share_one_copy_of_the_weights(library):
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(work, range(16)))
     assert used_bytes(runtime) < 1.1 * sum(w.nbytes for w in weights.values())
+
+
+@pytest.mark.parametrize(
+    ("nodes", "cause"),
+    [
+        ("y = Resize(x, , , huge)", "memory"),
+        ("e = Expand(one, huge)  y = Reshape(x, e)", "limit of 1000000"),
+        (
+            "e = Expand(one, huge)  s = SplitToSequence(e)  y = SequenceLength(s)",
+            "limit of 1000000",
+        ),
+    ],
+)
+def test_a_huge_size_takes_no_memory_outside_the_limit(library, nodes, cause):
+    runtime = Runtime(library, text='{"plugins": {"cpu": {"memory_limit": "16MiB"}}}')
+    model = make_model(nodes, {"x": noise(3)}, weights={"huge": [2**30], "one": [1]})
+    with pytest.raises(TenonError, match=f"{cause}|memory_limit"):
+        run(load(runtime, model), {"x": noise(3)})

@@ -36,6 +36,9 @@ class Budget {
 /// functions are inlined.
 inline constexpr Budget most_parts{4'000'000, "nodes, attributes and names"};
 
+/// What an operator handles one by one: settings, parts of a tensor, bins and unrolled steps.
+inline constexpr Budget most_members{1'000'000, "members in one list"};
+
 /// Of subgraphs and calls of functions, together.
 inline void check_depth(int depth) {
   constexpr int deepest = 16;

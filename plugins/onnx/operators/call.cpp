@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "file/data_types.hpp"
+#include "file/limits.hpp"
 
 namespace tenon::onnx {
 namespace {
@@ -64,11 +65,13 @@ const std::vector<Tensor>& Call::sequence(std::size_t input) const {
 }
 
 Integers Call::read_integers(std::size_t input) const {
-  return unmoved(input).size() == 0 ? Integers() : unmoved(input).to_vector<std::int64_t>();
+  return checked_length(unmoved(input).size()) == 0 ? Integers()
+                                                    : unmoved(input).to_vector<std::int64_t>();
 }
 
 std::vector<double> Call::read_reals(std::size_t input) const {
-  return unmoved(input).size() == 0 ? std::vector<double>() : unmoved(input).to_vector<double>();
+  return checked_length(unmoved(input).size()) == 0 ? std::vector<double>()
+                                                    : unmoved(input).to_vector<double>();
 }
 
 std::int64_t Call::read_integer(std::size_t input, std::optional<std::int64_t> otherwise) const {
@@ -165,6 +168,11 @@ std::int64_t checked_size(std::int64_t size) {
   if (size < 0 || size > largest_count)
     fail("the size " + std::to_string(size) + " is not from 0 to 2^31", ErrorCode::out_of_range);
   return size;
+}
+
+std::int64_t checked_length(std::int64_t length) {
+  Budget(most_members).spend(static_cast<std::uint64_t>(length));
+  return length;
 }
 
 std::int64_t axis_of(std::int64_t axis, std::int64_t rank) {

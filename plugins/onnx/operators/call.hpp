@@ -115,6 +115,16 @@ class Call {
   [[nodiscard]] Tensor constant(const std::vector<T>& values, DType dtype = dtype_of<T>) const {
     return freeze(runtime().asarray(values, dtype, device_));
   }
+  /// The constant vector of f(0), f(1) and so on, in memory that counts towards the runtime's
+  /// limit.
+  template <class Function>
+  [[nodiscard]] Tensor tabulated(std::int64_t count, const Function& f) const {
+    using T = decltype(f(0));
+    const Tensor table = runtime().empty({count}, dtype_of<T>, Cpu{});
+    T* const values = table.data<T>();
+    for (std::int64_t i = 0; i < count; ++i) values[i] = f(i);
+    return freeze(table).to(device_);
+  }
   /// It repeats one element.
   [[nodiscard]] Tensor full(const Shape& shape, Scalar value, DType dtype) const;
   [[nodiscard]] Tensor arange(std::int64_t size, DType dtype = DType::int64) const;
@@ -132,6 +142,8 @@ class Call {
 void require(bool condition, const char* cause);
 /// A size that sums and products of a few more cannot overflow.
 std::int64_t checked_size(std::int64_t size);
+/// A number of things that are handled one by one, outside the runtime's memory.
+std::int64_t checked_length(std::int64_t length);
 std::int64_t axis_of(std::int64_t axis, std::int64_t rank);
 
 /// x itself if it has the dtype or the shape.

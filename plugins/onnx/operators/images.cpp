@@ -120,15 +120,14 @@ Tensor nearest_along(const Call& c, const Tensor& x, const ResizedAxis& own) {
   std::size_t rounding =
       c.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   if (is_early_resize(c)) rounding = own.count < own.size ? ceils : floors;
-  Integers indices;
-  for (std::int64_t i = 0; i < own.count; ++i) {
+  const auto index = [&](std::int64_t i) {
     const double place = own.place(static_cast<double>(i));
     const std::array rounded{std::ceil(place - 0.5), std::floor(place + 0.5), std::floor(place),
                              std::ceil(place)};
-    indices.push_back(std::min(std::max<std::int64_t>(cast<std::int64_t>(rounded.at(rounding)), 0),
-                               own.size - 1));
-  }
-  return take(x, c.constant(indices), own.axis);
+    return std::min(std::max<std::int64_t>(cast<std::int64_t>(rounded.at(rounding)), 0),
+                    own.size - 1);
+  };
+  return take(x, c.tabulated(own.count, index), own.axis);
 }
 
 Tensor resized(const Call& c) {
@@ -156,11 +155,8 @@ Tensor resized(const Call& c) {
                           {"exclude_outside", c.flag("exclude_outside")}})
                         .front();
     if (own.coordinates != Coordinates::crop) continue;
-    std::vector<double> places;
-    places.reserve(static_cast<std::size_t>(own.count));
-    for (std::int64_t i = 0; i < own.count; ++i)
-      places.push_back(own.place(static_cast<double>(i)));
-    const Tensor at = along(c.constant(places), own.axis, y.ndim());
+    const auto place = [&](std::int64_t i) { return own.place(static_cast<double>(i)); };
+    const Tensor at = along(c.tabulated(own.count, place), own.axis, y.ndim());
     const Tensor misses = (at < 0) | (at > own.size - 1);
     is_outside = is_outside.defined() ? is_outside | misses : misses;
   }
@@ -254,6 +250,7 @@ Tensor suppressed(const Call& c) {
     const Tensor half = slice(boxes, 2, {2, 4}) / 2;
     boxes = concat({center - half, center + half}, 2);
   }
+  checked_length(checked_length(scores.size(0)) * checked_length(scores.size(1)));
   Integers triples;
   for (std::int64_t image = 0; image < scores.size(0); ++image) {
     for (std::int64_t kind = 0; kind < scores.size(1); ++kind) {

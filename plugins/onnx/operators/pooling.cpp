@@ -104,7 +104,7 @@ Tensor region_pool(const Call& c) {
       };
       const std::int64_t length =
           checked_size(std::max<std::int64_t>(corner(5) - corner(3) + 1, 1));
-      const std::int64_t count = bins[axis - 1];
+      const std::int64_t count = checked_length(bins[axis - 1]);
       std::vector<Tensor> parts;
       for (std::int64_t bin = 0; bin < count; ++bin) {
         const auto edge = [&](std::int64_t numerator) {

@@ -123,6 +123,7 @@ class Direction {
                            options_.hidden.defined() ? options_.hidden : zeros,
                            options_.cell.defined() ? options_.cell : zeros};
     const std::vector<Activation> functions = activations();
+    checked_length(x_.size(0));
     std::vector<Tensor> outputs = unstack(linear(x_, own(1), options_.bias_ih));
     for (std::int64_t turn = 0; turn < x_.size(0); ++turn) {
       const std::int64_t time = options_.reverse ? x_.size(0) - 1 - turn : turn;

@@ -41,10 +41,11 @@ Tensor concatenated(const Call& c) {
 Items split_to_sequence(const Call& c) {
   const Tensor& x = c.unmoved(0);
   const std::int64_t axis = c.axis(0);
-  if (!c.has(1) && !c.flag("keepdims", true)) return as_sequence(unstack(x, axis));
   if (c.has(1) && c.unmoved(1).ndim() != 0) return as_sequence(split(x, c.read_integers(1), axis));
   const std::int64_t length = c.read_integer(1, 1);
   require(length > 0, "its parts must have a positive length");
+  checked_length(x.size(axis) / length);
+  if (!c.has(1) && !c.flag("keepdims", true)) return as_sequence(unstack(x, axis));
   Integers sizes;
   for (std::int64_t rest = x.size(axis); rest > 0; rest -= sizes.back())
     sizes.push_back(std::min(rest, length));
