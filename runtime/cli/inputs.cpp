@@ -73,7 +73,7 @@ std::vector<NamedTensor> ModelInputs::read(const Started& started, const Graph& 
     const std::size_t sign = split_point(argument, ports);
     if (sign != std::string::npos) {
       inputs.push_back(read_input(started, argument.substr(0, sign), argument.substr(sign + 1)));
-    } else if (ports.size() == 1) {
+    } else if (ports.size() == 1 && FileReader(argument).entries().size() == 1) {
       inputs.push_back(read_input(started, ports[0].name, argument));
     } else {
       std::ranges::copy(load_all(started.runtime, argument, {.device = started.device}).tensors,

@@ -93,3 +93,13 @@ def test_the_examples_run_a_model(build_dir, model, tmp_path):
     assert "Output 3, of shape (3, 3)" in output_of("run_model", model[0], tmp_path / "in.npz")
     assert "[ 98,   0,   0,   2]" in output_of("tour")
     onnx.checker.check_model(build_dir / "examples/colours.onnx", full_check=True)
+
+
+@pytest.mark.parametrize(("given", "expected"), [({"any": 1}, 3), ({"x": 1, "w": 5}, 6)])
+def test_a_file_of_inputs_needs_no_name(build_dir, tmp_path, given, expected):
+    model = make_model("y = Add(x, w)", {"x": 0, "w": 0}, weights={"w": 2})
+    onnx.save(model, tmp_path / "m.onnx")
+    np.savez(tmp_path / "in.npz", **given)
+    command = [build_dir / "bin/tenon", "run", "m.onnx", "--input", "in.npz", "-o", "y.npy"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert np.load(tmp_path / "y.npy") == expected

@@ -340,3 +340,12 @@ def test_a_huge_size_takes_no_memory_outside_the_limit(library, nodes, cause):
     model = make_model(nodes, {"x": noise(3)}, weights={"huge": [2**30], "one": [1]})
     with pytest.raises(TenonError, match=f"{cause}|memory_limit"):
         run(load(runtime, model), {"x": noise(3)})
+
+
+def test_settings_stay_so_through_identity_and_functions(cpu):
+    function = """<domain: "local", opset_import: ["" : 21]>
+                  grow (a, s) => (b) { b = Resize(a, , s) }"""
+    nodes = "v = Identity(u)  n = BatchNormalization(x, g, g, m, v)  y = local.grow(n, scales)"
+    weights = {name: np.ones(3, "f4") for name in "ugm"} | {"scales": np.ones(2, "f4")}
+    model = make_model(nodes, {"x": noise(2, 3)}, weights=weights, functions=function)
+    assert list(load(cpu, model, trainable=True).parameters) == ["g"]

@@ -167,3 +167,26 @@ def test_weights_in_panels_give_the_same_products(cpu, dtype, rows):
         np.testing.assert_allclose(
             actual, expected, atol=1000 * np.finfo(dtype).eps if dtype != np.float16 else 0.1
         )
+
+
+@pytest.mark.parametrize("scale", [0.7, 0.9, 5 / 6, 1.05, 1.1, 1.7])
+@pytest.mark.parametrize(("opset", "between"), [(10, ""), (13, ",")])
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_scales_mean_what_float32_makes_of_them(cpu, mode, opset, between, scale):
+    nodes = f'y = Resize <mode="{mode}"> (x, {between} s)'
+    weights = {"s": floats(1, 1, scale, scale)}
+    assert_as_peer(cpu, nodes, {"x": noise(1, 1, 12, 30)}, weights=weights, opset=opset)
+
+
+def test_a_seed_starts_a_series(cpu):
+    nodes = "y = RandomUniform <shape=[99], seed=1.0> ()  d = Dropout <seed=3> (x, rate, on)"
+    inputs = {"x": np.ones(99, "f4")}
+    model = make_model(nodes, inputs, "y d", {"rate": np.float32(0.5), "on": True})
+    graph = load(cpu, model)
+    first, second = run(graph, inputs), run(graph, inputs)
+    assert all((a != b).any() for a, b in zip(first, second, strict=True))
+    np.testing.assert_array_equal(run(load(cpu, model), inputs), first)
+
+
+def test_a_floating_power_of_integers_keeps_their_digits(cpu):
+    assert_as_peer(cpu, "y = Pow(x, e)", {"x": np.array([4097, 30001]), "e": floats(2)})

@@ -88,3 +88,18 @@ def test_a_pattern_keeps_the_result(cpu, name):
 )
 def test_a_value_that_is_an_output_is_never_fused_away(cpu, name, outputs):
     assert_as_peer(cpu, CASES[name][0], INPUTS, weights=WEIGHTS, opset=17, outputs=outputs)
+
+
+def test_a_filled_score_reaches_no_result(cpu):
+    hide = np.arange(6) == np.full((6, 1), 4)
+    inputs = INPUTS | {"v": INPUTS["k"], "k": INPUTS["k"].copy(), "hide": hide}
+    inputs["k"][..., 4, :] = np.nan
+    nodes = f"{SCORES}  m = Where(hide, lowest, s)  {MIX.replace('k)', 'v)')}"
+    graph = assert_as_peer(cpu, nodes, inputs, weights=WEIGHTS, opset=17)
+    assert ATTENTION in graph.text(True, **inputs)
+
+
+def test_a_pattern_whose_op_refuses_the_shapes_stays(cpu):
+    nodes = """q = Mul(x, x)  w = Expand(one, sizes)  p = Mul(q, w)  v = ReduceMean <axes=[-1]> (p)
+               e = Add(v, eps)  r = Sqrt(e)  y = Div(x, r)"""
+    assert_as_peer(cpu, nodes, {"x": noise(3, 1)}, weights=WEIGHTS | {"sizes": [3, 4]}, opset=17)

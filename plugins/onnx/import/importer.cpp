@@ -1,6 +1,8 @@
 // Importer: turns a file's graphs into dynamic graphs of operators.
 #include "import/importer.hpp"
 
+#include <ranges>
+
 #include "file/data_types.hpp"
 #include "import/order.hpp"
 #include "import/outsiders.hpp"
@@ -34,20 +36,35 @@ Importer::Importer(const Load& load, std::shared_ptr<File> file)
   for (const FunctionMessage& function : file_->message.functions) {
     functions_.emplace(FunctionKey(function.domain, function.name, function.overload), &function);
   }
-  if (load.trainable) find_settings(*file_->message.graph);
+  if (load.trainable) find_settings(*file_->message.graph, settings_, 0);
 }
 
-void Importer::find_settings(const GraphMessage& graph) {
+/// From the last node back, as a setting may come through Identity.
+void Importer::find_settings(const GraphMessage& graph, Names& settings, int depth) {
+  check_depth(depth);
   for (const TensorMessage& tensor : graph.initializers) initializers_.insert(&tensor);
-  for (const NodeMessage& node : graph.nodes) {
-    for (const AttributeMessage& attribute : node.attributes) {
-      if (attribute.graph != nullptr) find_settings(*attribute.graph);
+  const auto nodes = ordered_nodes(graph);
+  for (const NodeMessage* node : std::views::reverse(nodes)) {
+    for (const AttributeMessage& attribute : node->attributes) {
+      if (attribute.graph != nullptr) find_settings(*attribute.graph, settings, depth + 1);
     }
-    const Operator* op = file_->operators.find(kind_of(node));
-    for (std::size_t i = 0; op != nullptr && i < node.inputs.size(); ++i) {
-      if (op->settings.contains(i)) settings_.insert(node.inputs[i]);
+    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+      if (reads_setting(*node, i, settings, depth)) settings.insert(node->inputs[i]);
     }
   }
+}
+
+bool Importer::reads_setting(const NodeMessage& node, std::size_t input, const Names& settings,
+                             int depth) {
+  const std::string kind = kind_of(node);
+  if (kind == "Identity") return node.outputs.size() == 1 && settings.contains(node.outputs[0]);
+  if (const Operator* op = file_->operators.find(kind)) return op->settings.contains(input);
+  const auto function = functions_.find({node.domain, node.op_type, node.overload});
+  if (function == functions_.end()) return false;
+  const GraphMessage& body = function->second->body;
+  const auto [inner, is_new] = functions_settings_.try_emplace(&body);
+  if (is_new) find_settings(body, inner->second, depth + 1);
+  return input < body.inputs.size() && inner->second.contains(body.inputs[input].name);
 }
 
 Tensor Importer::tensor_of(const TensorMessage& message) {
@@ -161,6 +178,8 @@ void Importer::add_node(const NodeMessage& message, Scope& scope) {
             .opset = opset_of(scope.opsets, {}),
             .attributes = attributes_of(message, scope),
             .outputs = message.outputs};
+  if (find_attribute(node.attributes, "seed") != nullptr)
+    node.draws = std::make_shared<std::atomic<std::uint64_t>>();
   const Operator* const op = find_operator(message, node);
   if (op != nullptr) check_supported(*op, message, node);
   for (const auto& [name, attribute] : node.attributes) {

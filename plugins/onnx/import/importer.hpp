@@ -60,7 +60,9 @@ class Importer {
  private:
   using FunctionKey = std::tuple<Text, Text, Text>;
 
-  void find_settings(const GraphMessage& graph);
+  using Names = std::unordered_set<Text>;
+  void find_settings(const GraphMessage& graph, Names& settings, int depth);
+  bool reads_setting(const NodeMessage& node, std::size_t input, const Names& settings, int depth);
   TenonValueId value_of(Text name, Scope& scope, bool may_be_packed = false);
   TenonValueId panels_for(const NodeMessage& message, const Node& node, Scope& scope);
   NamedAttributes attributes_of(const NodeMessage& message, const Scope& scope);
@@ -81,7 +83,8 @@ class Importer {
   std::map<std::string, std::size_t> missing_;
   /// The initializers, and the names of those that some operator reads as no weight.
   std::unordered_set<const TensorMessage*> initializers_;
-  std::unordered_set<Text> settings_;
+  Names settings_;
+  std::map<const GraphMessage*, Names> functions_settings_;
   std::unordered_map<const TensorMessage*, Tensor> weights_;
   std::vector<NamedTensor> parameters_;
 };

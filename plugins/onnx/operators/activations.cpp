@@ -56,10 +56,8 @@ Items drop(const Call& c) {
   const Tensor x = c[0];
   if (c.read_integer(2, 0) == 0)
     return {x, c.full(x.shape(), 1, c.opset() < 10 ? x.dtype() : DType::bool_)};
-  const auto seed =
-      c.find("seed") != nullptr ? std::optional<std::uint64_t>(c.integer("seed")) : std::nullopt;
   const Tensor factors =
-      dropout(c.full(x.shape(), 1, x.dtype()), c.read_real(1, 0.5), {.seed = seed});
+      dropout(c.full(x.shape(), 1, x.dtype()), c.read_real(1, 0.5), {.seed = c.next_seed()});
   return {x * factors, factors != 0};
 }
 

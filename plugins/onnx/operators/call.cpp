@@ -1,6 +1,8 @@
 // Call: one run of a node, as its operator sees it.
 #include "operators/call.hpp"
 
+#include <tenon/c/compile.h>
+
 #include <algorithm>
 
 #include "file/data_types.hpp"
@@ -89,6 +91,16 @@ std::optional<double> Call::known_number(std::size_t input) const {
 
 std::int64_t Call::integer(Text name, std::optional<std::int64_t> otherwise) const {
   return single(find(name), &AttributeMessage::integers, name, otherwise, "an integer");
+}
+
+std::optional<std::uint64_t> Call::next_seed() const {
+  const AttributeMessage* const given = find("seed");
+  if (given == nullptr) return {};
+  if (tenon_is_capturing() != 0) fail("a node with a seed cannot be captured", ErrorCode::capture);
+  const auto seed = given->reals.empty() ? static_cast<std::uint64_t>(integer("seed"))
+                                         : std::bit_cast<std::uint64_t>(real("seed"));
+  // An odd step keeps the runs of neighbouring seeds apart.
+  return seed + (0x9e3779b97f4a7c15 * node_.draws->fetch_add(1));
 }
 
 std::int64_t Call::count(Text name, std::optional<std::int64_t> otherwise) const {

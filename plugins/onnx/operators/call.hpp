@@ -1,6 +1,7 @@
 // Call: one run of a node, as its operator sees it.
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <tenon/ops.hpp>
 #include <tenon/plugin/dynamic_graph.hpp>
@@ -43,6 +44,8 @@ struct Node {
   /// The attribute that is one.
   Tensor tensor{};
   std::list<Body> bodies{};
+  /// How often it has drawn numbers, if it has a seed.
+  std::shared_ptr<std::atomic<std::uint64_t>> draws{};
 };
 
 /// What is missing or of the wrong kind is an error. Reading an input's elements is free if they
@@ -125,6 +128,8 @@ class Call {
     for (std::int64_t i = 0; i < count; ++i) values[i] = f(i);
     return freeze(table).to(device_);
   }
+  /// If the node has a seed, another in each run. That takes the node out of its plan.
+  [[nodiscard]] std::optional<std::uint64_t> next_seed() const;
   /// It repeats one element.
   [[nodiscard]] Tensor full(const Shape& shape, Scalar value, DType dtype) const;
   [[nodiscard]] Tensor arange(std::int64_t size, DType dtype = DType::int64) const;

@@ -38,9 +38,7 @@ Tensor identity_like(const Call& c) {
 }
 
 RandomOptions random_options(const Call& c, DType dtype) {
-  RandomOptions options{.dtype = dtype, .device = c.node().device};
-  if (c.find("seed") != nullptr) options.seed = std::bit_cast<std::uint64_t>(c.real("seed"));
-  return options;
+  return {.seed = c.next_seed(), .dtype = dtype, .device = c.node().device};
 }
 
 /// In the shape and dtype of its input, if it has one.

@@ -32,8 +32,9 @@ Tensor power(const Call& c) {
   if (exponent == 2) return square(x);
   if (exponent == 3) return square(x) * x;
   const bool is_whole = dtypes::integer.contains(c.unmoved(1).dtype());
-  if (dtypes::integer.contains(x.dtype()) && is_whole) return pow(x, converted(c[1], x.dtype()));
-  return converted(pow(x, c[1]), x.dtype());
+  if (!dtypes::integer.contains(x.dtype())) return converted(pow(x, c[1]), x.dtype());
+  if (is_whole) return pow(x, converted(c[1], x.dtype()));
+  return converted(pow(converted(x, DType::float64), c[1]), x.dtype());
 }
 
 template <Tensor (*combine)(const Operand&, const Operand&, const Into&)>

@@ -20,13 +20,19 @@ enum class Coordinates : std::uint8_t {
   crop
 };
 
+/// Scales are float32, and mean what float32 makes of them: 10 times 0.7 is 7.
+double in_single(double x) { return std::abs(x) < 0x1p23 ? static_cast<float>(x) : x; }
+
 /// How Resize maps one axis.
 struct ResizedAxis {
   /// The place in the input of an index of the output.
   [[nodiscard]] double place(double index) const {
     const auto last = static_cast<double>(size - 1);
     const double length = static_cast<double>(size) * numerator / denominator;
-    const auto unscaled = [&](double x) { return x * denominator / numerator; };
+    const auto unscaled = [&](double x) {
+      return is_nearest && denominator == 1 ? in_single(x / numerator)
+                                            : x * denominator / numerator;
+    };
     switch (coordinates) {
       case Coordinates::asymmetric: return unscaled(index);
       case Coordinates::tf_half_pixel: return unscaled(index + 0.5);
@@ -47,7 +53,8 @@ struct ResizedAxis {
   }
 
   void scale_by(double scale, bool rounds) {
-    const double length = std::floor((static_cast<double>(size) * scale) + (rounds ? 0.5 : 0));
+    const double length =
+        std::floor(in_single(static_cast<double>(size) * scale) + (rounds ? 0.5 : 0));
     require(scale > 0 && length < 0x1p31, "its scales must be positive, and give sizes below 2^31");
     count = static_cast<std::int64_t>(length);
     numerator = scale;
@@ -56,6 +63,7 @@ struct ResizedAxis {
 
   std::int64_t axis;
   Coordinates coordinates;
+  bool is_nearest;
   std::int64_t size;
   std::int64_t count = size;
   /// The scale, as a fraction so that places which are whole come out so.
@@ -69,7 +77,7 @@ struct ResizedAxis {
 /// Upsample, and Resize before opset 11, have just scales.
 bool is_early_resize(const Call& c) { return c.opset() < 11; }
 
-std::vector<ResizedAxis> resized_axes(const Call& c) {
+std::vector<ResizedAxis> resized_axes(const Call& c, bool is_nearest) {
   const Tensor& x = c.unmoved(0);
   const auto coordinates =
       is_early_resize(c)
@@ -81,7 +89,7 @@ std::vector<ResizedAxis> resized_axes(const Call& c) {
   std::vector<ResizedAxis> axes;
   for (const std::int64_t axis :
        c.find("axes") != nullptr ? Shape(c.find("axes")->integers) : range_of(0, x.ndim())) {
-    axes.push_back({axis_of(axis, x.ndim()), coordinates, x.size(axis)});
+    axes.push_back({axis_of(axis, x.ndim()), coordinates, is_nearest, x.size(axis)});
   }
   const std::size_t scales_input = is_early_resize(c) ? 1 : 2;
   std::vector<double> scales =
@@ -136,7 +144,7 @@ Tensor resized(const Call& c) {
   const bool is_whole = mode != 0 && !dtypes::floating.contains(dtype);
   Tensor y = is_whole ? astype(c[0], DType::float64) : c[0];
   Tensor is_outside;
-  const std::vector<ResizedAxis> axes = resized_axes(c);
+  const std::vector<ResizedAxis> axes = resized_axes(c, mode == 0);
   for (const ResizedAxis& own : std::views::reverse(axes)) {
     const double start = own.place(0);
     const double step = own.place(1) - start;

@@ -165,6 +165,9 @@ bool is_plain_product(Term term) {
          term.input<"matmul">().shape().size() > 1 && term.input<"matmul">(1).shape().size() > 1;
 }
 
+/// Adding so low a number to a score gives that number.
+constexpr double absorbing_fill = -1e30;
+
 /// scale * query @ keys, and then masks.
 struct Scores {
   struct Mask {
@@ -190,13 +193,12 @@ struct Scores {
       return inner && inner.value().has_form_of(term.value()) && read(inner, depth + 1);
     };
     for (const std::size_t side : {0, 1}) {
-      // Adding so low a number to a score gives that number.
       const auto fill = term.input<"where">(2 - side).number();
       if (reads(term.input<"add">(side))) {
         masks.push_back({term.input<"add">(1 - side)});
         return true;
       }
-      if (fill <= -1e30 && fill && reads(term.input<"where">(1 + side))) {
+      if (fill <= absorbing_fill && fill && reads(term.input<"where">(1 + side))) {
         masks.push_back({term.input<"where">(), fill, side == 1});
         return true;
       }
@@ -255,6 +257,7 @@ Match match_attention(Term root) {
   rewrite.function = [=](const Tensors& in) {
     const auto number = [&](double x) { return in[0].runtime().full({}, x, in[0].dtype(), Cpu{}); };
     Tensor total;
+    Tensor filled;
     for (std::size_t i = 3; const auto& [term, fill, fills_true] : scores.masks) {
       const Tensor& mask = in[i++];
       if (!fill) {
@@ -263,6 +266,14 @@ Match match_attention(Term root) {
       }
       const Tensor kept = total.defined() ? total : number(0);
       total = fills_true ? where(mask, *fill, kept) : where(mask, kept, *fill);
+      if (std::isinf(*fill)) continue;
+      const Tensor own = fills_true ? mask : ~mask;
+      filled = filled.defined() ? filled | own : own;
+    }
+    // A filled score may be NaN, so it is hidden, unless its whole row is as low.
+    if (filled.defined()) {
+      total = where(filled & (max(total, -1, {.keepdims = true}) > absorbing_fill / 2), -HUGE_VAL,
+                    total);
     }
     const AttentionOptions options{
         .attn_mask = total, .scale = scores.scale, .enable_gqa = is_grouped};
@@ -330,7 +341,7 @@ class Rewriter {
     graph.nodes.push_back(std::move(node));
   }
 
-  /// The last node gives way, unless it broadcasts or converts more than its replacement would.
+  /// The last node gives way, unless its replacement refuses the inputs or gives another form.
   bool replace(ValueId root, const Rewrite& rewrite) {
     Graph& graph = expressions_.graph;
     Tensors forms;
@@ -344,7 +355,13 @@ class Rewriter {
       for (TenonTensor* argument : given) arguments.push_back(Tensor::share(argument));
       return Tensors{rewrite.function(arguments)};
     };
-    const Graph part = capture(dispatch::span_of(dispatch::borrow_all(forms)), {}, function).graph;
+    Graph part;
+    try {
+      part = capture(dispatch::span_of(dispatch::borrow_all(forms)), {}, function).graph;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::out_of_memory || error.code() == ErrorCode::stopped) throw;
+      return false;
+    }
     if (!part.values[part.outputs.front()].has_form_of(graph.values[root])) return false;
     graph.nodes.pop_back();
     splice(graph, part, inputs, [&](Node node) { add(std::move(node)); });
