@@ -231,6 +231,30 @@ Term unrepeated(Term term) {
   return fits ? x : Term();
 }
 
+/// What to add to the scores of a query. Each mask has one of the tensors.
+Tensor combined_mask(const std::vector<Scores::Mask>& masks, const Tensor& query,
+                     std::span<const Tensor> tensors) {
+  Tensor total;
+  Tensor filled;
+  for (std::size_t i = 0; const auto& [term, fill, fills_true] : masks) {
+    const Tensor& mask = tensors[i++];
+    if (!fill) {
+      total = total.defined() ? total + mask : mask;
+      continue;
+    }
+    const Tensor kept =
+        total.defined() ? total : query.runtime().full({}, 0.0, query.dtype(), Cpu{});
+    total = fills_true ? where(mask, *fill, kept) : where(mask, kept, *fill);
+    if (std::isinf(*fill)) continue;
+    const Tensor own = fills_true ? mask : ~mask;
+    filled = filled.defined() ? filled | own : own;
+  }
+  if (!filled.defined()) return total;
+  // A filled score may be NaN, so it is hidden, unless its whole row is as low.
+  return where(filled & (max(total, -1, {.keepdims = true}) > absorbing_fill / 2), -HUGE_VAL,
+               total);
+}
+
 Match match_attention(Term root) {
   if (!is_plain_product(root)) return {};
   Term weights = root.input<"matmul">();
@@ -255,26 +279,7 @@ Match match_attention(Term root) {
   if (is_grouped) rewrite.inputs = {scores.query, unrepeated(key), unrepeated(value)};
   for (const Scores::Mask& mask : scores.masks) rewrite.inputs.push_back(mask.term);
   rewrite.function = [=](const Tensors& in) {
-    const auto number = [&](double x) { return in[0].runtime().full({}, x, in[0].dtype(), Cpu{}); };
-    Tensor total;
-    Tensor filled;
-    for (std::size_t i = 3; const auto& [term, fill, fills_true] : scores.masks) {
-      const Tensor& mask = in[i++];
-      if (!fill) {
-        total = total.defined() ? total + mask : mask;
-        continue;
-      }
-      const Tensor kept = total.defined() ? total : number(0);
-      total = fills_true ? where(mask, *fill, kept) : where(mask, kept, *fill);
-      if (std::isinf(*fill)) continue;
-      const Tensor own = fills_true ? mask : ~mask;
-      filled = filled.defined() ? filled | own : own;
-    }
-    // A filled score may be NaN, so it is hidden, unless its whole row is as low.
-    if (filled.defined()) {
-      total = where(filled & (max(total, -1, {.keepdims = true}) > absorbing_fill / 2), -HUGE_VAL,
-                    total);
-    }
+    const Tensor total = combined_mask(scores.masks, in[0], {in.data() + 3, in.size() - 3});
     const AttentionOptions options{
         .attn_mask = total, .scale = scores.scale, .enable_gqa = is_grouped};
     if (is_grouped)
