@@ -13,7 +13,8 @@ tenon_add_unit(tenon_sdk calls api/calls.cpp autograd/node.cpp autograd/pass.cpp
   core/tensor.cpp ops/arithmetic.cpp
   OPTIONS $<$<CONFIG:Release>:-O3>)
 tenon_add_unit(tenon_sdk core core/backend.cpp core/device.cpp core/dtype.cpp core/error.cpp
-  core/derived.cpp core/device_table.cpp core/escape.cpp core/fork.cpp core/json.cpp core/layout.cpp core/names.cpp
+  core/derived.cpp core/device_table.cpp core/escape.cpp core/fork.cpp core/handles.cpp
+  core/json.cpp core/layout.cpp core/names.cpp
   core/profile_scope.cpp core/profiler.cpp core/queue.cpp core/random_sequence.cpp core/runtime.cpp
   core/streams.cpp core/threads.cpp dispatch/attributes.cpp dispatch/call.cpp dispatch/copy.cpp
   dispatch/elementwise.cpp dispatch/frame.cpp dispatch/kernels.cpp dispatch/numbers.cpp
@@ -22,7 +23,7 @@ tenon_add_unit(tenon_sdk api api/compiling.cpp api/gradients.cpp api/indexing.cp
   api/printing.cpp api/profiles.cpp api/reports.cpp api/runtimes.cpp api/tensors.cpp
   autograd/composite.cpp autograd/snapshot.cpp profile/reports.cpp)
 tenon_add_unit(tenon_sdk loader config/config.cpp config/document.cpp loader/instance.cpp
-  loader/library.cpp loader/missing.cpp loader/plugin.cpp)
+  loader/library.cpp loader/missing.cpp loader/plugin.cpp loader/unusable.cpp)
 tenon_add_unit(tenon_sdk ops ops/axes.cpp ops/bitwise.cpp ops/builtins.cpp ops/comparison.cpp
   ops/conversion.cpp ops/creation.cpp ops/exponential.cpp ops/fourier.cpp ops/indexing.cpp
   ops/manipulation.cpp ops/products.cpp ops/random.cpp ops/reductions.cpp ops/repetition.cpp
@@ -39,11 +40,13 @@ tenon_add_unit(tenon_sdk op_families ops/linalg/determinants.cpp ops/linalg/eige
   ops/products/order.cpp ops/products/subscripts.cpp ops/products/terms.cpp)
 tenon_add_unit(tenon_sdk passes graph/capture/conditions.cpp graph/capture/tracer.cpp
   graph/capture/tracer_calls.cpp graph/capture/tracer_writes.cpp graph/capture/variables.cpp
-  graph/ir/aliases.cpp graph/ir/graph.cpp graph/ir/interpreter.cpp graph/lower/consumers.cpp
+  graph/ir/aliases.cpp graph/ir/graph.cpp graph/ir/interpreter.cpp graph/ir/merging.cpp
+  graph/lower/consumers.cpp graph/lower/definitions.cpp graph/lower/fallback.cpp
   graph/lower/fusion.cpp graph/lower/inlining.cpp graph/lower/optimize.cpp
   graph/simplify/constants.cpp graph/simplify/dead_code.cpp graph/simplify/private_writes.cpp
   graph/simplify/repeats.cpp)
-tenon_add_unit(tenon_sdk plans graph/function.cpp graph/plan/arena.cpp graph/plan/binding.cpp
+tenon_add_unit(tenon_sdk plans graph/function.cpp graph/ir/compiled_part.cpp
+  graph/ir/graph_view.cpp graph/partition/partition.cpp graph/plan/arena.cpp graph/plan/binding.cpp
   graph/plan/differentiable.cpp graph/plan/executable.cpp graph/plan/layouts.cpp
   graph/plan/plan.cpp graph/plan/program.cpp graph/plan/workspace.cpp)
 tenon_add_unit(tenon_sdk graph_files graph/named_graph.cpp graph/file/load.cpp

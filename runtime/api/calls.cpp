@@ -127,13 +127,14 @@ TenonError* tenon_call(const TenonArguments* arguments, TenonTensor** result) {
     dispatch::UniformCall uniform(runtime, entry, given);
     const bool records = uniform.any_input_requires_grad() && thread_state.grad_enabled;
     if (uniform && thread_state.tracer == nullptr && !(records && entry.op->derives_gradient())) {
-      Tensor output = uniform.run();
-      if (records) {
-        autograd::Operation::record(*entry.op, uniform.device(), uniform.inputs(), {},
-                                    {&output, 1});
+      if (Tensor output = uniform.run(); output.defined()) [[likely]] {
+        if (records) {
+          autograd::Operation::record(*entry.op, uniform.device(), uniform.inputs(), {},
+                                      {&output, 1});
+        }
+        *result = output.release();
+        return;
       }
-      *result = output.release();
-      return;
     }
     Tensors results;
     call(runtime, entry, given, {}, results);

@@ -66,18 +66,34 @@ Json attribute_json(const TenonParameter& attribute) {
                        {"default", value_json(attribute.default_value)}});
 }
 
-/// Kernels that differ only in their dtypes are shown as one.
+/// Kernels that differ only in their dtypes are shown as one, with a group of dtypes for each.
 Json kernels_json(const dispatch::OpEntry& entry) {
-  std::map<std::tuple<std::string_view, std::string_view, std::int32_t>, TenonDTypeSet> kernels;
+  struct Alike {
+    TenonDTypeSet dtypes = 0;
+    std::set<TenonDTypeSet> groups{};
+    std::uint32_t flags = 0;
+    bool is_step = false;
+  };
+  std::map<std::tuple<std::string_view, std::string_view, std::int32_t>, Alike> kernels;
   for (const dispatch::KernelRecord* kernel : entry.kernels) {
-    kernels[{kernel->device.type(), kernel->plugin, kernel->priority}] |= kernel->dtypes;
+    Alike& alike = kernels[{kernel->device.type(), kernel->plugin, kernel->priority}];
+    alike.dtypes |= kernel->dtypes;
+    alike.groups.insert(kernel->dtypes);
+    alike.flags |= kernel->flags;
+    alike.is_step = alike.is_step || kernel->is_step();
   }
-  return Json::list(kernels, [](const auto& kernel) {
+  const auto group = [](TenonDTypeSet set) { return dtypes_json(DTypeSet(set)); };
+  return Json::list(kernels, [&](const auto& kernel) {
     const auto& [device_type, plugin, priority] = kernel.first;
+    const Alike& alike = kernel.second;
     return Json::object({{"device_type", device_type},
-                         {"dtypes", dtypes_json(DTypeSet(kernel.second))},
+                         {"dtypes", group(alike.dtypes)},
+                         {"dtype_groups", Json::list(alike.groups, group)},
                          {"plugin", plugin},
-                         {"priority", priority}});
+                         {"priority", priority},
+                         {"step", alike.is_step},
+                         {"takes_program", (alike.flags & TENON_KERNEL_TAKES_PROGRAM) != 0},
+                         {"takes_epilogue", (alike.flags & TENON_KERNEL_TAKES_EPILOGUE) != 0}});
   });
 }
 
@@ -124,7 +140,8 @@ Json plugin_json(const loader::Report& report, const config::Config& config) {
                        {"reason", report.reason},
                        {"required", config.plugin(report.name).required},
                        {"devices", Json::list(report.devices)},
-                       {"copies", Json::list(report.copies, route)}});
+                       {"copies", Json::list(report.copies, route)},
+                       {"compilers", Json::list(report.compilers)}});
 }
 
 Json devices_json(const core::DeviceTable& devices) {
@@ -138,6 +155,12 @@ Json devices_json(const core::DeviceTable& devices) {
                          {"gpu", backend.launch != nullptr},
                          {"usable", std::ranges::count(devices.usable, device) != 0}});
   });
+}
+
+Json compiler_json(const dispatch::CompilerRecord* compiler) {
+  return Json::object({{"plugin", compiler->plugin},
+                       {"device_type", compiler->device.type()},
+                       {"failed", compiler->warned.load()}});
 }
 
 Json share_json(const TenonShare& share) {
@@ -157,6 +180,7 @@ Json info_json(loader::Instance& runtime) {
        {"plugin_dirs", Json::list(runtime.folders(), folder_json)},
        {"plugins", Json::list(runtime.reports(), plugin)},
        {"devices", devices_json(runtime.devices())},
+       {"compilers", Json::list(runtime.tables().compilers, compiler_json)},
        {"default_device", to_string(Device(tenon_runtime_default_device(&runtime)))},
        {"dtypes", Json::object({{"floating", to_string(settings.default_dtype(Kind::floating))},
                                 {"integer", to_string(settings.default_dtype(Kind::integer))},

@@ -139,6 +139,16 @@ TenonError* tenon_tensor_storage(TenonTensor* tensor, TenonTensor** result) {
   });
 }
 
+TenonError* tenon_tensor_block(const TenonTensor* tensor, TenonBlock* result) {
+  return guard([&] {
+    const TensorState& own = checked_tensor(const_cast<TenonTensor*>(tensor), "the tensor");
+    if (own.is_placeholder) {
+      graph::forbid_in_capture("find a tensor's block", "give the op that does so a kernel");
+    }
+    required(result, "result") = own.count != 0 ? own.place->block_of(own.data) : TenonBlock{};
+  });
+}
+
 TenonError* tenon_tensor_keep_in_plugin(TenonTensor* tensor, TenonTensor** result) {
   return deliver("keep_in_plugin", result, [&] {
     graph::forbid_in_capture("keep a tensor", "give the op that does so a shape rule");

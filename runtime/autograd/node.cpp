@@ -40,10 +40,8 @@ void add_to(Tensor& sum, const Tensor& gradient) {
     arguments.inputs = inputs;
     arguments.input_count = std::size(inputs);
     const dispatch::Dispatcher& runtime = dispatch::Dispatcher::of(state(sum).runtime);
-    if (dispatch::UniformCall add(runtime, runtime.entry(detail::op_id<"add">()), arguments); add) {
-      sum = add.run(sum.raw());
-      return;
-    }
+    dispatch::UniformCall add(runtime, runtime.entry(detail::op_id<"add">()), arguments);
+    if (add && add.run(sum.raw()).defined()) return;
   }
   sum = sum + gradient;
 }

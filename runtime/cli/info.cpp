@@ -43,6 +43,11 @@ void print_defaults(const Json& info) {
   row("device", text_of(info, "default_device"));
   for (const char* kind : {"floating", "integer", "complex"}) row(kind, text_of(dtypes, kind));
   row("disabled", joined(dtypes.at("disabled")));
+  Json compilers = Json::array();
+  for (const Json& compiler : info.at("compilers")) {
+    compilers.push_back(text_of(compiler, "plugin") + " on " + text_of(compiler, "device_type"));
+  }
+  row("compilers", joined(compilers));
   row("fallback", text_of(info, "fallback"));
   row("threads", info.at("threads").dump());
 }

@@ -171,8 +171,9 @@ void read_root(const Place& root, Config& config) {
   if (root.value().contains("version") && whole_number(root.value()["version"]) != 1) {
     Place(root.value()["version"], "/version").expected("1, the version that this Tenon reads");
   }
-  for (const auto& [key, place] : root.members({"$schema", "version", "plugin_dirs", "plugins",
-                                                "devices", "dtypes", "fallback", "profile"})) {
+  for (const auto& [key, place] :
+       root.members({"$schema", "version", "plugin_dirs", "plugins", "devices", "compilers",
+                     "dtypes", "fallback", "profile"})) {
     if (key == "$schema") {
       std::ignore = place.text();
     } else if (key == "plugin_dirs") {
@@ -184,6 +185,9 @@ void read_root(const Place& root, Config& config) {
     } else if (key == "devices") {
       auto& devices = config.settings.devices.emplace();
       for (const Place& element : place.elements()) devices.push_back(read_device(element));
+    } else if (key == "compilers") {
+      auto& compilers = config.settings.compilers.emplace();
+      for (const Place& element : place.elements()) compilers.push_back(element.text());
     } else if (key == "dtypes") {
       read_dtypes(place, config.settings);
     } else if (key == "fallback") {

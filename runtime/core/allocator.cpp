@@ -77,7 +77,8 @@ Allocator::Allocator(const Backend& backend, const Device& device, MemoryLimits 
     : backend_(backend),
       device_(device),
       limits_(limits),
-      most_cached_(limits.cache.value_or(backend.queues_work() ? UINT64_MAX : usual_cache)) {
+      most_cached_(limits.cache.value_or(backend.queues_work() ? UINT64_MAX : usual_cache)),
+      handles_(backend.memory_is_handles != 0 ? std::make_unique<Handles>() : nullptr) {
   static_assert(size_class(large).index < small_classes);
   statistics_.size = sizeof(statistics_);
   statistics_.limit_bytes = limits.memory;
@@ -180,6 +181,10 @@ inline Storage* Allocator::take_small(std::size_t size_class, const Queue* queue
 }
 
 Storage* Allocator::obtain(std::size_t capacity) {
+  if (handles_ != nullptr && capacity >= Handles::window) {
+    fail(ErrorCode::out_of_memory, "cannot allocate {} bytes on {}: a block has under 1 TiB",
+         capacity, device_);
+  }
   auto block = std::make_unique<Storage>();
   void* memory = nullptr;
   const auto ask = [&] {
@@ -196,10 +201,21 @@ Storage* Allocator::obtain(std::size_t capacity) {
     fail(ErrorCode{tenon_error_code(error)}, "cannot allocate {} bytes on {}: {}", capacity,
          device_, tenon_error_message(error));
   }
-  block->data = static_cast<std::byte*>(memory);
+  block->data = address_of(memory, capacity);
   block->capacity = capacity;
   block->whole = capacity >= large ? capacity : 0;
   return block.release();
+}
+
+/// After a failure, the backend has its memory back.
+std::byte* Allocator::address_of(void* memory, std::size_t capacity) {
+  if (handles_ == nullptr) return static_cast<std::byte*>(memory);
+  try {
+    return handles_->add(memory);
+  } catch (...) {
+    backend_.deallocate(backend_.state, device_.index(), memory, capacity);
+    throw;
+  }
 }
 
 [[gnu::noinline]] Storage* Allocator::join_neighbours(Storage* block) noexcept {
@@ -293,7 +309,8 @@ void Allocator::give_back(ByAge& blocks) noexcept {
     if (backend_.deallocate_part != nullptr && block->capacity < block->whole) {
       backend_.deallocate_part(backend_.state, device_.index(), block->data, block->capacity);
     } else if (block->before == nullptr) {
-      backend_.deallocate(backend_.state, device_.index(), block->data,
+      backend_.deallocate(backend_.state, device_.index(),
+                          handles_ != nullptr ? handles_->remove(block->data) : block->data,
                           std::max(block->capacity, block->whole));
     }
     delete block;

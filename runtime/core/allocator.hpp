@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "core/fork.hpp"
+#include "core/handles.hpp"
 #include "core/settings.hpp"
 #include "core/storage.hpp"
 
@@ -28,6 +29,8 @@ class Allocator {
   void recycle(Storage* storage) noexcept;
   void trim() noexcept;
   [[nodiscard]] TenonMemoryStatistics statistics() const;
+  /// Null unless the backend's memory is handles.
+  [[nodiscard]] Handles* handles() const noexcept { return handles_.get(); }
 
  private:
   template <Storage::Hook Storage::* hook>
@@ -51,6 +54,7 @@ class Allocator {
   Storage* take_large(std::size_t capacity, const Queue* queue);
   Storage* take_new(std::size_t bytes, std::size_t capacity, std::unique_lock<ForkSafeMutex>& lock);
   Storage* obtain(std::size_t capacity);
+  std::byte* address_of(void* memory, std::size_t capacity);
   Storage* join_neighbours(Storage* block) noexcept;
   void insert(Storage& block) noexcept;
   void remove(Storage& block) noexcept;
@@ -65,6 +69,7 @@ class Allocator {
   Device device_;
   MemoryLimits limits_;
   std::uint64_t most_cached_;
+  std::unique_ptr<Handles> handles_;
 
   mutable ForkSafeMutex mutex_;  // Guards what follows. The backend is never called under it.
   std::array<BySize, small_classes> by_size_;  // Newest first.

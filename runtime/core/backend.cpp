@@ -71,8 +71,12 @@ void Backend::validate() const {
   if (device_of_type(device_type).type() == any_gpu) {
     fail(ErrorCode::plugin, "the device type \"gpu\" stands for all GPUs; choose another");
   }
-  if (device_of_type(device_type).is<Cpu>() && (queues_work() || device_count != 1)) {
-    fail(ErrorCode::plugin, "a backend for cpu must have one device, and no streams");
+  if (memory_is_handles != 0 && deallocate_part != nullptr) {
+    fail(ErrorCode::plugin, "its backend's memory is handles, so it cannot have deallocate_part");
+  }
+  if (device_of_type(device_type).is<Cpu>() &&
+      (queues_work() || device_count != 1 || memory_is_handles != 0)) {
+    fail(ErrorCode::plugin, "a backend for cpu must have one device, addresses and no streams");
   }
 }
 

@@ -46,6 +46,12 @@ class Backend : public TenonBackend {
   /// Guards what is known of the order of work on its queues.
   [[nodiscard]] std::mutex& order_mutex() const noexcept { return order_mutex_; }
 
+  // These are set before its devices are published.
+  std::string_view plugin;
+  /// Which steps its engine takes.
+  bool takes_tiles = false;
+  bool takes_source = false;
+
  private:
   unsigned generation_ = fork_generation();
   mutable std::mutex order_mutex_;

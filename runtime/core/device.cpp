@@ -20,6 +20,7 @@ Device device_name(const Backend& backend, std::int32_t index) {
   if (storage->bytes != 0) {
     tenon_error_free(guard([&] { storage->uses.settle(storage->device->backend()); }));
   }
+  if (storage->has_lent_handle) storage->device->allocator().handles()->remove(storage->data);
   if (storage->deleter != nullptr) storage->deleter(storage->deleter_state);
   delete storage;
 }
@@ -64,6 +65,11 @@ Storage* DeviceState::allocate(std::size_t bytes) {
     owner.dismiss();
   }
   return storage;
+}
+
+TenonBlock DeviceState::block_of(const void* memory) const {
+  const Handles* const handles = allocator_.handles();
+  return handles != nullptr ? handles->find(memory) : TenonBlock{const_cast<void*>(memory), 0};
 }
 
 void DeviceState::fail_inherited() const {

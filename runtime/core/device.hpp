@@ -31,6 +31,7 @@ class DeviceState {
 
   /// A storage with one reference, ready to be written on the current queue.
   Storage* allocate(std::size_t bytes);
+  [[nodiscard]] TenonBlock block_of(const void* memory) const;
 
  private:
   [[noreturn]] void fail_inherited() const;

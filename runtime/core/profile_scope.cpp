@@ -48,7 +48,7 @@ void ProfileScope::record(TensorSpan reads, TensorSpan writes) {
   own.costs.self = length - own.inside;
   own.costs.total = length - own.repeated;
   own.costs.bytes = bytes_in(reads) + bytes_in(writes);
-  own.profiler.add(own.key, own.start, end, own.costs);
+  own.profiler.add(own.key, own.start, end, own.costs, own.server);
   own.inside = own.repeated = length;
   leave();
 }

@@ -45,6 +45,11 @@ class ProfileScope {
     if (timing_ != nullptr) timing_->costs.fallbacks = 1;
   }
 
+  /// Notes whose kernel, engine, handler or compiler has carried the call out.
+  void note_server(std::string_view plugin) noexcept {
+    if (timing_ != nullptr) timing_->server = plugin;
+  }
+
   /// Waits for the device, and records the call. Null tensors are skipped.
   void finish(TensorSpan reads, TensorSpan writes) {
     if (timing_ != nullptr) [[unlikely]] {
@@ -64,6 +69,7 @@ class ProfileScope {
     Clock::duration inside{};
     Clock::duration repeated{};
     Costs costs{};
+    std::string_view server{};
   };
 
   void begin(const TenonRuntime& runtime, const RowKey<std::string_view>& key, DeviceState& worker);

@@ -42,12 +42,13 @@ Costs& Costs::operator+=(const Costs& other) noexcept {
 }
 
 void Profiler::add(const RowKey<std::string_view>& key, Clock::time_point start,
-                   Clock::time_point end, const Costs& costs) {
+                   Clock::time_point end, const Costs& costs, std::string_view server) {
   const std::int32_t thread = thread_number();
   const std::scoped_lock lock(mutex_);
   for (Recording* recording : running_) {
     if (start < recording->start_) continue;
     const std::uint32_t row = recording->row_for(key);
+    if (!server.empty()) ++recording->rows_[row].served[std::string(server)];
     recording->rows_[row].costs += costs;
     recording->add_span(
         {start - recording->start_, end - start, costs.bytes, row, thread, costs.fallbacks != 0});

@@ -50,6 +50,8 @@ struct Row {
   /// Empty unless it is a copy from another device.
   std::string source;
   Costs costs;
+  /// By plugin, the calls that its own code has carried out.
+  std::map<std::string, std::uint64_t, std::less<>> served{};
 };
 
 struct Trace {
@@ -74,8 +76,9 @@ class Profiler {
  public:
   [[nodiscard]] bool is_on() const noexcept { return is_on_.load(std::memory_order_relaxed); }
 
+  /// `server` is the plugin that has carried the call out, or empty.
   void add(const RowKey<std::string_view>& key, Clock::time_point start, Clock::time_point end,
-           const Costs& costs);
+           const Costs& costs, std::string_view server);
 
   /// Runs when the runtime ends, while its log still works.
   std::function<void()> report_at_end;

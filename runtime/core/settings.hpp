@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <tenon/device.hpp>
 #include <vector>
 
@@ -34,6 +35,8 @@ struct DeviceChoice {
 struct Settings {
   /// The usable devices, best first. Without a list, all are usable.
   std::optional<std::vector<DeviceChoice>> devices;
+  /// The plugins whose graph compilers are used, in order. Without a list, all are.
+  std::optional<std::vector<std::string>> compilers;
   /// By Kind.
   std::array<DType, 4> default_dtypes{DType::bool_, DType::int64, DType::float32, DType::complex64};
   DTypeSet disabled_dtypes;

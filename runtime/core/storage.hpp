@@ -39,7 +39,9 @@ struct Storage {
 
   /// Whether the host may write it unseen, through a pointer of its own.
   std::atomic<bool> is_exposed = false;
-  /// If so, the last copy that a gradient has saved.
+  /// Whether `data` stands for a handle of the host's.
+  bool has_lent_handle = false;
+  /// If it is exposed, the last copy that a gradient has saved.
   std::weak_ptr<Tensor> snapshot;
 
   /// What kernels have computed from its elements, if those are frozen. It owns the list.

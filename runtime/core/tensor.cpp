@@ -107,17 +107,27 @@ Tensor borrow(TenonRuntime& runtime, DeviceState& device, DType dtype, Extents s
   TensorState& tensor = state(result);
   const ByteRange range = byte_range(shape, strides_of(tensor), size_of(dtype));
   if (tensor.count != 0) required(static_cast<std::byte*>(loan.data), "the data");
-  if (reinterpret_cast<std::uintptr_t>(loan.data) % size_of(real_dtype(dtype)) != 0) {
+  Handles* const handles = tensor.count != 0 ? device.allocator().handles() : nullptr;
+  if (handles != nullptr &&
+      (range.begin < 0 || std::cmp_greater_equal(range.end, Handles::window))) {
+    fail(ErrorCode::invalid_argument,
+         "the memory of {} is handles, so the elements must lie in the first TiB from the start of "
+         "the block; wrap that as it is, and then take a view",
+         device.name());
+  }
+  if (handles == nullptr &&
+      reinterpret_cast<std::uintptr_t>(loan.data) % size_of(real_dtype(dtype)) != 0) {
     fail(ErrorCode::invalid_argument, "{} data must be aligned to {} bytes", dtype,
          size_of(real_dtype(dtype)));
   }
-  tensor.data = loan.data;
   tensor.flags |= loan.flags & TENON_TENSOR_READ_ONLY;
   if ((loan.flags & TENON_TENSOR_FROZEN) != 0) tensor.flags |= protections;
   tensor.storage = new Storage;
   tensor.storage->device = &device;
   tensor.storage->is_exposed = true;
-  tensor.storage->data = static_cast<std::byte*>(loan.data) + range.begin;
+  tensor.data = handles != nullptr ? handles->add(loan.data) : loan.data;
+  tensor.storage->has_lent_handle = handles != nullptr;
+  tensor.storage->data = static_cast<std::byte*>(tensor.data) + range.begin;
   tensor.storage->bytes = static_cast<std::size_t>(range.end - range.begin);
   // The host may still be filling the memory, on its current stream.
   if (device.backend().queues_work()) order_write(tensor, device.queue());

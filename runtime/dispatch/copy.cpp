@@ -51,6 +51,7 @@ bool try_handlers(const TensorState& target, const TensorState& source) {
   ProfileScope scope(target, source, worker_for(target, source));
   const bool served = std::ranges::any_of(
       Dispatcher::of(target.runtime).tables().copies, [&](const CopyRecord* handler) {
+        scope.note_server(handler->plugin);
         return (plain || !handler->moves_bytes_only()) &&
                handler->serves(target.place->name(), target.type(), source.place->name(),
                                source.type()) &&
@@ -60,13 +61,8 @@ bool try_handlers(const TensorState& target, const TensorState& source) {
   return served;
 }
 
-/// Whether the device has a handler that may convert, in any layout, within its own memory.
 bool converts(const TensorState& on_device, DType to, DType from) {
-  const Device& device = on_device.place->name();
-  return std::ranges::any_of(
-      Dispatcher::of(on_device.runtime).tables().copies, [&](const CopyRecord* handler) {
-        return !handler->moves_bytes_only() && handler->serves(device, to, device, from);
-      });
+  return converts_within(*on_device.runtime, *on_device.place, to, from);
 }
 
 /// A step of a route, for which there must be a handler.
@@ -205,10 +201,33 @@ void copy(TensorState& target, TensorState& source) {
   transfer(target, state(whole));
 }
 
+void copy_all(TensorSpan targets, Tensors& results) {
+  // A result may be a view of an input, which an earlier write could change.
+  for (std::size_t i = 1; i < results.size(); ++i) {
+    const auto overlaps = [&](const TenonTensor* target) {
+      return may_overlap(*target, state(results[i]));
+    };
+    if (results[i].raw() != targets[i] && std::ranges::any_of(targets.first(i), overlaps)) {
+      results[i] = copy_of(state(results[i]));
+    }
+  }
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (results[i].raw() != targets[i]) copy(state(targets[i]), state(results[i]));
+  }
+}
+
 Tensor copy_of(TensorState& source, DeviceState& device, DType dtype) {
   Tensor result = like(source, device, dtype);
   if (source.count != 0) transfer(state(result), source);
   return result;
+}
+
+bool converts_within(TenonRuntime& runtime, const DeviceState& device, DType to, DType from) {
+  return std::ranges::any_of(Dispatcher::of(&runtime).tables().copies,
+                             [&](const CopyRecord* handler) {
+                               return !handler->moves_bytes_only() &&
+                                      handler->serves(device.name(), to, device.name(), from);
+                             });
 }
 
 void check_runtime(const TenonTensor& tensor, const TenonRuntime* runtime) {

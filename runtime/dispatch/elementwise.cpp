@@ -1,6 +1,10 @@
 // Elementwise calls: their shape rule, and their translation into a program for a backend's engine.
 #include "dispatch/elementwise.hpp"
 
+#include <tenon/call.hpp>
+
+#include "dispatch/copy.hpp"
+
 namespace tenon::dispatch {
 namespace {
 
@@ -8,6 +12,26 @@ using namespace core;
 
 DType result_dtype(const Call& call) {
   return call.op().result_dtype(call.dtype().value_or(DType::bool_));
+}
+
+std::span<const std::int32_t> operands_of(const TenonStep& step) {
+  return {step.operands, static_cast<std::size_t>(step.operand_count)};
+}
+
+Tensor call_step(const TenonStep& step, std::span<const Tensor> values) {
+  TensorState& first = state(values[step.operands[0]]);
+  if (step.kernel == nullptr) return copy_of(first, *first.place, DType{step.dtype});
+  Values inputs;
+  for (const std::int32_t operand : operands_of(step)) {
+    inputs.push_back({TENON_KIND_TENSOR, {.tensor = values[operand].raw()}});
+  }
+  boost::container::small_vector<TenonAttribute, 4> attributes;
+  for (std::size_t i = 0; i < step.op->attribute_count; ++i) {
+    attributes.push_back({step.op->attributes[i].name, step.attributes[i]});
+  }
+  return detail::call_one(
+      detail::arguments(first.runtime, static_cast<const KernelRecord*>(step.kernel)->id,
+                        {inputs.data(), inputs.size()}, {attributes.data(), attributes.size()}));
 }
 
 }  // namespace
@@ -71,7 +95,7 @@ Tensor allocate_elementwise(const Call& call, DeviceState& device, const TensorS
   return allocate(call.runtime(), device, output.dtype, shape, strides ? strides->data() : nullptr);
 }
 
-void run_tile(const Call& call, const Choice& choice, TensorSpan inputs, TensorState& output) {
+bool run_step(const Call& call, const Choice& choice, TensorSpan inputs, TensorState& output) {
   Steps steps(inputs.size(), Steps::operands_for(inputs.size()));
   Steps::Operands operands;
   for (TenonTensor* input : inputs) {
@@ -80,7 +104,32 @@ void run_tile(const Call& call, const Choice& choice, TensorSpan inputs, TensorS
   steps.cast(steps.add(call.op(), choice, call.attributes().data(), operands,
                        call.dtype().value_or(choice.working)),
              output.type());
-  run_program(*output.place, inputs, steps.all(), &output);
+  return run_program(*output.place, inputs, steps.all(), &output);
+}
+
+void run_step_by_step(const TenonProgram& program) {
+  const std::span steps(program.steps, program.step_count);
+  const std::span output_values(program.output_values, program.output_count);
+  std::vector<std::size_t> uses(program.input_count + steps.size());
+  for (const TenonStep& step : steps) {
+    for (const std::int32_t operand : operands_of(step)) ++uses[operand];
+  }
+  for (const std::int32_t value : output_values) ++uses[value];
+
+  std::vector<Tensor> values;
+  values.reserve(uses.size());
+  for (TenonTensor* input : std::span(program.inputs, program.input_count)) {
+    values.push_back(Tensor::share(input));
+  }
+  for (const TenonStep& step : steps) {
+    values.push_back(call_step(step, values));
+    for (const std::int32_t operand : operands_of(step)) {
+      if (--uses[operand] == 0) values[operand] = {};
+    }
+  }
+  Tensors results;
+  for (const std::int32_t value : output_values) results.push_back(values[value]);
+  copy_all({program.outputs, program.output_count}, results);
 }
 
 }  // namespace tenon::dispatch

@@ -1,6 +1,7 @@
 // Elementwise calls: their shape rule, and their translation into a program for a backend's engine.
 #pragma once
 
+#include "core/error.hpp"
 #include "dispatch/call.hpp"
 
 namespace tenon::dispatch {
@@ -55,8 +56,14 @@ std::optional<Strides> common_strides(TensorSpan inputs, core::Extents shape);
 /// A new output, with those strides.
 Tensor allocate_elementwise(const Call& call, core::DeviceState& device, const TensorSpec& output);
 
-/// Has the device's engine write the value of the last step to `output`.
-inline void run_program(core::DeviceState& device, TensorSpan inputs,
+/// Returns false if the device's engine declines.
+inline bool run_program(const core::DeviceState& device, const TenonProgram& program) {
+  TenonError* const error = device.backend().run_program(device.backend().state, &program);
+  return error == nullptr || core::accepted(error);
+}
+
+/// The same for a program that writes the value of its last step to `output`.
+inline bool run_program(core::DeviceState& device, TensorSpan inputs,
                         std::span<const TenonStep> steps, TenonTensor* output) {
   const auto last = static_cast<std::int32_t>(inputs.size() + steps.size() - 1);
   const TenonProgram program{.size = sizeof(TenonProgram),
@@ -68,11 +75,14 @@ inline void run_program(core::DeviceState& device, TensorSpan inputs,
                              .output_values = &last,
                              .output_count = 1,
                              .stream = enqueue(device, inputs, {&output, 1})};
-  check(device.backend().run_program(device.backend().state, &program));
+  return run_program(device, program);
 }
 
-/// Runs a tile kernel, with the casts around it, as one program. No input may overlap the output,
-/// unless it coincides with it.
-void run_tile(const Call& call, const Choice& choice, TensorSpan inputs, core::TensorState& output);
+/// Runs a step, with the casts around it, as one program. No input may overlap the output,
+/// unless it coincides with it. Returns false if the engine declines.
+bool run_step(const Call& call, const Choice& choice, TensorSpan inputs, core::TensorState& output);
+
+/// Carries out a program that its engine has declined, as ordinary calls.
+void run_step_by_step(const TenonProgram& program);
 
 }  // namespace tenon::dispatch

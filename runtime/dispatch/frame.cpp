@@ -82,6 +82,13 @@ TenonError* tenon_call_scratch(TenonCall* call, size_t bytes, void** result) {
   });
 }
 
+TenonError* tenon_call_block(TenonCall* call, const void* memory, TenonBlock* result) {
+  return guard([&] {
+    required(result, "result") =
+        memory != nullptr ? frame_of(call).place.block_of(memory) : TenonBlock{};
+  });
+}
+
 TenonError* tenon_call_derive(TenonCall* call, TenonTensor* constant,
                               const TenonDerivation* derivation, const void** result) {
   return guard([&] {

@@ -61,6 +61,14 @@ struct Frame : TenonCall {
     op = &version;
   }
 
+  /// Makes it the frame of a kernel, and announces the work to the device's queue.
+  void prepare_kernel(TensorSpan reads, TensorSpan writes) {
+    outputs = writes.data();
+    output_count = writes.size();
+    is_kernel = true;
+    stream = enqueue(place, reads, writes);
+  }
+
   void run(const TenonCallback& callback) { check(callback.function(callback.state, this)); }
 
   core::DeviceState& place;

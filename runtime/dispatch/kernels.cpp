@@ -23,14 +23,24 @@ bool knows_arguments(const Call& call, const Choice& choice) {
   return call.op().fits(*choice.version, call.inputs(), absent, call.attributes());
 }
 
-void run_in_engine(const Call& call, const Choice& choice, const Work& work, Tensors& results) {
+bool conclude(bool has_served, const Choice& choice, const Work& work, Tensors& results) {
+  if (has_served) {
+    work.scope.note_server(choice.kernel->plugin);
+  } else {
+    results.clear();
+  }
+  return has_served;
+}
+
+bool run_in_engine(const Call& call, const Choice& choice, const Work& work, Tensors& results) {
   const bool direct = !work.targets.empty() && std::ranges::none_of(work.inputs, [&](auto* input) {
     return may_overlap(*input, *work.targets.front()) && !coincide(*input, *work.targets.front());
   });
   results.push_back(direct ? Tensor::share(work.targets.front())
                            : allocate_elementwise(call, work.device, work.specs->front()));
   TensorState& output = state(results.back());
-  if (output.count != 0) run_tile(call, choice, work.inputs, output);
+  if (output.count == 0) return true;
+  return conclude(run_step(call, choice, work.inputs, output), choice, work, results);
 }
 
 /// Whether a kernel could overwrite an input that it has yet to read.
@@ -84,13 +94,8 @@ bool run_whole(const Call& call, const Choice& choice, const Work& work, Tensors
     frame.returned = &results;
   }
   const Borrowed outputs = borrow_all(results);
-  frame.outputs = outputs.data();
-  frame.output_count = outputs.size();
-  frame.is_kernel = true;
-  frame.stream = enqueue(work.device, span_of(inputs), span_of(outputs));
-  if (accepted(kernel.run(kernel.state, &frame))) return true;
-  results.clear();
-  return false;
+  frame.prepare_kernel(span_of(inputs), span_of(outputs));
+  return conclude(accepted(kernel.run(kernel.state, &frame)), choice, work, results);
 }
 
 }  // namespace
@@ -111,11 +116,10 @@ bool has_only_older_kernels(const Call& call, const Specs* specs) {
 bool run_kernels(const Call& call, const Work& work, Tensors& results) {
   for (const Choice& choice : choices_for(call, work.specs)) {
     if (!choice.kernel->runs_on(work.device) || !knows_arguments(call, choice)) continue;
-    if (choice.kernel->is_step()) {
-      run_in_engine(call, choice, work, results);
+    if (choice.kernel->is_step() ? run_in_engine(call, choice, work, results)
+                                 : run_whole(call, choice, work, results)) {
       return true;
     }
-    if (run_whole(call, choice, work, results)) return true;
   }
   return false;
 }

@@ -1,6 +1,7 @@
 // Running a call's kernels: choosing one, and giving it tensors that keep its contract.
 #pragma once
 
+#include "core/profile_scope.hpp"
 #include "dispatch/call.hpp"
 
 namespace tenon::dispatch {
@@ -13,6 +14,7 @@ struct Work {
   const Specs* specs;
   /// Checked against the specs, or empty.
   TensorSpan targets;
+  core::ProfileScope& scope;
 };
 
 /// Whether the op has a kernel that might serve the call on `device`.

@@ -168,7 +168,9 @@ void OpRecord::read_additions() {
   }
 }
 
-const TenonOp* OpRecord::version(std::size_t argument_count) const noexcept {
+const TenonOp* OpRecord::version(std::size_t argument_count,
+                                 std::string_view reader) const noexcept {
+  if (argument_count == 0 && reader == plugin) return this;
   const auto is_meant = [&](const TenonOp& op) {
     return argument_count == 0 || argument_count == op.input_count + op.attribute_count;
   };
@@ -267,10 +269,11 @@ KernelRecord::KernelRecord(const TenonKernel& kernel, std::string_view plugin_na
   device_type = device.raw().type;
 }
 
-CopyRecord::CopyRecord(const TenonCopyHandler& handler)
+CopyRecord::CopyRecord(const TenonCopyHandler& handler, std::string_view plugin_name)
     : TenonCopyHandler(handler),
       source(core::device_of_type(handler.source_device_type)),
-      target(core::device_of_type(handler.target_device_type)) {
+      target(core::device_of_type(handler.target_device_type)),
+      plugin(plugin_name) {
   check_flags(flags, TENON_COPY_BYTES | TENON_COPY_STAGED);
   if (run == nullptr) fail(ErrorCode::plugin, "a copy handler has no function");
   source_dtypes = core::dtype_set(source_dtypes).bits();

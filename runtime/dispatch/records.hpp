@@ -73,8 +73,9 @@ class OpRecord : public TenonOp {
   /// How many of its arguments came after its first release.
   [[nodiscard]] std::size_t added_count() const noexcept { return earlier_.size(); }
   /// The op as it was when it had this many arguments, or null if it never had. Zero is its first
-  /// release.
-  [[nodiscard]] const TenonOp* version(std::size_t argument_count) const noexcept;
+  /// release, unless the `reader` is its own plugin.
+  [[nodiscard]] const TenonOp* version(std::size_t argument_count,
+                                       std::string_view reader) const noexcept;
   /// Whether a kernel for that version can serve a call: every later argument is at its default.
   template <class Inputs, class Input>
   [[nodiscard]] bool fits(const TenonOp& version, const Inputs& given, Input absent,
@@ -127,9 +128,12 @@ struct KernelRecord : TenonKernel {
   /// Whether it is for a backend's elementwise engine.
   [[nodiscard]] bool is_step() const noexcept { return run == nullptr; }
   [[nodiscard]] bool runs_on(const core::DeviceState& place) const noexcept {
-    const bool is_gpu = place.backend().launch != nullptr;
-    if (for_any_gpu ? !is_gpu : !core::same_type(device.raw(), place.name().raw())) return false;
-    return !is_step() || (place.backend().run_program != nullptr && is_gpu == (source != nullptr));
+    const core::Backend& backend = place.backend();
+    if (for_any_gpu ? backend.launch == nullptr
+                    : !core::same_type(device.raw(), place.name().raw())) {
+      return false;
+    }
+    return !is_step() || (source != nullptr ? backend.takes_source : backend.takes_tiles);
   }
 
   TenonOpId id;
@@ -141,7 +145,7 @@ struct KernelRecord : TenonKernel {
 };
 
 struct CopyRecord : TenonCopyHandler {
-  explicit CopyRecord(const TenonCopyHandler& handler);
+  CopyRecord(const TenonCopyHandler& handler, std::string_view plugin_name);
 
   [[nodiscard]] bool serves(const Device& to, DType to_dtype, const Device& from,
                             DType from_dtype) const noexcept {
@@ -153,6 +157,7 @@ struct CopyRecord : TenonCopyHandler {
 
   Device source;
   Device target;
+  std::string_view plugin;
 };
 
 /// A boxed value as a signature shows it.

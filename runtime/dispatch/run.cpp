@@ -2,6 +2,7 @@
 #include "dispatch/run.hpp"
 
 #include <map>
+#include <tenon/ops/conversion.hpp>
 
 #include "core/error.hpp"
 #include "core/profile_scope.hpp"
@@ -50,8 +51,16 @@ std::string to_text(const Specs& specs) {
 void define(const Call& call, const Work& work, Tensors& results) {
   const Tensors held = call.op().has(TENON_OP_ELEMENTWISE) ? conform_inputs(call, work) : Tensors();
   const Borrowed conformed = borrow_all(held);
+  Values attributes;
+  if (&work.device != &call.device()) {
+    for (const TenonValue& value : call.attributes()) {
+      attributes.push_back(value.kind == TENON_KIND_DEVICE ? detail::box(work.device.name())
+                                                           : value);
+    }
+  }
   Frame frame(call.runtime(), call.op(), work.device,
-              held.empty() ? work.inputs : span_of(conformed), call.attributes().data());
+              held.empty() ? work.inputs : span_of(conformed),
+              attributes.empty() ? call.attributes().data() : attributes.data());
   frame.outputs = work.targets.data();
   frame.output_count = work.targets.size();
   frame.returned = &results;
@@ -104,11 +113,9 @@ bool has_kernel_from(const OpEntry& entry, std::string_view plugin) {
       lines.empty() ? "no loaded plugin has any" : "there are kernels for " + join(lines, " and "));
 }
 
-void fall_back(const Call& call, const Work& work, Tensors& results) {
-  const Specs* const specs = work.specs;
-  Dispatcher& runtime = call.runtime();
-  DeviceState& host = runtime.host();
-  if (call.device().is_host() || !has_kernel(call, host, specs)) fail_no_kernel(call, specs);
+/// Does what the config's "fallback" says of a call that is about to leave its device.
+void announce_fallback(const Call& call, ProfileScope& scope) {
+  const Dispatcher& runtime = call.runtime();
   if (runtime.settings().fallback == Fallback::error) {
     fail(ErrorCode::unsupported,
          "no kernel for {}, and the config's /fallback forbids running it on cpu",
@@ -118,33 +125,44 @@ void fall_back(const Call& call, const Work& work, Tensors& results) {
     runtime.log().warn(
         text("{}: no kernel for {}, so it runs on cpu", call.op().name, describe_case(call)));
   }
-  Tensors moved;
-  for (TenonTensor* input : call.inputs()) {
-    moved.push_back(input == nullptr || state(input).place == &host
-                        ? Tensor::share(input)
-                        : copy_of(state(input), host, state(input).type()));
-  }
-  if (!run_kernels(call, {host, span_of(borrow_all(moved)), specs, {}}, results)) {
-    fail(ErrorCode::unsupported, "no kernel for {}, and those for cpu declined the call",
-         describe_case(call));
-  }
-  if (!work.targets.empty()) return;
-  for (Tensor& result : results) result = copy_of(state(result), call.device(), result.dtype());
+  scope.note_fallback();
 }
 
-void write_to_targets(TensorSpan targets, Tensors& results) {
-  // A result may be a view of an input, which an earlier write could change.
-  for (std::size_t i = 1; i < results.size(); ++i) {
-    const auto overlaps = [&](const TenonTensor* target) {
-      return may_overlap(*target, state(results[i]));
-    };
-    if (results[i].raw() != targets[i] && std::ranges::any_of(targets.first(i), overlaps)) {
-      results[i] = copy_of(state(results[i]));
+/// With `by_definition`, gradients flow through the moves and the ops between them.
+void fall_back(const Call& call, const Work& work, bool by_definition, Tensors& results) {
+  announce_fallback(call, work.scope);
+  const auto move = [&](TenonTensor* x, DeviceState& device) {
+    if (x == nullptr || state(x).place == &device) return Tensor::share(x);
+    return by_definition ? Tensor::share(x).to(device.name())
+                         : copy_of(state(x), device, state(x).type());
+  };
+  DeviceState& host = call.runtime().host();
+  Tensors moved;
+  for (TenonTensor* input : call.inputs()) moved.push_back(move(input, host));
+  const Borrowed inputs = borrow_all(moved);
+  const Work on_host{host, span_of(inputs), work.specs, {}, work.scope};
+  if (by_definition || !run_kernels(call, on_host, results)) {
+    if (!call.op().is_defined()) {
+      fail(ErrorCode::unsupported, "no kernel for {}, and those for cpu declined the call",
+           describe_case(call));
     }
+    define(call, on_host, results);
   }
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (results[i].raw() != targets[i]) copy(state(targets[i]), state(results[i]));
+  if (!work.targets.empty()) return;
+  for (Tensor& result : results) result = move(result.raw(), call.device());
+}
+
+bool falls_back_whole(const Call& call) {
+  return !call.device().is_host() && call.runtime().falls_back_whole(call);
+}
+
+void run_without_kernel(const Call& call, const Work& work, Tensors& results) {
+  if (call.op().is_defined()) {
+    if (!falls_back_whole(call)) return define(call, work, results);
+  } else if (call.device().is_host() || !has_kernel(call, call.runtime().host(), work.specs)) {
+    fail_no_kernel(call, work.specs);
   }
+  fall_back(call, work, false, results);
 }
 
 /// A call that only gives views of its inputs has moved no bytes.
@@ -162,27 +180,25 @@ void finish(ProfileScope& scope, const Call& call, const Tensors& results) {
 
 void run_into(const Call& call, TensorSpan targets, Tensors& results) {
   Specs specs;
-  const Work work{call.device(), call.inputs(), infer(call, specs), targets};
-  const bool has_targets = !work.targets.empty();
-  if (has_targets && work.specs != nullptr) check_targets(work.targets, specs);
-  if (call.has(TENON_CALL_SHAPES_ONLY) && work.specs != nullptr) {
+  const Specs* const declared = infer(call, specs);
+  const bool has_targets = !targets.empty();
+  if (has_targets && declared != nullptr) check_targets(targets, specs);
+  if (call.has(TENON_CALL_SHAPES_ONLY) && declared != nullptr) {
     for (const auto& [shape, dtype] : specs) {
-      results.push_back(allocate(call.runtime(), work.device, dtype, extents(shape)));
+      results.push_back(allocate(call.runtime(), call.device(), dtype, extents(shape)));
     }
     return;
   }
-  ProfileScope scope(call.runtime(), call.op().name, work.device);
-  if (call.has(TENON_CALL_BY_DEFINITION) || !run_kernels(call, work, results)) {
-    if (call.op().is_defined()) {
-      define(call, work, results);
-    } else {
-      scope.note_fallback();
-      fall_back(call, work, results);
-    }
+  ProfileScope scope(call.runtime(), call.op().name, call.device());
+  const Work work{call.device(), call.inputs(), declared, targets, scope};
+  if (call.has(TENON_CALL_BY_DEFINITION)) {
+    define(call, work, results);
+  } else if (!run_kernels(call, work, results)) {
+    run_without_kernel(call, work, results);
   }
   if (has_targets) {
     if (work.specs == nullptr) check_targets(work.targets, specs_of(results));
-    write_to_targets(work.targets, results);
+    copy_all(work.targets, results);
   }
   finish(scope, call, results);
 }
@@ -247,7 +263,13 @@ void run_own_definition(const Call& call, Tensors& results) {
 void run_definition(const Call& call, Tensors& results) {
   Specs specs;
   ProfileScope scope(call.runtime(), call.op().name, call.device());
-  define(call, {call.device(), call.inputs(), infer(call, specs), {}}, results);
+  const Work work{call.device(), call.inputs(), infer(call, specs), {}, scope};
+  if (thread_state.tracer == nullptr && !call.has(TENON_CALL_BY_DEFINITION) &&
+      falls_back_whole(call)) {
+    fall_back(call, work, true, results);
+  } else {
+    define(call, work, results);
+  }
   finish(scope, call, results);
 }
 

@@ -25,8 +25,7 @@ void index_kernels(OpEntry& entry) {
   if (entry.op == nullptr) return;
   const OpRecord& op = *entry.op;
   for (const KernelRecord* kernel : entry.kernels) {
-    const bool comes_with_op = kernel->argument_count == 0 && kernel->plugin == op.plugin;
-    const TenonOp* version = comes_with_op ? &op : op.version(kernel->argument_count);
+    const TenonOp* version = op.version(kernel->argument_count, kernel->plugin);
     if (version == nullptr || (kernel->is_step() && !op.has(TENON_OP_ELEMENTWISE))) continue;
     const DTypeSet offered(kernel->dtypes);
     for (const DType dtype : all_dtypes) {
@@ -44,6 +43,21 @@ void index_kernels(OpEntry& entry) {
     }
     entry.choices.back().push_back({kernel, DType::bool_, version});
   }
+}
+
+/// Without the config's list, the latest plugin goes first.
+void add_compilers(std::vector<const CompilerRecord*>& all, const std::deque<CompilerRecord>& added,
+                   const std::optional<std::vector<std::string>>& chosen) {
+  for (auto place = all.begin(); const CompilerRecord& compiler : added) {
+    place = all.insert(place, &compiler) + 1;
+  }
+  if (!chosen) return;
+  const auto rank = [&](const CompilerRecord* compiler) {
+    return std::ranges::find(*chosen, compiler->plugin);
+  };
+  std::erase_if(all,
+                [&](const CompilerRecord* compiler) { return rank(compiler) == chosen->end(); });
+  std::ranges::stable_sort(all, {}, rank);
 }
 
 }  // namespace
@@ -83,6 +97,7 @@ void Dispatcher::extend(const Records& records, const std::vector<core::DeviceSt
   }
   for (const FormatRecord& format : records.formats)
     next.formats.insert(next.formats.begin(), &format);
+  add_compilers(next.compilers, records.compilers, settings().compilers);
 
   const core::DeviceTable& next_devices = prepare(devices);
   // Devices last, so that whoever finds a new device also finds its kernels.

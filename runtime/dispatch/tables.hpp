@@ -1,16 +1,20 @@
 // The op, kernel and copy tables, and the layer of a runtime that holds them.
 #pragma once
 
+#include <tenon/c/compiler.h>
 #include <tenon/c/format.h>
 
 #include <deque>
 #include <memory>
 #include <vector>
 
+#include "core/memo.hpp"
 #include "core/runtime.hpp"
 #include "dispatch/records.hpp"
 
 namespace tenon::dispatch {
+
+class Call;
 
 struct FormatRecord {
   std::string name;
@@ -19,12 +23,26 @@ struct FormatRecord {
   TenonFormat functions;
 };
 
+struct CompilerRecord {
+  CompilerRecord(std::string_view plugin_name, const Device& served,
+                 const TenonGraphCompiler& given)
+      : plugin(plugin_name), device(served), functions(given) {}
+
+  std::string_view plugin;
+  Device device;
+  /// Its text was only lent.
+  TenonGraphCompiler functions;
+  /// Whether a failure of its has been reported.
+  mutable std::atomic<bool> warned = false;
+};
+
 /// All that one plugin adds to the tables, which point into it.
 struct Records {
   std::deque<OpRecord> ops;
   std::deque<KernelRecord> kernels;
   std::deque<CopyRecord> copies;
   std::deque<FormatRecord> formats;
+  std::deque<CompilerRecord> compilers;
 };
 
 /// A kernel that can serve some dtype.
@@ -54,6 +72,15 @@ struct Tables {
   std::vector<std::shared_ptr<const OpEntry>> ops;  // By id.
   std::vector<const CopyRecord*> copies;            // In the order in which to try them.
   std::vector<const FormatRecord*> formats;         // Likewise.
+  std::vector<const CompilerRecord*> compilers;     // Likewise, those that the config allows.
+};
+
+/// What the definition of an op would take on a device.
+struct RoundTrips {
+  /// How many of its ops would go to the host and back.
+  int count = 0;
+  /// Whether it cannot run on the host, as when one of them has a kernel on the device alone.
+  bool needs_device = false;
 };
 
 class Dispatcher : public TenonRuntime {
@@ -74,6 +101,12 @@ class Dispatcher : public TenonRuntime {
   /// An op that passes that check. Its name is not interned.
   [[nodiscard]] const OpRecord& op_for_file(std::string_view name) const;
 
+  /// Whether a call of a defined op should go to the host at once, because the ops of its
+  /// definition would go there one by one. It takes a tracer, which is above this layer, to find
+  /// out.
+  [[nodiscard]] virtual bool falls_back_whole(const Call& call) const = 0;
+  [[nodiscard]] core::Memo<RoundTrips>& round_trips() noexcept { return round_trips_; }
+
  protected:
   using TenonRuntime::TenonRuntime;
 
@@ -86,6 +119,7 @@ class Dispatcher : public TenonRuntime {
   [[noreturn]] void fail_unknown(TenonOpId id) const;
 
   core::Published<Tables> tables_;
+  core::Memo<RoundTrips> round_trips_;
 };
 
 }  // namespace tenon::dispatch

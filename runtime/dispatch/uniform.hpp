@@ -56,6 +56,7 @@ class UniformCall {
   [[nodiscard]] TensorSpan inputs() const noexcept { return {inputs_, values_.size()}; }
 
   /// The result is a new tensor, or else `reused`: an input whose memory nothing else shares.
+  /// It is not `defined` if the engine declines.
   [[nodiscard]] Tensor run(TenonTensor* reused = nullptr) {
     if (first_->runtime->profiler()->is_on()) [[unlikely]] {
       return compute_profiled(reused);
@@ -69,7 +70,8 @@ class UniformCall {
   [[gnu::cold, gnu::noinline]] Tensor compute_profiled(TenonTensor* reused) {
     core::ProfileScope scope(*first_->runtime, op_->name, device());
     Tensor result = compute(reused);
-    scope.finish(inputs(), std::array{result.raw()});
+    scope.note_server(kernel_->plugin);
+    if (result.defined()) scope.finish(inputs(), std::array{result.raw()});
     return result;
   }
 
@@ -85,7 +87,9 @@ class UniformCall {
                                                        core::shape_of(*first_));
     const TenonStep step{
         kernel_, nullptr, operands, static_cast<std::int32_t>(values_.size()), first_->dtype, op_};
-    run_program(device(), inputs(), {&step, 1}, result.raw());
+    if (!run_program(device(), inputs(), {&step, 1}, result.raw())) [[unlikely]] {
+      result = {};
+    }
     return result;
   }
 

@@ -2,6 +2,7 @@
 #include "loader/instance.hpp"
 
 #include "core/thread_state.hpp"
+#include "loader/unusable.hpp"
 
 namespace tenon::loader {
 namespace {
@@ -98,6 +99,7 @@ void Instance::start(const TenonPlugin& builtins, const std::vector<std::string>
   }
   check_config();
   check_devices();
+  check_compilers();
 }
 
 bool Instance::can_wait(const Candidate& candidate) const {
@@ -224,6 +226,17 @@ void Instance::activate(Candidate& candidate, bool is_builtin) {
     }
     for (const dispatch::CopyRecord& handler : registry->records().copies) {
       report.copies.emplace(handler.source.type(), handler.target.type());
+    }
+    for (const dispatch::CompilerRecord& compiler : registry->records().compilers) {
+      report.compilers.emplace(compiler.device.type());
+    }
+    for (const auto& [kernel, reason] : find_unusable(*this, *registry)) {
+      const std::string problem = text("its kernel for {} on {} can never be used: {}", kernel->op,
+                                       kernel->device_type, reason);
+      if (kernel->plugin == candidate.name && candidate.plugin.abi_version > 1) {
+        throw Error(ErrorCode::plugin, problem);
+      }
+      log().warn(text("{}: {}", kernel->plugin, problem));
     }
     lock.lock();
     check_unique();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "graph/lower/fallback.hpp"
 #include "loader/library.hpp"
 #include "loader/plugin.hpp"
 
@@ -36,6 +37,8 @@ struct Report {
   /// What a loaded plugin has registered: devices, and copies by source and target device type.
   std::vector<std::string> devices{};
   std::set<std::pair<std::string, std::string>> copies{};
+  /// The types of device for which it has graph compilers.
+  std::set<std::string> compilers{};
 };
 
 class Instance final : public dispatch::Dispatcher {
@@ -60,6 +63,9 @@ class Instance final : public dispatch::Dispatcher {
   void wake(std::string_view device_type) override;
   [[nodiscard]] std::string explain_missing(std::string_view device_type) const override;
   [[nodiscard]] bool is_unasked(std::string_view plugin) const override;
+  [[nodiscard]] bool falls_back_whole(const dispatch::Call& call) const override {
+    return graph::falls_back_whole(call);
+  }
 
  private:
   /// A plugin on its way in. It is still on course while its status is `loaded`.
@@ -76,6 +82,7 @@ class Instance final : public dispatch::Dispatcher {
   void conclude(const Candidate& candidate);
   void check_config() const;
   void check_devices() const;
+  void check_compilers() const;
   [[nodiscard]] std::string explain_not_found() const;
 
   config::Config config_;

@@ -74,6 +74,31 @@ void Instance::check_devices() const {
   }
 }
 
+void Instance::check_compilers() const {
+  if (!settings().compilers) return;
+  core::Names found;
+  for (const Report& report : reports_) found.push_back(report.name);
+  for (const Report& report : waiting_) found.push_back(report.name);
+  for (std::size_t index = 0; const std::string& name : *settings().compilers) {
+    const std::string pointer = text("/compilers/{}", index++);
+    const auto loaded = std::ranges::find_if(
+        reports_, [&](const Report& report) { return report.is_loaded_as(name); });
+    if (loaded != reports_.end() && loaded->compilers.empty()) {
+      config_.fail(pointer, text("the plugin {} has no graph compiler", core::quote(name)));
+    }
+    if (loaded != reports_.end() || config_.plugins.contains(name) ||
+        std::ranges::count(waiting_, name, &Report::name) != 0) {
+      continue;
+    }
+    if (const std::string* meant = near_miss(name, found)) {
+      config_.fail(pointer, "unknown plugin " + core::quote(name) + core::suggest(name, {*meant}));
+    }
+    log().warn(config_.located(
+        pointer, text("{0} is skipped, as {1}; to allow for its absence add {0}: {{}} to /plugins",
+                      core::quote(name), explain_missing(name))));
+  }
+}
+
 std::vector<Report> Instance::reports() const {
   std::unique_lock lock(mutex_);
   std::vector<Report> result = reports_;

@@ -17,6 +17,7 @@ void TenonRegistry::initialize(const TenonPlugin& plugin) {
     check(plugin.initialize(plugin.state, this));
   }
   check(failure_.release());
+  choose_steps(plugin.abi_version);
   Names known(asked_.begin(), asked_.end());
   known.insert(known.end(), std::begin(config::common_plugin_keys),
                std::end(config::common_plugin_keys));
@@ -30,6 +31,25 @@ void TenonRegistry::initialize(const TenonPlugin& plugin) {
       fail(ErrorCode::config, "the plugin {} takes no object {}{}", name_, quote(name),
            suggest(name, Names(asked_objects_.begin(), asked_objects_.end())));
     }
+  }
+}
+
+/// An engine takes the kind of steps that its own plugin has. In ABI version 1, only a GPU's took
+/// source text.
+void TenonRegistry::choose_steps(std::uint32_t abi_version) {
+  for (const DeviceState& device : devices_) {
+    Backend& backend =
+        **std::ranges::find(backends_, &device.backend(), &std::unique_ptr<Backend>::get);
+    if (backend.run_program == nullptr) continue;
+    bool has_tiles = false;
+    bool has_source = false;
+    for (const dispatch::KernelRecord& kernel : records_.kernels) {
+      if (!same_type(kernel.device.raw(), device.name().raw())) continue;
+      has_tiles = has_tiles || kernel.tile != nullptr;
+      has_source = has_source || (kernel.source != nullptr && abi_version > 1);
+    }
+    backend.takes_source = backend.launch != nullptr || has_source;
+    backend.takes_tiles = backend.launch == nullptr && (has_tiles || !has_source);
   }
 }
 
@@ -121,6 +141,7 @@ void TenonRegistry::add(const TenonBackend& backend) {
   for (std::int32_t index = 0; index < added.device_count; ++index) {
     devices_.emplace_back(added, index, config_.plugin(name_).limits);
   }
+  added.plugin = name_;
   added.device_type = nullptr;  // It was only lent.
 }
 
@@ -128,6 +149,17 @@ void TenonRegistry::add(const TenonFormat& format) {
   const std::string name(required_text(format.name, "a format's name"));
   if (format.load == nullptr) fail(ErrorCode::plugin, "the format {} lacks load", quote(name));
   records_.formats.push_back({name, format.extension != nullptr ? format.extension : "", format});
+}
+
+void TenonRegistry::add(const TenonGraphCompiler& compiler) {
+  const Device device = device_of_type(compiler.device_type);
+  if (compiler.claim == nullptr || compiler.compile == nullptr) {
+    fail(ErrorCode::plugin, "its graph compiler lacks claim or compile");
+  }
+  if (device.type() == any_gpu) {
+    fail(ErrorCode::plugin, "a graph compiler is for one type of device, and not for \"gpu\"");
+  }
+  records_.compilers.emplace_back(name_, device, compiler);
 }
 
 void TenonRegistry::note_failure(const TenonError* error) noexcept {
@@ -203,4 +235,8 @@ TenonError* tenon_register_backend(TenonRegistry* registry, const TenonBackend* 
 
 TenonError* tenon_register_format(TenonRegistry* registry, const TenonFormat* format) {
   return add_record(registry, format, "format");
+}
+
+TenonError* tenon_register_compiler(TenonRegistry* registry, const TenonGraphCompiler* compiler) {
+  return add_record(registry, compiler, "compiler");
 }

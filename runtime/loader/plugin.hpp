@@ -36,9 +36,10 @@ struct TenonRegistry {
   void set_share(const TenonShare& share);
   void add(const TenonOp& op);
   void add(const TenonKernel& kernel) { records_.kernels.emplace_back(kernel, name_); }
-  void add(const TenonCopyHandler& handler) { records_.copies.emplace_back(handler); }
+  void add(const TenonCopyHandler& handler) { records_.copies.emplace_back(handler, name_); }
   void add(const TenonBackend& backend);
   void add(const TenonFormat& format);
+  void add(const TenonGraphCompiler& compiler);
 
   /// Remembers the first registration that failed, so that ignoring the error cannot leave the
   /// plugin half registered.
@@ -46,6 +47,8 @@ struct TenonRegistry {
 
  private:
   using Owned = std::unique_ptr<void, void (*)(void*)>;
+
+  void choose_steps(std::uint32_t abi_version);
 
   TenonRuntime& runtime_;
   const tenon::config::Config& config_;

@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/floating_point.hpp"
 #include "core/json.hpp"
+#include "core/names.hpp"
 #include "io/atomic_file.hpp"
 
 namespace tenon::profile {
@@ -27,6 +28,15 @@ std::string title_of(const Row& row) {
 
 std::string place_of(const Row& row) {
   return row.source.empty() ? row.device : row.source + " to " + row.device;
+}
+
+/// As in "cuda", or if others had a share "cuda 3, cpu 1".
+std::string servers_of(const Row& row) {
+  Names parts;
+  for (const auto& [plugin, calls] : row.served) {
+    parts.push_back(calls == row.costs.calls ? plugin : text("{} {}", plugin, calls));
+  }
+  return parts.empty() ? "-" : join(parts);
 }
 
 std::vector<Row> slowest_first(const Recording& recording) {
@@ -118,16 +128,17 @@ std::string table(const Recording& recording) {
   std::string text;
   const auto line = [&](const std::string& title, const std::string& place, const auto&... cells) {
     text += fmt::format("{:{}}  {:{}}", title, title_width, place, place_width);
-    text += fmt::format(" {:>8} {:>8} {:>6} {:>8} {:>8} {:>10} {:>7} {:>8}\n", cells...);
+    text += fmt::format(" {:>8} {:>8} {:>6} {:>8} {:>8} {:>10} {:>7} {:>8}  {}\n", cells...);
   };
-  line("op", "device", "calls", "self", "share", "total", "bytes", "fallbacks", "copies", "copied");
+  line("op", "device", "calls", "self", "share", "total", "bytes", "fallbacks", "copies", "copied",
+       "served by");
   const auto whole = static_cast<double>(std::max<std::int64_t>(nanoseconds(sum.self), 1));
   for (const Row& row : rows) {
     const Costs& costs = row.costs;
     line(title_of(row), place_of(row), costs.calls, show_time(costs.self),
          fmt::format("{:.1f}%", 100 * static_cast<double>(nanoseconds(costs.self)) / whole),
          show_time(costs.total), show_bytes(costs.bytes), costs.fallbacks, costs.copies,
-         show_bytes(costs.copied_bytes));
+         show_bytes(costs.copied_bytes), servers_of(row));
   }
   return text + fmt::format("{} call{} took {}, in a profile of {}", sum.calls,
                             sum.calls == 1 ? "" : "s", show_time(sum.self),
@@ -138,6 +149,8 @@ std::string json(const Recording& recording) {
   Json rows = Json::list();
   for (const Row& row : slowest_first(recording)) {
     const Costs& costs = row.costs;
+    Json served = Json::object();
+    for (const auto& [plugin, calls] : row.served) served.add(plugin, calls);
     rows.add(Json::object({{"name", row.name},
                            {"kind", kind_of(row)},
                            {"device", row.device},
@@ -148,7 +161,8 @@ std::string json(const Recording& recording) {
                            {"bytes", costs.bytes},
                            {"fallbacks", costs.fallbacks},
                            {"copies", costs.copies},
-                           {"copied_bytes", costs.copied_bytes}}));
+                           {"copied_bytes", costs.copied_bytes},
+                           {"served_by", std::move(served)}}));
   }
   return Json::object({{"elapsed_ns", nanoseconds(recording.elapsed())}, {"rows", std::move(rows)}})
       .text();

@@ -1,4 +1,4 @@
-tenon_add_tests(compile_tests capture_test.cpp compiled_gradients_test.cpp
+tenon_add_tests(compile_tests capture_test.cpp compiled_gradients_test.cpp compilers_test.cpp
   constants_test.cpp formats_test.cpp plans_test.cpp training_test.cpp)
 
 # The passes are no part of the ABI, so this program holds all of libtenon's code. It has that

@@ -150,7 +150,8 @@ def test_resampling_a_ramp_gives_the_places(default_runtime):
 
 def test_a_product_with_panels_is_that_with_their_matrix(runtime):
     x, w = noise(9, 40, dtype=F32), noise(40, 128, dtype=F32)
-    y = runtime.call("panel_matmul", x, runtime.call("to_panels", w))
+    width = runtime.call("panel_width", dtype="float32", device="cpu").numpy().item()
+    y = runtime.call("panel_matmul", x, w.reshape(40, -1, width).swapaxes(0, 1).copy())
     assert_near(y.numpy(), x.astype("f8") @ w, 64)
 
 

@@ -4,7 +4,8 @@ target_link_libraries(mock_backend PRIVATE Tenon::sdk)
 target_compile_options(mock_backend PRIVATE -O0)
 
 tenon_add_tests(runtime_tests c_abi_test.cpp config_test.cpp loader_test.cpp memory_test.cpp
-  process_test.cpp profile_test.cpp routing_test.cpp sharing_test.cpp tensor_test.cpp types_test.cpp views_test.cpp)
+  process_test.cpp profile_test.cpp routing_test.cpp sharing_test.cpp tensor_test.cpp
+  types_test.cpp views_test.cpp young_backends_test.cpp)
 target_link_libraries(runtime_tests PRIVATE mock_backend nlohmann_json::nlohmann_json)
 
 # add_variant(NAME DEFINITIONS...)

@@ -70,7 +70,7 @@ TEST(Additions, AKernelSeesAsManyArgumentsAsItStates) {
 
 TEST(Additions, AKernelForAVersionThatTheOpNeverHadIsNotUsed) {
   const Runtime runtime = with_grown_op();
-  add_tagger(runtime, first_kernel, 1);
+  EXPECT_ERROR(add_tagger(runtime, first_kernel, 1), plugin, "never had 1 arguments");
   add_tagger(runtime, first_kernel, 5);
   EXPECT_EQ(tag_of(runtime, {}), -1);
 }

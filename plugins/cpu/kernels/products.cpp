@@ -2,9 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <tenon/ops/axes.hpp>
-#include <tenon/ops/conversion.hpp>
-#include <tenon/ops/views.hpp>
 
 #include "engine/whole_call.hpp"
 #include "kernels/kernels.hpp"
@@ -98,15 +95,9 @@ std::int64_t panel_width(Target target, DType dtype) {
   return updates_for(target, working_dtype(dtype)).tile_columns;
 }
 
-/// Leaves small matrices, and those that whole panels do not cover, as they are.
-bool to_panels_kernel(const WholeCall& call) {
-  const Tensor x = call.input(0);
-  const std::int64_t width = panel_width(call.target, x.dtype());
-  if (x.ndim() != 2 || x.size(1) % width != 0 || x.size() * element_size(x) < small_factor)
-    return false;
-  const Tensor panels = clone(moveaxis(reshape(x, {x.size(0), -1, width}), 1, 0));
-  check(tenon_call_return(call.raw(), panels.raw()));
-  return true;
+void panel_width_kernel(const WholeCall& call) {
+  *address_of<std::int64_t>(call.output()) =
+      panel_width(call.target, call.attribute<DType>("dtype"));
 }
 
 bool panel_matmul_kernel(const WholeCall& call) {
@@ -132,7 +123,8 @@ void register_products(TenonRegistry* registry, Target target) {
   register_kernel(registry, "matmul", target, whole_call<matmul_kernel>, options);
   register_kernel(registry, "linear", target, whole_call<linear_kernel>, options);
   register_kernel(registry, "panel_matmul", target, whole_call<panel_matmul_kernel>, options);
-  register_kernel(registry, "to_panels", target, whole_call<to_panels_kernel>);
+  register_kernel(registry, "panel_width", target, whole_call<panel_width_kernel>,
+                  {.dtypes = DType::int64});
 }
 
 }  // namespace tenon::cpu

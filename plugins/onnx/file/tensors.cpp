@@ -77,18 +77,26 @@ Tensor TensorReader::take(const TensorMessage& message) {
 
 Tensor TensorReader::read_panels(const TensorMessage& message, bool transposed) {
   const auto dtype = data_type_of(message.data_type).dtype;
-  if (message.dims.size() != 2 || !(message.is_external || message.raw_offset) || !dtype ||
+  if (load_.device != Cpu{} || message.dims.size() != 2 ||
+      !(message.is_external || message.raw_offset) || !dtype ||
       !dtypes::floating.contains(*dtype) || known_.contains(&message)) {
     return {};
   }
   Tensor& panels = panels_[{&message, transposed}];
   if (panels.defined()) return panels;
   const Tensor matrix = take(message);
-  panels = call("to_panels", {transposed ? matrix_transpose(matrix) : matrix}).front();
-  if (panels.size(0) == 1) {
+  const Tensor weight = transposed ? matrix_transpose(matrix) : matrix;
+  const auto width =
+      load_.runtime.call("panel_width", {}, {{"dtype", *dtype}, {"device", load_.device}})
+          .front()
+          .item<std::int64_t>();
+  // A small matrix is multiplied where it lies.
+  constexpr std::size_t small_bytes = 32 << 10;
+  if (weight.size(1) % width != 0 || weight.size() * size_of(*dtype) < small_bytes) {
     known_[&message] = matrix;
-    return panels = {};
+    return {};
   }
+  panels = clone(moveaxis(reshape(weight, {weight.size(0), -1, width}), 1, 0));
   // Read in row-major order, this view is the matrix.
   stored_[message.bytes.data()] = transposed ? matrix_transpose(panels) : moveaxis(panels, 0, 1);
   return panels;

@@ -21,8 +21,8 @@ class TensorReader {
   Tensor read(const TensorMessage& message);
   /// The same for one that is read once, and then held by the caller alone.
   Tensor take(const TensorMessage& message);
-  /// A large matrix, or its transpose, as `to_panels` gives it; or else none. Only those are kept,
-  /// so that a backend which packs weights holds one copy, and not two.
+  /// A large matrix, or its transpose, as `panel_matmul` takes it; or else none. Only those are
+  /// kept, so that a backend which packs weights holds one copy, and not two.
   Tensor read_panels(const TensorMessage& message, bool transposed);
   /// Sees to it that the elements are in the outline or among the stored tensors.
   void keep(const TensorMessage& message);

@@ -39,7 +39,7 @@ struct Node {
   std::span<const Text> outputs;
   /// As many as the file names.
   std::size_t input_count = 0;
-  /// Whether its second input is a weight from to_panels, transposed already if it is to be.
+  /// Whether its second input is a weight in panels, transposed already if it is to be.
   bool has_panels = false;
   /// The attribute that is one.
   Tensor tensor{};

@@ -142,6 +142,7 @@ void Tracer::read(const TensorState& tensor) const {
 
 void Tracer::view(const TensorState& base) {
   if (!base.is_placeholder) return;
+  untraced_.is_tied_to_device = true;
   object(
       "cannot view a tensor's storage while a function is captured, as its layout is not known; "
       "use ops such as slice and permute_dims");
@@ -185,6 +186,7 @@ ValueId Tracer::id_of(TenonTensor* tensor) {
     object("a tensor has no elements, because it was made while another function was captured");
     return absent;
   }
+  if (!own.place->is_host() && !locals_.contains(own.storage)) untraced_.is_tied_to_device = true;
   return closed_over_.emplace_back(bind(Tensor::share(tensor)), false).first;
 }
 

@@ -36,6 +36,14 @@ struct Capture {
   std::vector<GradientChange> gradients_changed{};
 };
 
+/// What a definition has done that its nodes do not show.
+struct Untraced {
+  /// It has written into a tensor of its own.
+  bool writes = false;
+  /// It has written into another, reached into memory, or used a kept tensor on a device.
+  bool is_tied_to_device = false;
+};
+
 /// From its construction until `finish`, the C API hands it all that the thread does with tensors.
 /// Ops then give placeholders, on which gradients are recorded as usual, so a backward pass is
 /// captured like any other code.
@@ -59,8 +67,12 @@ class Tracer {
   /// Ends the capture. Placeholders that are still held make constants look like parameters.
   Capture finish(dispatch::Tensors&& results);
 
+  /// Ends it too, with the calls so far. The graph is only to be looked at.
+  Graph abandon() { return std::move(graph_); }
+
   /// Traces the definition of an op. Gives false if that is more than calls of other ops.
   bool trace_definition(const dispatch::Call& call, dispatch::Tensors& results);
+  [[nodiscard]] const Untraced& untraced() const noexcept { return untraced_; }
 
   /// Until the result ends, a call on constants is computed at once if it gives views or small
   /// tensors. They are constants too, so the function can read them, but not write into them.
@@ -145,6 +157,7 @@ class Tracer {
   void assign(const core::TensorState& target, core::TensorState& source);
   void restore_calls();
 
+  void skip_write(const core::TensorState& target);
   void call_into(const dispatch::Call& call, const TenonArguments& arguments);
   void emit_write(core::TensorState& target, core::TensorState& source);
   [[nodiscard]] core::Storage* base_of(core::Storage* storage) const;
@@ -175,6 +188,7 @@ class Tracer {
   std::vector<std::pair<autograd::Node::Handle, ValueId>> gradients_read_;
   bool takes_gradients_ = false;
   bool evaluates_ = false;
+  Untraced untraced_;
   Inside inside_ = Inside::function;
 };
 

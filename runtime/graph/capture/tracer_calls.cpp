@@ -29,7 +29,7 @@ void Tracer::call(const dispatch::Call& call, const TenonArguments& arguments, T
     if (inside_ == Inside::function) {
       call_into(call, arguments);
     } else {
-      inside_ = Inside::opaque_definition;
+      for (TenonTensor* target : call.targets()) skip_write(state(target));
     }
     for (TenonTensor* target : call.targets()) results.push_back(Tensor::share(target));
     return;
@@ -77,14 +77,8 @@ bool Tracer::trace_definition(const dispatch::Call& call, Tensors& results) {
 }
 
 Node Tracer::node_for(const dispatch::Call& call) {
-  Node node;
-  node.op = &call.op();
-  if (!call.attributes().empty()) {
-    node.attributes = std::make_shared<BoundAttributes>(call.op(), call.attributes());
-  }
+  Node node = node_of(call);
   for (TenonTensor* input : call.inputs()) node.inputs.push_back(id_of(input));
-  node.dtype = call.dtype();
-  node.device = &call.device();
   node.detached = !thread_state.grad_enabled;
   return node;
 }
@@ -123,6 +117,7 @@ void Tracer::infer(const dispatch::Call& call, Tensors& results) {
   const std::size_t begin = graph_.nodes.size();
   try {
     const Override off(thread_state.grad_enabled, false);
+    const Override only_forms(untraced_, {});
     trace_definition(call, results);
   } catch (const Error& error) {
     graph_.nodes.resize(begin);

@@ -32,7 +32,8 @@ bool Tracer::write(TensorState& target, TensorState* source, bool is_from_host) 
         !bindings_.contains(target.storage)) {
       assign(target, is_from_host ? state(dispatch::copy_of(*source)) : *source);
     } else {
-      inside_ = Inside::opaque_definition;
+      skip_write(target);
+      if (source == nullptr) untraced_.is_tied_to_device = true;
     }
     return false;
   }
@@ -46,6 +47,15 @@ bool Tracer::write(TensorState& target, TensorState* source, bool is_from_host) 
   if (is_from_host) add_constant(values);
   emit_write(target, state(values));
   return false;
+}
+
+void Tracer::skip_write(const TensorState& target) {
+  inside_ = Inside::opaque_definition;
+  const auto is_its_base = [&](ValueId input) {
+    return storages_[input] == base_of(target.storage);
+  };
+  const bool is_own = target.is_placeholder && std::ranges::none_of(graph_.inputs, is_its_base);
+  (is_own ? untraced_.writes : untraced_.is_tied_to_device) = true;
 }
 
 /// It computes new tensors and copies them. The passes fuse the two again.

@@ -3,6 +3,9 @@
 
 #include <unordered_map>
 
+#include "core/names.hpp"
+#include "graph/ir/compiled_part.hpp"
+
 namespace tenon::graph {
 
 BoundAttributes::BoundAttributes(const dispatch::OpRecord& op, std::span<const TenonValue> given) {
@@ -10,6 +13,17 @@ BoundAttributes::BoundAttributes(const dispatch::OpRecord& op, std::span<const T
     values.push_back(store.keep(given[i]));
     named.push_back({op.attributes[i].name, values.back()});
   }
+}
+
+Node node_of(const dispatch::Call& call) {
+  Node node;
+  node.op = &call.op();
+  if (!call.attributes().empty()) {
+    node.attributes = std::make_shared<BoundAttributes>(call.op(), call.attributes());
+  }
+  node.dtype = call.dtype();
+  node.device = &call.device();
+  return node;
 }
 
 Tensor Graph::placeholder(ValueId id) const {
@@ -35,8 +49,27 @@ std::size_t Graph::footprint() const {
       bytes += core::state(value.constant).storage->bytes;
     }
   }
-  for (const Node& node : nodes) bytes += node.body != nullptr ? node.body->footprint() : 0;
+  for (const Node& node : nodes) {
+    if (node.body != nullptr) bytes += node.body->footprint();
+    if (node.compiled != nullptr) bytes += node.compiled->footprint();
+  }
   return bytes;
+}
+
+std::string summary_of(const Graph& graph) {
+  constexpr std::size_t most_named = 6;
+  core::Names names;
+  for (const Node& node : graph.nodes) {
+    const char* const name = node.is_copy() ? "copy" : node.op->name;
+    if (!node.has(TENON_OP_BROADCAST) && std::ranges::count(names, name) == 0) {
+      names.emplace_back(name);
+    }
+  }
+  if (names.size() > most_named) {
+    names.erase(names.begin() + most_named - 2, names.end() - 1);
+    names.emplace(names.end() - 1, "...");
+  }
+  return core::join(names);
 }
 
 std::vector<std::size_t> producers_of(const Graph& graph) {

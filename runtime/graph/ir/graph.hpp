@@ -7,8 +7,7 @@
 #include <tenon/runtime.hpp>
 #include <vector>
 
-#include "dispatch/frame.hpp"
-#include "dispatch/records.hpp"
+#include "dispatch/call.hpp"
 #include "graph/ir/small_vector.hpp"
 
 namespace tenon::graph {
@@ -68,16 +67,19 @@ struct BoundAttributes {
   std::vector<TenonAttribute> named;
 };
 
+class CompiledPart;
 struct Graph;
 
-/// One call of an op, a copy, or several of those that have been fused.
+/// One call of an op, a copy, or several of those that have been fused or compiled.
 struct Node {
   [[nodiscard]] std::span<const TenonValue> attribute_values() const {
     return attributes != nullptr ? attributes->values : std::span<const TenonValue>();
   }
   [[nodiscard]] bool has(std::uint32_t op_flag) const { return op != nullptr && op->has(op_flag); }
   /// A copy broadcasts and converts its one input to the form of its one output.
-  [[nodiscard]] bool is_copy() const { return op == nullptr && body == nullptr; }
+  [[nodiscard]] bool is_copy() const {
+    return op == nullptr && body == nullptr && compiled == nullptr;
+  }
   [[nodiscard]] bool writes() const { return !targets.empty(); }
   /// Calls `visit` for each value that must exist before it runs.
   template <class Visit>
@@ -89,12 +91,14 @@ struct Node {
     }
   }
 
-  /// Null for a copy or a fused node.
+  /// Null for a copy, and for a fused or a compiled node.
   const dispatch::OpRecord* op = nullptr;
   /// Null for an op that has none.
   std::shared_ptr<const BoundAttributes> attributes;
   /// What a fused node computes: elementwise work on one shape, and then perhaps one other op.
   std::shared_ptr<const Graph> body;
+  /// What a graph compiler has made of some nodes.
+  std::shared_ptr<const CompiledPart> compiled;
   /// A C++ number is a 0-d constant of the dtype that it was promoted to.
   ValueIds inputs;
   ValueIds outputs;
@@ -108,6 +112,9 @@ struct Node {
   /// No gradient flows through it, as inside a NoGradScope.
   bool detached = false;
 };
+
+/// A node for the call, still without inputs and outputs.
+Node node_of(const dispatch::Call& call);
 
 /// A view shares its input's memory, as in eager code, so the order of reads and writes matters.
 /// Each value is an input, a constant or the output of one node. Passes leave unused ones behind.
@@ -131,6 +138,9 @@ struct Graph {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
 };
+
+/// Its ops, each once, as in "multiply, tanh, add". Many are cut short.
+std::string summary_of(const Graph& graph);
 
 /// For each value, how many times it is a node's input or target, or the graph's output.
 std::vector<std::uint32_t> count_uses(const Graph& graph);

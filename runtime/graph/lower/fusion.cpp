@@ -5,12 +5,11 @@
 // Counting from the end draws each op towards the first that needs it.
 #include <boost/pending/disjoint_sets.hpp>
 #include <map>
-#include <numeric>
-#include <queue>
 #include <ranges>
 #include <set>
 
 #include "graph/ir/kernels.hpp"
+#include "graph/ir/merging.hpp"
 #include "graph/lower/passes.hpp"
 
 namespace tenon::graph {
@@ -21,29 +20,6 @@ using Indices = std::vector<std::size_t>;
 /// What every engine takes in one program.
 constexpr std::size_t most_operands = 64;
 constexpr std::size_t most_ops = 128;
-
-/// Puts each node after those that it needs, and otherwise keeps their order.
-void sort_nodes(Graph& graph, std::span<const Edge> edges) {
-  std::vector<boost::container::small_vector<std::size_t, 2>> followers(graph.nodes.size());
-  Indices awaited(graph.nodes.size());
-  for (const Edge& edge : edges) {
-    followers[edge.earlier].push_back(edge.later);
-    ++awaited[edge.later];
-  }
-  std::priority_queue<std::size_t, Indices, std::greater<>> ready;
-  for (std::size_t i = 0; i < awaited.size(); ++i) {
-    if (awaited[i] == 0) ready.push(i);
-  }
-  std::vector<Node> unsorted = std::exchange(graph.nodes, {});
-  while (!ready.empty()) {
-    const std::size_t next = ready.top();
-    ready.pop();
-    graph.nodes.push_back(std::move(unsorted[next]));
-    for (const std::size_t follower : followers[next]) {
-      if (--awaited[follower] == 0) ready.push(follower);
-    }
-  }
-}
 
 bool has_step(const Graph& graph, const Node& node) {
   const dispatch::Choice* choice = first_choice(graph, node);
@@ -94,7 +70,7 @@ class Fuser {
       if (fusable_[i]) groups[sets_.find_set(i)].push_back(i);
     }
     for (const auto& [set, members] : groups) cut(members, reduction_of(set));
-    replace_nodes();
+    merge_nodes(graph_, std::move(fused_), std::move(edges_));
   }
 
  private:
@@ -239,7 +215,7 @@ class Fuser {
       fused.targets.resize(outputs.size(), absent);
       fused.targets[i] = producer.targets.front();
     }
-    fused_.emplace_back(std::move(run), std::move(fused));
+    fused_.push_back({std::move(run), std::move(fused)});
   }
 
   /// A broadcast costs nothing, so each fused node that reads it gets its own.
@@ -249,22 +225,6 @@ class Fuser {
       body.insert(producers_[value]);
       value = graph_.nodes[producers_[value]].inputs.front();
     }
-  }
-
-  void replace_nodes() {
-    Indices places(fusable_.size());
-    std::iota(places.begin(), places.end(), 0);
-    for (auto& [run, fused] : fused_) {
-      for (const std::size_t member : run) {
-        graph_.nodes[member] = {};
-        places[member] = run.back();
-      }
-      graph_.nodes[run.back()] = std::move(fused);
-    }
-    for (Edge& edge : edges_) edge = {places[edge.earlier], places[edge.later], false};
-    std::erase_if(edges_, [](const Edge& edge) { return edge.earlier == edge.later; });
-    sort_nodes(graph_, edges_);
-    erase_empty_nodes(graph_);
   }
 
   Graph& graph_;
@@ -280,7 +240,7 @@ class Fuser {
   boost::disjoint_sets_with_storage<> sets_;
   /// By set, the node that is to end it.
   std::map<std::size_t, std::size_t> reductions_;
-  std::vector<std::pair<Indices, Node>> fused_;
+  std::vector<Merger> fused_;
 };
 
 }  // namespace

@@ -1,8 +1,8 @@
 // The pass that replaces ops by their definitions, and settles where gradients flow.
 #include "core/error.hpp"
-#include "graph/capture/tracer.hpp"
-#include "graph/ir/interpreter.hpp"
 #include "graph/ir/kernels.hpp"
+#include "graph/lower/definitions.hpp"
+#include "graph/lower/fallback.hpp"
 #include "graph/lower/passes.hpp"
 
 namespace tenon::graph {
@@ -12,7 +12,7 @@ using namespace core;
 
 class Inliner {
  public:
-  Inliner(Graph& graph, const Needs& needs) : graph_(graph) {
+  Inliner(Graph& graph, const Needs& needs, bool inlines) : graph_(graph), inlines_(inlines) {
     cover_new_values();
     for (std::size_t i = 0; i < needs.size(); ++i) needs_[graph.inputs[i]] = needs[i];
   }
@@ -50,7 +50,7 @@ class Inliner {
       node.attributes = nullptr;
       return add(std::move(node), depth);
     }
-    if (runs_as_definition(node)) {
+    if (inlines_ && runs_as_definition(node)) {
       if (depth == deepest) {
         fail(ErrorCode::plugin, "{}: ops are nested {} deep; does a definition call its own op?",
              node.op->name, deepest);
@@ -86,42 +86,15 @@ class Inliner {
         node.has(TENON_OP_EFFECTS | TENON_OP_CAST | TENON_OP_VIEW)) {
       return false;
     }
-    return node.detached ? first_choice(graph_, node) == nullptr : node.op->derives_gradient();
+    return (node.detached ? first_choice(graph_, node) == nullptr : node.op->derives_gradient()) &&
+           !falls_back_whole(graph_, node);
   }
 
-  /// The definition as a graph of the inputs that are present, if it is one.
+  /// The definition, if that can stand in for the node.
   [[nodiscard]] std::optional<Graph> trace(const Node& node) const {
-    const Override recording(thread_state.grad_enabled, true);
-    const auto inside = enter_op();
-    Tracer tracer;
-    dispatch::Tensors inputs;
-    for (const ValueId id : node.inputs) {
-      Tensor& input = inputs.emplace_back();
-      if (id == absent) continue;
-      const Tensor& constant = graph_.values[id].constant;
-      input = constant.defined() ? constant : graph_.placeholder(id);
-      if (needs_[id] && !node.detached) input.set_requires_grad(true);
-      tracer.add_argument(input);
-    }
-    const NodeCall arguments(graph_, node, dispatch::span_of(dispatch::borrow_all(inputs)));
-    auto& runtime = dispatch::Dispatcher::of(graph_.runtime->raw());
-    dispatch::Tensors results;
-    try {
-      const dispatch::Call call(runtime, runtime.entry(node.op->id), arguments.raw(), {});
-      if (!tracer.trace_definition(call, results)) return {};
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::out_of_memory) throw;
-      // If the call is wrong, it fails again when it runs.
-      return {};
-    }
-    const auto agrees = [&](const Tensor& result, ValueId id) {
-      return graph_.values[id].describes(state(result));
-    };
-    if (!std::ranges::equal(results, node.outputs, agrees)) return {};
-    Capture capture = tracer.finish(std::move(results));
-    // Which tensors a plugin keeps may change.
-    if (!capture.parameters.empty()) return {};
-    return std::move(capture.graph);
+    std::optional<Definition> definition = definition_of(graph_, node, needs_);
+    if (!definition || !definition->is_complete) return {};
+    return std::move(definition->graph);
   }
 
   void replace(const Node& call, const Graph& definition, int depth) {
@@ -145,12 +118,15 @@ class Inliner {
   }
 
   Graph& graph_;
+  bool inlines_;
   std::vector<ValueId> stands_for_;
   std::vector<bool> needs_;
 };
 
 }  // namespace
 
-void inline_definitions(Graph& graph, const Needs& needs) { Inliner(graph, needs).run(); }
+void settle_gradients(Graph& graph, const Needs& needs) { Inliner(graph, needs, false).run(); }
+
+void inline_definitions(Graph& graph, const Needs& needs) { Inliner(graph, needs, true).run(); }
 
 }  // namespace tenon::graph

@@ -8,8 +8,12 @@ namespace tenon::graph {
 /// For each input of a graph, whether gradients flow to it.
 using Needs = boost::container::small_vector<bool, 32>;
 
-/// Replaces each op by its definition, where a call would run that and it only calls other ops.
-/// Afterwards a node is `detached` unless gradients do flow through it.
+/// Makes each node `detached` unless gradients do flow through it, and drops those that then change
+/// nothing.
+void settle_gradients(Graph& graph, const Needs& needs);
+
+/// Does that too, as it replaces each op by its definition, where a call would run that on its
+/// device and it only calls other ops.
 void inline_definitions(Graph& graph, const Needs& needs);
 
 /// Has an op fill the target to which its result would only be copied.

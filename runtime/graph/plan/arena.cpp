@@ -88,7 +88,9 @@ class Placer {
   void run() {
     for (std::size_t i = 0; i < schedule_.steps.size(); ++i) {
       Step& step = schedule_.steps[i];
-      if (step.kind == Step::Kind::kernel) step.arena = arena_for(step.node->device);
+      if (step.kind == Step::Kind::kernel || step.kind == Step::Kind::compiled) {
+        step.arena = arena_for(step.node->device);
+      }
       for (const SlotId id : step.outputs) begin(holder_of(id), step);
       for_each_slot(step, [&](SlotId id) {
         if (last_step_[holder_of(id)] == i) end(holder_of(id), step);

@@ -1,4 +1,5 @@
 // Binding: a kernel, a program or a plain call for each node, and a layout for each value.
+#include "graph/ir/compiled_part.hpp"
 #include "graph/ir/kernels.hpp"
 #include "graph/plan/differentiable.hpp"
 #include "graph/plan/layouts.hpp"
@@ -36,6 +37,7 @@ class Binder {
   void bind_node(const Node& node) {
     Step step{Step::Kind::call, &node};
     for (const ValueId id : node.inputs) step.inputs.push_back(slot_for(id));
+    if (node.compiled != nullptr) return bind_compiled(std::move(step));
     if (node.detached && node.body != nullptr) return bind_program(std::move(step));
     if (node.detached && converts(node)) return bind_copy(std::move(step));
     if (node.detached && (node.has(TENON_OP_VIEW) ? bind_view(step) : bind_kernel(step))) return;
@@ -89,6 +91,14 @@ class Binder {
     add_outputs(step, [&](const Value& form) { return add_buffer(form); });
     schedule_.steps.push_back(std::move(step));
     return true;
+  }
+
+  void bind_compiled(Step step) {
+    step.kind = Step::Kind::compiled;
+    add_outputs(step, [&, &part = *step.node->compiled](const Value& form) {
+      return add_buffer(form, part.strides_of(step.outputs.size()));
+    });
+    schedule_.steps.push_back(std::move(step));
   }
 
   void bind_copy(Step step) {

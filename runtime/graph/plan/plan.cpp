@@ -4,6 +4,7 @@
 #include "core/error.hpp"
 #include "core/profile_scope.hpp"
 #include "dispatch/copy.hpp"
+#include "graph/ir/compiled_part.hpp"
 #include "graph/ir/interpreter.hpp"
 #include "graph/plan/differentiable.hpp"
 #include "graph/plan/stopping.hpp"
@@ -73,6 +74,7 @@ void Plan::run_step(const Step& step, Workspace& tensors, bool records) const {
     case Step::Kind::kernel:
       return run_kernel(step, inputs, outputs, tensors.gather(step.epilogue_operands, room),
                         tensors);
+    case Step::Kind::compiled: return run_compiled(step, inputs, outputs, tensors);
     case Step::Kind::program: return run_program(step, inputs, tensors);
     case Step::Kind::copy:
       return about("copy", [&] { dispatch::copy(state(outputs.front()), state(inputs.front())); });
@@ -107,11 +109,8 @@ void Plan::run_kernel(const Step& step, TensorSpan inputs, TensorSpan outputs,
                        *node.device);
     dispatch::Frame frame(runtime_, *node.op, *node.device, inputs, node.attribute_values().data());
     frame.show_as(*step.choice.version);
-    frame.outputs = outputs.data();
-    frame.output_count = outputs.size();
-    frame.is_kernel = true;
+    frame.prepare_kernel(inputs, outputs);
     frame.spare = tensors.scratch(step.arena);
-    frame.stream = dispatch::enqueue(*node.device, inputs, outputs);
     TenonProgram epilogue;
     if (step.program != nullptr) {
       epilogue = step.program->describe(epilogue_operands, outputs);
@@ -121,11 +120,29 @@ void Plan::run_kernel(const Step& step, TensorSpan inputs, TensorSpan outputs,
     TenonError* const error = kernel.run(kernel.state, &frame);
     tensors.note_scratch(step.arena, frame.scratch_bytes);
     if (error == nullptr || about(node.op->name, [&] { return accepted(error); })) {
+      scope.note_server(kernel.plugin);
       return scope.finish(inputs, outputs);
     }
   }
   call_op_into(*graph_, node, inputs, outputs);
   if (step.program != nullptr) step.program->run(epilogue_operands, outputs);
+}
+
+void Plan::run_compiled(const Step& step, TensorSpan inputs, TensorSpan outputs,
+                        Workspace& tensors) const {
+  const CompiledPart& part = *step.node->compiled;
+  ProfileScope scope(runtime_, part.op().name, *step.node->device);
+  dispatch::Frame frame(runtime_, part.op(), *step.node->device, inputs, nullptr);
+  frame.prepare_kernel(inputs, outputs);
+  frame.spare = tensors.scratch(step.arena);
+  if (part.run(frame)) {
+    scope.note_server(part.plugin());
+  } else {
+    Tensors results = interpret(part.body(), inputs);
+    dispatch::copy_all(outputs, results);
+  }
+  tensors.note_scratch(step.arena, frame.scratch_bytes);
+  scope.finish(inputs, outputs);
 }
 
 void Plan::run_program(const Step& step, TensorSpan operands, Workspace& tensors) const {

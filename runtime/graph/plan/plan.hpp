@@ -20,6 +20,8 @@ class Plan {
   void run_step(const Step& step, Workspace& tensors, bool records) const;
   void run_kernel(const Step& step, dispatch::TensorSpan inputs, dispatch::TensorSpan outputs,
                   dispatch::TensorSpan epilogue_operands, Workspace& tensors) const;
+  void run_compiled(const Step& step, dispatch::TensorSpan inputs, dispatch::TensorSpan outputs,
+                    Workspace& tensors) const;
   void run_program(const Step& step, dispatch::TensorSpan operands, Workspace& tensors) const;
 
   std::shared_ptr<const Graph> graph_;

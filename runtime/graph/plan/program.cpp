@@ -16,19 +16,7 @@ using dispatch::TensorSpan;
 
 /// As in "fused(multiply, tanh, add)".
 std::string name_of(const Graph& body) {
-  constexpr std::size_t most_named = 6;
-  Names names;
-  for (const Node& node : body.nodes) {
-    const char* const name = node.is_copy() ? "copy" : node.op->name;
-    if (!node.has(TENON_OP_BROADCAST) && std::ranges::count(names, name) == 0) {
-      names.emplace_back(name);
-    }
-  }
-  if (names.size() > most_named) {
-    names.erase(names.begin() + most_named - 2, names.end() - 1);
-    names.emplace(names.end() - 1, "...");
-  }
-  return body.nodes.size() == 1 ? names.front() : "fused(" + join(names) + ")";
+  return body.nodes.size() == 1 ? summary_of(body) : "fused(" + summary_of(body) + ")";
 }
 
 }  // namespace
@@ -95,7 +83,8 @@ std::optional<Strides> Program::strides_for(TensorSpan operands) const {
 
 void Program::run(TensorSpan operands, TensorSpan outputs) const {
   ProfileScope scope(*body_.runtime->raw(), name_.c_str(), device_);
-  about(name_, [&] { reduces() ? reduce(operands, outputs) : compute(operands, outputs); });
+  scope.note_server(about(
+      name_, [&] { return reduces() ? reduce(operands, outputs) : compute(operands, outputs); }));
   scope.finish(operands, outputs);
 }
 
@@ -111,13 +100,15 @@ TenonProgram Program::describe(TensorSpan operands, TensorSpan outputs) const {
           .stream = nullptr};
 }
 
-void Program::compute(TensorSpan operands, TensorSpan outputs) const {
+std::string_view Program::compute(TensorSpan operands, TensorSpan outputs) const {
   TenonProgram program = describe(operands, outputs);
   program.stream = dispatch::enqueue(device_, operands, outputs);
-  check(device_.backend().run_program(device_.backend().state, &program));
+  if (dispatch::run_program(device_, program)) return device_.backend().plugin;
+  dispatch::run_step_by_step(program);
+  return {};
 }
 
-void Program::reduce(TensorSpan operands, TensorSpan outputs) const {
+std::string_view Program::reduce(TensorSpan operands, TensorSpan outputs) const {
   Borrowed inputs{terms_.raw()};
   for (const ValueId id :
        std::span(reduction_->inputs.data(), reduction_->inputs.size()).subspan(1)) {
@@ -127,18 +118,18 @@ void Program::reduce(TensorSpan operands, TensorSpan outputs) const {
   dispatch::Frame frame(*body_.runtime->raw(), *reduction_->op, device_, span_of(inputs),
                         reduction_->attribute_values().data());
   frame.show_as(*reducer_.version);
-  frame.outputs = outputs.data();
-  frame.output_count = outputs.size();
-  frame.is_kernel = true;
+  frame.prepare_kernel(operands, outputs);
   frame.program = &program;
-  frame.stream = program.stream = dispatch::enqueue(device_, operands, outputs);
-  if (accepted(reducer_.kernel->run(reducer_.kernel->state, &frame))) return;
+  program.stream = frame.stream;
+  if (accepted(reducer_.kernel->run(reducer_.kernel->state, &frame)))
+    return reducer_.kernel->plugin;
 
   const Tensor terms =
       allocate(*body_.runtime->raw(), device_, terms_.dtype(), shape_of(state(terms_)));
   inputs.front() = terms.raw();
-  compute(operands, {inputs.data(), 1});
+  std::ignore = compute(operands, {inputs.data(), 1});
   call_op_into(body_, *reduction_, span_of(inputs), outputs);
+  return {};
 }
 
 }  // namespace tenon::graph

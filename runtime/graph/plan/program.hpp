@@ -33,8 +33,11 @@ class Program {
 
  private:
   void add_steps(std::span<const Node> chain, std::span<const ValueId> outputs);
-  void compute(dispatch::TensorSpan operands, dispatch::TensorSpan outputs) const;
-  void reduce(dispatch::TensorSpan operands, dispatch::TensorSpan outputs) const;
+  /// These give the plugin that has done it all, or if that declined nothing.
+  [[nodiscard]] std::string_view compute(dispatch::TensorSpan operands,
+                                         dispatch::TensorSpan outputs) const;
+  [[nodiscard]] std::string_view reduce(dispatch::TensorSpan operands,
+                                        dispatch::TensorSpan outputs) const;
 
   const Graph& body_;
   core::DeviceState& device_;

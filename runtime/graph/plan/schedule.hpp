@@ -43,7 +43,7 @@ struct Slot {
 };
 
 struct Step {
-  enum class Kind : std::uint8_t { view, kernel, program, copy, call, recorded_program };
+  enum class Kind : std::uint8_t { view, kernel, program, copy, call, recorded_program, compiled };
 
   Kind kind;
   const Node* node;
@@ -60,7 +60,7 @@ struct Step {
   std::string name{};
 
   // From `place_buffers`.
-  /// For a kernel: that of its device, at whose end it gets its scratch memory.
+  /// For a kernel or a compiled part: that of its device, at whose end it gets its scratch memory.
   std::size_t arena = 0;
   /// Buffers outside the arenas, to be allocated before it.
   SlotIds allocates{};

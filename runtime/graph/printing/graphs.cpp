@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "graph/interface.hpp"
+#include "graph/ir/compiled_part.hpp"
 #include "io/text.hpp"
 
 namespace tenon::graph {
@@ -53,7 +54,10 @@ class Lister {
     }
     for (const Node& node : graph.nodes) {
       if (node.body != nullptr) {
-        add_fused(graph, node, labels);
+        add_group(graph, node, *node.body, "fused", labels);
+      } else if (node.compiled != nullptr) {
+        add_group(graph, node, node.compiled->body(),
+                  text("compiled by {}", node.compiled->plugin()), labels);
       } else if (node.is_copy() && node.writes()) {
         labels[node.outputs.front()] = label_for(graph, node.inputs.front(), labels);
       } else {
@@ -131,13 +135,13 @@ class Lister {
   }
 
   /// The body reads and defines the values of the graph around it, under their names there.
-  void add_fused(const Graph& graph, const Node& node, Labels& labels) {
-    const Graph& body = *node.body;
+  void add_group(const Graph& graph, const Node& node, const Graph& body, std::string title,
+                 Labels& labels) {
     Labels inner(body.values.size());
     for (std::size_t i = 0; i < body.inputs.size(); ++i) {
       inner[body.inputs[i]] = label_for(graph, node.inputs[i], labels);
     }
-    lines_.push_back({Role::open, "fused"});
+    lines_.push_back({Role::open, std::move(title)});
     for (const Node& step : body.nodes) add_call(body, step, inner);
     lines_.push_back({Role::close});
     for (std::size_t i = 0; i < body.outputs.size(); ++i) {

@@ -19,8 +19,8 @@ void fold_constants(Graph& graph, const Aliases& aliases) {
   std::vector<bool> is_wanted(graph.values.size());
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
-    bool is_ready =
-        !node.has(TENON_OP_EFFECTS) && !node.writes() && !aliases.any_written(node.outputs);
+    bool is_ready = node.compiled == nullptr && !node.has(TENON_OP_EFFECTS) && !node.writes() &&
+                    !aliases.any_written(node.outputs);
     std::int64_t elements = 0;
     node.for_each_operand([&](ValueId id) {
       is_ready = is_ready && sources[id];

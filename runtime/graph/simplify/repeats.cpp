@@ -67,7 +67,7 @@ void merge_repeats(Graph& graph, const Aliases& aliases) {
     }
     if (node.writes()) ++writes;
     const std::size_t earliest =
-        node.is_copy() || node.has(TENON_OP_EFFECTS) || aliases.any_written(node.outputs)
+        node.op == nullptr || node.has(TENON_OP_EFFECTS) || aliases.any_written(node.outputs)
             ? graph.nodes.size()
             : calls
                   .try_emplace(fingerprint(node, aliases.any_written(node.inputs) ? writes : 0),

@@ -249,7 +249,12 @@ void register_convolution(Registry& registry) {
       .define(define_conv<2>)
       .sample({.shapes = {{1, 2, 3, 4}, {2, 2, 1, 3}, {2}}, .attributes = {{"padding", {0, 1}}}})
       .sample({.shapes = {{2, 4, 5}, {2, 1, 3, 3}},
-               .attributes = {{"stride", 2}, {"padding", 1}, {"groups", 2}}});
+               .attributes = {{"stride", 2}, {"padding", 1}, {"groups", 2}}})
+      .sample({.shapes = {{2, 3, 5, 4}, {3, 1, 2, 3}, {3}},
+               .attributes = {{"stride", {1, 2}},
+                              {"padding", {0, 1, 2, 0}},
+                              {"dilation", {2, 1}},
+                              {"groups", 3}}});
 
   conv(registry, "conv3d",
        "Correlates x (N, C, D, H, W) with a weight (O, C / groups, KD, KH, KW).")

@@ -47,11 +47,6 @@ Tensor linear_weight_gradient(const Tensor& grad, const Tensor& x, const TensorS
   return reshape(matmul(outputs, as_rows(x, 1), {.conjugate_x2 = true}), weight.shape);
 }
 
-Tensor define_to_panels(const Tensor& x) {
-  if (x.ndim() != 2) fail(ErrorCode::shape, "x is {}, but must be a matrix", x.shape());
-  return expand_dims(x, 0);
-}
-
 TensorSpec panel_product_spec(const TensorSpec& x, const TensorSpec& panels, const Tensor& bias) {
   if (panels.shape.size() != 3)
     fail(ErrorCode::shape, "the panels are {}, but must have three axes", panels.shape);
@@ -107,18 +102,17 @@ void register_linear(Registry& registry) {
       .sample({.shapes = {{3}, {2, 3}, {}}})
       .sample({.shapes = {{2, 3}, {3}, {2}}});
 
-  registry
-      .op("to_panels",
-          "A matrix's columns as (panels, rows, width), in the width that the backend multiplies "
-          "best.")
-      .input("x")
-      .dtypes(dtypes::floating)
-      .define(define_to_panels)
-      .sample({.shapes = {{3, 4}}});
+  registry.op("panel_width", "How many columns of a dtype the device best multiplies as one panel.")
+      .attribute<DType>("dtype")
+      .attribute<std::optional<Device>>("device")
+      .shape([] { return TensorSpec{{}, DType::int64}; })
+      .kernels_from("cpu")
+      .sample({.attributes = {{"dtype", DType::float32}}});
 
   registry
       .op("panel_matmul",
-          "x @ weight + bias, for a weight from to_panels, which needs no packed copy.")
+          "x @ weight + bias, for a weight as (panels, rows, panel_width), which needs no packed "
+          "copy.")
       .input("x")
       .input("panels", dtypes::floating)
       .optional_input("bias", dtypes::floating)

@@ -19,6 +19,7 @@
 #include <tenon/c/base.h>
 #include <tenon/c/call.h>
 #include <tenon/c/compile.h>
+#include <tenon/c/compiler.h>
 #include <tenon/c/dynamic_graph.h>
 #include <tenon/c/files.h>
 #include <tenon/c/format.h>

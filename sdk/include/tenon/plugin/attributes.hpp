@@ -9,13 +9,18 @@
 
 namespace tenon {
 
-/// The op must have it, as the kernel sees the op.
-inline const TenonValue& attribute_of(const TenonCall& call, std::string_view name) {
-  for (std::size_t i = 0; i < call.attribute_count; ++i) {
-    const char* const own = call.op->attributes[i].name;
-    if (name.starts_with(own[0]) && name == own) return call.attributes[i];
+/// The op must have it. `values` are all its attributes, in declared order.
+inline const TenonValue& attribute_of(const TenonOp& op, const TenonValue* values,
+                                      std::string_view name) {
+  for (std::size_t i = 0; i < op.attribute_count; ++i) {
+    const char* const own = op.attributes[i].name;
+    if (name.starts_with(own[0]) && name == own) return values[i];
   }
   throw Error(ErrorCode::plugin, "the kernel sees no attribute named " + std::string(name));
+}
+
+inline const TenonValue& attribute_of(const TenonCall& call, std::string_view name) {
+  return attribute_of(*call.op, call.attributes, name);
 }
 
 }  // namespace tenon

@@ -1,7 +1,7 @@
 // What the runtime lends to an op's functions: threads, scratch memory and the stream.
 #pragma once
 
-#include <tenon/c/plugin.h>
+#include <tenon/c/backend.h>
 
 #include <cstdint>
 #include <cstring>
@@ -72,6 +72,11 @@ class Context {
     return detail::derived<T>(*call_, constant.raw(), name, key, count, fill);
   }
 
+  /// Where scratch memory or derived state lies, on a device whose memory is handles.
+  [[nodiscard]] TenonBlock block_of(const void* memory) const {
+    return detail::result_of<tenon_call_block>(call_, memory);
+  }
+
   /// In a kernel on a GPU: queues a function with copies of `arguments`, which must have just the
   /// types of its parameters: numbers, device pointers, accessors or plain structs.
   template <class... Arguments>
@@ -97,6 +102,11 @@ class Context {
  private:
   TenonCall* call_;
 };
+
+/// Where a tensor's element at index 0 lies, on a device whose memory is handles.
+inline TenonBlock block_of(const Tensor& tensor) {
+  return detail::result_of<tenon_tensor_block>(tensor.raw());
+}
 
 /// The same view, in the form that a plugin may keep in its state. Any other tensor keeps its
 /// runtime alive, and the runtime owns that state, so neither would ever end.

@@ -61,9 +61,10 @@ std::span<const Parameter> add_kernels(TenonRegistry* registry, const std::strin
   }
 }
 
-inline void add_source(TenonRegistry* registry, const std::string& op, const std::string& text,
+inline void add_source(TenonRegistry* registry, const std::string& op,
+                       const std::string& device_type, const std::string& text,
                        const KernelOptions& options) {
-  auto kernel = kernel_record(op.c_str(), "gpu", options);
+  auto kernel = kernel_record(op.c_str(), device_type.c_str(), options);
   kernel.source = text.c_str();
   check(tenon_register_kernel(registry, &kernel));
 }
@@ -195,7 +196,7 @@ class OpBuilder {
   /// compiles it for each dtype that is met. If the options' dtypes have float32, that also
   /// serves float16 and bfloat16.
   OpBuilder& gpu_source(const std::string& text, const KernelOptions& options = {}) {
-    detail::add_source(registry_, name_, text, options);
+    detail::add_source(registry_, name_, "gpu", text, options);
     return elementwise();
   }
 

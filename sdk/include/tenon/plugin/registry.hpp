@@ -68,7 +68,13 @@ class Registry {
   /// Adds a GPU step to an elementwise op of any plugin. See OpBuilder::gpu_source.
   void gpu_source(const std::string& op, const std::string& text,
                   const KernelOptions& options = {}) {
-    detail::add_source(raw_, op, text, options);
+    source(op, "gpu", text, options);
+  }
+
+  /// Adds a step in the language of a backend's own engine, which gets `text` as it is.
+  void source(const std::string& op, const std::string& device_type, const std::string& text,
+              const KernelOptions& options = {}) {
+    detail::add_source(raw_, op, device_type, text, options);
   }
 
   /// Makes state for this plugin in this runtime, which ends with it.

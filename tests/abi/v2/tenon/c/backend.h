@@ -63,7 +63,8 @@ typedef struct TenonBackend {
   TenonError* (*event_synchronize)(void* state, int32_t device, void* event);
   void (*event_destroy)(void* state, int32_t device, void* event);
 
-  /** The elementwise engine. */
+  /** The elementwise engine. It may return TENON_ERROR_DECLINED before it writes anything, and the
+   *  runtime then calls the program's ops one by one. */
   TenonError* (*run_program)(void* state, const TenonProgram* program);
 
   /** For "cpu": the thread pool behind tenon_parallel_for. See also `survives_fork`. */
@@ -71,7 +72,8 @@ typedef struct TenonBackend {
                               void* body_state);
   int64_t thread_count;
 
-  /** For a GPU: what tenon_call_launch does. Its engine takes steps with `source`, not `tile`. */
+  /** For a GPU that compiles Tenon's dialect of C++: what tenon_call_launch does. Such a backend
+   *  gets the kernels for "gpu", and its engine takes steps with `source`, not `tile`. */
   TenonError* (*launch)(void* state, int32_t device, void* stream, const TenonLaunch* launch);
   /** Gives, once, an error in finished work that has not stopped the device, such as an index out
    *  of range. The runtime asks after each wait whose caller can be told. */
@@ -87,10 +89,24 @@ typedef struct TenonBackend {
   void (*deallocate_part)(void* state, int32_t device, void* memory, size_t bytes);
   /** After the cache was emptied: gives the system what `deallocate` has kept. */
   void (*trim)(void* state, int32_t device);
+  /** If set, `allocate` gives and `deallocate` takes a handle, as in OpenCL, Vulkan and Metal. The
+   *  `data` of a tensor is then no address: ask for its TenonBlock. A block has under 1 TiB. */
+  int64_t memory_is_handles;
 } TenonBackend;
 
 /** Takes over `backend->state`, even on failure. */
 TENON_API TenonError* tenon_register_backend(TenonRegistry* registry, const TenonBackend* backend);
+
+/** A place in a device's memory. Where that has addresses, `handle` is one and `offset` is zero. */
+typedef struct TenonBlock {
+  void* handle;    /**< What `allocate` gave, or a host has lent. NULL for an empty tensor. */
+  uint64_t offset; /**< In bytes. Several tensors may lie in one block. */
+} TenonBlock;
+
+/** Where the element at index 0 of every axis lies. */
+TENON_API TenonError* tenon_tensor_block(const TenonTensor* tensor, TenonBlock* result);
+/** The same for scratch memory or derived state on the call's device. */
+TENON_API TenonError* tenon_call_block(TenonCall* call, const void* memory, TenonBlock* result);
 
 enum {
   /** The handler only moves bytes: it gets contiguous tensors of one dtype. With two of these, to

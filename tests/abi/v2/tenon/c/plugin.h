@@ -303,8 +303,9 @@ typedef struct TenonKernel {
   TenonTileFunction tile;
   /** For `run`: bit `i` lets an output lie exactly on the i-th declared input. */
   uint64_t in_place_inputs;
-  /** A step for a GPU's elementwise engine: source text that defines a function `apply` of one
-   *  element of each input, and then the attributes. The 16-bit floats are served as for `tile`. */
+  /** A step as source text, for an engine whose plugin has such steps too, and in its language. For
+   *  a GPU, that defines a function `apply` of one element of each input, and then the attributes.
+   *  The 16-bit floats are served as for `tile`. */
   const char* source;
   /** How many inputs and attributes the op had, together, when the kernel was written. The kernel
    *  sees the op as it was then, and is passed over where a later argument is not at its default.
@@ -312,6 +313,8 @@ typedef struct TenonKernel {
   size_t argument_count;
 } TenonKernel;
 
+/** A kernel that no call could ever reach rejects its plugin, or for ABI version 1 gives a warning.
+ */
 TENON_API TenonError* tenon_register_kernel(TenonRegistry* registry, const TenonKernel* kernel);
 
 #endif

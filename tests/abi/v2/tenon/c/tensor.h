@@ -37,7 +37,9 @@ typedef struct TenonLayout {
 /** Memory that a host lends to a tensor. */
 typedef struct TenonLoan {
   size_t size;
-  void* data;                /**< The element at index 0 of every axis, aligned for its dtype. */
+  /** The element at index 0 of every axis, aligned for its dtype. Where a device's memory is
+   *  handles, the handle of a block that starts with that element. */
+  void* data;
   const TenonDevice* device; /**< Where it is. NULL means "cpu" here. */
   uint32_t flags;            /**< TENON_TENSOR_READ_ONLY, TENON_TENSOR_FROZEN or 0. */
   /** If set, runs once no tensor and no queued work uses the memory. */

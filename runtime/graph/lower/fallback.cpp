@@ -1,0 +1,113 @@
+// Which defined ops go to the host at once, because their pieces would go there one by one.
+#include "graph/lower/fallback.hpp"
+
+#include <boost/container_hash/hash.hpp>
+
+#include "dispatch/copy.hpp"
+#include "graph/ir/kernels.hpp"
+#include "graph/lower/definitions.hpp"
+
+namespace tenon::graph {
+namespace {
+
+using dispatch::Dispatcher;
+using dispatch::RoundTrips;
+
+/// One round trip is what the whole op would take too, so it is worth it from here on.
+constexpr int too_many_trips = 2;
+
+/// A definition with effects must not run just to be looked at.
+bool may_fall_back_whole(const TenonRuntime& runtime, const dispatch::OpRecord& op,
+                         const core::DeviceState& device) {
+  return !device.is_host() && !op.has(TENON_OP_VIEW | TENON_OP_CAST | TENON_OP_EFFECTS) &&
+         runtime.settings().fallback != core::Fallback::error;
+}
+
+std::size_t hash_of_call(const Graph& graph, const Node& node) {
+  std::size_t hash = 0;
+  // A plugin that is loaded later may bring more kernels.
+  boost::hash_combine(hash, &Dispatcher::of(graph.runtime->raw()).tables());
+  boost::hash_combine(hash, node.op);
+  boost::hash_combine(hash, node.device);
+  for (const ValueId id : node.inputs) {
+    boost::hash_combine(hash, id != absent ? static_cast<int>(graph.values[id].dtype) : -1);
+    if (id == absent) continue;
+    boost::hash_range(hash, graph.values[id].sizes.begin(), graph.values[id].sizes.end());
+  }
+  for (const TenonValue& value : node.attribute_values()) {
+    const std::span bytes = dispatch::bytes_of(value);
+    boost::hash_combine(hash, std::hash<std::string_view>()(
+                                  {reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
+  }
+  return hash;
+}
+
+bool converts_by_itself(const Graph& graph, const Node& node, DType to, DType from) {
+  return dispatch::converts_within(*graph.runtime->raw(), *node.device, to, from);
+}
+
+RoundTrips trips_of_definition(const Graph& graph, const Node& node);
+
+RoundTrips trips_of_piece(const Graph& graph, const Node& node) {
+  if (node.device->is_host() || node.has(TENON_OP_VIEW)) return {};
+  if (converts(node)) {
+    const Value& from = graph.values[node.inputs.front()];
+    const Value& to = graph.values[node.outputs.front()];
+    const bool stays = from.dtype == to.dtype || to.device != from.device ||
+                       converts_by_itself(graph, node, to.dtype, from.dtype);
+    return {stays ? 0 : 1};
+  }
+  if (first_choice(graph, node) != nullptr) {
+    Node on_host = node;
+    on_host.device = &graph.runtime->raw()->host();
+    return {0, !node.op->is_defined() && first_choice(graph, on_host) == nullptr};
+  }
+  if (!node.op->is_defined()) return {1};
+  if (node.has(TENON_OP_EFFECTS)) return {};
+  const RoundTrips pieces = trips_of_definition(graph, node);
+  return pieces.needs_device ? pieces : RoundTrips{std::min(pieces.count, 1)};
+}
+
+RoundTrips trips_of_definition(const Graph& graph, const Node& node) {
+  // A definition that calls its own op fails when it runs.
+  constexpr int deepest = 24;
+  if (core::thread_state.op_depth >= deepest) return {};
+  return Dispatcher::of(graph.runtime->raw()).round_trips().get(hash_of_call(graph, node), [&] {
+    const auto inside = core::enter_op();
+    RoundTrips all;
+    const std::optional<Definition> definition = definition_of(graph, node);
+    if (!definition) return all;
+    all.needs_device = definition->untraced.is_tied_to_device;
+    for (const Node& piece : definition->graph.nodes) {
+      const RoundTrips own = trips_of_piece(definition->graph, piece);
+      all = {all.count + own.count, all.needs_device || own.needs_device};
+    }
+    // Without a handler of its own, a device sends each write in place through the host.
+    if (definition->untraced.writes && node.dtype &&
+        !converts_by_itself(graph, node, *node.dtype, *node.dtype)) {
+      all.count += too_many_trips;
+    }
+    return all;
+  });
+}
+
+}  // namespace
+
+bool falls_back_whole(const Graph& graph, const Node& node) {
+  if (!may_fall_back_whole(*graph.runtime->raw(), *node.op, *node.device)) return false;
+  const RoundTrips trips = trips_of_definition(graph, node);
+  return trips.count >= too_many_trips && !trips.needs_device;
+}
+
+bool falls_back_whole(const dispatch::Call& call) {
+  if (!may_fall_back_whole(call.runtime(), call.op(), call.device())) return false;
+  Graph graph;
+  graph.runtime = Runtime::share(&call.runtime());
+  Node node = node_of(call);
+  for (TenonTensor* input : call.inputs()) {
+    node.inputs.push_back(input != nullptr ? graph.add(Value(core::state(input))) : absent);
+  }
+  return falls_back_whole(graph, node);
+}
+
+}  // namespace tenon::graph
