@@ -31,12 +31,12 @@ bool is_one_of(const std::string& path, const std::vector<std::string>& others) 
   });
 }
 
-Started start(const CommonOptions& options) {
+Started start(const CommonOptions& options, RuntimeOptions runtime_options) {
   std::optional<Device> device;
   if (options.device) {
     device = parse_argument([](const std::string& name) { return Device(name); }, *options.device);
   }
-  const RuntimeOptions runtime_options{.plugins = options.plugins};
+  runtime_options.plugins = options.plugins;
   const Runtime runtime = options.config ? Runtime::from_file(*options.config, runtime_options)
                                          : Runtime(runtime_options);
   if (device) device = usable_device(runtime, *device);

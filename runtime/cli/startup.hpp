@@ -27,6 +27,6 @@ struct Started {
 };
 
 /// Starts the runtime that --config and --plugin describe.
-Started start(const CommonOptions& options);
+Started start(const CommonOptions& options, RuntimeOptions runtime_options = {});
 
 }  // namespace tenon::cli

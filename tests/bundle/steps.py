@@ -110,7 +110,8 @@ class Steps:
             if any(kernel["plugin"] == self.backend for kernel in op["kernels"])
         ]
         kernels = [self.check(name, self.backend, "--op", name) for name in self.few(names)]
-        return Step("`tenon check`: the backend", [devices, *kernels])
+        programs = self.check("fused programs", self.backend, "--only", "programs")
+        return Step("`tenon check`: the backend", [devices, programs, *kernels])
 
     def built_in_checks(self):
         names = self.few([op["name"] for op in self.ops if op["plugin"] == "tenon"])

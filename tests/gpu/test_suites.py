@@ -81,7 +81,11 @@ def test_kernels_agree_with_the_cpu(check, some_op, backend, elementwise):
         has_kernel = any(kernel["plugin"] == backend for kernel in op["kernels"])
         return has_kernel and op["elementwise"] == elementwise
 
-    assert check(backend, *some_op(wanted)) == {"kernel"}
+    assert "kernel" in check(backend, *some_op(wanted))
+
+
+def test_fused_programs_agree_with_the_cpu(check, backend):
+    assert check(backend, "--only=programs", floating=["float16"]) == {"programs"}
 
 
 def test_definitions_and_gradients_stay_on_the_device(check, gpu, everything, draws):

@@ -114,9 +114,10 @@ TenonError* move_bytes(void* state, const TenonTensor* target, const TenonTensor
 }
 
 /// float64 to bfloat16 on the CPU, by way of float32.
-TenonError* round_twice(void* /*state*/, const TenonTensor* target, const TenonTensor* source,
+TenonError* round_twice(void* state, const TenonTensor* target, const TenonTensor* source,
                         void* /*stream*/) {
-  if ((target->flags & source->flags & TENON_TENSOR_CONTIGUOUS) == 0) {
+  if ((target->flags & source->flags & TENON_TENSOR_CONTIGUOUS) == 0 ||
+      Lazy::of(state).fault == "copy_declines") {
     return tenon_error_new(TENON_ERROR_DECLINED, "declined");
   }
   for (std::int64_t i = 0; i < source->count; ++i) {
@@ -132,9 +133,9 @@ void add_copies(Registry& registry, Lazy& lazy) {
                                    TENON_COPY_BYTES, &lazy, move_bytes};
     check(tenon_register_copy(registry.raw(), &handler));
   }
-  if (lazy.fault != "copy_rounds_twice") return;
+  if (lazy.fault != "copy_rounds_twice" && lazy.fault != "copy_declines") return;
   const TenonCopyHandler handler{sizeof handler,       "cpu", "cpu", 1U << TENON_FLOAT64,
-                                 1U << TENON_BFLOAT16, 1,     0,     nullptr,
+                                 1U << TENON_BFLOAT16, 1,     0,     &lazy,
                                  round_twice};
   check(tenon_register_copy(registry.raw(), &handler));
 }

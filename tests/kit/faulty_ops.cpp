@@ -8,7 +8,10 @@ namespace {
 
 void add_square_kernel(OpBuilder& op, const std::string& fault) {
   op.kernel<float, double, std::complex<double>>("cpu", [fault]<class T>(Tensor x, Tensor y) {
-    const auto in = x.accessor<T, 1>();
+    if (fault == "always_declines" || (fault == "float64_declines" && std::is_same_v<T, double>)) {
+      throw Error(ErrorCode::declined, "not today");
+    }
+    const auto in = x.accessor<const T, 1>();
     const auto out = y.accessor<T, 1>();
     const std::int64_t count = x.size() + (fault == "overruns" ? 1 : 0);
     for (std::int64_t i = 0; i < count; ++i) {
@@ -16,7 +19,7 @@ void add_square_kernel(OpBuilder& op, const std::string& fault) {
       const bool coarse = fault == "imprecise_float32" && std::is_same_v<T, float>;
       (fault == "ignores_target_strides" ? out.data()[i] : out(i)) =
           value * value * T(coarse ? 1.001 : 1);
-      if (fault == "writes_input") in(i) = 0;
+      if (fault == "writes_input") const_cast<T&>(in(i)) = 0;
     }
     if (fault == "wrong_when_long" && count > 5000) out(4999) = out(4998) * out(4997);
   });
@@ -32,7 +35,8 @@ void add_square(Registry& registry, const std::string& fault) {
   });
   add_square_kernel(op, fault);
   // Without it, the other checks must find the fault by themselves.
-  if (fault.empty() || fault.starts_with("definition") || fault == "wrong_when_long") {
+  if (fault.empty() || fault.starts_with("definition") || fault == "wrong_when_long" ||
+      fault.ends_with("declines")) {
     op.define([fault](Tensor x) {
       if (fault == "definition_has_another_shape") return sum(x * x);
       return fault == "definition_differs" ? x * x * x : x * x;
@@ -77,8 +81,13 @@ void add_override(Registry& registry, const std::string& fault) {
 TENON_PLUGIN("faulty", "1", registry) {
   const std::string fault = registry.option<std::string>("fault").value_or("");
   // Checking a device takes most of the time, so the faults of ops go without one.
-  if (registry.option<bool>("backend").value_or(false)) {
+  const std::string part = registry.option<std::string>("part").value_or("ops");
+  if (part == "backend") {
     tenon::test::register_faulty_backend(registry, fault);
+  } else if (part == "engine") {
+    tenon::test::register_faulty_engine(registry, fault);
+  } else if (part == "compiler") {
+    tenon::test::register_faulty_compiler(registry, fault);
   } else {
     tenon::test::add_square(registry, fault);
     tenon::test::add_override(registry, fault);

@@ -33,10 +33,11 @@ def ops(tenon_command):
 
 @pytest.fixture
 def check_faulty(tenon_command, build_dir, tmp_path):
-    def run(config=None, **options):
+    def run(config=None, only=(), **options):
         path = tmp_path / "config.json"
         path.write_text(json.dumps({"plugins": {"faulty": options}} | (config or {})))
-        return tenon_command("check", build_dir / "tests/kit/libfaulty.so", "--config", path)
+        plugin, checks = build_dir / "tests/kit/libfaulty.so", [f"--only={name}" for name in only]
+        return tenon_command("check", plugin, "--config", path, *checks)
 
     return run
 
@@ -44,7 +45,9 @@ def check_faulty(tenon_command, build_dir, tmp_path):
 def test_the_cpu_plugin_passes(tenon_command, ops):
     own = [op for op in ops if any(kernel["plugin"] == "cpu" for kernel in op["kernels"])]
     kernels = [("kernel", f"{op['name']} on cpu") for op in own]
-    assert_passes(tenon_command("check", "cpu"), *device_rows("cpu"), *kernels)
+    planned = {"prologue": "sum", "epilogue": "convolution", "constants": "matmul"}
+    others = [("programs", "cpu"), *((check, f"{op} on cpu") for check, op in planned.items())]
+    assert_passes(tenon_command("check", "cpu"), *device_rows("cpu"), *kernels, *others)
 
 
 def test_the_built_in_ops_pass(tenon_command, ops):
@@ -77,8 +80,22 @@ def test_a_plugin_in_a_configs_folder_is_checked_by_name(tenon_command, build_di
 def test_the_faulty_plugin_passes_without_a_fault(check_faulty):
     square = [("definition", "faulty.square"), ("gradient", "faulty.square")]
     assert_passes(check_faulty(), *square, ("kernel", "subtract on cpu"))
-    lazy = check_faulty(backend=True)
+    lazy = check_faulty(part="backend")
     assert_passes(lazy, *device_rows("lazy:0"), ("kernel", "negative on lazy:0"))
+
+
+def test_its_engine_and_its_compiler_pass_without_a_fault(check_faulty):
+    engine = check_faulty({"fallback": "allow"}, part="engine")
+    assert_passes(engine, PROGRAMS, PROLOGUE, EPILOGUE, CONSTANTS, ("kernel", "add on plain:0"))
+    assert_passes(check_faulty(part="compiler"), COMPILER)
+
+
+def test_what_is_never_used_is_not_called_sound(check_faulty):
+    only = ["memory", "programs"]
+    single = check_faulty({"fallback": "allow"}, only, part="engine", fault="takes_one_op")
+    assert (single.returncode, rows(single, "skipped")) == (0, {PROGRAMS})
+    unused = check_faulty({"compilers": []}, part="compiler")
+    assert (unused.returncode, rows(unused, "skipped")) == (1, {COMPILER})
 
 
 def test_disabled_dtypes_are_left_out(check_faulty):
@@ -91,7 +108,14 @@ GRADIENT = ("gradient", "faulty.square")
 SUBTRACT = ("kernel", "subtract on cpu")
 NEGATIVE = ("kernel", "negative on lazy:0")
 UPLOAD = ("copies", "cpu to lazy:0")
+PROGRAMS = ("programs", "plain:0")
+PROLOGUE = ("prologue", "faulty.twice on plain:0")
+EPILOGUE = ("epilogue", "faulty.shift on plain:0")
+CONSTANTS = ("constants", "faulty.shift on plain:0")
+COMPILER = ("compiler", "cpu")
 OP_FAULTS = [
+    ("always_declines", SQUARE, "float32: the plugin served none of the calls"),
+    ("float64_declines", SQUARE, "FAILED\n  faulty.square, float64: the plugin served none"),
     (
         "ignores_input_strides",
         SQUARE,
@@ -120,29 +144,59 @@ BACKEND_FAULTS = [
     ("copy_overruns", UPLOAD, "int8 to int8: .*contiguous to contiguous: a write outside"),
     ("copy_stops_short", UPLOAD, "complex128 to complex128: .*converts to"),
     ("copy_rounds_twice", ("copies", "cpu to cpu"), r"float64 to bfloat16: .* converts to 1\.0078"),
+    ("copy_declines", ("copies", "cpu to cpu"), "served none of them"),
     ("no_wait", ("streams", "lazy:0"), "one stream waiting for another"),
     ("device_kernel_differs", NEGATIVE, r"is 0 \(from 0\), but the CPU gives -0"),
     ("device_kernel_overruns", NEGATIVE, "a write outside output 0"),
 ]
+ENGINE_FAULTS = [
+    ("source_is_rubbish", ("kernel", "subtract on plain:0"), "served none of the calls"),
+    ("outputs_equal_the_first", PROGRAMS, r"element .* of output 1 is .*the CPU op by op"),
+    ("has_32_registers", PROGRAMS, r"12\d steps"),
+    ("skips_casts", PROGRAMS, "float32 with casts: "),
+    ("skips_bfloat16_casts", PROGRAMS, "float32 with casts: "),
+    ("stores_early", PROGRAMS, "in place of input 0"),
+    ("prologue_repeats", PROLOGUE, r"element \(0, 1\)"),
+    ("ignores_epilogue", EPILOGUE, "the CPU op by op"),
+    ("state_holds_other_input", CONSTANTS, "input 1 frozen: .*the call without a constant"),
+    ("state_by_address", CONSTANTS, "input 1 frozen: .*the call without a constant"),
+]
+COMPILER_FAULTS = [
+    ("claims_nothing", COMPILER, "served none of the graphs"),
+    ("part_declines", COMPILER, "served none of the graphs"),
+    ("fails_on_pairs", COMPILER, "it failed on nodes"),
+    ("ignores_strides", COMPILER, "linear, float32: .*transposed inputs"),
+    ("keeps_first_input", COMPILER, "with new values"),
+    ("drops_second_op", COMPILER, "followed by relu: the second op"),
+    ("outputs_equal_the_first", COMPILER, "followed by relu: the second op"),
+]
+FAULTS = {
+    "ops": OP_FAULTS,
+    "backend": BACKEND_FAULTS,
+    "engine": ENGINE_FAULTS,
+    "compiler": COMPILER_FAULTS,
+}
 
 
 @pytest.mark.parametrize(
-    ("backend", "fault", "row", "message"),
+    ("part", "fault", "row", "message"),
     [
-        pytest.param(case in BACKEND_FAULTS, *case, id=case[0])
-        for case in OP_FAULTS + BACKEND_FAULTS
+        pytest.param(part, *case, id=f"{part}-{case[0]}")
+        for part, cases in FAULTS.items()
+        for case in cases
     ],
 )
-def test_a_planted_fault_is_found_and_named(backend, fault, row, message, check_faulty):
-    result = check_faulty(fault=fault, backend=backend)
+def test_a_planted_fault_is_found_and_named(part, fault, row, message, check_faulty):
+    only = [row[0]] if part == "engine" else []
+    result = check_faulty({"fallback": "allow"}, only, fault=fault, part=part)
     assert result.returncode == 1, result.stdout
-    assert re.fullmatch(r"tenon: faulty has \d+ faults?\n", result.stderr)
+    assert re.search(r"^tenon: faulty has \d+ faults?\n\Z", result.stderr, re.MULTILINE)
     assert row in rows(result, "FAILED"), result.stdout
     assert re.search(message, result.stdout), result.stdout
 
 
 def test_a_plugin_of_which_nothing_can_run_does_not_pass(check_faulty):
-    result = check_faulty({"devices": ["cpu"]}, backend=True)
+    result = check_faulty({"devices": ["cpu"]}, part="backend")
     assert result.returncode == 1
     assert rows(result, "skipped") == {("kernel", "negative on lazy")}
     assert "nothing that can be checked" in result.stderr
@@ -197,3 +251,9 @@ def test_no_ops_checks_only_the_devices(tenon_command, build_dir):
     assert_passes(result, *device_rows("toy:0"))
     assert "kernel" not in result.stdout
     assert tenon_command("check", toy, "--no-ops", "--op", "add").returncode == 2
+
+
+def test_a_misspelt_check_is_refused(tenon_command):
+    result = tenon_command("check", "cpu", "--only", "program")
+    assert result.returncode == 2
+    assert "programs" in result.stderr

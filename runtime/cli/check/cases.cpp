@@ -18,11 +18,12 @@ bool has_matrices(const OpSample& sample) {
 }
 
 Case make_case(const Op& op, Case::Kind kind, std::size_t index, const OpSample& sample,
-               DType dtype) {
+               DType dtype, std::uint64_t draw = 0) {
   Case made{kind, index, {}, sample.attributes};
   for (const OpSample::Input& input : sample.inputs) {
     made.inputs.push_back(random_values(input.dtype.value_or(dtype), input.shape, input.low,
-                                        input.high, (index * 64) + made.inputs.size()));
+                                        input.high,
+                                        (draw << 32) + (index * 64) + made.inputs.size()));
   }
   if (has_matrices(sample)) {
     made.inputs.front() = as_matrices(made.inputs.front(), sample.diagonal, sample.hermitian);
@@ -127,16 +128,25 @@ Case declared_case(const Op& op, std::size_t sample, DType dtype) {
   return make_case(op, Case::declared, sample, op.samples[sample], dtype);
 }
 
-std::vector<Case> cases_of(const Op& op, DType dtype) {
+std::vector<Case> ordinary_cases(const Op& op, DType dtype, std::uint64_t draw) {
   std::vector<Case> cases;
   cases.reserve(op.samples.size());
-  for (std::size_t i = 0; i < op.samples.size(); ++i) cases.push_back(declared_case(op, i, dtype));
   for (std::size_t i = 0; i < op.samples.size(); ++i) {
-    if (op.samples[i].inputs.empty()) continue;
+    cases.push_back(make_case(op, Case::declared, i, op.samples[i], dtype, draw));
+  }
+  for (std::size_t i = 0; i < op.samples.size(); ++i) {
     for (const OpSample& resized : resizings(op.samples[i], i == 0)) {
-      cases.push_back(make_case(op, Case::resized, i, resized, dtype));
+      cases.push_back(make_case(op, Case::resized, i, resized, dtype, draw));
     }
-    add_other_values(cases, op, declared_case(op, i, dtype), dtype);
+  }
+  return cases;
+}
+
+std::vector<Case> cases_of(const Op& op, DType dtype) {
+  std::vector<Case> cases = ordinary_cases(op, dtype);
+  for (std::size_t i = 0; i < op.samples.size(); ++i) {
+    if (!op.samples[i].inputs.empty())
+      add_other_values(cases, op, declared_case(op, i, dtype), dtype);
   }
   return cases;
 }

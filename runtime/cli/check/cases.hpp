@@ -26,7 +26,10 @@ struct Case {
 
 Case declared_case(const Op& op, std::size_t sample, DType dtype);
 
-/// The declared cases come first.
+/// The declared cases, and then the resized ones. Each `draw` has other values.
+std::vector<Case> ordinary_cases(const Op& op, DType dtype, std::uint64_t draw = 0);
+
+/// Those, and then the rest.
 std::vector<Case> cases_of(const Op& op, DType dtype);
 
 }  // namespace tenon::cli

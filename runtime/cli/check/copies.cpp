@@ -52,6 +52,24 @@ class Copies {
 
 }  // namespace
 
+void check_copy_service(Row& row, const Subject& subject, const Device& source,
+                        const Device& target) {
+  const auto copy_all_pairs = [&] {
+    for (const DType from : subject.enabled(dtypes::all)) {
+      for (const DType to : subject.enabled(dtypes::all)) {
+        Copies(row, {subject.runtime, source}, {subject.runtime, target}, to)
+            .plain_and_transposed(Values(from, {67, 131}));
+      }
+    }
+  };
+  const auto is_its_row = [&](const ProfileRow& own) {
+    return own.name == "copy" && own.source == source && own.device == target;
+  };
+  if (subject.count_served(copy_all_pairs, is_its_row) == 0) {
+    throw Fault("the plugin has a handler for these copies, but served none of them");
+  }
+}
+
 void check_copies(Row& row, const Subject& subject, const Device& source, const Device& target) {
   const auto check_pair = [&](DType from, DType to) {
     // The first shape holds every edge value, and the last two span tiles and threads.

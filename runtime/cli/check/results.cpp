@@ -233,10 +233,8 @@ void check_kernels(Row& row, const Subject& subject, const Op& op, const Device&
   for (const OpKernel& kernel : op.kernels) {
     if (kernel.is_own && kernel.device_type == device.type()) promised = promised | kernel.dtypes;
   }
-  // The CPU's engine serves the 16-bit floats with a float32 step.
-  const bool stands_in = op.elementwise && device == Cpu{} && promised.contains(DType::float32);
-  examine(row, subject, op, device,
-          stands_in ? promised | DType::float16 | DType::bfloat16 : promised, promised, 0);
+  examine(row, subject, op, device, op.dtypes_of(device, &OpKernel::is_own), promised, 0);
+  if (row.faults.empty()) check_service(row, subject, op, device);
 }
 
 void check_definition(Row& row, const Subject& subject, const Op& op) {

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <set>
+#include <tenon/profile.hpp>
 
 #include "../report.hpp"
 #include "../startup.hpp"
@@ -65,8 +66,15 @@ Op read_op(const Json& json, const std::string& plugin) {
     if (attribute.at("kind") == "device") op.device_attribute = attribute.at("name");
   }
   for (const Json& kernel : json.at("kernels")) {
-    op.kernels.push_back({kernel.at("device_type"), read_dtypes(kernel.at("dtypes")),
-                          kernel.at("plugin") == plugin});
+    OpKernel& own =
+        op.kernels.emplace_back(OpKernel{.device_type = kernel.at("device_type"),
+                                         .dtypes = read_dtypes(kernel.at("dtypes")),
+                                         .is_own = kernel.at("plugin") == plugin,
+                                         .is_step = kernel.at("step"),
+                                         .takes_program = kernel.at("takes_program"),
+                                         .takes_epilogue = kernel.at("takes_epilogue")});
+    std::ranges::transform(kernel.at("dtype_groups"), std::back_inserter(own.dtype_groups),
+                           read_dtypes);
   }
   for (const Json& sample : json.at("samples")) {
     op.samples.push_back(read_sample(sample, json.at("attributes")));
@@ -84,14 +92,17 @@ void resolve_gpus(Op& op, const Json& info) {
   for (const OpKernel& kernel : std::exchange(op.kernels, {})) {
     for (const std::string& type :
          kernel.device_type == "gpu" ? types : std::set{kernel.device_type}) {
-      op.kernels.push_back({type, kernel.dtypes, kernel.is_own});
+      op.kernels.emplace_back(kernel).device_type = type;
     }
   }
 }
 
 /// A runtime with the same default dtypes and the same other plugins, in their default settings.
 Runtime start_without(const std::string& name, const Json& info) {
-  Json config{{"dtypes", info.at("dtypes")}, {"fallback", "allow"}, {"plugins", Json::object()}};
+  Json config{{"dtypes", info.at("dtypes")},
+              {"fallback", "allow"},
+              {"compilers", Json::array()},
+              {"plugins", Json::object()}};
   config["dtypes"].erase("disabled");
   RuntimeOptions options;
   for (const Json& plugin : info.at("plugins")) {
@@ -129,6 +140,33 @@ const Json& find_report(const Json& info, const std::string& plugin, bool is_fil
 
 }  // namespace
 
+DTypeSet Op::dtypes_of(const Device& device, bool OpKernel::* property) const {
+  DTypeSet set;
+  for (const OpKernel& kernel : kernels) {
+    if (kernel.device_type != device.type() || !(kernel.*property)) continue;
+    set = set | kernel.dtypes;
+    // An engine serves the 16-bit floats with a float32 step.
+    if (kernel.is_step && kernel.dtypes.contains(DType::float32)) {
+      set = set | DType::float16 | DType::bfloat16;
+    }
+  }
+  return DTypeSet(set.bits() & dtypes.bits());
+}
+
+std::uint64_t Subject::count_served(const std::function<void()>& work,
+                                    const std::function<bool(const ProfileRow&)>& wanted) const {
+  const Profile profile(runtime, {.trace_limit = 1});
+  work();
+  const Json table = Json::parse(profile.json());
+  std::uint64_t calls = 0;
+  for (const Json& row : table.at("rows")) {
+    const Device device(text_of(row, "device"));
+    const Device source = row.at("source").is_null() ? device : Device(text_of(row, "source"));
+    if (wanted({row.at("name"), device, source})) calls += row.at("served_by").value(name, 0U);
+  }
+  return calls;
+}
+
 std::vector<Device> Subject::devices_of(const std::string& type) const {
   std::vector<Device> devices = usable_devices;
   std::erase_if(devices, [&](const Device& device) { return device.type() != type; });
@@ -151,10 +189,11 @@ bool Subject::lacks_optional_kernel(const Error& error) const {
          });
 }
 
-Subject find_subject(const std::string& plugin, CommonOptions options) {
+Subject find_subject(const std::string& plugin, CommonOptions options,
+                     RuntimeOptions runtime_options) {
   const bool is_file = plugin.find('/') != std::string::npos || plugin.ends_with(".so");
   if (is_file) options.plugins.push_back(plugin);
-  const auto [runtime, chosen] = start(options);
+  const auto [runtime, chosen] = start(options, std::move(runtime_options));
   const Json info = Json::parse(runtime.info());
 
   Subject subject{.runtime = runtime, .name = plugin};
@@ -174,18 +213,19 @@ Subject find_subject(const std::string& plugin, CommonOptions options) {
         subject.own_devices.push_back(device);
     }
     for (const Json& route : report.at("copies")) subject.copies.emplace_back(route[0], route[1]);
+    subject.compilers = report.at("compilers");
+    subject.compilers_are_used = std::ranges::any_of(
+        info.at("compilers"),
+        [&](const Json& compiler) { return compiler.at("plugin") == subject.name; });
     if (std::ranges::count(subject.own_devices, Device(Cpu{})) == 0) {
       subject.reference = start_without(subject.name, info);
     }
   }
   for (const Json& json : Json::parse(runtime.ops())) {
     if (!json.at("kernels_from").is_null()) subject.optional_ops.push_back(json.at("name"));
-    const bool has_kernel = std::ranges::any_of(json.at("kernels"), [&](const Json& kernel) {
-      return kernel.at("plugin") == subject.name;
-    });
-    if (has_kernel || json.at("plugin") == subject.name) {
-      resolve_gpus(subject.ops.emplace_back(read_op(json, subject.name)), info);
-    }
+    Op& op = subject.all_ops.emplace_back(read_op(json, subject.name));
+    resolve_gpus(op, info);
+    if (op.is_own || std::ranges::any_of(op.kernels, &OpKernel::is_own)) subject.ops.push_back(op);
   }
   return subject;
 }

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <tuple>
 
@@ -37,11 +38,13 @@ void Row::group(const std::string& context, const std::function<void()>& body) {
 
 bool Table::add(const char* check, const std::string& subject,
                 const std::function<void(Row&)>& body) {
+  if (!only_.empty() && std::ranges::count(only_, check) == 0) return true;
   if (rows_++ == 0) fmt::print("{:<12}{:<32} {:>6}  {}\n", "check", "subject", "cases", "result");
   // If the plugin crashes, the last line shows where.
   fmt::print("{:<12}{:<32} ", check, core::escaped(subject));
   std::ignore = std::fflush(stdout);
 
+  hold_messages(true);
   Row row;
   row.group(subject, [&] {
     body(row);
@@ -60,7 +63,25 @@ bool Table::add(const char* check, const std::string& subject,
   if (row.faults.size() > most_faults_shown) {
     fmt::print("  and {} more\n", row.faults.size() - most_faults_shown);
   }
+  hold_messages(false);
   return row.faults.empty();
+}
+
+void Table::log(const char* message) {
+  const std::string line = "tenon: " + core::escaped(message, core::indented_newline) + '\n';
+  const std::scoped_lock lock(mutex_);
+  if (held_) {
+    *held_ += line;
+  } else {
+    fmt::print(stderr, "{}", line);
+  }
+}
+
+void Table::hold_messages(bool holds) {
+  const std::scoped_lock lock(mutex_);
+  std::ignore = std::fflush(stdout);
+  fmt::print(stderr, "{}", held_.value_or(""));
+  held_ = holds ? std::optional<std::string>("") : std::nullopt;
 }
 
 void Table::finish(const std::string& plugin) const {

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <functional>
+#include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -30,12 +32,23 @@ struct Row {
 
 class Table {
  public:
+  /// It has the rows of these checks, or with none named of all.
+  explicit Table(std::vector<std::string> only) : only_(std::move(only)) {}
+
   /// Runs and prints one row, and returns whether it is free of faults.
   bool add(const char* check, const std::string& subject, const std::function<void(Row&)>& body);
+  /// Prints one of the runtime's messages, from any thread, but never in the middle of a row.
+  void log(const char* message);
   /// Prints the totals. It throws if there was a fault, or nothing to check.
   void finish(const std::string& plugin) const;
 
  private:
+  void hold_messages(bool holds);
+
+  std::vector<std::string> only_;
+  std::mutex mutex_;
+  /// While a row is open, those that wait for its end.
+  std::optional<std::string> held_;
   std::size_t rows_ = 0;
   std::size_t cases_ = 0;
   std::size_t faults_ = 0;

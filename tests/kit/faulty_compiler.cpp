@@ -1,0 +1,71 @@
+// The faulty plugin's graph compiler, which carries its parts out with ordinary calls.
+#include <mutex>
+#include <tenon/plugin.hpp>
+#include <tenon/plugin/compiler.hpp>
+
+#include "faulty.hpp"
+
+namespace tenon::test {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+struct Replay {
+  void run(const Tensors& inputs, const Tensors& outputs) {
+    Tensors values(graph.value_count);
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      values[graph.inputs[i].index()] = seen(inputs[i], i);
+    for (const GraphNode& node : graph.nodes) {
+      Tensors operands;
+      for (const GraphValue& x : node.inputs) {
+        operands.push_back(x.defined() && !x.constant().defined() ? values[x.index()]
+                                                                  : x.constant());
+      }
+      const bool is_skipped = node.op == "relu" && fault == "drops_second_op";
+      values[node.outputs[0].index()] =
+          is_skipped ? operands[0] : call(std::string(node.op), operands)[0];
+    }
+    for (std::size_t k = 0; k < outputs.size(); ++k) {
+      copy(outputs[k], values[graph.outputs[fault == "outputs_equal_the_first" ? 0 : k].index()]);
+    }
+  }
+
+  Tensor seen(const Tensor& input, std::size_t position) {
+    if (fault == "ignores_strides" && input.ndim() == 2 && input.strides()[0] == 1) {
+      return reshape(matrix_transpose(input), input.shape());
+    }
+    if (fault != "keeps_first_input" || position != 0) return input;
+    std::call_once(once, [&] { first = clone(input); });
+    return first;
+  }
+
+  std::string fault;
+  GraphView graph;
+  std::once_flag once{};
+  Tensor first{};
+};
+
+}  // namespace
+
+void register_faulty_compiler(Registry& registry, const std::string& fault) {
+  const auto claim = [fault](const GraphView& graph) {
+    std::vector<bool> claimed(graph.nodes.size());
+    for (std::size_t i = 0; i < claimed.size() && fault != "claims_nothing"; ++i) {
+      const GraphNode& node = graph.nodes[i];
+      claimed[i] = node.outputs[0].dtype() == DType::float32 &&
+                   (node.op == "linear" || (node.op == "relu" && i != 0 && claimed[i - 1]));
+    }
+    return claimed;
+  };
+  const auto compile = [fault](const GraphView& graph) -> CompiledPart {
+    if (fault == "fails_on_pairs" && graph.nodes.size() > 1) throw std::runtime_error("too long");
+    const std::shared_ptr<Replay> replay(new Replay{fault, graph});
+    return {[replay](Context, const Tensors& inputs, const Tensors& outputs) {
+      if (replay->fault == "part_declines") throw Error(ErrorCode::declined, "not today");
+      replay->run(inputs, outputs);
+    }};
+  };
+  add_compiler(registry, {.device_type = "cpu", .claim = claim, .compile = compile});
+}
+
+}  // namespace tenon::test
