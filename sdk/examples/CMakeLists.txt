@@ -77,6 +77,11 @@ tenon_add_plugin(moments moments/moments.cpp)
 tenon_add_plugin(laplacian laplacian/laplacian.cpp)
 tenon_add_plugin(toy toy_backend/toy_backend.c)
 
+# These two change where a host's work runs, so a folder of their own keeps them from loading unasked.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples/accelerators)
+add_subdirectory(opencl)
+add_subdirectory(xnnpack)
+
 include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)

@@ -1,6 +1,7 @@
 """ONNX files as PyTorch's exporters and model hubs give them, against ONNX Runtime and PyTorch."""
 
 import io
+import json
 import subprocess
 import wave
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 from binding import Runtime
 from graphs import Graph
 from onnx_files import assert_agree, peer_results, run
+from profiles import Profile
 
 ROOT = Path(__file__).parents[2]
 PYTHON = ROOT / "build/exporter/bin/python"
@@ -52,6 +54,28 @@ def test_each_file_gives_the_peers_results_at_two_sizes(cpu, tmp_path, name):
         text = graph.text(True, **sets[0])
         assert ("attention(" in text) == (name in WITH_ATTENTION)
         assert "softmax(" not in text
+
+
+@pytest.mark.parametrize("name", ["opencl", "xnnpack"])
+def test_a_config_alone_moves_mobilenet_to_an_example_plugin(library, build_dir, tmp_path, name):
+    folder = build_dir / "examples" / "accelerators"
+    if not (folder / f"lib{name}.so").exists():
+        pytest.skip(f"the library of the example {name} is missing, or of another version")
+    choice = {"devices": [name], "compilers": []} if name == "opencl" else {"compilers": [name]}
+    config = {"plugin_dirs": [str(folder)], "fallback": "allow"} | choice
+    runtime = Runtime(library, text=json.dumps(config))
+    files, (inputs, _) = export("mobilenet", tmp_path)
+    for path in files:
+        with Profile(runtime) as profile:
+            actual = run(Graph.load(runtime, path), {k: v[:1] for k, v in inputs.items()})
+        assert_agree(actual, peer_results(path, {k: v[:1] for k, v in inputs.items()}), 1e-4)
+        served = {row["name"]: row["served_by"] for row in profile.rows(kind="op")}
+        if name == "opencl":
+            assert served["convolution"] == {"opencl": 52}
+            assert (served["clip"], served["add"]) == ({"opencl": 35}, {"opencl": 10})
+        else:
+            assert served["xnnpack(conv2d, clip, add)"] == {"xnnpack": 1}
+            assert not any(row.startswith("convolution") for row in served)
 
 
 def as_wav(samples):

@@ -1,0 +1,10 @@
+find_package(OpenCL 1.2 QUIET)
+find_path(opencl_bindings CL/opencl.hpp NO_CACHE)
+if(NOT OpenCL_FOUND OR NOT opencl_bindings)
+  message(STATUS "Leaving out the example opencl, which needs OpenCL 1.2 and its C++ bindings")
+  return()
+endif()
+
+tenon_add_plugin(opencl backend.cpp convolution.cpp device.cpp engine.cpp)
+target_include_directories(opencl SYSTEM PRIVATE ${opencl_bindings})
+target_link_libraries(opencl PRIVATE OpenCL::OpenCL)
