@@ -146,7 +146,7 @@ def test_every_step_runs_though_one_fails(run, tmp_path):
     steps = results(report)
     assert (status, steps.pop("compute-sanitizer")) == (1, "1 failed")
     assert steps.pop("Python packages").startswith("skipped: ")
-    assert list(steps.values()) == ["1 passed", "2 passed", "1 passed", "1 passed", "1 passed"]
+    assert list(steps.values()) == ["1 passed", "3 passed", "1 passed", "1 passed", "1 passed"]
     assert "Invalid read, says --tool=memcheck" in report
     assert re.search(r"\| Host time to issue a small op \(worst of 2\) +\| [\d.]+ .s", report)
     assert re.search(r"^streams +cpu +\d+ +ok", logs, re.MULTILINE)

@@ -16,14 +16,21 @@ struct Replay {
     for (std::size_t i = 0; i < inputs.size(); ++i)
       values[graph.inputs[i].index()] = seen(inputs[i], i);
     for (const GraphNode& node : graph.nodes) {
+      const std::ptrdiff_t position = &node - graph.nodes.data();
       Tensors operands;
       for (const GraphValue& x : node.inputs) {
         operands.push_back(x.defined() && !x.constant().defined() ? values[x.index()]
                                                                   : x.constant());
       }
+      if (fault == "swaps_operands" && node.op == "subtract" && !operands[1].is_frozen())
+        std::swap(operands[0], operands[1]);
       const bool is_skipped = node.op == "relu" && fault == "drops_second_op";
-      values[node.outputs[0].index()] =
-          is_skipped ? operands[0] : call(std::string(node.op), operands)[0];
+      Tensor& result = values[node.outputs[0].index()];
+      result = is_skipped ? operands[0] : call(std::string(node.op), operands)[0];
+      if ((fault == "wrong_from_third_node" && position >= 2) ||
+          (fault == "wrong_for_inner_layer" && position >= 1 && node.op == "linear")) {
+        result = result + 1;
+      }
     }
     for (std::size_t k = 0; k < outputs.size(); ++k) {
       copy(outputs[k], values[graph.outputs[fault == "outputs_equal_the_first" ? 0 : k].index()]);
@@ -52,8 +59,10 @@ void register_faulty_compiler(Registry& registry, const std::string& fault) {
     std::vector<bool> claimed(graph.nodes.size());
     for (std::size_t i = 0; i < claimed.size() && fault != "claims_nothing"; ++i) {
       const GraphNode& node = graph.nodes[i];
+      const bool has_relu = i + 1 < claimed.size() && graph.nodes[i + 1].op == "relu";
+      const bool follows = (node.op == "relu" || node.op == "subtract") && i != 0 && claimed[i - 1];
       claimed[i] = node.outputs[0].dtype() == DType::float32 &&
-                   (node.op == "linear" || (node.op == "relu" && i != 0 && claimed[i - 1]));
+                   (follows || (node.op == "linear" && (has_relu || fault != "takes_only_pairs")));
     }
     return claimed;
   };

@@ -88,6 +88,7 @@ def test_its_engine_and_its_compiler_pass_without_a_fault(check_faulty):
     engine = check_faulty({"fallback": "allow"}, part="engine")
     assert_passes(engine, PROGRAMS, PROLOGUE, EPILOGUE, CONSTANTS, ("kernel", "add on plain:0"))
     assert_passes(check_faulty(part="compiler"), COMPILER)
+    assert_passes(check_faulty(part="compiler", fault="takes_only_pairs"), COMPILER)
 
 
 def test_what_is_never_used_is_not_called_sound(check_faulty):
@@ -167,8 +168,11 @@ COMPILER_FAULTS = [
     ("fails_on_pairs", COMPILER, "it failed on nodes"),
     ("ignores_strides", COMPILER, "linear, float32: .*transposed inputs"),
     ("keeps_first_input", COMPILER, "with new values"),
-    ("drops_second_op", COMPILER, "followed by relu: the second op"),
-    ("outputs_equal_the_first", COMPILER, "followed by relu: the second op"),
+    ("drops_second_op", COMPILER, "linear then relu: call 2"),
+    ("outputs_equal_the_first", COMPILER, "linear then .*: call 2"),
+    ("wrong_from_third_node", COMPILER, "call 3"),
+    ("wrong_for_inner_layer", COMPILER, "then linear: call"),
+    ("swaps_operands", COMPILER, "then subtract: call"),
 ]
 FAULTS = {
     "ops": OP_FAULTS,

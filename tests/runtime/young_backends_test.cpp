@@ -209,7 +209,7 @@ TEST_F(YoungBackend, KeepsItsOwnKernelsAndTheGradientsOfDefinitions) {
   EXPECT_EQ(fallbacks_of([&] { call("acme.once", {x}); }), Counts({{"exp", 1}}));
   EXPECT_EQ(fallbacks_of([&] { call("acme.bound", {x}); }), Counts({{"exp", 2}}));
   x.set_requires_grad(true);
-  Tensor y;
+  Tensor y = call("acme.often", {x})[0];
   EXPECT_EQ(fallbacks_of([&] { y = call("acme.often", {x})[0]; }), Counts({{"acme.often", 1}}));
   sum(y).backward();
   EXPECT_EQ(x.grad().device(), device);
@@ -229,6 +229,38 @@ TEST_F(YoungBackend, KeepsADefinitionThatIsTiedToIt) {
   EXPECT_EQ(values(call("acme.kept", {x})[0]), Numbers({1, 1}));
   call("acme.update", {x});
   EXPECT_EQ(values(x), Numbers({2, 0}));
+}
+
+TEST_F(YoungBackend, LeavesTheMeaningOfAPluginsDefinition) {
+  Tensor table;
+  add_plugin(runtime, "acme", [&](Registry& registry) {
+    registry.op("acme.named", "").input("x").define([this](Tensor y) {
+      return exp(tanh(y)) + y.runtime().ones({2}, y.dtype(), device);
+    });
+    registry.op("acme.leaves", "").input("x").define([](Tensor y) {
+      return exp(tanh(y)).to(Cpu{});
+    });
+    registry.op("acme.lazy", "").input("x").define([&](Tensor y) {
+      if (!table.defined()) table = exp(tanh(y));
+      return exp(tanh(y)) + table;
+    });
+    registry.op("acme.view", "").input("x").define([](Tensor y) {
+      return std::vector{y[0], exp(tanh(y))};
+    });
+  });
+  for (int round = 0; round < 3; ++round) {
+    const Tensor x = runtime.zeros({2}, DType::float32, device);
+    EXPECT_EQ(values(call("acme.named", {x})[0]), Numbers({2, 2}));
+    EXPECT_EQ(call("acme.leaves", {x})[0].device(), Device(Cpu{}));
+    EXPECT_EQ(values(call("acme.lazy", {x})[0]), Numbers({2, 2}));
+    copy(call("acme.view", {x})[0], runtime.ones({}));
+    EXPECT_EQ(values(x), Numbers({1, 0}));
+  }
+}
+
+TEST_F(YoungBackend, RunsADefinitionThatFillsItsResultInParts) {
+  const Tensor x = runtime.ones({2}, DType::complex64, device);
+  EXPECT_EQ(values(abs(acos(x))), Numbers({0, 0}));
 }
 
 struct Registration {

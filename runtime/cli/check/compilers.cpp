@@ -1,5 +1,6 @@
-// Checks a graph compiler: on each op alone, and on what it takes with an op before or after that.
+// Checks a graph compiler: on each op alone, and in small networks with others.
 #include <future>
+#include <numeric>
 #include <tenon/compile.hpp>
 #include <tenon/graph.hpp>
 #include <tenon/ops.hpp>
@@ -31,6 +32,60 @@ struct Network {
   std::size_t variables;
 };
 
+/// One call of a network, on its first input and on the results of the stages before it.
+struct Stage {
+  std::string name;
+  /// It also gets all the network's inputs.
+  std::function<Tensor(const Tensors& values, const Tensors& inputs)> run;
+};
+using Stages = std::vector<Stage>;
+
+std::int64_t element_count(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
+}
+
+/// The op under test, on one of the values. If that has other sizes than its sample's first input,
+/// then those sizes change in its other inputs too, which lets most layers follow themselves.
+Stage layer(const Op& op, const Case& call, std::size_t operand) {
+  const auto run = [function = call_of(op, call), operand](const Tensors& values, Tensors inputs) {
+    const Shape before = inputs.front().shape();
+    inputs.front() = values[operand];
+    const Shape after = inputs.front().shape();
+    for (Tensor& x : std::span(inputs).subspan(1)) {
+      if (!x.defined() || x.size() == 0 || before == after || before.size() != after.size())
+        continue;
+      Shape shape = x.shape();
+      for (std::int64_t& size : shape) {
+        for (std::size_t axis = before.size(); axis-- > 0;) {
+          if (before[axis] != size || after[axis] == size) continue;
+          size = after[axis];
+          break;
+        }
+      }
+      const Tensor pool = tile(reshape(x, {-1}), {1 + (element_count(shape) / x.size())});
+      x = reshape(pool[{0, element_count(shape)}], shape);
+    }
+    return function(inputs).front();
+  };
+  return {op.name, run};
+}
+
+/// An elementwise op on some of the values, with numbers for the operands that remain.
+Stage step(const Op& op, const std::vector<std::size_t>& operands) {
+  const auto run = [&op, operands](const Tensors& values, const Tensors&) {
+    const OpSample& sample = op.samples.front();
+    Tensors inputs;
+    for (const std::size_t i : operands) inputs.push_back(values[i]);
+    const Tensor first = inputs.front();
+    while (inputs.size() < sample.inputs.size()) {
+      const double number = (static_cast<double>(inputs.size()) - 1.5) / 2;
+      inputs.push_back(first.runtime().asarray({number}, first.dtype(), Cpu{})[0]);
+    }
+    return tenon::call(op.name, inputs, sample.attributes).front();
+  };
+  return {op.name, run};
+}
+
 class CompilerCheck {
  public:
   CompilerCheck(Row& row, const Subject& subject, const Device& device)
@@ -51,12 +106,21 @@ class CompilerCheck {
                ops_taken(network_of(op, call, has_constants)) != 0;
       };
       const auto first = std::ranges::find_if(cases, is_taken);
-      if (first == cases.end()) continue;
+      if (first == cases.end()) {
+        // A compiler may want a layer only with the op after it.
+        if (!op.elementwise && dtype == subject_.runtime.default_dtype() && !cases.empty() &&
+            has_constants == (cases.front().inputs.size() > 1)) {
+          within(title_of(cases.front(), has_constants),
+                 [&] { check_company(op, cases.front(), has_constants, false); });
+        }
+        continue;
+      }
       for (const Case& call : cases_of(op, dtype)) {
         if (is_taken(call))
           within(title_of(call, has_constants), [&] { check_alone(op, call, has_constants); });
       }
-      within(title_of(*first, has_constants), [&] { check_company(op, *first, has_constants); });
+      within(title_of(*first, has_constants),
+             [&] { check_company(op, *first, has_constants, true); });
     }
   }
 
@@ -128,53 +192,69 @@ class CompilerCheck {
     });
   }
 
-  /// Each elementwise op follows it, with numbers or the result itself as its other operands.
-  void check_company(const Op& op, const Case& call, bool has_constants) {
+  /// The op with each elementwise op after it and before it. Those that are taken after it also
+  /// join it in chains and diamonds.
+  void check_company(const Op& op, const Case& call, bool has_constants, bool is_taken_alone) {
+    const Network alone = network_of(op, call, has_constants);
+    const auto check = [&](const Stages& stages) { return check_stages(op, call, alone, stages); };
+    const Stage first = layer(op, call, 0);
+    if (is_taken_alone) check({first, layer(op, call, 1)});
+    const Op* previous = nullptr;
     for (const Op& next : subject_.all_ops) {
       if (!next.elementwise || next.effects || next.samples.empty()) continue;
-      for (const bool has_numbers : {true, false}) {
-        const OpSample& sample = next.samples.front();
-        const auto follow = [&](const Tensor& y) {
-          Tensors operands{y};
-          while (operands.size() < sample.inputs.size()) {
-            const double number = (static_cast<double>(operands.size()) - 1.5) / 2;
-            operands.push_back(has_numbers ? y.runtime().asarray({number}, y.dtype(), Cpu{})[0]
-                                           : y);
-          }
-          return tenon::call(next.name, operands, sample.attributes).front();
-        };
-        if (!has_numbers && sample.inputs.size() == 1) continue;
-        within("followed by " + next.name, [&] { check_pair(op, call, has_constants, follow); });
+      const bool takes_two = next.samples.front().inputs.size() > 1;
+      bool follows = check({first, step(next, {1})});
+      if (takes_two) follows = check({first, step(next, {1, 1})}) || follows;
+      if (!follows) continue;
+      check({step(next, {0}), layer(op, call, 1)});
+      check({first, step(next, {1}), layer(op, call, 2), step(next, {3})});
+      const Stage between = step(previous != nullptr ? *previous : next, {1});
+      check({first, between, step(next, {2})});
+      if (takes_two) {
+        check({first, between, step(next, {1, 2})});
+        check({first, between, step(next, {2, 1})});
+        check({first, step(next, {1, 0})});
       }
+      previous = &next;
     }
   }
 
-  /// The second op may magnify the rounding of the first, so its reference starts from the
-  /// compiler's own result of that.
-  void check_pair(const Op& op, const Case& call, bool has_constants,
-                  const std::function<Tensor(const Tensor&)>& follow) {
-    const Network alone = network_of(op, call, has_constants);
-    Network both = alone;
-    both.function = [&](const Tensors& inputs) {
-      const Tensor y = alone.function(inputs).front();
-      return Tensors{y, follow(y)};
+  /// Returns whether the compiler takes two calls or more. A call may magnify the rounding of those
+  /// before it, so its reference starts from the compiler's own results of them.
+  bool check_stages(const Op& op, const Case& call, const Network& alone, const Stages& stages) {
+    Network all = alone;
+    all.function = [&](const Tensors& inputs) {
+      Tensors values{inputs.front()};
+      for (const Stage& stage : stages) values.push_back(stage.run(values, inputs));
+      return Tensors(values.begin() + 1, values.end());
     };
-    if (ops_taken(both) < 2) return;
     Network last = alone;
-    last.function = [&](const Tensors& inputs) { return Tensors{both.function(inputs).back()}; };
+    last.function = [&](const Tensors& inputs) { return Tensors{all.function(inputs).back()}; };
+    if (ops_taken(last) < 2) return false;
+    std::string title;
+    for (const Stage& stage : stages) title += (title.empty() ? "" : " then ") + stage.name;
     const auto compare = [&](const Values& actual, const Values& expected, const char* source) {
       expect_alike(op, call, {actual}, {expected}, source, {rounding_of(op, call, {expected})});
     };
-    counting([&] {
-      const Outputs two = outputs_of(compile(both.on(place_)), place_, both.arguments());
-      compare(two[0], outputs_of(alone.on(host_), host_, alone.arguments())[0], "the CPU op by op");
-      const auto second = [&](const Tensors& y) { return Tensors{follow(y[0])}; };
-      within("the second op", [&] {
-        compare(two[1], outputs_of(second, host_, std::span(two).first(1))[0], "the CPU op by op");
-        compare(outputs_of(compile(last.on(place_)), place_, last.arguments())[0], two[1],
-                "the part with both results as outputs");
-      });
-    });
+    const auto work = [&] {
+      const Outputs results = outputs_of(compile(all.on(place_)), place_, all.arguments());
+      for (std::size_t k = 0; k < stages.size(); ++k) {
+        Network one = alone;
+        one.function = [&](const Tensors& inputs) {
+          Tensors values{inputs.front()};
+          for (const Values& x : std::span(results).first(k)) values.push_back(frozen(host_, x));
+          return Tensors{stages[k].run(values, inputs)};
+        };
+        within("call " + std::to_string(k + 1), [&] {
+          compare(results[k], outputs_of(one.on(host_), host_, one.arguments())[0],
+                  "the CPU op by op");
+        });
+      }
+      compare(outputs_of(compile(last.on(place_)), place_, last.arguments())[0], results.back(),
+              "the part with all results as outputs");
+    };
+    within(title, [&] { counting(work); });
+    return true;
   }
 
   Row& row_;

@@ -51,6 +51,8 @@ RoundTrips trips_of_definition(const Graph& graph, const Node& node);
 RoundTrips trips_of_piece(const Graph& graph, const Node& node) {
   if (node.device->is_host() || node.has(TENON_OP_VIEW)) return {};
   if (converts(node)) {
+    // A definition that could not be traced to its end may use values that no node has made.
+    if (node.inputs.front() == absent) return {};
     const Value& from = graph.values[node.inputs.front()];
     const Value& to = graph.values[node.outputs.front()];
     const bool stays = from.dtype == to.dtype || to.device != from.device ||
@@ -68,6 +70,31 @@ RoundTrips trips_of_piece(const Graph& graph, const Node& node) {
   return pieces.needs_device ? pieces : RoundTrips{std::min(pieces.count, 1)};
 }
 
+bool is_built_in(const dispatch::OpRecord& op) { return op.plugin == "tenon"; }
+
+/// Whether a definition computes new tensors from its inputs alone, on their device. Any other
+/// might name a device, or rely on the default one, and so mean something else on the host.
+bool is_movable(const Definition& definition, const core::DeviceState* device) {
+  const Graph& graph = definition.graph;
+  std::vector<bool> views_input(graph.values.size());
+  for (const ValueId id : graph.inputs) views_input[id] = true;
+  const auto is_there = [&](ValueId id) {
+    return id != absent && graph.values[id].device == device;
+  };
+  const auto is_made_there = [&](const Value& x) {
+    return x.device == device && x.constant.defined();
+  };
+  for (const Node& node : graph.nodes) {
+    if (std::ranges::none_of(node.inputs, is_there) || !std::ranges::all_of(node.outputs, is_there))
+      return false;
+    if (!node.has(TENON_OP_VIEW | TENON_OP_CAST) || node.inputs.front() == absent) continue;
+    for (const ValueId id : node.outputs) views_input[id] = views_input[node.inputs.front()];
+  }
+  return !graph.outputs.empty() && std::ranges::none_of(graph.values, is_made_there) &&
+         std::ranges::all_of(graph.outputs,
+                             [&](ValueId id) { return is_there(id) && !views_input[id]; });
+}
+
 RoundTrips trips_of_definition(const Graph& graph, const Node& node) {
   // A definition that calls its own op fails when it runs.
   constexpr int deepest = 24;
@@ -77,7 +104,8 @@ RoundTrips trips_of_definition(const Graph& graph, const Node& node) {
     RoundTrips all;
     const std::optional<Definition> definition = definition_of(graph, node);
     if (!definition) return all;
-    all.needs_device = definition->untraced.is_tied_to_device;
+    all.needs_device = definition->untraced.is_tied_to_device ||
+                       (!is_built_in(*node.op) && !is_movable(*definition, node.device));
     for (const Node& piece : definition->graph.nodes) {
       const RoundTrips own = trips_of_piece(definition->graph, piece);
       all = {all.count + own.count, all.needs_device || own.needs_device};
@@ -106,6 +134,15 @@ bool falls_back_whole(const dispatch::Call& call) {
   Node node = node_of(call);
   for (TenonTensor* input : call.inputs()) {
     node.inputs.push_back(input != nullptr ? graph.add(Value(core::state(input))) : absent);
+  }
+  // A plugin's definition may make a table at its first call and keep it, so that call is real.
+  if (!is_built_in(call.op())) {
+    bool is_first = false;
+    call.runtime().round_trips().get(~hash_of_call(graph, node), [&] {
+      is_first = true;
+      return RoundTrips();
+    });
+    if (is_first) return false;
   }
   return falls_back_whole(graph, node);
 }

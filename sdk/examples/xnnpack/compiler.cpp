@@ -38,10 +38,14 @@ std::vector<bool> claim(const tenon::GraphView& graph) {
   claimed.reserve(graph.nodes.size());
   std::vector<bool> is_inside(graph.value_count);
   const auto follows = [&](const GraphValue& x) { return x.defined() && is_inside[x.index()]; };
+  // XNNPACK merges two clamps in a row, and fails if their ranges do not meet.
+  std::vector<bool> is_clamped(graph.value_count);
   for (const GraphNode& node : graph.nodes) {
+    const bool clamps = bounds_of(node) && !is_clamped[node.inputs[0].index()];
+    is_clamped[node.outputs[0].index()] = clamps;
     claimed.push_back(is_convolution(node) ||
                       (std::ranges::any_of(node.inputs, follows) && is_image(node.outputs[0]) &&
-                       (bounds_of(node) || is_sum_of_images(node))));
+                       (clamps || is_sum_of_images(node))));
     is_inside[node.outputs[0].index()] = claimed.back();
   }
   return claimed;

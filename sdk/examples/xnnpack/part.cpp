@@ -44,8 +44,14 @@ class Part {
     subgraph_.reset(subgraph);
     std::uint32_t external = 0;
     for (const GraphValue& x : graph.inputs) define(x, external++, XNN_VALUE_FLAG_EXTERNAL_INPUT);
-    for (const GraphValue& y : graph.outputs) define(y, external++, XNN_VALUE_FLAG_EXTERNAL_OUTPUT);
     for (const GraphNode& node : graph.nodes) add(node);
+    // An output has no room after it, so other nodes must not read it there. Where none reads it,
+    // XNNPACK removes this copy.
+    for (const GraphValue& y : graph.outputs) {
+      const std::uint32_t target =
+          define(channels_last(y.shape()), nullptr, external++, XNN_VALUE_FLAG_EXTERNAL_OUTPUT);
+      check(xnn_define_clamp(subgraph, -infinity, infinity, define(y), target, 0));
+    }
     xnn_runtime_t runtime = nullptr;
     check(xnn_create_runtime_v2(subgraph, threads, XNN_FLAG_YIELD_WORKERS, &runtime));
     runtime_.reset(runtime);
