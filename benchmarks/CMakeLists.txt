@@ -27,7 +27,7 @@ target_link_libraries(bench_launch PRIVATE benchmark::benchmark)
 add_executable(bench_tenon limits.cpp)
 set_source_files_properties(limits.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 tenon_add_unit(bench_tenon tenon
-  tenon.cpp chain.cpp minilm_tenon.cpp resnet_tenon.cpp training_tenon.cpp)
+  tenon.cpp chain.cpp minilm_tenon.cpp narrow.cpp resnet_tenon.cpp training_tenon.cpp)
 target_link_libraries(bench_tenon PRIVATE bench_harness bench_models)
 add_dependencies(bench_tenon tenon_fftw tenon_lapack)
 if(TARGET tenon_mpi)

@@ -124,6 +124,12 @@ def networks(shallow: bool) -> dict[str, Callable[[], Network]]:
             published=("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
             also_timed={f"{n}x{s}": texts(n, s, "token_type_ids") for n, s in [(1, 16), (32, 128)]},
         ),
+        "int8": lambda: Network(
+            texts(1, 128, "token_type_ids"),
+            texts(3, 11, "token_type_ids"),
+            published=("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+            also_timed={"32x128": texts(32, 128, "token_type_ids")},
+        ),
         "resnet18": lambda: classifier("resnet", True, depths=stages(2, 2, 2, 2), **basic),
         "resnet50": lambda: classifier("resnet", depths=stages(3, 4, 6, 3)),
         "mobilenet": lambda: classifier("mobilenet_v2", tf_padding=False),

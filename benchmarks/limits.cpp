@@ -1,8 +1,9 @@
-// The limits: memcpy, and a loop of multiply-adds.
+// The limits: memcpy, reading alone, and a loop of multiply-adds.
 #include "limits.hpp"
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <memory>
 #include <tenon/plugin/context.hpp>
@@ -29,6 +30,33 @@ Work memcpy_work() {
           [=] { detail::parallel_for(runtime().raw(), bytes, bytes / thread_count(), copy_part); },
       .check = [=] { return std::memcmp(start(target), start(source), bytes) == 0; },
       .bytes = 2 * bytes};
+}
+
+/// Each thread takes a word of every cache line, from four places in turn: one is much slower.
+Work read_work() {
+  constexpr std::int64_t words = 32 << 20;
+  constexpr std::int64_t in_line = 8;
+  constexpr std::int64_t streams = 4;
+  const Tensor source = runtime().ones({words}, DType::int64);
+  const auto total = std::make_shared<std::atomic<std::int64_t>>();
+  const auto read_part = [=](std::int64_t begin, std::int64_t end) {
+    const auto* const first =
+        static_cast<const std::int64_t*>(source.raw()->data) + (begin * streams * in_line);
+    const std::int64_t length = (end - begin) * in_line;
+    std::int64_t sum = 0;
+    for (std::int64_t i = 0; i < length; i += in_line) {
+      for (std::int64_t stream = 0; stream < streams; ++stream) sum += first[(stream * length) + i];
+    }
+    *total += sum;
+  };
+  const auto run = [=] {
+    constexpr std::int64_t steps = words / in_line / streams;
+    *total = 0;
+    // Uneven parts keep the streams off each other's sets of the cache.
+    detail::parallel_for(runtime().raw(), steps - 99, (steps - 99) / thread_count(), read_part);
+    read_part(steps - 99, steps);
+  };
+  return {.run = run, .check = [=] { return *total == words / in_line; }, .bytes = words * 8};
 }
 
 /// Runs `x = x * 1 + 1` on `chains` independent vectors, which must be enough to hide the latency
@@ -83,6 +111,7 @@ Work multiply_add_work() {
 
 void add_limits(const std::string& moment) {
   add_workload("limit/memcpy/" + moment, memcpy_work);
+  add_workload("limit/read/" + moment, read_work);
   add_workload("limit/multiply_add/" + moment, multiply_add_work);
 }
 

@@ -19,7 +19,10 @@ TENON = "tenon"
 PEER = "libtorch"
 NUMPY = "numpy"
 EAGER = "eager Tenon"
-EAGER_PREFIX = "eager_tenon/"  # Tenon's program has that side's workloads, under this prefix.
+FLOAT32 = "Tenon in float32"
+# Tenon's program has these sides' workloads too, each under a first name of its own.
+OWN_PEERS = {"eager_tenon": EAGER, "float32_tenon": FLOAT32}
+LLAMA = "llama.cpp"
 ENGINES = ("ONNX Runtime", "OpenVINO")
 NETWORKS = ("minilm/", "resnet18/")  # The workloads that the engines run too.
 LIMIT_PREFIX = "limit/"
@@ -45,6 +48,12 @@ class Result:
     bytes_per_second: float = 0
     bytes: float = 0
     multiply_adds: float = 0
+    divergence: float = 0
+
+
+def side_and_name(side: str, name: str) -> tuple[str, str]:
+    first, _, rest = name.partition("/")
+    return (OWN_PEERS[first], rest) if first in OWN_PEERS else (side, name)
 
 
 @dataclass
@@ -54,17 +63,19 @@ class Run:
     results: dict[str, dict[str, Result]] = field(default_factory=lambda: defaultdict(dict))
     threads: int = 0
     limit: float = 0  # In bytes per second.
+    read_limit: float = 0  # Likewise.
     multiply_add_limit: float = 0  # In multiply-adds per second.
 
     def record(self, side: str, name: str, result: Result) -> None:
         """Keeps the fastest, since whatever else the machine does can only slow a run."""
-        if name.startswith(LIMIT_PREFIX):
+        side, name = side_and_name(side, name)
+        if name.startswith(f"{LIMIT_PREFIX}read/"):
+            self.read_limit = max(self.read_limit, result.bytes_per_second)
+        elif name.startswith(LIMIT_PREFIX):
             self.limit = max(self.limit, result.bytes_per_second)
             if result.multiply_adds:
                 rate = result.multiply_adds / result.seconds
                 self.multiply_add_limit = max(self.multiply_add_limit, rate)
-        elif name.startswith(EAGER_PREFIX):
-            self.record(EAGER, name.removeprefix(EAGER_PREFIX), result)
         elif result.seconds <= self.results[side].get(name, result).seconds:
             self.results[side][name] = result
 
@@ -90,7 +101,7 @@ class Bench:
             self.libraries[side].append(path)
 
     def workloads(self) -> list[str]:
-        names = [n for n in self._listed(TENON) if not n.startswith((LIMIT_PREFIX, EAGER_PREFIX))]
+        names = [n for n in self._listed(TENON) if not n.startswith((LIMIT_PREFIX, *OWN_PEERS))]
         of_ranks = OF_RANKS if (self.programs / "bench_mpi").exists() else ()
         return [*OF_HOSTS, *names, *of_ranks]
 
@@ -135,7 +146,7 @@ class Bench:
         return [
             name
             for name in self._listed(side)
-            if name.startswith(LIMIT_PREFIX) or name.removeprefix(EAGER_PREFIX) in names
+            if name.startswith(LIMIT_PREFIX) or side_and_name(side, name)[1] in names
         ]
 
     def _numpy_sort(self, run: Run) -> None:

@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -102,8 +103,10 @@ def time_file(load: Loader, model: str, inputs: str, results: str) -> None:
     figures = {"load_seconds": time.perf_counter() - start, "first_run_seconds": seconds_of(run)}
     figures["median_seconds"] = statistics.median(times_of(run, 5, 1))
     gained = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+    # Where activations are rounded to 8 bits, the least difference grows to the size of that noise.
+    tolerance = 0.2 if Path(model).parent.name == "int8" else 1e-4
     for own, tenons in zip(run(), np.load(results).values(), strict=True):
-        if not np.linalg.norm(own - tenons) <= 1e-4 * np.linalg.norm(own):
+        if not np.linalg.norm(own - tenons) <= tolerance * np.linalg.norm(own):
             sys.exit(f"{model}: Tenon's result differs")
     print(json.dumps(figures | {"peak_process_bytes": 1024 * gained}))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import chart
+from language_models import LanguageModels
 from measure import PEER, TENON, Bench, Run
 from model_files import ModelFiles
 from programs import MeasurementError
@@ -15,7 +16,8 @@ from rows import TABLES, Row, Scale
 
 ROOT = Path(__file__).resolve().parent.parent
 DOCS = ROOT / "docs"
-SHARES = (Scale.LIMIT, Scale.ARITHMETIC)
+SHARES = (Scale.LIMIT, Scale.ARITHMETIC, Scale.READ)
+RATIOS = (Scale.SPEEDUP, Scale.TOKENS, Scale.DIVERGENCE)  # Their targets are against the peer.
 # The table that has one column for libtorch, and a chart. The others name each peer.
 CHARTED = "ops"
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -35,18 +37,19 @@ class Line:
         """How many times better Tenon is."""
         if self.peer is None:
             return None
-        return self.tenon / self.peer if self.row.scale in SHARES else self.peer / self.tenon
+        is_rate = self.row.scale in (*SHARES, Scale.TOKENS)
+        return self.tenon / self.peer if is_rate else self.peer / self.tenon
 
     @property
     def score(self) -> float | None:
         """What the target is compared with."""
-        return self.ratio if self.row.scale is Scale.SPEEDUP else self.tenon
+        return self.ratio if self.row.scale in RATIOS else self.tenon
 
     def cells(self, names_peer: bool) -> list[str]:
         scale, target = self.row.scale, self.row.target
         goal = verdict = ""
         if target is not None:
-            goal = f"{target:g}{TIMES}" if scale is Scale.SPEEDUP else show(target, scale)
+            goal = f"{target:g}{TIMES}" if scale in RATIOS else show(target, scale)
         if target is not None and self.score is not None:
             met = self.score <= target if scale is Scale.MEBIBYTES else self.score >= target
             verdict = "met" if met else "**missed**"
@@ -62,6 +65,10 @@ def show(value: float, scale: Scale) -> str:
         return f"{value:.2f}"
     if scale is Scale.MEBIBYTES:
         return f"{value:.3g} MiB"
+    if scale is Scale.TOKENS:
+        return f"{value:.0f} tokens/s"
+    if scale is Scale.DIVERGENCE:
+        return f"{value:.3g} nats"
     units = [("s", 1), ("ms", 1e-3), ("\N{MICRO SIGN}s", 1e-6), ("ns", 1e-9)]
     unit, size = next((pair for pair in units if value >= 0.9995 * pair[1]), units[-1])
     return f"{value / size:.3g} {unit}"
@@ -72,11 +79,15 @@ def cases_of(row: Row, run: Run) -> list[Line]:
 
     def figure(name: str, side: str) -> float:
         result = run.results[side][name]
-        if row.scale is Scale.LIMIT:
-            return result.bytes_per_second / run.limit
+        if row.scale in (Scale.LIMIT, Scale.READ):
+            limit = run.limit if row.scale is Scale.LIMIT else run.read_limit
+            return result.bytes_per_second / limit
         if row.scale is Scale.ARITHMETIC:
             return run.results[TENON][name].multiply_adds / result.seconds / run.multiply_add_limit
-        return result.seconds if row.scale is Scale.SPEEDUP else result.bytes / 2**20
+        if row.scale is Scale.TOKENS:
+            return 1 / result.seconds
+        figures = {Scale.MEBIBYTES: result.bytes / 2**20, Scale.DIVERGENCE: result.divergence}
+        return figures.get(row.scale, result.seconds)
 
     def case(name: str) -> Line:
         sides = [side for side in row.peers if name in run.results[side]]
@@ -113,6 +124,7 @@ def grid(lines: list[Line], peer: str | None) -> str:
 def table(name: str, lines: list[Line], run: Run) -> str:
     limits = {
         Scale.LIMIT: f"{run.limit / 1e9:.1f} GB/s",
+        Scale.READ: f"{run.read_limit / 1e9:.1f} GB/s",
         Scale.ARITHMETIC: f"{2 * run.multiply_add_limit / 1e9:.0f} GFLOP/s",
     }
     used = [text for scale, text in limits.items() if any(x.row.scale is scale for x in lines)]
@@ -162,17 +174,22 @@ def report(options: argparse.Namespace) -> None:
     tables = [options.table] if options.table else list(TABLES)
     rows = [row for name in tables for row in TABLES[name]]
     files = ModelFiles(bench.build, options.models, options.engines)
-    own, of_files = bench.workloads(), files.workloads()
-    names = workloads_of(rows, own + of_files, options.filter)
+    languages = LanguageModels(bench.build, options.gguf, options.llama)
+    own, of_files, of_languages = bench.workloads(), files.workloads(), languages.workloads()
+    names = workloads_of(rows, own + of_files + of_languages, options.filter)
     if options.write_docs and PEER not in bench.libraries:
         raise MeasurementError("the docs compare with libtorch; set TENON_PEER_PREFIX")
     if options.write_docs and not bench.engines and tables != [CHARTED]:
         raise MeasurementError("the docs compare with ONNX Runtime and OpenVINO; give --engines")
+    if options.write_docs and not options.llama and "narrow" in tables:
+        raise MeasurementError("the docs compare with llama.cpp; give --llama")
     chosen = [name for name in names if name in own]
-    run = bench.run(chosen, options.rounds) if chosen else Run()
+    needs_limits = chosen or set(names) & set(of_languages)
+    run = bench.run(chosen, options.rounds) if needs_limits else Run()
     for turn in range(options.rounds if chosen != names else 0):
         print(f"round {turn + 1} of {options.rounds}: model files", file=sys.stderr)
         files.measure(run, names)
+        languages.measure(run, names)
     for name in tables:
         present(name, run, options)
 
@@ -188,6 +205,10 @@ def main() -> int:
     )
     parser.add_argument(
         "--models", type=Path, default=ROOT / "build/models", help="where export_models.py wrote"
+    )
+    parser.add_argument("--llama", type=Path, metavar="PYTHON", help="one with llama.cpp")
+    parser.add_argument(
+        "--gguf", type=Path, default=ROOT / "build/gguf", help="where llama_peer.py wrote"
     )
     extent = parser.add_mutually_exclusive_group()
     extent.add_argument("--filter", default="", metavar="REGEX", help="choose workloads by name")

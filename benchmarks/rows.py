@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from measure import EAGER, ENGINES, NUMPY, PEER
+from measure import EAGER, ENGINES, FLOAT32, LLAMA, NUMPY, PEER
 
 
 class Scale(Enum):
@@ -13,6 +13,9 @@ class Scale(Enum):
     LIMIT = auto()  # At least this share of memcpy's speed.
     ARITHMETIC = auto()  # At least this share of the speed of a loop of multiply-adds.
     MEBIBYTES = auto()  # At most so much.
+    TOKENS = auto()  # As SPEEDUP, with figures in tokens per second.
+    READ = auto()  # At least this share of the speed of reading memory.
+    DIVERGENCE = auto()  # At least this ratio of the peer's divergence to Tenon's.
 
 
 @dataclass(frozen=True)
@@ -162,4 +165,44 @@ FILES = [
     Row("Stripped library, `cpu` and `onnx`", "size_with_onnx", Scale.MEBIBYTES, 10),
 ]
 
-TABLES = {"ops": OPS, "plans": PLANS, "files": FILES}
+# Each file of SmolLM2, with its targets for the prompt and for decoding.
+GGUF = {"BF16": (1.7, None), "Q8_0": (2, 1.5), "Q4_0": (1.7, 1.5), "Q4_K_M": (2, 1.5)}
+ON_LLAMA = (LLAMA,)
+
+NARROW = [
+    *(
+        Row(f"{name}, {title}", f"{kind}/{name}/128", Scale.TOKENS, target, peers=ON_LLAMA)
+        for name, targets in GGUF.items()
+        for title, kind, target in zip(
+            ("a prompt of 128", "decoding 64 more"), ("prompt", "decode"), targets, strict=True
+        )
+    ),
+    Row("BF16, decoding, bytes read", "decode/BF16/128", Scale.READ, 0.85, peers=ON_LLAMA),
+    Row("A prompt of 2,048", "prompt/.*/2048", Scale.TOKENS, 1.3, peers=ON_LLAMA),
+    Row("Decoding after that", "decode/.*/2048", Scale.TOKENS, 1.3, peers=ON_LLAMA),
+    *(
+        Row(f"{name}, peak memory", f"decode/{name}/128", Scale.MEBIBYTES, peers=ON_LLAMA)
+        for name in GGUF
+    ),
+    *(
+        Row(f"{name}, divergence", f"divergence/{name}", Scale.DIVERGENCE, 0.91, peers=ON_LLAMA)
+        for name in list(GGUF)[1:]
+    ),
+    Row("`linear`, 16 bits, 1 to 64 rows", "half/.*", Scale.SPEEDUP, mean=True, peers=(FLOAT32,)),
+    Row("`linear`, 16 bits, 1 to 64 rows", "half/.*", Scale.SPEEDUP, 1, peers=(FLOAT32,)),
+    Row("MiniLM-L6 in int8, 1 text of 128", "file/int8", Scale.SPEEDUP, 1.2, peers=ONNX_RUNTIME),
+    Row("The same, 32 texts", "file/int8-32x128", Scale.SPEEDUP, 1.2, peers=ONNX_RUNTIME),
+    *(
+        Row(f"7B's layers, {name}, {title}", f"7b/{mode}/{pattern}/.*/{rows}", scale, mean=True)
+        for title, rows, scale in (
+            ("1 row, bytes read", 1, Scale.READ),
+            ("128 rows, multiply-adds", 128, Scale.ARITHMETIC),
+        )
+        for name, mode, pattern in (
+            *((name.upper(), "int8", name) for name in ("q4_0", "q4_k", "q6_k", "q8_0")),
+            ("float32 activations", "float32", ".*"),
+        )
+    ),
+]
+
+TABLES = {"ops": OPS, "plans": PLANS, "files": FILES, "narrow": NARROW}

@@ -9,6 +9,7 @@
 
 #include "chain.hpp"
 #include "limits.hpp"
+#include "narrow.hpp"
 #include "runtime.hpp"
 #include "workloads/all.hpp"
 
@@ -142,6 +143,7 @@ int main(int argc, char** argv) {
   add_limits("before");
   add_workloads<Library>();
   add_chain();
+  add_narrow();
   add_limits("after");
   return run_workloads(argc, argv, tenon_thread_count(runtime().raw()));
 }

@@ -38,6 +38,8 @@ tenon_add_unit(tenon_sdk op_families ops/linalg/determinants.cpp ops/linalg/eige
   ops/networks/pooling.cpp ops/networks/boxes.cpp ops/networks/recurrent.cpp
   ops/networks/resampling.cpp ops/networks/windows.cpp ops/products/einsum.cpp
   ops/products/order.cpp ops/products/subscripts.cpp ops/products/terms.cpp)
+tenon_add_unit(tenon_sdk narrow_ops ops/networks/rotary.cpp ops/quantization/decoding.cpp
+  ops/quantization/records.cpp)
 tenon_add_unit(tenon_sdk passes graph/capture/conditions.cpp graph/capture/tracer.cpp
   graph/capture/tracer_calls.cpp graph/capture/tracer_writes.cpp graph/capture/variables.cpp
   graph/ir/aliases.cpp graph/ir/graph.cpp graph/ir/interpreter.cpp graph/ir/merging.cpp
@@ -57,7 +59,8 @@ tenon_add_unit(tenon_sdk models api/formats.cpp api/graphs.cpp graph/dynamic/dyn
   graph/interface.cpp graph/printing/graphs.cpp graph/printing/listing.cpp graph/printing/models.cpp
   graph/simplify/patterns.cpp graph/simplify/terms.cpp)
 tenon_add_unit(tenon_sdk io io/atomic_file.cpp io/contents.cpp io/elements.cpp io/extent.cpp
-  io/files.cpp io/index.cpp io/input_file.cpp io/npy.cpp io/npz_index.cpp io/npz_output.cpp
+  io/files.cpp io/gguf_index.cpp io/index.cpp io/input_file.cpp
+  io/npy.cpp io/npz_index.cpp io/npz_output.cpp
   io/range.cpp io/reader.cpp io/safetensors_index.cpp io/safetensors_output.cpp io/shards.cpp
   io/text.cpp io/writer.cpp)
 

@@ -11,7 +11,7 @@ tenon_add_shipped_plugin(cpu attention/weights.cpp convolution/depthwise.cpp con
   kernels/inverse_trigonometric.cpp kernels/logarithms.cpp kernels/normalization.cpp
   kernels/powers.cpp kernels/random.cpp kernels/reductions.cpp kernels/rounding.cpp
   kernels/scans.cpp kernels/statistics.cpp kernels/trigonometric.cpp matmul/updates.cpp
-  sort/codecs.cpp sort/words.cpp)
+  narrow/panels.cpp sort/codecs.cpp sort/words.cpp)
 tenon_add_unit(tenon_cpu backend plugin.cpp backend/backend.cpp backend/cgroups.cpp
   backend/crew.cpp backend/helper.cpp backend/memory.cpp backend/pool.cpp vector/target.cpp)
 tenon_add_unit(tenon_cpu engine copy/axes.cpp copy/handler.cpp copy/rows.cpp copy/tiles.cpp
@@ -25,6 +25,8 @@ tenon_add_unit(tenon_cpu kernels attention/blocks.cpp attention/kernels.cpp conv
   kernels/sorting.cpp matmul/batches.cpp matmul/coefficients.cpp matmul/constants.cpp
   matmul/conversion.cpp matmul/multiplier.cpp matmul/packing.cpp matmul/strategy.cpp
   matmul/unplanned.cpp sort/ranks.cpp)
+tenon_add_unit(tenon_cpu narrow attention/rotary.cpp narrow/blocks.cpp narrow/decoding.cpp
+  narrow/integers.cpp narrow/products.cpp)
 # See workers.hpp. Inlining keeps the linker from mixing its library functions with instrumented ones.
 target_sources(tenon_cpu PRIVATE backend/workers.cpp)
 set_source_files_properties(backend/workers.cpp PROPERTIES

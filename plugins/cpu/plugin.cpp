@@ -12,6 +12,7 @@
 #include "copy/handler.hpp"
 #include "kernels/kernels.hpp"
 #include "kernels/layers.hpp"
+#include "narrow/kernels.hpp"
 #include "support/processors.hpp"
 #include "vector/target.hpp"
 
@@ -58,12 +59,16 @@ void initialize(Registry& registry) {
   register_comparison(registry.raw(), options.target);
   register_convolution(registry.raw(), options.target);
   register_creation(registry.raw(), options.target);
+  register_decoding(registry.raw(), options.target);
   register_exponential(registry.raw(), options.target);
   register_indexing(registry.raw(), options.target);
+  register_integer_matmul(registry.raw(), options.target);
   register_layers(registry.raw(), options.target);
   register_products(registry.raw(), options.target);
+  register_quantized_matmul(registry.raw(), options.target);
   register_random(registry.raw(), options.target);
   register_reductions(registry.raw(), options.target);
+  register_rotary(registry.raw(), options.target);
   register_rounding(registry.raw(), options.target);
   register_scans(registry.raw(), options.target);
   register_sorting(registry.raw(), options.target);

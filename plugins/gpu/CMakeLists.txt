@@ -32,4 +32,5 @@ tenon_add_unit(tenon_gpu planners ${planners})
 file(GLOB_RECURSE device_code CONFIGURE_DEPENDS *.cuh)
 set(sdk ${PROJECT_SOURCE_DIR}/sdk/include)
 tenon_embed(tenon_gpu embedded_sources
-  ${CMAKE_CURRENT_SOURCE_DIR} ${device_code} ${sdk} ${sdk}/tenon/accessor.hpp)
+  ${CMAKE_CURRENT_SOURCE_DIR} ${device_code} ${sdk} ${sdk}/tenon/accessor.hpp
+  ${sdk}/tenon/encodings.hpp)

@@ -14,6 +14,6 @@ tenon_add_unit(tenon_onnx operators operators/activations.cpp operators/attentio
   operators/microsoft.cpp operators/normalization.cpp operators/pooling.cpp operators/products.cpp
   operators/quantization.cpp operators/recurrent.cpp operators/reductions.cpp
   operators/sequences.cpp operators/shapes.cpp operators/signals.cpp operators/table.cpp
-  operators/windows.cpp
+  operators/block_weights.cpp operators/windows.cpp
   OPTIONS $<$<CONFIG:Release>:-Os>)
 target_include_directories(tenon_onnx SYSTEM PRIVATE ${TENON_PROTOZERO_INCLUDE_DIR})

@@ -90,7 +90,7 @@ class Convert final : public Command {
   Syntax syntax() override {
     return {
         "convert",
-        "Convert between .npy, .npz and .safetensors files, and between dtypes",
+        "Convert between .npy, .npz and .safetensors files, from GGUF, and between dtypes",
         {{.name = "IN",
           .help = "The file to read, or a checkpoint's index or folder",
           .value = &input_,
@@ -129,6 +129,8 @@ class Convert final : public Command {
     }
     std::vector<std::string> losses;
     if (drops_metadata) losses.emplace_back("metadata, which only .safetensors files can hold");
+    if (reader.format() == FileFormat::gguf && is_one_of(output_, reader.paths()))
+      losses.emplace_back("encodings");
     if (dtype && drops_imaginary_parts(reader, *dtype)) losses.emplace_back("imaginary parts");
     refuse_losses(reader, losses);
     for (const UnreadableMember& member : reader.unreadable()) {

@@ -5,8 +5,10 @@
 #include <cstring>
 #include <functional>
 #include <tenon/gradient.hpp>
+#include <tenon/ops/quantization.hpp>
 #include <tenon/ops/views.hpp>
 
+#include "core/thread_state.hpp"
 #include "io/range.hpp"
 
 namespace tenon::io {
@@ -105,6 +107,22 @@ void read_elements(ExtentReader& source, DType dtype, std::endian byte_order, co
     fill(buffer);
     copy(piece, buffer);
   });
+}
+
+void decode_elements(ExtentReader& source, const encodings::Encoding& encoding,
+                     const Tensor& target, bool allow_overflow) {
+  // The config may have disabled the dtypes on the way.
+  const auto inside = core::enter_op();
+  const auto fill = [&](const Tensor& piece) {
+    const Tensor bytes =
+        target.runtime().empty({piece.size(0), encoding.bytes}, DType::uint8, Cpu{});
+    source.read(bytes_of(bytes));
+    const Tensor numbers = dequantize({bytes, encoding.name});
+    if (!allow_overflow) require_in_range(bytes_of(numbers), numbers.dtype(), target.dtype());
+    copy(piece, numbers);
+  };
+  for_each_piece(reshape(target, {target.size() / encoding.elements, encoding.elements}),
+                 piece_bytes / static_cast<std::int64_t>(sizeof(float)), fill);
 }
 
 Tensor map_elements(const Runtime& runtime, const InputFile& file, std::uint64_t offset,

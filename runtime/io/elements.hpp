@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bit>
+#include <tenon/encodings.hpp>
 #include <tenon/tensor.hpp>
 
 #include "io/extent.hpp"
@@ -13,6 +14,10 @@ namespace tenon::io {
 /// Fills a tensor of any layout, dtype and device from elements in row-major order.
 void read_elements(ExtentReader& source, DType dtype, std::endian byte_order, const Tensor& target,
                    bool allow_overflow);
+
+/// The same for a row-major tensor, from whole blocks of an encoding.
+void decode_elements(ExtentReader& source, const encodings::Encoding& encoding,
+                     const Tensor& target, bool allow_overflow);
 
 /// A frozen view of a file's row-major elements, which must be aligned and in the host's byte
 /// order.

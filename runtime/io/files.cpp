@@ -27,6 +27,45 @@ struct TenonFileReader {
                 paths.data(),      paths.size()};
   }
 
+  /// Made on the first request, as most readers get none.
+  const TenonMetadataValue* value(std::string_view key) const {
+    const std::scoped_lock lock(values_mutex);
+    if (values.empty()) {
+      std::unordered_map<std::string_view, Value> all;
+      for (std::size_t i = 0; const auto& [name, text] : reader.contents().metadata()) {
+        all[name].describe(reader.values().empty() ? nullptr : &reader.values()[i++], text);
+      }
+      values = std::move(all);
+    }
+    const auto found = values.find(key);
+    return found != values.end() ? &found->second.raw : nullptr;
+  }
+
+  struct Value {
+    void describe(const tenon::io::TypedValue* typed, const std::string& text) {
+      if (typed == nullptr) {
+        texts = {{text.data(), text.size()}};
+        raw = {sizeof(raw), TENON_KIND_TEXT, 0, 1, nullptr, nullptr, texts.data()};
+        return;
+      }
+      texts.reserve(typed->ends.size());
+      for (std::size_t start = 0; const std::size_t end : typed->ends) {
+        texts.push_back({typed->characters.data() + start, end - start});
+        start = end;
+      }
+      raw = {sizeof(raw),
+             typed->kind,
+             typed->is_list ? 1 : 0,
+             typed->integers.size() + typed->reals.size() + texts.size(),
+             typed->integers.data(),
+             typed->reals.data(),
+             texts.data()};
+    }
+
+    std::vector<TenonText> texts;
+    TenonMetadataValue raw{};
+  };
+
   std::string path;
   tenon::io::Reader reader;
   std::vector<TenonFileEntry> entries;
@@ -34,6 +73,8 @@ struct TenonFileReader {
   std::vector<TenonUnreadableMember> unreadable;
   std::vector<const char*> paths;
   TenonFileContents contents{};
+  mutable std::mutex values_mutex;
+  mutable std::unordered_map<std::string_view, Value> values;
 };
 
 struct TenonFileWriter {
@@ -178,6 +219,33 @@ TenonError* tenon_file_reader_read(const TenonFileReader* reader, TenonRuntime* 
     *result =
         reader->reader.read(io::to_runtime(runtime), index, io::to_options(options)).release();
   });
+}
+
+TenonError* tenon_file_reader_encoding(const TenonFileReader* reader, const char* name,
+                                       const char** result) {
+  return io::guard_handle(reader, [&] {
+    *io::given(result, "the result") =
+        reader->reader.encoding(reader->reader.contents().find(io::given(name, "the name")));
+  });
+}
+
+TenonError* tenon_file_reader_read_encoded(const TenonFileReader* reader, TenonRuntime* runtime,
+                                           const char* name, const TenonLoadOptions* options,
+                                           const char** encoding, TenonTensor** result) {
+  return io::guard_handle(reader, [&] {
+    io::given(result, "the result");
+    io::given(encoding, "the encoding");
+    const std::size_t index = reader->reader.contents().find(io::given(name, "the name"));
+    *result = reader->reader.read_bytes(io::to_runtime(runtime), index, io::to_options(options))
+                  .release();
+    *encoding = reader->reader.encoding(index);
+  });
+}
+
+TenonError* tenon_file_reader_value(const TenonFileReader* reader, const char* key,
+                                    const TenonMetadataValue** result) {
+  return io::guard_handle(
+      reader, [&] { *io::given(result, "the result") = reader->value(io::given(key, "the key")); });
 }
 
 void tenon_file_reader_free(TenonFileReader* reader) { delete reader; }

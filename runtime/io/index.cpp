@@ -22,6 +22,7 @@ bool starts_safetensors(std::string_view start) {
 
 std::optional<FileFormat> format_by_start(std::string_view start) {
   if (start.starts_with(npy_magic)) return FileFormat::npy;
+  if (start.starts_with("GGUF")) return FileFormat::gguf;
   // This precedes the test for ZIP, whose signatures are also possible sizes of a header.
   if (starts_safetensors(start)) return FileFormat::safetensors;
   if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return FileFormat::npz;
@@ -37,13 +38,14 @@ FileFormat recognise(const InputFile& file) {
   const std::string start =
       file.read_text(0, std::min<std::uint64_t>(file.size(), lfs_pointer.size()));
   if (const auto format = format_by_start(start)) return *format;
-  fail(ErrorCode::format, "it is not a .npy, .npz or safetensors file: it starts with {}",
+  fail(ErrorCode::format, "it is not a .npy, .npz, safetensors or GGUF file: it starts with {}",
        quote(start));
 }
 
 Index make_index(const InputFile& file, FileFormat format) {
   if (format == FileFormat::npz) return index_npz(file);
   if (format == FileFormat::safetensors) return index_safetensors(file);
+  if (format == FileFormat::gguf) return index_gguf(file);
   Index index;
   index_npy(file, {.size = file.size()}, stem_of(file.path()), index);
   return index;

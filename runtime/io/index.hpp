@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <string>
+#include <tenon/encodings.hpp>
 #include <tenon/files.hpp>
 #include <vector>
 
@@ -18,6 +19,18 @@ struct Placement {
   std::endian byte_order = std::endian::little;
   bool column_major = false;
   std::size_t file = 0;  ///< Which of the reader's files.
+  const encodings::Encoding* encoding = nullptr;
+};
+
+/// An item of metadata with its type. One of the lists holds it.
+struct TypedValue {
+  TenonKind kind = TENON_KIND_TEXT;
+  bool is_list = false;
+  std::vector<std::int64_t> integers{};
+  std::vector<double> reals{};
+  /// The texts one after another, and where each ends.
+  std::string characters{};
+  std::vector<std::size_t> ends{};
 };
 
 /// Every size in it has been checked against the file.
@@ -26,6 +39,8 @@ struct Index {
   std::vector<Placement> placements;  ///< One for each entry.
   std::vector<MetadataItem> metadata;
   std::vector<UnreadableMember> unreadable;
+  /// One for each item of metadata, or none if all are text.
+  std::vector<TypedValue> values{};
 };
 
 /// How the file starts that Git leaves in place of one that it has not fetched.
@@ -41,5 +56,6 @@ Index make_index(const InputFile& file, FileFormat format);
 void index_npy(const InputFile& file, const Extent& extent, std::string name, Index& index);
 Index index_npz(const InputFile& file);
 Index index_safetensors(const InputFile& file);
+Index index_gguf(const InputFile& file);
 
 }  // namespace tenon::io

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <optional>
+#include <tenon/plugin/encoding.hpp>
 
 #include "io/contents.hpp"
 #include "io/errors.hpp"
@@ -145,6 +146,9 @@ class HeaderHandler {
       fail(ErrorCode::format, R"(expected a "dtype", a "shape" and two "data_offsets")");
     }
     const std::optional<DType> known = parse_type_name(*dtype);
+    const char* const encoding = *dtype == "F8_E4M3"   ? "float8_e4m3fn"
+                                 : *dtype == "F8_E5M2" ? "float8_e5m2"
+                                                       : nullptr;
     FileEntry entry{.name = {}, .dtype = known.value_or(DType::uint8), .shape = *shape};
     const auto begin = static_cast<std::uint64_t>((*offsets)[0]);
     const auto end = static_cast<std::uint64_t>((*offsets)[1]);
@@ -164,9 +168,12 @@ class HeaderHandler {
     }
     entry.name = std::exchange(tensor_, {}).value_or("");
     const Extent extent{.offset = data_.offset + begin, .size = size};
-    if (known) {
-      index_.entries.push_back(std::move(entry));
-      index_.placements.push_back({.extent = extent});
+    if (known || encoding != nullptr) {
+      index_.entries.push_back(
+          {std::move(entry.name), known.value_or(DType::float32), entry.shape});
+      index_.placements.push_back(
+          {.extent = extent,
+           .encoding = known ? nullptr : &encodings::all[encodings::Choice(encoding).index]});
     } else {
       index_.unreadable.push_back(
           {std::move(entry.name),

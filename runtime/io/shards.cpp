@@ -1,4 +1,4 @@
-// A checkpoint in shards: safetensors files, and a JSON index that says which has each tensor.
+// A checkpoint in shards: safetensors files with a JSON index, or numbered GGUF files.
 #include "io/shards.hpp"
 
 #include <algorithm>
@@ -160,6 +160,34 @@ bool is_json(const InputFile& file) {
   const bool has_mark = start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF");
   const bool is_pointer = start.starts_with(lfs_pointer);
   return (has_mark || (!is_binary && !is_pointer)) && extension_of(file.path()) == ".json";
+}
+
+void add_gguf_splits(Index& index, std::deque<InputFile>& files) {
+  const auto item = std::ranges::find(index.metadata, "split.count", &MetadataItem::key);
+  if (item == index.metadata.end() || item->value == "0" || item->value == "1") return;
+  const std::string count = item->value;
+  const auto suffix = [&](std::size_t number) {
+    return fmt::format("-{:05}-of-{:0>5}.gguf", number, count);
+  };
+  const std::string first = files.front().path();
+  if (count.size() > 4 || count.find_first_not_of("0123456789") != std::string::npos ||
+      !first.ends_with(suffix(1))) {
+    fail(ErrorCode::format, "it is one of {} files of a model; open the one whose name ends in {}",
+         quote(count), quote(suffix(1)));
+  }
+  for (std::size_t number = 2; number <= std::strtoul(count.c_str(), nullptr, 10); ++number) {
+    const std::string path = first.substr(0, first.size() - suffix(1).size()) + suffix(number);
+    in_file(path.substr(path.rfind('/') + 1), [&] {
+      const InputFile& file = files.emplace_back(path);
+      if (recognise(file) != FileFormat::gguf) fail(ErrorCode::format, "it is not a GGUF file");
+      Index part = index_gguf(file);
+      for (Placement& placement : part.placements) placement.file = files.size() - 1;
+      std::ranges::move(part.entries, std::back_inserter(index.entries));
+      std::ranges::move(part.placements, std::back_inserter(index.placements));
+      std::ranges::move(part.unreadable, std::back_inserter(index.unreadable));
+      require_few_enough(index.entries.size() + index.unreadable.size(), "tensors");
+    });
+  }
 }
 
 Index index_shards(const InputFile& index_file, std::deque<InputFile>& files) {

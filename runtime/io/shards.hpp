@@ -18,4 +18,8 @@ bool is_json(const InputFile& file);
 /// Opens the shards that an index names, which it appends to `files`, and joins their contents.
 Index index_shards(const InputFile& index_file, std::deque<InputFile>& files);
 
+/// If the index is that of the first of several GGUF files, adds the others' tensors, and those
+/// files.
+void add_gguf_splits(Index& index, std::deque<InputFile>& files);
+
 }  // namespace tenon::io

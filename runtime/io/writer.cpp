@@ -27,6 +27,10 @@ FileFormat format_named_by(std::string_view path) {
   if (extension == ".npy") return FileFormat::npy;
   if (extension == ".npz") return FileFormat::npz;
   if (extension == ".safetensors") return FileFormat::safetensors;
+  if (extension == ".gguf") {
+    fail(ErrorCode::invalid_argument,
+         "Tenon reads GGUF, but does not write it; end the name with .npz or .safetensors");
+  }
   fail(ErrorCode::invalid_argument,
        "the name does not tell the format; end it with .npy, .npz or .safetensors");
 }

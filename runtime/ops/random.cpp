@@ -190,6 +190,24 @@ Tensor permutation(const Context& context, std::int64_t n, Bound seed, MaybeDTyp
   return astype(argsort(draw_bits(context, n, DType::uint64, seed)), dtype, {.copy = false});
 }
 
+/// The first index at which the running total passes a random share of the whole.
+Tensor categorical(const Context& context, const Tensor& probabilities, Bound seed) {
+  const Tensor totals = cumulative_sum(astype(probabilities, DType::float64), -1);
+  const Tensor whole = slice(totals, -1, {.start = -1});
+  const Parts parts(whole.shape(), DType::float64);
+  const Tensor mark = parts.whole(parts.fractions(context, parts.count, seed)) * whole;
+  const Tensor is_sound = all(probabilities >= 0, -1) & squeeze(isfinite(whole) & (whole > 0), -1);
+  return where(is_sound, astype(sum((totals <= mark) & (totals < whole), -1), DType::int64), -1);
+}
+
+TensorSpec categorical_spec(const TensorSpec& probabilities) {
+  const Shape& shape = probabilities.shape;
+  if (shape.empty() || shape[-1] == 0) {
+    fail(ErrorCode::shape, "the probabilities are {}, but need a last axis to choose from", shape);
+  }
+  return {std::span(shape.data(), shape.size() - 1), DType::int64};
+}
+
 }  // namespace
 
 void register_random(Registry& registry) {
@@ -251,6 +269,15 @@ void register_random(Registry& registry) {
                 MaybeDType asked) { return TensorSpec{shape, integer_dtype(context, asked)}; })
       .define(integers)
       .sample({.attributes = {{"shape", {3, 5}}, {"high", 10}}});
+
+  registry.op("categorical", "For each row of weights, an index that is drawn with them; or -1.")
+      .input("probabilities")
+      .attribute<Bound>("seed")
+      .effects()
+      .dtypes(dtypes::floating)
+      .shape(categorical_spec)
+      .define(categorical)
+      .sample({.shapes = {{3, 5}}, .low = 0});
 
   seeded(registry.op("permutation", "The integers from 0 up to n, shuffled.")
              .attribute<std::int64_t>("n"))

@@ -109,7 +109,7 @@ TEST_F(Reading, UnalignedSafetensorsWithUnknownFieldsLoad) {
 }
 
 TEST_F(Reading, OnlyReadingATensorWithoutADTypeFails) {
-  const std::string header = "{" + member("w", "[2]", "[0,2]", R"("F8_E4M3")") + "," +
+  const std::string header = "{" + member("w", "[2]", "[0,2]", R"("F8_E8M0")") + "," +
                              member("scale", "[]", "[2,3]") + "}";
   const std::string file = put("x", safetensors(header, "\1\2\3"));
   const FileReader reader(file);
@@ -119,13 +119,13 @@ TEST_F(Reading, OnlyReadingATensorWithoutADTypeFails) {
   EXPECT_ERROR(reader.read(runtime, "w"), dtype, "\"w\": " + reader.unreadable()[0].reason);
   const auto [tensors, metadata] = load_all(runtime, file);
   EXPECT_EQ(values(tensors.at("scale")), Numbers{3});
-  EXPECT_ERROR(tensors.at("w"), dtype, "\"w\"", "no dtype for \"F8_E4M3\"");
+  EXPECT_ERROR(tensors.at("w"), dtype, "\"w\"", "no dtype for \"F8_E8M0\"");
   EXPECT_ERROR(load(runtime, file), invalid_argument, "expected one tensor", "(unreadable)");
 }
 
 TEST_F(Reading, OtherFilesAreRefused) {
   expect_refused({{"", "empty"},
-                  {"1,2,3\n", "not a .npy, .npz or safetensors file"},
+                  {"1,2,3\n", "not a .npy, .npz, safetensors or GGUF file"},
                   {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"}});
 }
 
@@ -179,8 +179,8 @@ TEST_F(Reading, BrokenSafetensorsFilesAreRefused) {
       {file(member("a", "[]", "[0,18446744073709551615]")), "\"data_offsets\" is not a list"},
       {file(member("a", "[]", "[0]")), "two \"data_offsets\""},
       {file(member("a", "[]", "[0,1]", "8")), "\"dtype\" is not text"},
-      {file(member("a", "[]", "[0,1]", R"("F8_E4M3")")), "cut short"},
-      {file(member("a", "[2]", "[0,1]", R"("F8_E4M3")"), "1"), "takes 2 bytes"},
+      {file(member("a", "[]", "[0,1]", R"("F8_E8M0")")), "cut short"},
+      {file(member("a", "[2]", "[0,1]", R"("F8_E8M0")"), "1"), "takes 2 bytes"},
       {file(member("a", "[2]", "[1,0]", R"("F4")"), "1"), "not in order"},
       {file(first + "," + member("b", "[2]", "[1,2]", R"("F4")"), "12"), "\"b\" overlaps"},
       {file(first + "," + member("a", "[2]", "[2,3]", R"("F4")"), "123"), "\"a\" occurs twice"},

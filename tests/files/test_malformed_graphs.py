@@ -266,5 +266,5 @@ def test_a_wrong_tie_is_refused(tied, tmp_path, refuses, pointer, value, words):
 
 def test_a_tensor_that_cannot_be_read_is_refused(good, tmp_path, refuses):
     header, description, data = read_file(good)
-    header["odd"] = {"dtype": "F8_E5M2", "shape": [], "data_offsets": [len(data), len(data) + 1]}
-    refuses(write_file(tmp_path / "bad", header, description, data + b"1"), '"odd"', "F8_E5M2")
+    header["odd"] = {"dtype": "F8_E8M0", "shape": [], "data_offsets": [len(data), len(data) + 1]}
+    refuses(write_file(tmp_path / "bad", header, description, data + b"1"), '"odd"', "F8_E8M0")

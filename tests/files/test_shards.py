@@ -99,7 +99,7 @@ def test_a_listed_tensor_may_be_unreadable(tenon):
         ),
         (index_text({"b": "1.safetensors"}), 'shard "1.safetensors": it lacks the tensor "b"'),
         (index_text({"a": "3.safetensors"}), 'shard "3.safetensors": cannot open: No such file'),
-        (index_text({"a": Path(INDEX).name}), "not a .npy, .npz or safetensors file"),
+        (index_text({"a": Path(INDEX).name}), "not a .npy, .npz, safetensors or GGUF file"),
         (index_text({"a": "x.npz"}), "it is not a safetensors file"),
         (index_text({"a": 1}), "/weight_map/a: expected text"),
         (index_text(["a"]), "/weight_map: expected an object"),

@@ -5,7 +5,7 @@ target_link_options(tenon_fuzz_harness PUBLIC -fsanitize=fuzzer)
 target_link_libraries(tenon_fuzz_harness PUBLIC tenon_sdk nlohmann_json::nlohmann_json)
 
 add_custom_target(tenon_fuzz_targets)
-foreach(target IN ITEMS config einsum graph npy onnx safetensors shards)
+foreach(target IN ITEMS config einsum gguf graph npy onnx safetensors shards)
   add_executable(fuzz_${target} ${target}.cpp)
   target_link_libraries(fuzz_${target} PRIVATE tenon_fuzz_harness)
   add_dependencies(tenon_fuzz_targets fuzz_${target})

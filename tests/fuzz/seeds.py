@@ -72,13 +72,39 @@ def safetensors_seeds(_release):
     for code in SAFETENSORS_CODES.split():
         yield safetensors(*tensor_members(("a", code, [2]), ("none", code, [0, 3])))
     members, data = tensor_members(("a", "U8", [2]), ("b", "F32", []))
-    for code in ("F8_E4M3", "F4"):
+    for code in ("F8_E4M3", "F8_E5M2", "F8_E8M0", "F4"):
         yield safetensors(members | {"a": members["a"] | {"dtype": code}}, data)
     members, data = tensor_members(("a", "U8", []), ("é", "F32", [2, 1]), ("c", "I16", [1] * 32))
     members["a"]["more"] = {"list": [None, True, -1, 0.5, "text"]}
     for metadata in (None, {"key": "value", "": "\n"}):
         yield safetensors({"__metadata__": metadata} | members, data)
         yield safetensors({"__metadata__": metadata}, b"")
+
+
+def gguf_text(text):
+    return struct.pack("<Q", len(text)) + text
+
+
+def gguf(items, tensors=(), data=b""):
+    """Items are a key, a type and bytes. Tensors are sizes, a type and an offset."""
+    header = b"GGUF" + struct.pack("<IQQ", 3, len(tensors), len(items))
+    for key, kind, value in items:
+        header += gguf_text(key) + struct.pack("<I", kind) + value
+    for number, (sizes, kind, offset) in enumerate(tensors):
+        header += gguf_text(b"t%d" % number)
+        header += struct.pack(f"<I{len(sizes)}QIQ", len(sizes), *sizes, kind, offset)
+    return header + bytes(-len(header) % 32) + data
+
+
+def gguf_seeds(_release):
+    for kind in range(41):
+        yield gguf([], [([256, 1], kind, 0)], bytes(range(256)) * 2)
+    yield gguf([], [([32], 2, 0), ([2, 0], 0, 0), ([], 1, 32)], bytes(64))
+    for kind, size in enumerate([1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 8]):
+        members = struct.pack("<IQ", kind, 2) + bytes(2 * size)
+        yield gguf([(b"one", kind, bytes(size)), (b"list", 9, members)])
+    for key in b"general.alignment", b"split.count":
+        yield gguf([(key, 4, struct.pack("<I", 2)), (b"name", 8, gguf_text(b"\xc3\xa9"))])
 
 
 def shards_seeds(_release):
@@ -186,6 +212,7 @@ TARGETS = {
         1024,
     ),
     "einsum": Target(einsum_seeds, words("... -> , ,a ,ab aa Z é 中 😀"), 256),
+    "gguf": Target(gguf_seeds, [b"\xff" * 8, b"\xff" * 7 + b"\x7f", bytes(7) + b"\x80"], 1024),
     "graph": Target(graph_seeds, words(JSON, SIZES, "... -> ,"), 2048),
     "npy": Target(
         npy_seeds,

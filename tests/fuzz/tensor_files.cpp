@@ -34,10 +34,25 @@ void check_conversion(const std::string& path, const FileContents& loaded) {
   }
 }
 
+void check_typed_parts(const std::string& path) {
+  const FileReader reader(path);
+  for (const auto& [key, text] : reader.metadata()) {
+    attempt([&] {
+      require(reader.value<std::vector<std::string>>(key).has_value(), "each key has a value");
+    });
+  }
+  for (const FileEntry& entry : reader.entries()) {
+    if (reader.encoding(entry.name).empty()) continue;
+    const Tensor decoded = dequantize(reader.read_encoded(runtime(), entry.name, {.map = true}));
+    require(same(reshape(decoded, entry.shape), reader.read(runtime(), entry.name)),
+            "reading decodes the bytes");
+  }
+}
+
 void check_saving(FileFormat format, const FileContents& loaded, bool compress) {
   // A .npy file's tensor is named after it, so the copy keeps the stem.
   std::string path = scratch_path("input.safetensors");
-  if (format != FileFormat::safetensors) {
+  if (format == FileFormat::npy || format == FileFormat::npz) {
     path = scratch_path(format == FileFormat::npy ? "input.npy" : "input.npz");
   }
   const SaveOptions options{loaded.metadata, compress && format == FileFormat::npz};
@@ -68,6 +83,7 @@ void check_file(const std::string& path, std::size_t size) {
             "reading an unreadable member gives its reason");
   }
   check_conversion(path, loaded);
+  check_typed_parts(path);
   check_saving(FileReader(path).format(), loaded, size % 2 == 0);
 }
 

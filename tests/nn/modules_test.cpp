@@ -125,11 +125,11 @@ TEST_F(Modules, LoadAPartOfAFile) {
 TEST_F(Modules, NameAWeightThatCannotBeRead) {
   const nn::Linear layer(runtime, 2, 1);
   const std::string header =
-      R"({"weight": {"dtype": "F8_E4M3", "shape": [1, 2], "data_offsets": [4, 6]},
+      R"({"weight": {"dtype": "F8_E8M0", "shape": [1, 2], "data_offsets": [4, 6]},
       "bias": {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]}})";
   std::ofstream(path) << static_cast<char>(header.size()) << std::string(7, 0) << header
                       << std::string(6, 0);
-  EXPECT_ERROR(layer.load(path), dtype, "unreadable: weight", "F8_E4M3");
+  EXPECT_ERROR(layer.load(path), dtype, "unreadable: weight", "F8_E8M0");
   layer.load(path, {.ignore = {"weight"}});
   EXPECT_EQ(values(*layer.bias), Numbers{0});
 }

@@ -44,6 +44,7 @@ def test_only_calls_between_start_and_stop_count(cpu):
         "fallbacks": 0,
         "copies": 0,
         "copied_bytes": 0,
+        "served_by": {"cpu": 2},
     }
 
 
@@ -126,14 +127,15 @@ def test_the_table_is_aligned_and_starts_with_the_slowest(cpu):
         cpu.call("exp", X)
     head, *lines, last = profile.table().split("\n")
     assert (
-        " ".join(head.split()) == "op device calls self share total bytes fallbacks copies copied"
+        " ".join(head.split())
+        == "op device calls self share total bytes fallbacks copies copied served by"
     )
-    assert {len(line) for line in lines} == {len(head)}
+    assert {line.rindex(" ") + 1 for line in lines} == {head.index("served by")}
     rows = profile.rows()
     assert rows == sorted(rows, key=lambda row: -row["self_ns"])
     assert [line.split()[0] for line in lines] == [row["name"] for row in rows]
     time = r"[\d.]{1,4} [num]?s"
-    astype = rf"^astype +cpu +1 +{time} +[\d.]+% +{time} +12\.0 kB +0 +1 +8\.00 kB$"
+    astype = rf"^astype +cpu +1 +{time} +[\d.]+% +{time} +12\.0 kB +0 +1 +8\.00 kB\b"
     assert re.search(astype, profile.table(), re.MULTILINE)
     assert re.fullmatch(f"3 calls took {time}, in a profile of {time}", last)
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tenon/ops/conversion.hpp>
 
 #include "copy/axes.hpp"
 #include "copy/streaming.hpp"
@@ -29,32 +30,63 @@ std::int64_t queries_in_block(std::int64_t queries, std::int64_t row_size) {
 
 }  // namespace
 
-QueryBlocks::QueryBlocks(const WholeCall& call, std::size_t query_input, const TenonTensor& result,
-                         DType dtype)
-    : query(call.raw()->inputs[query_input], result),
-      key(call.raw()->inputs[query_input + 1], result),
+AttentionInputs::AttentionInputs(const WholeCall& call, std::size_t query_input)
+    : query(call.input(query_input)),
+      key(call.input(query_input + 1)),
+      mask(call.input(query_input + 3)),
+      causal_offset(call.optional_input(query_input + 4)),
+      key_length(call.optional_input(query_input + 5)) {
+  for (Tensor* x : {&causal_offset, &key_length}) {
+    if (x->defined() && x->dtype() != DType::int64) *x = astype(*x, DType::int64);
+  }
+}
+
+QueryBlocks::QueryBlocks(const WholeCall& call, const AttentionInputs& inputs,
+                         const TenonTensor& result, DType dtype)
+    : query(inputs.query.raw(), result),
+      key(inputs.key.raw(), result),
       working(working_dtype(dtype)),
       loops(attention_loops(call.target, working)),
       scale(call.attribute<std::optional<double>>("scale").value_or(
-          1 /
-          std::sqrt(std::max<double>(static_cast<double>(call.input(query_input).size(-1)), 1)))),
+          1 / std::sqrt(std::max<double>(static_cast<double>(inputs.query.size(-1)), 1)))),
       matrices(result.count / (result.shape[result.rank - 2] * result.shape[result.rank - 1])),
-      queries(call.input(query_input).size(-2)),
-      keys(call.input(query_input + 1).size(-2)),
-      features(call.input(query_input).size(-1)),
-      row_size(size_of_scores(keys, working)),
-      block_rows(queries_in_block(queries, row_size)),
-      blocks(divide_up(queries, block_rows)),
-      buffer_size((block_rows + 1) * row_size),
+      queries(inputs.query.size(-2)),
+      keys(inputs.key.size(-2)),
+      features(inputs.query.size(-1)),
       target_(call.target),
-      mask_(call.raw()->inputs[query_input + 3], result),
-      is_causal_(call.attribute<bool>("is_causal")) {}
+      mask_(inputs.mask.raw(), result),
+      offsets_(inputs.causal_offset.raw(), result, false),
+      lengths_(inputs.key_length.raw(), result, false),
+      is_causal_(call.attribute<bool>("is_causal")),
+      has_heads_as_rows_(inputs.has_heads_as_rows) {
+  if (inputs.causal_offset.defined() || inputs.key_length.defined()) {
+    std::int64_t most = std::min<std::int64_t>(keys, 1);
+    for (std::int64_t i = 0; i < matrices; ++i) most = std::max(most, seen_by(i, queries - 1));
+    keys = most;
+  }
+  row_size = size_of_scores(keys, working);
+  block_rows = queries_in_block(queries, row_size);
+  blocks = divide_up(queries, block_rows);
+  buffer_size = (block_rows + 1) * row_size;
+}
+
+std::int64_t QueryBlocks::seen_by(std::int64_t matrix, std::int64_t row) const {
+  const auto number = [&](const Stack& numbers, std::int64_t otherwise) {
+    if (numbers.first().data == nullptr) return otherwise;
+    return std::clamp(*reinterpret_cast<const std::int64_t*>(numbers.at(matrix).data), -queries,
+                      keys);
+  };
+  const std::int64_t past =
+      is_causal_ ? number(offsets_, 0) + (has_heads_as_rows_ ? 0 : row) + 1 : keys;
+  return std::max<std::int64_t>(std::min(past, number(lengths_, keys)), 0);
+}
 
 QueryBlocks::Place QueryBlocks::place(std::int64_t matrix, std::int64_t block) const {
   const std::int64_t first = block * block_rows;
   Place result{matrix, first, std::min(block_rows, queries - first), keys};
   // Rounded up, to keep the tiles whole.
-  if (is_causal_) result.keys = std::min(keys, divide_up(first + result.count, 64) * 64);
+  const std::int64_t seen = std::max<std::int64_t>(seen_by(matrix, first + result.count - 1), 1);
+  result.keys = std::min(keys, divide_up(seen, 64) * 64);
   if (mask_.dtype() == DType::bool_) result.keys = end_of_visible(result);
   return result;
 }
@@ -103,7 +135,7 @@ void QueryBlocks::weigh(const Multiplier& scoring, const Place& place, std::byte
     if (terms != nullptr && (row == 0 || mask.row_stride != 0)) {
       convert({terms, row_size, bytes_of(working)}, from_corner(mask, row, 0), 1, place.keys);
     }
-    const std::int64_t seen = is_causal_ ? std::min(place.first + row + 1, place.keys) : place.keys;
+    const std::int64_t seen = std::min(seen_by(place.matrix, place.first + row), place.keys);
     loops.weigh(rows + (row * row_size), terms, mask_.dtype() == DType::bool_, seen, place.keys);
   }
 }

@@ -10,6 +10,21 @@
 
 namespace tenon::cpu {
 
+/// What decides the weights.
+struct AttentionInputs {
+  /// The call's query is its input at `query_input`, and the key, the value and the mask follow.
+  AttentionInputs(const WholeCall& call, std::size_t query_input);
+
+  Tensor query;
+  Tensor key;
+  Tensor mask;
+  /// In int64, if they are defined.
+  Tensor causal_offset;
+  Tensor key_length;
+  /// Whether the rows of the query are heads that share their keys, at one position.
+  bool has_heads_as_rows = false;
+};
+
 class QueryBlocks {
  public:
   /// Some queries of one matrix, and how many keys they need.
@@ -20,9 +35,8 @@ class QueryBlocks {
     std::int64_t keys;
   };
 
-  /// The call's query is its input at `query_input`, and the key, the value and the mask follow.
   /// `result` has the shape that attention gives.
-  QueryBlocks(const WholeCall& call, std::size_t query_input, const TenonTensor& result,
+  QueryBlocks(const WholeCall& call, const AttentionInputs& inputs, const TenonTensor& result,
               DType dtype);
 
   [[nodiscard]] Place place(std::int64_t matrix, std::int64_t block) const;
@@ -41,7 +55,9 @@ class QueryBlocks {
   void weigh(const Multiplier& scoring, const Place& place, std::byte* buffers, std::int64_t offset,
              std::byte* workspace) const;
   /// Whether any key can be hidden from a query.
-  [[nodiscard]] bool hides() const { return is_causal_ || mask_.first().data != nullptr; }
+  [[nodiscard]] bool hides() const {
+    return is_causal_ || mask_.first().data != nullptr || lengths_.first().data != nullptr;
+  }
 
   Stack query;
   Stack key;
@@ -50,20 +66,26 @@ class QueryBlocks {
   double scale;
   std::int64_t matrices;
   std::int64_t queries;
+  /// Of a cache, only those that some query sees.
   std::int64_t keys;
   std::int64_t features;
-  std::int64_t row_size;  ///< In bytes.
-  std::int64_t block_rows;
-  std::int64_t blocks;  ///< In each matrix.
+  std::int64_t row_size = 0;  ///< In bytes.
+  std::int64_t block_rows = 0;
+  std::int64_t blocks = 0;  ///< In each matrix.
   /// A block of rows, and one more for the mask.
-  std::int64_t buffer_size;
+  std::int64_t buffer_size = 0;
 
  private:
   [[nodiscard]] std::int64_t end_of_visible(const Place& place) const;
+  /// How many keys a query sees, but for the mask.
+  [[nodiscard]] std::int64_t seen_by(std::int64_t matrix, std::int64_t row) const;
 
   Target target_;
   Stack mask_;
+  Stack offsets_;
+  Stack lengths_;
   bool is_causal_;
+  bool has_heads_as_rows_;
 };
 
 }  // namespace tenon::cpu

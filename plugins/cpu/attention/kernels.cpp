@@ -10,6 +10,7 @@
 #include <cmath>
 #include <tenon/ops/comparison.hpp>
 #include <tenon/ops/conversion.hpp>
+#include <tenon/ops/views.hpp>
 
 #include "attention/blocks.hpp"
 #include "copy/axes.hpp"
@@ -114,10 +115,32 @@ void attend(const WholeCall& call, const QueryBlocks& own, const Tensor& output,
   });
 }
 
+/// With one query, the heads that share keys become the rows of one matrix, which reads them once.
+void fold_heads(AttentionInputs& inputs, const Tensor& value, Tensor& output) {
+  const auto heads = [](const Tensor& x, int axis = -3) {
+    return x.defined() && x.ndim() >= -axis ? x.size(axis) : 1;
+  };
+  const std::int64_t shared = heads(inputs.key);
+  if (inputs.query.size(-2) != 1 || heads(inputs.query) <= shared || heads(value) != shared ||
+      std::max({heads(inputs.mask), heads(inputs.causal_offset, -1),
+                heads(inputs.key_length, -1)}) > 1) {
+    return;
+  }
+  for (Tensor* x : {&inputs.query, &output}) {
+    Shape shape = x->shape();
+    shape[-2] = std::exchange(shape[-3], shared) / shared;
+    // Splitting an axis never takes a copy.
+    *x = reshape(*x, shape);
+  }
+  inputs.has_heads_as_rows = true;
+}
+
 void attention(const WholeCall& call) {
-  const Tensor output = call.output();
+  Tensor output = call.output();
   const Tensor value = call.input(2);
-  const QueryBlocks own(call, 0, *output.raw(), output.dtype());
+  AttentionInputs inputs(call, 0);
+  fold_heads(inputs, value, output);
+  const QueryBlocks own(call, inputs, *output.raw(), output.dtype());
   attend(call, own, output, value);
   if (!own.hides() || !has_nan(output)) return;
   const Tensor sums = output.runtime().empty(output.shape(), own.working, Cpu{});
@@ -248,7 +271,8 @@ void attend_backward(const WholeCall& call, const QueryBlocks& own, Tensor (*tak
 
 bool attention_gradient(const WholeCall& call) {
   if (call.input(0).size() == 0 || call.input(2).size() == 0) return false;
-  const QueryBlocks own(call, 1, *call.raw()->inputs[0], call.output().dtype());
+  const QueryBlocks own(call, AttentionInputs(call, 1), *call.raw()->inputs[0],
+                        call.output().dtype());
   attend_backward(call, own, [](const Tensor& x) { return x; });
   if (has_nan(call.output(0)) || has_nan(call.output(1)) || has_nan(call.output(2))) {
     attend_backward(call, own, finite_part, astype(call.input(0), own.working, {.copy = false}));
@@ -259,9 +283,10 @@ bool attention_gradient(const WholeCall& call) {
 }  // namespace
 
 void register_attention(TenonRegistry* registry, Target target) {
-  const KernelOptions options{.dtypes = dtypes::floating};
-  register_kernel(registry, "scaled_dot_product_attention", target, whole_call<attention>, options);
-  register_kernel(registry, "attention_gradient", target, whole_call<attention_gradient>, options);
+  register_kernel(registry, "scaled_dot_product_attention", target, whole_call<attention>,
+                  {.dtypes = dtypes::floating, .argument_count = 9});
+  register_kernel(registry, "attention_gradient", target, whole_call<attention_gradient>,
+                  {.dtypes = dtypes::floating});
 }
 
 }  // namespace tenon::cpu

@@ -8,5 +8,6 @@
 namespace tenon::cpu {
 
 void register_attention(TenonRegistry* registry, Target target);
+void register_rotary(TenonRegistry* registry, Target target);
 
 }  // namespace tenon::cpu

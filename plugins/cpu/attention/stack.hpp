@@ -14,16 +14,18 @@ namespace tenon::cpu {
 class Stack {
  public:
   /// A null tensor has null data. An axis that is shorter than the result's repeats each index.
-  Stack(const TenonTensor* x, const TenonTensor& result)
+  /// Without `has_matrices`, the tensor has the leading axes alone, and each element is a matrix.
+  Stack(const TenonTensor* x, const TenonTensor& result, bool has_matrices = true)
       : dtype_(DType{(x != nullptr ? x : &result)->dtype}), rank_(result.rank - 2) {
     Trailing axes(x);
     first_.data = x != nullptr ? static_cast<std::byte*>(x->data) : nullptr;
-    first_.column_stride = axes.next();
-    first_.row_stride = axes.next();
+    first_.column_stride = axes.next(has_matrices);
+    first_.row_stride = axes.next(has_matrices);
     for (int i = 0; i < rank_; ++i) {
       const std::int64_t count = result.shape[rank_ - 1 - i];
       const std::int64_t stride = axes.next();
-      batch_[i] = {count, stride != 0 ? count / x->shape[x->rank - 3 - i] : 1, stride};
+      batch_[i] = {count, stride != 0 ? count / x->shape[x->rank - (has_matrices ? 3 : 1) - i] : 1,
+                   stride};
     }
   }
 

@@ -6,6 +6,7 @@ namespace tenon::cpu {
 void Helper::wake() {
   // With the lock, the sleeper has either seen the mail or begun to wait.
   mutex_.lock();
+  called_at_ = Clock::now();
   mutex_.unlock();
   woken_.notify_one();
 }
@@ -35,10 +36,10 @@ bool Helper::rest(bool may_sleep) noexcept {
   const auto start = Clock::now();
   {
     std::unique_lock lock(mutex_);
-    woken_.wait_until(lock, start + longest_sleep, [this] { return mail_ != asleep(); });
+    woken_.wait_until(lock, start + longest_sleep, [&] { return mail_ != asleep(); });
+    // A spin would have seen this loop. Waking does not count, as it can take longer than any spin.
+    if ((called_at_ > start ? called_at_ : Clock::now()) - start < 2 * patience) vain_spins_ = 0;
   }
-  // A spin would have seen this loop. The time includes that of waking.
-  if (Clock::now() - start < 2 * patience) vain_spins_ = 0;
   seen = asleep();
   return !mail_.compare_exchange_strong(seen, nullptr);
 }

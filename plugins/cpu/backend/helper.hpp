@@ -96,6 +96,7 @@ class alignas(64) Helper {
   alignas(64) int vain_spins_ = 0;
   std::mutex mutex_;
   std::condition_variable woken_;
+  Clock::time_point called_at_;
 };
 
 }  // namespace tenon::cpu

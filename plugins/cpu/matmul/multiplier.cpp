@@ -110,6 +110,7 @@ void Multiplier::choose_blocks_of_kept() {
       block_depth_ < p.depth ? 1 : kept_panels_size / bytes_in_line / column_unit();
   block_columns_ = block_size(p.columns, kept_block_columns, column_unit());
   update_columns_ = std::min(std::max<std::int64_t>(panels, 1) * column_unit(), block_columns_);
+  if (p.rows <= most_thin_rows && reads_kept() && updates_.widens) update_columns_ = block_columns_;
   block_rows_ = block_size(p.rows,
                            std::min(kept_left_block_size / bytes_in_line,
                                     kept_sums_block_size / (block_columns_ * size)),
@@ -167,7 +168,8 @@ Update Multiplier::update_in_place(const Offsets& offsets, const Part& part) con
           .conjugate_left = p.left.conjugate,
           .conjugate_right = p.right.conjugate,
           .paired = p.paired,
-          .upcoming = {}};
+          .upcoming = {},
+          .narrow_right = strategy_.widens ? std::optional(p.right.dtype) : std::nullopt};
 }
 
 void Multiplier::run(const Offsets& offsets, const Part& part, std::byte* workspace,
@@ -244,8 +246,8 @@ void Multiplier::run_block(const Offsets& offsets, const Part& part, std::byte* 
 
   const std::int64_t width = block_size(columns.size(), update_columns_, column_unit());
   // The first update brings the left rows into the cache, and one panel gives many too little time.
-  const bool reads_kept = goes_by_panels() && p.right.dtype == working_;
-  const std::int64_t first_width = reads_kept ? width * (1 + (rows.size() / 48)) : width;
+  const std::int64_t first_width =
+      goes_by_panels() && reads_kept() ? width * (1 + (rows.size() / 48)) : width;
   // Without any depth there is still one pass, which stores the addend or zeros.
   for (std::int64_t k = depth.begin; k == depth.begin || k < depth.end; k += block_depth_) {
     const Range terms = depth.from(k, block_depth_);

@@ -76,6 +76,12 @@ class Multiplier {
     return strategy_.right == Packing::kept && product_.rows <= most_rows;
   }
 
+  /// Whether updates read kept panels where they lie.
+  [[nodiscard]] bool reads_kept() const {
+    return strategy_.right == Packing::kept &&
+           (product_.right.dtype == working_ || strategy_.widens);
+  }
+
   void choose_blocks();
   void choose_blocks_of_kept();
   [[nodiscard]] std::int64_t packed_size(Packing packing, std::int64_t lines) const;

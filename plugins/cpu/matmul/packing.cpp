@@ -13,7 +13,7 @@ std::int64_t Multiplier::packed_size(Packing packing, std::int64_t lines) const 
     case Packing::along_depth: return round_up(lines * padded(block_depth_ * size), line_size);
     case Packing::across: return round_up(block_depth_ * padded(lines * size), line_size);
     case Packing::kept:
-      if (product_.right.dtype == working_) return 0;
+      if (reads_kept()) return 0;
       [[fallthrough]];
     case Packing::panels:
       return round_up(block_depth_ * round_up(lines, updates_.tile_columns) * size, line_size);
@@ -24,7 +24,7 @@ std::int64_t Multiplier::packed_size(Packing packing, std::int64_t lines) const 
 Lines Multiplier::in_place(const Factor& factor, std::int64_t offset, std::int64_t line,
                            std::int64_t depth) const {
   return {factor.data + offset + (line * factor.line_stride) + (depth * factor.depth_stride),
-          factor.line_stride, factor.depth_stride, updates_.tile_columns * bytes_of(working_)};
+          factor.line_stride, factor.depth_stride, updates_.tile_columns * bytes_of(factor.dtype)};
 }
 
 Lines Multiplier::fetch(const Factor& factor, std::int64_t offset, Packing packing,
@@ -68,7 +68,7 @@ Lines Multiplier::kept_lines(const Range& columns, const Range& depth) const {
 
 Lines Multiplier::fetch_kept(const Range& columns, const Range& depth, std::byte* buffer) const {
   const Lines kept = kept_lines(columns, depth);
-  if (product_.right.dtype == working_) return kept;
+  if (reads_kept()) return kept;
   const std::int64_t size = bytes_of(working_);
   const std::int64_t width = updates_.tile_columns;
   const Lines converted{buffer, size, width * size, width * size * depth.size()};

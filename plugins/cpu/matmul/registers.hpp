@@ -52,6 +52,7 @@ struct Run {
   using Lane = hn::TFromD<D>;
   using Vector = hn::Vec<D>;
   static constexpr std::size_t lanes = hn::MaxLanes(D());
+  static constexpr bool is_partial = partial;
 
   Vector v[count];
 
@@ -79,6 +80,19 @@ struct Run {
     TENON_UNROLL for (int i = 0; i < count; ++i) {
       const Lane* first = reinterpret_cast<const Lane*>(source) + (i * lanes);
       run.v[i] = partial && i == count - 1 ? load_first(D(), first, last) : hn::LoadU(D(), first);
+    }
+    return run;
+  }
+
+  /// Whole vectors, from Highway's float16 or bfloat16.
+  template <class Narrow>
+  static TENON_INLINE Run widen(const std::byte* source) {
+    const hn::Rebind<std::uint16_t, D> bits;
+    Run run;
+    TENON_UNROLL for (int i = 0; i < count; ++i) {
+      const auto own =
+          hn::LoadU(bits, reinterpret_cast<const std::uint16_t*>(source) + (i * lanes));
+      run.v[i] = hn::PromoteTo(D(), hn::BitCast(hn::Rebind<Narrow, D>(), own));
     }
     return run;
   }

@@ -11,6 +11,9 @@
 namespace tenon::cpu {
 namespace {
 
+/// For more rows, converting a kept panel once costs less than widening it for each tile.
+constexpr std::int64_t most_widening_rows = 64;
+
 /// A matrix as an update would meet it: with vectors along one axis, one row after another.
 struct Access {
   const std::byte* data;
@@ -88,10 +91,19 @@ class Estimator {
       strategy.left = pack(strategy, left, Packing::along_depth);
     }
     const bool is_reread = p.rows > updates_.tile_rows && !right.is_small();
-    if (is_reread || !right.is_usable(working_)) {
+    strategy.widens = p.rows <= updates_.tile_rows && can_widen() && right.is_consecutive();
+    if (!strategy.widens && (is_reread || !right.is_usable(working_))) {
       strategy.right = pack(strategy, right, Packing::panels);
     }
     return strategy;
+  }
+
+  /// A dtype that the product would round first cannot be.
+  [[nodiscard]] bool can_widen() const {
+    const DType own = product_.right.dtype;
+    return updates_.widens && !product_.paired &&
+           (own == DType::float16 || own == DType::bfloat16) &&
+           (product_.dtype == own || product_.dtype == working_);
   }
 
  private:
@@ -104,8 +116,10 @@ class Estimator {
     strategy.left =
         pack_unless_usable(strategy, along_depth(p.left, p.paired ? p.columns : p.rows, p.depth),
                            Packing::along_depth);
-    strategy.right = pack_unless_usable(strategy, along_depth(p.right, p.columns, p.depth),
-                                        Packing::along_depth);
+    const Access right = along_depth(p.right, p.columns, p.depth);
+    strategy.widens = can_widen() && right.is_consecutive();
+    if (!strategy.widens)
+      strategy.right = pack_unless_usable(strategy, right, Packing::along_depth);
     return strategy;
   }
 
@@ -158,8 +172,11 @@ Strategy choose_strategy(const Product& product, const Updates& updates) {
   const bool adds_as_panels_do = !usual.inner && usual.right == Packing::panels;
   if (!product.prefers_panels || (product.kept_panels == nullptr && adds_as_panels_do))
     return usual;
-  Strategy strategy = Estimator(product, updates).with_outer();
+  const Estimator estimator(product, updates);
+  Strategy strategy = estimator.with_outer();
   strategy.right = product.kept_panels != nullptr ? Packing::kept : Packing::panels;
+  strategy.widens =
+      product.kept_panels != nullptr && estimator.can_widen() && product.rows <= most_widening_rows;
   // Each panel meets all left rows anew, and those a page apart would evict one another.
   if (product.left.line_stride % 4096 == 0) strategy.left = Packing::along_depth;
   // The estimate decides how the depth is sliced, and so the bits.

@@ -14,7 +14,7 @@ enum class Packing : std::uint8_t {
   along_depth,  ///< Each line is consecutive.
   across,       ///< The lines are adjacent.
   panels,       ///< They are adjacent within panels, each of which is consecutive.
-  kept,         ///< As the product's `kept_panels`, which only another dtype has to convert.
+  kept,         ///< As the product's `kept_panels`, which another dtype may have to convert.
 };
 
 /// It depends on the product alone, and it fixes the order of every sum.
@@ -25,6 +25,7 @@ struct Strategy {
   Packing right;
   bool buffers_result;
   bool copies_addend;  ///< To where the sums are kept, before they start.
+  bool widens;         ///< The right lines reach an update in 16 bits.
   double cycles;       ///< A rough estimate.
 
   /// Whether everything is read and written where it lies.

@@ -33,9 +33,15 @@ struct Prefetcher {
   std::int64_t step;
 };
 
-/// The updates for elements of one or two `parts`.
-template <class Lane, int parts>
+/// The updates for elements of one or two `parts`, and right lines whose parts are `Stored`.
+template <class Lane, int parts, class Stored = Lane>
 class Tiles {
+  template <class, int, class>
+  friend class Tiles;
+
+  static constexpr bool is_narrow = !std::is_same_v<Lane, Stored>;
+  static constexpr bool widens =
+      TENON_IS_FULL_TARGET && std::is_same_v<Stored, float> && parts == 1;
   using D = hn::ScalableTag<Lane>;
   static constexpr std::int64_t lanes = hn::MaxLanes(D());
   static constexpr std::int64_t element_size = sizeof(Lane) * parts;
@@ -89,6 +95,29 @@ class Tiles {
     std::int64_t steps_in_stage = 0;
   };
 
+  /// The first `count` lanes of a run of the right side, and zeros.
+  template <class R>
+  static TENON_INLINE R load_right_start(const std::byte* source, std::size_t count) {
+    if constexpr (is_narrow) {
+      std::array<Stored, sizeof(R) / sizeof(Lane)> whole{};
+      std::memcpy(whole.data(), source, count * sizeof(Stored));
+      return R::template widen<Stored>(reinterpret_cast<const std::byte*>(whole.data()));
+    } else {
+      return R::load_start(source, count);
+    }
+  }
+
+  template <class R>
+  static TENON_INLINE R load_right(const std::byte* source, std::size_t last = lanes) {
+    if constexpr (!is_narrow) {
+      return R::load(source, last);
+    } else if (last < lanes) {
+      return load_right_start<R>(source, (sizeof(R) / sizeof(Lane)) - lanes + last);
+    } else {
+      return R::template widen<Stored>(source);
+    }
+  }
+
   template <bool paired, class R, int rows>
   static TENON_INLINE void add_terms(RegisterTile<R, rows, parts>& tile, Lines& left, Lines& right,
                                      std::size_t last) {
@@ -97,7 +126,7 @@ class Tiles {
                R::load(right.data, last));
     } else {
       tile.add([&](int i) { return left.data + (i * left.line_stride); },
-               R::load(right.data, last));
+               load_right<R>(right.data, R::is_partial ? last : lanes));
     }
     left.data += left.depth_stride;
     right.data += right.depth_stride;
@@ -116,13 +145,13 @@ class Tiles {
       Lines right = update.right;
       left.data += paired ? panel * left.panel_stride : row * left.line_stride;
       right.data += panel * right.panel_stride;
-      std::byte* const result = update.result + (row * update.result_stride) + (panel * tile_size);
 
       RegisterTile<R, rows, parts> tile;
       tile.clear();
       std::int64_t depth = update.depth;
       if (rows > 1 && !partial && depth >= 16) {
-        fetch_results(result, rows, update.result_stride);
+        fetch_results(update.result + (row * update.result_stride) + (panel * tile_size), rows,
+                      update.result_stride);
         const std::int64_t turn = take_turns ? panel % tile_rows : 0;
         Prefetcher right_ahead(update.upcoming.data(), share.start + (panel * share.tile_stride),
                                share.step);
@@ -136,16 +165,71 @@ class Tiles {
       }
       for (; depth > 0; --depth) add_terms<paired>(tile, left, right, last);
 
-      const Scaling<parts, Lane> scaling(update.alpha, update.beta);
-      const std::int64_t result_stride = update.result_stride;
-      const std::int64_t addend_stride = update.addend_stride;
-      const std::byte* const addend = addend_at(update, row, panel * tile_size);
-      TENON_UNROLL for (int i = 0; i < rows; ++i) {
-        scaling.store(tile.sums[i].joined(update.conjugate_left, update.conjugate_right),
-                      result + (i * result_stride),
-                      addend != nullptr ? addend + (i * addend_stride) : nullptr, last);
-      }
+      store(update, tile, row, panel, last);
     }
+  }
+
+  template <class R, int rows>
+  static TENON_INLINE void store(const Update& update, const RegisterTile<R, rows, parts>& tile,
+                                 std::int64_t row, std::int64_t panel, std::size_t last) {
+    const Scaling<parts, Lane> scaling(update.alpha, update.beta);
+    const std::int64_t result_stride = update.result_stride;
+    const std::int64_t addend_stride = update.addend_stride;
+    std::byte* const result = update.result + (row * result_stride) + (panel * tile_size);
+    const std::byte* const addend = addend_at(update, row, panel * tile_size);
+    TENON_UNROLL for (int i = 0; i < rows; ++i) {
+      scaling.store(tile.sums[i].joined(update.conjugate_left, update.conjugate_right),
+                    result + (i * result_stride),
+                    addend != nullptr ? addend + (i * addend_stride) : nullptr, last);
+    }
+  }
+
+  /// All rows of several panels at a time. One alone would wait on its few sums, and memory comes
+  /// faster from several places at once. Returns the first panel that is left.
+  template <int rows, int ways>
+  static std::int64_t thin_strip(const Update& update, std::int64_t first, std::int64_t end) {
+    using R = Run<D, tile_vectors>;
+    const std::int64_t turns = (end - first) / ways;
+    // Panels that lie one after another are read as long runs. Others share their cache lines.
+    const bool has_runs = update.right.panel_stride > update.right.depth_stride;
+    const std::int64_t apart = has_runs ? turns : 1;
+    const std::int64_t bytes_apart = apart * update.right.panel_stride;
+    const bool has_long_lines = update.right.depth_stride > 512;
+    const std::uintptr_t ahead = has_runs || has_long_lines ? 384 : 1536;
+    for (std::int64_t turn = 0; turn < turns; ++turn) {
+      const std::int64_t panel = first + (has_runs ? turn : turn * ways);
+      RegisterTile<R, rows, parts> tiles[ways];
+      TENON_UNROLL for (auto& tile : tiles) tile.clear();
+      const std::byte* left = update.left.data;
+      const std::byte* right = update.right.data + (panel * update.right.panel_stride);
+      for (std::int64_t depth = update.depth; depth > 0; --depth) {
+        TENON_UNROLL for (int k = 0; k < ways; ++k) {
+          const std::byte* const own = right + (k * bytes_apart);
+          __builtin_prefetch(
+              reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(own) + ahead));
+          tiles[k].add([&](int i) { return left + (i * update.left.line_stride); },
+                       load_right<R>(own));
+        }
+        left += update.left.depth_stride;
+        right += update.right.depth_stride;
+      }
+      TENON_UNROLL for (int k = 0; k < ways; ++k)
+          store(update, tiles[k], 0, panel + (k * apart), lanes);
+    }
+    return first + (turns * ways);
+  }
+
+  /// Returns how many panels it has done.
+  static std::int64_t add_thin(const Update& update, std::int64_t panels) {
+    if constexpr (std::is_same_v<Lane, float> && parts == 1 && TENON_IS_FULL_TARGET) {
+      static_assert(most_thin_rows == 3);
+      if (update.paired || panels < 2) return 0;
+      if (update.rows == 1)
+        return thin_strip<1, 2>(update, thin_strip<1, 4>(update, 0, panels), panels);
+      if (update.rows == 2) return thin_strip<2, 2>(update, 0, panels);
+      if (update.rows == 3) return thin_strip<3, 2>(update, 0, panels);
+    }
+    return 0;
   }
 
   static TENON_INLINE const std::byte* addend_at(const Update& update, std::int64_t row,
@@ -164,17 +248,24 @@ class Tiles {
   }(std::make_integer_sequence<int, tile_vectors>{});
 
   static void outer(const Update& update) {
+    if constexpr (widens) {
+      if (update.narrow_right == DType::float16)
+        return Tiles<float, 1, hwy::float16_t>::outer(update);
+      if (update.narrow_right == DType::bfloat16)
+        return Tiles<float, 1, hwy::bfloat16_t>::outer(update);
+    }
     static constexpr auto table = []<int... i>(std::integer_sequence<int, i...>) {
-      return std::array{strips<1, true>, strips<i + 1, false>...};
+      return std::array{strips<1, !is_narrow>, strips<i + 1, false>...};
     }(std::make_integer_sequence<int, tile_rows>{});
     const std::int64_t panels = update.columns * element_size / tile_size;
     const std::int64_t rest = update.columns * parts % (tile_vectors * lanes);
     const std::int64_t vectors = (rest + lanes - 1) / lanes;
     const auto last = static_cast<std::size_t>(rest - ((vectors - 1) * lanes));
+    const std::int64_t done = add_thin(update, panels);
     for (std::int64_t row = 0, rows = 0; row < update.rows; row += rows) {
       rows = next_strip_rows(update.rows - row, tile_rows);
       const auto& choices = table[update.paired ? 0 : rows];
-      if (panels > 0) choices[0](update, row, 0, panels, lanes);
+      if (panels > done) choices[0](update, row, done, panels - done, lanes);
       if (rest > 0) choices[vectors](update, row, panels, 1, last);
     }
   }
@@ -187,17 +278,18 @@ class Tiles {
     const std::byte* const right = update.right.data + (column * update.right.line_stride);
     const std::int64_t line_stride = update.left.line_stride;
     const std::int64_t bytes = update.depth * element_size;
+    constexpr std::int64_t narrowing = is_narrow ? 2 : 1;
     Sums<R, parts> sums[rows];
     TENON_UNROLL for (int i = 0; i < rows; ++i) sums[i].clear();
     std::int64_t at = 0;
     for (; at + (2 * vector_size) <= bytes; at += 2 * vector_size) {
-      const R split = R::load(right + at);
+      const R split = load_right<R>(right + (at / narrowing));
       TENON_UNROLL for (int i = 0; i < rows; ++i) {
         sums[i].add(split, R::load(left + (i * line_stride) + at));
       }
     }
     if (const auto rest = static_cast<std::size_t>(bytes - at) / sizeof(Lane); rest > 0) {
-      const R split = R::load_start(right + at, rest);
+      const R split = load_right_start<R>(right + (at / narrowing), rest);
       TENON_UNROLL for (int i = 0; i < rows; ++i) {
         sums[i].add(split, R::load_start(left + (i * line_stride) + at, rest));
       }
@@ -212,6 +304,12 @@ class Tiles {
   }
 
   static void inner(const Update& update) {
+    if constexpr (widens) {
+      if (update.narrow_right == DType::float16)
+        return Tiles<float, 1, hwy::float16_t>::inner(update);
+      if (update.narrow_right == DType::bfloat16)
+        return Tiles<float, 1, hwy::bfloat16_t>::inner(update);
+    }
     constexpr int group = std::is_integral_v<Lane> ? 1 : 4 / parts;
     for (std::int64_t row = 0, rows = 0; row < update.rows; row += rows) {
       rows = update.rows - row >= group ? group : 1;
@@ -264,7 +362,8 @@ class Tiles {
                                    .add = add,
                                    .tile_rows = tile_rows,
                                    .tile_columns = tile_size / element_size,
-                                   .vector_size = vector_size};
+                                   .vector_size = vector_size,
+                                   .widens = widens};
 };
 
 const Updates& find_updates(DType working) {

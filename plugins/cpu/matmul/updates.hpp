@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <tenon/dtype.hpp>
 
@@ -38,6 +39,8 @@ struct Update {
   std::span<const std::byte> upcoming;
   /// The update before it has read the same left lines, so they need no prefetching.
   bool repeats_left = false;
+  /// If set, the right lines are of this 16-bit floating dtype, and are widened in registers.
+  std::optional<DType> narrow_right{};
 };
 
 /// The code for one working dtype on one target.
@@ -55,7 +58,11 @@ struct Updates {
   std::int64_t tile_rows;
   std::int64_t tile_columns;
   std::uint64_t vector_size;  ///< In bytes, and a power of two.
+  bool widens;                ///< Whether `outer` and `inner` take a `narrow_right`.
 };
+
+/// `outer` takes two panels at once for so few rows, and fetches them ahead by itself.
+inline constexpr std::int64_t most_thin_rows = 3;
 
 const Updates& updates_for(Target target, DType working);
 

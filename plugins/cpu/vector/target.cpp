@@ -1,6 +1,12 @@
 // Asks the processor which targets it can run.
 #include "vector/target.hpp"
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
 namespace tenon::cpu {
 
 bool is_built(Target target) {
@@ -22,6 +28,22 @@ bool can_run(Target target) {
   }
 #endif
   return target == Target::baseline;
+}
+
+bool has_byte_dots([[maybe_unused]] Target target) {
+#ifdef __x86_64__
+  // Not every compiler has a name for AVX-VNNI, and under a hypervisor asking takes microseconds.
+  static const bool in_avx2 = [] {
+    std::array<unsigned, 4> words{};
+    return __get_cpuid_count(7, 1, words.data(), &words[1], &words[2], &words[3]) != 0 &&
+           (words[0] & (1U << 4)) != 0;
+  }();
+  return target == Target::avx512 ? __builtin_cpu_supports("avx512vnni") != 0 : in_avx2;
+#elif defined(__aarch64__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
 }
 
 Target best_target() {

@@ -25,6 +25,10 @@ bool is_built(Target target);
 /// Whether it is built, and this processor and its operating system can run it.
 bool can_run(Target target);
 
+/// Whether this processor adds four products of bytes at once in the target's vectors, by VNNI or
+/// by Arm's dot products.
+bool has_byte_dots(Target target);
+
 /// The widest target that can run.
 Target best_target();
 

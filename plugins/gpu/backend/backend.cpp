@@ -116,6 +116,7 @@ Gpu& register_backend(Registry& registry, const char* device_type,
 
   register_transfers(registration);
   register_creation(registration);
+  register_narrow(registration);
   register_reductions(registration);
   register_scans(registration);
   register_copies(registration);

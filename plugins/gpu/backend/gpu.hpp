@@ -109,6 +109,7 @@ void register_copies(const Registration& registration);     // Within a device, 
 void register_transfers(const Registration& registration);  // To and from the host and peers.
 void register_elementwise(const Registration& registration);
 void register_creation(const Registration& registration);
+void register_narrow(const Registration& registration);
 void register_indexing(const Registration& registration);
 void register_products(const Registration& registration);
 void register_reductions(const Registration& registration);

@@ -29,6 +29,32 @@ const Scope::Binding& binding_of(const Scope& scope, Text name) {
   return found->second;
 }
 
+std::optional<Scope::Dequantized> dequantized_by(const NodeMessage& message, const Node& node,
+                                                 const std::vector<TenonValueId>& inputs) {
+  if (message.op_type != "DequantizeLinear" || !message.domain.empty() || message.outputs.empty() ||
+      inputs.size() > 3)
+    return {};
+  const Call call(node, {});
+  if (call.integer("block_size", 0) != 0) return {};
+  Scope::Dequantized source{.axis = call.integer("axis", 1)};
+  std::ranges::copy(inputs, source.inputs.begin());
+  return source;
+}
+
+/// Lets a product of two dequantized values multiply their integers.
+void add_integers(Node& node, std::vector<TenonValueId>& inputs, const Scope& scope) {
+  if (inputs.size() < 2 || !scope.dequantized.contains(inputs[0]) ||
+      !scope.dequantized.contains(inputs[1]))
+    return;
+  node.dequantized_axis = scope.dequantized.at(inputs[1]).axis;
+  // Gemm's addend keeps its place.
+  inputs.resize(3);
+  for (const TenonValueId id : {inputs[0], inputs[1]}) {
+    std::ranges::copy(scope.dequantized.at(id).inputs, std::back_inserter(inputs));
+  }
+  node.input_count = inputs.size();
+}
+
 }  // namespace
 
 Importer::Importer(const Load& load, std::shared_ptr<File> file)
@@ -201,8 +227,11 @@ void Importer::add_node(const NodeMessage& message, Scope& scope) {
   }
   node.input_count = inputs.size();
   add_bodies(node, inputs, scope);
+  if (op != nullptr && op->takes_panels) add_integers(node, inputs, scope);
+  const std::optional<Scope::Dequantized> source = dequantized_by(message, node, inputs);
   TenonValueId next =
       missing_.empty() ? emit(message, *op, std::move(node), std::move(inputs), scope) : 0;
+  if (source && next != 0) scope.dequantized.emplace(next, *source);
   for (const Text name : message.outputs) define(scope, name, {next == 0 ? 0 : next++});
 }
 

@@ -27,6 +27,11 @@ struct Scope {
     TenonValueId id = 0;
     const TensorMessage* tensor = nullptr;
   };
+  /// What DequantizeLinear has made a value of.
+  struct Dequantized {
+    std::array<TenonValueId, 3> inputs{};
+    std::int64_t axis = 1;
+  };
 
   DynamicGraph& graph;
   const Opsets& opsets;
@@ -34,6 +39,7 @@ struct Scope {
   const NamedAttributes* attributes = nullptr;
   int depth = 0;
   std::unordered_map<Text, Binding> values{};
+  std::unordered_map<TenonValueId, Dequantized> dequantized{};
 };
 
 class Importer {

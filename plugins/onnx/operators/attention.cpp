@@ -164,17 +164,8 @@ Tensor key_distances(const Call& call, std::int64_t queries, std::int64_t keys) 
 }
 
 Tensor rotated(const Tensor& x, const Tensor& cosines, const Tensor& sines, bool is_interleaved) {
-  const std::int64_t pairs = cosines.size(-1);
-  const Tensor first = slice(x, 3, is_interleaved ? Slice{0, 2 * pairs, 2} : Slice{0, pairs});
-  const Tensor second =
-      slice(x, 3, is_interleaved ? Slice{1, 2 * pairs, 2} : Slice{pairs, 2 * pairs});
-  const Tensor cosine = expand_dims(cosines, -3);
-  const Tensor sine = expand_dims(sines, -3);
-  const Tensor turned =
-      reshape(stack({first * cosine - second * sine, first * sine + second * cosine},
-                    is_interleaved ? -1 : -2),
-              joined({part_of(x.shape(), 0, 3), 2 * pairs}));
-  return 2 * pairs == x.size(3) ? turned : concat({turned, slice(x, 3, {.start = 2 * pairs})}, 3);
+  return tenon::rotary_embedding(x, expand_dims(cosines, -3), expand_dims(sines, -3),
+                                 {is_interleaved});
 }
 
 void add_attention(Table& table) {

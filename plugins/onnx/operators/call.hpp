@@ -41,6 +41,9 @@ struct Node {
   std::size_t input_count = 0;
   /// Whether its second input is a weight in panels, transposed already if it is to be.
   bool has_panels = false;
+  /// If DequantizeLinear gives its first two inputs: the axis of the second one's scales. The
+  /// integers, scale and zero point of each are then its inputs from 3 on.
+  std::optional<std::int64_t> dequantized_axis{};
   /// The attribute that is one.
   Tensor tensor{};
   std::list<Body> bodies{};

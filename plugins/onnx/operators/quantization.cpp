@@ -1,6 +1,7 @@
 // Quantized operators, of the default domain and of ONNX Runtime. Their sums of integers are exact.
 #include "operators/convolution.hpp"
 #include "operators/table.hpp"
+#include "operators/windows.hpp"
 
 namespace tenon::onnx {
 namespace {
@@ -17,11 +18,24 @@ Tensor spread_over(const Tensor& parameter, const Tensor& x, std::int64_t axis,
   return parameter.ndim() == 1 ? along(parameter, axis, x.ndim()) : parameter;
 }
 
-/// Input `i` less its zero point, which is exact in the dtype.
-Tensor centered_input(const Call& c, std::size_t i, std::size_t zero, std::int64_t axis,
-                      DType dtype = DType::int32) {
-  const Tensor x = converted(c[i], dtype);
-  return c.has(zero) ? x - converted(spread_over(c[zero], x, axis), dtype) : x;
+/// Integers and their zero point, which may be undefined.
+struct Quantized {
+  Tensor values;
+  Tensor zero;
+
+  [[nodiscard]] Tensor centered(std::int64_t axis, DType dtype) const {
+    const Tensor x = converted(values, dtype);
+    return zero.defined() ? x - converted(spread_over(zero, x, axis), dtype) : x;
+  }
+  /// Whether they are bytes, with zero points along at most so many axes.
+  [[nodiscard]] bool suits_tiles(std::int64_t zero_axes) const {
+    return size_of(values.dtype()) == 1 &&
+           (!zero.defined() || zero.size() == 1 || zero.ndim() <= zero_axes);
+  }
+};
+
+Quantized quantized_input(const Call& c, std::size_t i, std::size_t zero) {
+  return {c[i], c.optional(zero)};
 }
 
 /// Rounds to the nearest, and saturates.
@@ -38,7 +52,7 @@ Tensor requantized(const Call& c, const Tensor& x, std::size_t i, DType otherwis
 
 /// Input `i`, which its scale and its zero point follow.
 Tensor dequantized(const Call& c, std::size_t i) {
-  return centered_input(c, i, i + 2, 0) * reshaped(c[i + 1], {});
+  return quantized_input(c, i, i + 2).centered(0, DType::int32) * reshaped(c[i + 1], {});
 }
 
 Tensor linear_parameter(const Call& c, std::size_t i) {
@@ -70,44 +84,74 @@ Items dynamic_quantize(const Call& c) {
   return {quantized(x, scale, zero, DType::uint8), scale, zero};
 }
 
-/// For a preparation: a weight less its zero point.
-template <std::size_t input, std::size_t zero, std::int64_t axis>
-Operator::Preparation centered_weight() {
-  return {input, {zero}, function_of([](const Call& c) {
-            return centered_input(c, input, zero, axis, DType::int16);
-          })};
+/// In int32.
+Tensor exact_product(const Quantized& a, const Quantized& b) {
+  if (!a.suits_tiles(0) || !b.suits_tiles(1) || b.values.ndim() != 2) {
+    return matmul(a.centered(-2, DType::int32), b.centered(-1, DType::int32));
+  }
+  return integer_matmul(a.values, b.values, a.zero.defined() ? reshaped(a.zero, {}) : a.zero,
+                        b.zero.defined() ? reshape(b.zero, {-1}) : b.zero);
+}
+
+/// In int32. With one group it is a product of each window's bytes.
+Tensor exact_convolution(const Call& c, const Quantized& x, const Quantized& weight) {
+  const Tensor& filters = weight.values;
+  const Windows windows(c, spatial_sizes(x.values), spatial_sizes(filters));
+  if (c.count("group", 1) != 1 || !x.suits_tiles(0) || !weight.suits_tiles(1) ||
+      filters.size() == 0 || x.values.size() == 0) {
+    // Floats are faster, and hold every sum of so few products.
+    constexpr std::int64_t most_exact_terms = (1 << 24) / (255 * 255);
+    const DType dtype =
+        filters.size() <= most_exact_terms * filters.size(0) ? DType::float32 : DType::int32;
+    return converted(convolve(c, x.centered(1, dtype), weight.centered(0, dtype), {}),
+                     DType::int32);
+  }
+  const std::int64_t images = x.values.size(0);
+  const std::int64_t channels = x.values.size(1);
+  const Tensor padding = x.zero.defined() ? reshaped(x.zero, {}) : c.full({}, 0, x.values.dtype());
+  const Tensor pixels = concat({reshape(moveaxis(x.values, 1, -1), {images, -1, channels}),
+                                broadcast_to(padding, {images, 1, channels})},
+                               1);
+  const Tensor places =
+      matrix_transpose(reshape(windows.places(c), {product_of(windows.taps), -1}));
+  const Tensor patches =
+      reshape(take(pixels, reshape(places, {-1}), 1),
+              joined({images, windows.count(), product_of(windows.taps) * channels}));
+  const Tensor matrix = matrix_transpose(reshape(moveaxis(filters, 1, -1), {filters.size(0), -1}));
+  return moveaxis(exact_product({patches, x.zero}, {matrix, weight.zero}), -1, 1);
 }
 
 Tensor quantized_product(const Call& c) {
-  const Tensor sums = matmul(centered_input(c, 0, 2, -2), c[3]);
+  const Tensor sums = exact_product(quantized_input(c, 0, 2), quantized_input(c, 3, 5));
   const Tensor scale = widened(spread_over(c[1], sums, -2)) * widened(spread_over(c[4], sums, -1));
   return requantized(c, astype(sums, DType::float32) * scale, 6, DType::uint8);
 }
 
 Tensor quantized_convolution(const Call& c) {
-  const Tensor sums = convolve(c, centered_input(c, 0, 2, 1), c[3], c.optional(8));
+  Tensor sums = exact_convolution(c, quantized_input(c, 0, 2), quantized_input(c, 3, 5));
+  if (c.has(8)) sums = sums + along(c[8], 1, sums.ndim());
   return requantized(c, sums * (spread_over(c[1], sums, 1) * spread_over(c[4], sums, 1)), 6,
                      DType::uint8);
 }
 
-Tensor scaled_product(const Tensor& a, const Tensor& a_scale, const Tensor& b,
+Tensor scaled_product(const Quantized& a, const Tensor& a_scale, const Quantized& b,
                       const Tensor& b_scale, const Tensor& bias) {
-  const Tensor y = astype(matmul(a, b), DType::float32) * (a_scale * b_scale);
+  const Tensor y = astype(exact_product(a, b), DType::float32) * (a_scale * b_scale);
   return converted(bias.defined() ? y + bias : y, b_scale.dtype());
 }
 
 Tensor dynamic_product(const Call& c) {
   const Items a = dynamic_quantize(c);
-  return scaled_product(astype(a[0].tensor, DType::int32) - a[2].tensor, a[1].tensor, c[1], c[2],
+  return scaled_product({a[0].tensor, a[2].tensor}, a[1].tensor, quantized_input(c, 1, 3), c[2],
                         c.optional(4));
 }
 
 Tensor quantized_gemm(const Call& c) {
-  const Tensor a = centered_input(c, 0, 2, 0);
-  const Tensor sums =
-      matmul(c.flag("transA") ? matrix_transpose(a) : a,
-             c.flag("transB") ? matrix_transpose(c[3]) : c[3], {.addend = c.optional(6)});
-  const Tensor y = sums * (c[1] * c[4] * c.real("alpha", 1));
+  const auto operand = [&](std::size_t i, Text flag) {
+    return Quantized{c.flag(flag) ? matrix_transpose(c[i]) : c[i], c.optional(i + 2)};
+  };
+  const Tensor sums = exact_product(operand(0, "transA"), operand(3, "transB"));
+  const Tensor y = (c.has(6) ? sums + c[6] : sums) * (c[1] * c[4] * c.real("alpha", 1));
   return c.has(7) ? requantized(c, y, 7, DType::uint8) : y;
 }
 
@@ -124,72 +168,36 @@ Tensor quantized_global_average(const Call& c) {
       c[0].dtype());
 }
 
-/// Each byte's fields of so many bits, from the lowest, along the last axis.
-Tensor bit_fields(const Call& c, const Tensor& bytes, std::int64_t rows, std::int64_t bits) {
-  const Tensor shifts = c.runtime().arange(0, 8, bits, DType::uint8, bytes.device());
-  return reshape((reshape(bytes, {rows, -1, 1}) >> shifts) & ((1 << bits) - 1), {rows, -1});
-}
-
-/// MatMulNBits's weight as (N, K), from blocks along K.
-Tensor block_weight(const Call& c) {
-  const std::int64_t rows = c.count("N");
-  const std::int64_t bits = c.count("bits", 4);
-  const std::int64_t block = c.count("block_size");
-  require(bits == 2 || bits == 4 || bits == 8, "its weights must have 2, 4 or 8 bits");
-  const Tensor scales = reshape(c[2], {rows, -1, 1});
-  Tensor zeros = c.full({}, 1 << (bits - 1), scales.dtype());
-  if (c.has(3)) {
-    const Tensor all =
-        c[3].dtype() == DType::uint8 ? bit_fields(c, c[3], rows, bits) : reshape(c[3], {rows, -1});
-    zeros = expand_dims(converted(slice(all, 1, {.stop = scales.size(1)}), scales.dtype()), 2);
-  }
-  const Tensor weight =
-      (reshape(bit_fields(c, c[1], rows, bits), {rows, scales.size(1), block}) - zeros) * scales;
-  return slice(reshape(weight, {rows, -1}), 1, {.stop = c.count("K")});
-}
-
-/// Their floating inputs are scales.
-Operator with_weight(Operator::Preparation preparation) {
-  return {.settings = {1, 2, 3, 4, 6, 7}, .preparations = {std::move(preparation)}};
-}
-
 }  // namespace
 
 void add_quantization(Table& table) {
   const Operator quantizes{.settings = {1}, .type_attribute = "output_dtype"};
   const Operator dequantizes{
       .settings = {1}, .type_attribute = "output_dtype", .takes_packed = true};
-  table.add(
-      "ConvInteger",
-      [](const Call& c) { return convolve(c, centered_input(c, 0, 2, 1), c[1], {}); },
-      with_weight(centered_weight<1, 3, 0>()));
+  // Their floating inputs are scales.
+  const Operator multiplies{.settings = {1, 2, 3, 4, 6, 7}};
+  table.add("ConvInteger", [](const Call& c) {
+    return exact_convolution(c, quantized_input(c, 0, 2), quantized_input(c, 1, 3));
+  });
   table.add("DequantizeLinear", dequantize_linear, dequantizes);
   table.add("DynamicQuantizeLinear", dynamic_quantize);
-  table.add(
-      "MatMulInteger", [](const Call& c) { return matmul(centered_input(c, 0, 2, -2), c[1]); },
-      with_weight(centered_weight<1, 3, -1>()));
-  table.add("QLinearConv", quantized_convolution, with_weight(centered_weight<3, 5, 0>()));
-  table.add("QLinearMatMul", quantized_product, with_weight(centered_weight<3, 5, -1>()));
+  table.add("MatMulInteger", [](const Call& c) {
+    return exact_product(quantized_input(c, 0, 2), quantized_input(c, 1, 3));
+  });
+  table.add("QLinearConv", quantized_convolution, multiplies);
+  table.add("QLinearMatMul", quantized_product, multiplies);
   table.add("QuantizeLinear", quantize_linear, quantizes);
 
   table.add("com.microsoft.DequantizeLinear", dequantize_linear, dequantizes);
-  table.add("com.microsoft.DynamicQuantizeMatMul", dynamic_product,
-            with_weight(centered_weight<1, 3, -1>()));
+  table.add("com.microsoft.DynamicQuantizeMatMul", dynamic_product, multiplies);
   table.add(
       "com.microsoft.MatMulIntegerToFloat",
       [](const Call& c) {
-        return scaled_product(centered_input(c, 0, 4, -2), c[2], c[1], c[3], c.optional(6));
+        return scaled_product(quantized_input(c, 0, 4), c[2], quantized_input(c, 1, 5), c[3],
+                              c.optional(6));
       },
-      with_weight(centered_weight<1, 5, -1>()));
-  table.add("com.microsoft.MatMulNBits",
-            [](const Call& c) { return linear(c[0], c[1], c.optional(5)); },
-            {.settings = {2, 3},
-             .preparations = {{1, {2, 3}, function_of(block_weight)}},
-             .lacking_inputs = {4}});
-  table.add("com.microsoft.QGemm", quantized_gemm,
-            with_weight({3, {5}, function_of([](const Call& c) {
-                           return centered_input(c, 3, 5, c.flag("transB") ? 0 : 1, DType::int16);
-                         })}));
+      multiplies);
+  table.add("com.microsoft.QGemm", quantized_gemm, multiplies);
   table.add("com.microsoft.QLinearAdd", [](const Call& c) {
     return requantized(c, dequantized(c, 0) + dequantized(c, 3), 6, c[0].dtype());
   });

@@ -35,6 +35,7 @@ Table all_operators() {
   Table table;
   add_activations(table);
   add_attention(table);
+  add_block_weights(table);
   add_control(table);
   add_convolution(table);
   add_creation(table);

@@ -74,6 +74,7 @@ Table all_operators();
 
 void add_activations(Table& table);
 void add_attention(Table& table);
+void add_block_weights(Table& table);
 void add_control(Table& table);
 void add_convolution(Table& table);
 void add_creation(Table& table);

@@ -170,7 +170,8 @@ class ImportedGraph final : public TenonGraph {
 
 const dispatch::FormatRecord* format_of(const Runtime& runtime, const TenonSource& source) {
   const std::string start = source.start(64);
-  if (io::format_by_start(start)) return nullptr;
+  const std::optional<FileFormat> own = io::format_by_start(start);
+  if (own && own != FileFormat::gguf) return nullptr;
   const auto& formats = dispatch::Dispatcher::of(runtime.raw()).tables().formats;
   for (const dispatch::FormatRecord* format : formats) {
     const auto recognizes = format->functions.recognizes;
@@ -185,6 +186,9 @@ const dispatch::FormatRecord* format_of(const Runtime& runtime, const TenonSourc
     names.push_back(format->name);
   }
   if (extension == ".json") return nullptr;
+  if (own)
+    fail(ErrorCode::format,
+         "a GGUF file holds weights and no graph; the example `generate` runs language models");
   fail(ErrorCode::format, "it is no graph file, and {}: it starts with {}",
        names.empty() ? "no plugin for other formats is loaded"
                      : "not in the format " + join(names, " or "),

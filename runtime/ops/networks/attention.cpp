@@ -153,9 +153,45 @@ class Attention {
   Tensor visible_;
 };
 
+TensorSpec cached_attention_spec(const TensorSpec& query, const TensorSpec& key,
+                                 const TensorSpec& value, const Tensor& mask,
+                                 const Tensor& causal_offset, const Tensor& key_length,
+                                 bool is_causal, std::optional<double> scale, bool enable_gqa) {
+  const TensorSpec result = attention_spec(query, key, value, mask, is_causal, scale, enable_gqa);
+  if (causal_offset.defined() && !is_causal)
+    fail(ErrorCode::invalid_argument, "causal_offset needs is_causal");
+  const Shape batch = broadcast_shapes(leading(query.shape, 2),
+                                       batch_of("key", key.shape, query.shape, enable_gqa));
+  if (causal_offset.defined())
+    check_broadcast("causal_offset", causal_offset.shape(), "leading axes", batch);
+  if (key_length.defined())
+    check_broadcast("key_length", key_length.shape(), "leading axes", batch);
+  return result;
+}
+
+/// A mask that also hides what an offset and a length do, and whether attention is still causal.
+std::pair<Tensor, bool> as_mask(const Tensor& query, const Tensor& key, const Tensor& mask,
+                                const Tensor& causal_offset, const Tensor& key_length,
+                                bool is_causal) {
+  if (!causal_offset.defined() && !key_length.defined()) return {mask, is_causal};
+  const Tensor keys = query.runtime().arange(key.size(-2), DType::int64, query.device());
+  Tensor seen = key_length.defined() ? keys < expand_dims(key_length, {-2, -1}) : Tensor();
+  if (causal_offset.defined()) {
+    const Tensor queries = query.runtime().arange(query.size(-2), DType::int64, query.device());
+    const Tensor is_past = keys - expand_dims(queries, -1) <= expand_dims(causal_offset, {-2, -1});
+    seen = seen.defined() ? seen & is_past : is_past;
+  }
+  if (mask.defined())
+    seen = mask.dtype() == DType::bool_ ? mask & seen : where(seen, mask, -infinity);
+  return {seen, is_causal && !causal_offset.defined()};
+}
+
 Tensor define_attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                        const Tensor& mask, bool is_causal, std::optional<double> scale,
+                        const Tensor& given_mask, const Tensor& causal_offset,
+                        const Tensor& key_length, bool given_causal, std::optional<double> scale,
                         bool enable_gqa) {
+  const auto [mask, is_causal] =
+      as_mask(query, key, given_mask, causal_offset, key_length, given_causal);
   const Attention attention(query, key, value, mask, is_causal, scale, enable_gqa);
   return converted(attention.weighted(attention.value), attention.dtype);
 }
@@ -197,16 +233,19 @@ Tensor summed_over_repeats(const Tensor& grad, const Tensor& x) {
       -3);
 }
 
-std::array<Tensor, 4> attention_gradients(const Tensor& grad, const Tensor& query,
+std::array<Tensor, 6> attention_gradients(const Tensor& grad, const Tensor& query,
                                           const Tensor& key, const Tensor& value,
-                                          const Tensor& mask, bool is_causal,
+                                          const Tensor& given_mask, const Tensor& causal_offset,
+                                          const Tensor& key_length, bool given_causal,
                                           std::optional<double> scale, bool enable_gqa) {
   using detail::box;
+  const auto [mask, is_causal] =
+      as_mask(query, key, given_mask, causal_offset, key_length, given_causal);
   const std::vector<Tensor> by = detail::invoke_list<"attention_gradient">(
       {box(grad), box(query), box(key), box(value), box(mask)},
       {{"is_causal", box(is_causal)}, {"scale", box(scale)}, {"enable_gqa", box(enable_gqa)}});
   Tensor by_mask;
-  if (mask.requires_grad()) {
+  if (given_mask.requires_grad()) {
     const Attention own(query, key, value, mask, is_causal, scale, enable_gqa);
     by_mask = own.slopes(converted(grad, own.query.dtype()));
   }
@@ -240,13 +279,19 @@ void register_attention(Registry& registry) {
 
   attending(registry.op("scaled_dot_product_attention",
                         "softmax(scale * query @ transpose(key) + mask) @ value."))
-      .shape(attention_spec)
+      .added_later()
+      .optional_input("causal_offset", DType::int32 | DType::int64)
+      .optional_input("key_length", DType::int32 | DType::int64)
+      .shape(cached_attention_spec)
       .define(define_attention)
       .gradient(attention_gradients)
       .sample({.shapes = {{2, 3}, {4, 3}, {4, 5}}})
       .sample({.shapes = {{2, 3, 4}, {5, 4}, {1, 5, 1}, {2, 1, 5}}, .attributes = {{"scale", 0.7}}})
       .sample({.shapes = {{4, 3, 1}, {2, 3, 1}, {2, 3, 2}},
-               .attributes = {{"is_causal", true}, {"enable_gqa", true}}});
+               .attributes = {{"is_causal", true}, {"enable_gqa", true}}})
+      .sample({.shapes = {{4, 1, 3}, {2, 5, 3}, {2, 5, 1}, {5}, {}, {4}},
+               .attributes = {{"is_causal", true}, {"enable_gqa", true}},
+               .ranges = {{-2, 2}, {-2, 2}, {-2, 2}, {-2, 2}, {2, 3}, {0, 6}}});
 }
 
 }  // namespace tenon::ops

@@ -12,8 +12,10 @@ void register_networks(Registry& registry) {
   register_losses(registry);
   register_normalization(registry);
   register_pooling(registry);
+  register_quantization(registry);
   register_recurrent(registry);
   register_resampling(registry);
+  register_rotary(registry);
 }
 
 }  // namespace tenon::ops

@@ -13,6 +13,8 @@ void register_linear(Registry& registry);
 void register_losses(Registry& registry);
 void register_normalization(Registry& registry);
 void register_pooling(Registry& registry);
+void register_quantization(Registry& registry);
+void register_rotary(Registry& registry);
 void register_recurrent(Registry& registry);
 void register_resampling(Registry& registry);
 

@@ -1,4 +1,4 @@
-// Loading and saving tensors as .npy, .npz and safetensors files.
+// Loading and saving tensors as .npy, .npz and safetensors files, and loading GGUF.
 //
 // A file is read in the format that its content shows, and written in the one that its path's
 // extension names. Every save is atomic. A path to read may also be the JSON index of a checkpoint
@@ -13,7 +13,9 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <tenon/detail/metadata.hpp>
 #include <tenon/detail/name_index.hpp>
+#include <tenon/ops/quantization.hpp>
 #include <tenon/runtime.hpp>
 #include <vector>
 
@@ -23,6 +25,7 @@ enum class FileFormat : TenonFileFormat {
   npy = TENON_FILE_NPY,
   npz = TENON_FILE_NPZ,
   safetensors = TENON_FILE_SAFETENSORS,
+  gguf = TENON_FILE_GGUF,
 };
 
 /// What a file says of one tensor.
@@ -208,6 +211,34 @@ class FileReader {
     return result;
   }
 
+  /// An item of metadata as a bool, a std::int64_t, a double, a std::string or a std::vector of one
+  /// of those; or none if there is no such key. An item of another type is an error.
+  template <class T>
+  [[nodiscard]] std::optional<T> value(const std::string& key) const {
+    const TenonMetadataValue* found =
+        detail::result_of<tenon_file_reader_value>(raw_, detail::whole_text(key));
+    if (found == nullptr) return {};
+    return detail::metadata_as<T>(*found, key);
+  }
+
+  /// That of a tensor, such as "q4_0", or empty text. An encoded tensor's entry says float32.
+  [[nodiscard]] std::string encoding(const std::string& name) const {
+    const char* found =
+        detail::result_of<tenon_file_reader_encoding>(raw_, detail::whole_text(name));
+    return found != nullptr ? found : "";
+  }
+
+  /// An encoded tensor as it lies in the file.
+  [[nodiscard]] Encoded read_encoded(const Runtime& runtime, const std::string& name,
+                                     const LoadOptions& options = {}) const {
+    const char* own = nullptr;
+    Tensor bytes = Tensor::adopt(detail::result_of<tenon_file_reader_read_encoded>(
+        raw_, runtime.raw(), detail::whole_text(name), detail::RawLoadOptions(options).get(),
+        &own));
+    return {std::move(bytes), own};
+  }
+
+  /// An encoded tensor is decoded.
   [[nodiscard]] Tensor read(const Runtime& runtime, const std::string& name,
                             const LoadOptions& options = {}) const {
     return Tensor::adopt(detail::result_of<tenon_file_reader_read>(

@@ -21,6 +21,7 @@
 #include <tenon/ops/operators.hpp>
 #include <tenon/ops/pooling.hpp>
 #include <tenon/ops/products.hpp>
+#include <tenon/ops/quantization.hpp>
 #include <tenon/ops/random.hpp>
 #include <tenon/ops/recurrent.hpp>
 #include <tenon/ops/reductions.hpp>

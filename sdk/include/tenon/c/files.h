@@ -1,4 +1,4 @@
-/* The C ABI of tensor files: .npy, .npz and safetensors.
+/* The C ABI of tensor files: .npy, .npz and safetensors, and for reading GGUF.
  *
  * A file is read in the format that its content shows, and written in the one that its path's
  * extension names. The tensor of a .npy file has the file's name, without folder and extension.
@@ -13,7 +13,7 @@ typedef struct TenonFileReader TenonFileReader;
 typedef struct TenonFileWriter TenonFileWriter;
 
 typedef int32_t TenonFileFormat;
-enum { TENON_FILE_NPY = 1, TENON_FILE_NPZ = 2, TENON_FILE_SAFETENSORS = 3 };
+enum { TENON_FILE_NPY = 1, TENON_FILE_NPZ = 2, TENON_FILE_SAFETENSORS = 3, TENON_FILE_GGUF = 4 };
 
 /** The format that a path's extension names, in any letter case. The file need not exist. */
 TENON_API TenonError* tenon_file_format(const char* path, TenonFileFormat* result);
@@ -91,6 +91,36 @@ TENON_API const TenonFileContents* tenon_file_reader_contents(const TenonFileRea
 TENON_API TenonError* tenon_file_reader_read(const TenonFileReader* reader, TenonRuntime* runtime,
                                              const char* name, const TenonLoadOptions* options,
                                              TenonTensor** result);
+/** The encoding of a tensor as static text, such as "q4_0", or NULL if it has none. An encoded
+ *  tensor's entry says float32, and reading it decodes it. */
+TENON_API TenonError* tenon_file_reader_encoding(const TenonFileReader* reader, const char* name,
+                                                 const char** result);
+/** Gives the bytes of an encoded tensor as uint8, with their encoding. The options have no dtype.
+ */
+TENON_API TenonError* tenon_file_reader_read_encoded(const TenonFileReader* reader,
+                                                     TenonRuntime* runtime, const char* name,
+                                                     const TenonLoadOptions* options,
+                                                     const char** encoding, TenonTensor** result);
+
+typedef struct TenonText {
+  const char* data; /**< It may hold zeros. */
+  size_t bytes;
+} TenonText;
+
+/** An item of metadata with its type. Only GGUF has others than one text. */
+typedef struct TenonMetadataValue {
+  size_t size;
+  TenonKind kind; /**< Bool, integer, real or text; or for a uint64 past INT64_MAX, unsigned. */
+  int32_t is_list;
+  size_t count;
+  const int64_t* integers; /**< The one of these three that suits the kind has `count` members. */
+  const double* reals;
+  const TenonText* texts;
+} TenonMetadataValue;
+
+/** Gives NULL if there is no such key. The result lives as long as the reader. */
+TENON_API TenonError* tenon_file_reader_value(const TenonFileReader* reader, const char* key,
+                                              const TenonMetadataValue** result);
 TENON_API void tenon_file_reader_free(TenonFileReader* reader);
 
 /* Writing one tensor at a time */

@@ -39,6 +39,12 @@ struct AttentionOptions {
   bool enable_gqa = false;
   /// An existing tensor to write into.
   Tensor out{};
+  // These are integers that broadcast to the leading axes. As tensors, they need no new plan when
+  // they change.
+  /// With `is_causal`, query `i` sees the keys up to `i` plus this: those that a cache has already.
+  Tensor causal_offset{};
+  /// Only so many of the keys take part.
+  Tensor key_length{};
 };
 
 /// softmax(scale * query @ transpose(key) + mask) @ value, for a query of (..., queries, features),
@@ -49,11 +55,26 @@ inline Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& ke
                                            const AttentionOptions& options = {}) {
   using detail::box;
   return detail::invoke<"scaled_dot_product_attention">(
-      {box(query), box(key), box(value), box(options.attn_mask)},
+      {box(query), box(key), box(value), box(options.attn_mask), box(options.causal_offset),
+       box(options.key_length)},
       {{"is_causal", box(options.is_causal)},
        {"scale", box(options.scale)},
        {"enable_gqa", box(options.enable_gqa)}},
       options.out);
+}
+
+struct RotaryOptions {
+  /// A pair is two neighbours, and not one feature from each half.
+  bool interleaved = false;
+};
+
+/// Turns pairs of x's features by angles. Their cosines and sines have one element for each pair in
+/// their last axis, and broadcast to x's other axes. Features past the pairs stay as they are.
+inline Tensor rotary_embedding(const Tensor& x, const Tensor& cosines, const Tensor& sines,
+                               const RotaryOptions& options = {}) {
+  using detail::box;
+  return detail::invoke<"rotary_embedding">({box(x), box(cosines), box(sines)},
+                                            {{"interleaved", box(options.interleaved)}});
 }
 
 }  // namespace tenon

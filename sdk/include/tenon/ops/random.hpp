@@ -75,6 +75,13 @@ inline Tensor integers(const Runtime& runtime, const Shape& shape, Scalar low, S
                                   options);
 }
 
+/// For each row along the last axis, an int64 index that is drawn with these weights. They need not
+/// add up to 1. A row with a negative or non-finite one, or only zeros, gives -1.
+inline Tensor categorical(const Tensor& probabilities, std::optional<std::uint64_t> seed = {}) {
+  return detail::invoke<"categorical">({detail::box(probabilities)},
+                                       {{"seed", detail::box_seed({.seed = seed})}});
+}
+
 /// The integers from 0 up to, but without, `n`, shuffled.
 inline Tensor permutation(const Runtime& runtime, std::int64_t n,
                           const RandomOptions& options = {}) {
