@@ -64,8 +64,9 @@ endif()
 find_library(pcre2 pcre2-8 NO_CACHE)
 find_path(pcre2_headers pcre2.h NO_CACHE)
 if(pcre2 AND pcre2_headers AND utf8proc AND utf8proc_headers AND nlohmann_json_FOUND)
-  add_host(generate generate/generate.cpp generate/chat.cpp generate/decoder.cpp generate/folder.cpp
-    generate/gguf.cpp generate/options.cpp generate/tokenizer.cpp generate/weights.cpp)
+  add_host(generate generate/generate.cpp generate/chat.cpp generate/checkpoint.cpp
+    generate/decoder.cpp generate/folder.cpp generate/gguf.cpp generate/options.cpp
+    generate/tokenizer.cpp generate/weights.cpp)
   target_include_directories(example_generate SYSTEM PRIVATE ${pcre2_headers} ${utf8proc_headers})
   target_link_libraries(example_generate PRIVATE ${pcre2} ${utf8proc} nlohmann_json::nlohmann_json)
 else()

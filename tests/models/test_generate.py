@@ -141,8 +141,28 @@ def test_mistakes_are_named(generate, smollm, tmp_path):
     assert "--top-p takes a number from 0 to 1" in generate(smollm, "a", "--top-p=2", status=2)
     assert "in quotes" in generate(smollm, "two", "words", status=2)
     assert "UTF-8" in generate(smollm, b"caf\xe9", status=1)
+    assert "no token for the text's byte 4" in generate(smollm, "a\x04b", status=1)
     assert "context only 8192" in generate(smollm, "word " * 9000, status=1)
     assert "name its folder" in generate(smollm / "model.safetensors", "a", status=1)
     (tmp_path / "model.safetensors").symlink_to(smollm / "model.safetensors")
     (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
     assert 'config.json: the model\'s architecture is "gpt2"' in generate(tmp_path, "a", status=1)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"num_hidden_layers": 3}, "more layers than the 3"),
+        ({"tie_word_embeddings": False}, "lm_head.weight"),
+        ({"num_key_value_heads": 4000}, "do not fit the model's heads"),
+        ({"head_dim": 200_000_000}, "200000000 features in a head"),
+    ],
+)
+def test_a_config_that_does_not_fit_the_weights_is_refused(
+    generate, smollm, tmp_path, change, message
+):
+    for name in "model.safetensors", "tokenizer.json":
+        (tmp_path / name).symlink_to(smollm / name)
+    config = json.loads((smollm / "config.json").read_text()) | change
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert message in generate(tmp_path, "a", status=1)

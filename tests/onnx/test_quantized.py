@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx_files import assert_as_peer, noise
+from binding import TenonError
+from onnx_files import assert_as_peer, load, make_model, noise, run
 from profiles import Profile
 
 SCALES = {"s": np.float32(2**-5), "z": np.uint8(120), "u": np.float32(0.371), "o": np.uint8(131)}
@@ -67,7 +68,8 @@ def test_convolutions_of_bytes(cpu, attributes, filters, is_tiled):
 def test_a_product_of_dequantized_values_multiplies_their_integers(
     cpu, product, shape, axis, is_tiled
 ):
-    nodes = f"a = DequantizeLinear(x, s, z)  b = DequantizeLinear <axis={axis}> (w, t, p)  y = {product}"
+    nodes = f"a = DequantizeLinear(x, s, z)  b = DequantizeLinear <axis={axis}> (w, t, p)"
+    nodes += f"  y = {product}"
     weights = {
         "w": integers(*shape),
         "t": abs(noise(shape[axis])) / 99,
@@ -76,3 +78,18 @@ def test_a_product_of_dequantized_values_multiplies_their_integers(
     }
     ops = ops_of(cpu, nodes, {"x": integers(3, 6)}, weights=weights | SCALES)
     assert ("integer_matmul" in ops) == is_tiled
+
+
+@pytest.mark.parametrize(("depth", "zeros"), [(128, 32), (64, 16)])
+def test_block_weights_must_fit_their_attributes(cpu, depth, zeros):
+    weights = {"w": integers(16, 2, 32), "s": noise(32), "z": integers(zeros)}
+    node = f"y = com.microsoft.MatMulNBits <K={depth}, N=16, bits=8, block_size=32> (x, w, s, z)"
+    inputs = {"x": noise(2, 64)}
+    with pytest.raises(TenonError, match="a block for every block_size"):
+        run(load(cpu, make_model(node, inputs, weights=weights)), inputs)
+
+
+def test_a_vector_stays_one_with_scales_in_a_row(cpu):
+    weights = {"w": integers(6, 5), "t": noise(1, 5), "s": SCALES["s"]}
+    node = "y = com.microsoft.MatMulIntegerToFloat(x, w, s, t)"
+    assert_as_peer(cpu, node, {"x": integers(6)}, weights=weights)

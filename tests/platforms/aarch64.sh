@@ -17,7 +17,8 @@ if [[ ! -e build/arm-python/complete ]]; then
   (cd build/arm-python && apt-get download "$(py3versions --default)-minimal:arm64" && dpkg -x ./*.deb .)
   pip install --quiet --target build/arm-python/packages --only-binary :all: \
     --platform manylinux2014_aarch64 --platform manylinux_2_28_aarch64 \
-    --constraint tests/requirements.txt array-api-strict hypothesis jsonschema ml_dtypes numpy pytest
+    --constraint tests/requirements.txt array-api-strict gguf hypothesis jsonschema ml_dtypes numpy \
+    pytest
   touch build/arm-python/complete
 fi
 

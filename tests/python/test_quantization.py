@@ -161,6 +161,16 @@ def test_an_activation_that_is_not_finite_spoils_its_row_alone(runtime, special,
     assert np.isfinite(np.delete(y, 1, 0)).all()
 
 
+@pytest.mark.parametrize("rows", [1, 5])
+def test_activations_whose_sum_would_overflow(runtime, rows):
+    weight, x = (
+        gguf.quantize(normal(3, 32) / 999, gguf.GGMLQuantizationType.Q4_1),
+        np.full((rows, 32), 2e37, "f4"),
+    )
+    y = runtime.call("quantized_matmul", x, weight, encoding="q4_1", int8_activations=True)
+    assert_product(y.numpy(), x, decoded(weight, "q4_1"))
+
+
 def test_other_shapes_layouts_and_dtypes(runtime):
     weight = modest_weight("q8_0", 6, 2)[::-2]
     for x in (

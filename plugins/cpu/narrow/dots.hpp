@@ -90,12 +90,19 @@ struct PlainDots : WideSums {
   }
 };
 
+// The directive holds for the rest of the file, so it must not lower what the compiler may use.
+#ifdef __ARM_FEATURE_DOTPROD
+#define TENON_ALLOW_DOTS ""
+#else
+#define TENON_ALLOW_DOTS ".arch armv8.3-a+fp16+dotprod\n"
+#endif
+
 /// Arm's dot products, in assembly for the same reason as VNNI.
 struct FusedDots : WideSums {
   static constexpr int widest_code = 7;
 
   static TENON_INLINE Ints add(Ints sums, Bytes codes, Ints x) {
-    asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.16b"
+    asm(TENON_ALLOW_DOTS "sdot %0.4s, %1.16b, %2.16b"
         : "+w"(sums.raw)
         : "w"(codes.raw), "w"(x.raw));
     return sums;

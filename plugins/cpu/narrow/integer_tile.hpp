@@ -51,8 +51,7 @@ void round_row(RoundedStretch* target, std::int64_t step, const float* x, std::i
     }
     const std::array totals = prepare<Dots, bits, group>(*target);
     target->scale = scale;
-    for (int half = 0; half < 2; ++half)
-      target->totals[half] = scale * static_cast<float>(totals[half]);
+    for (int half = 0; half < 2; ++half) target->totals[half] = static_cast<float>(totals[half]);
   }
 }
 
@@ -111,8 +110,9 @@ struct GroupSums {
 template <bool has_minimum>
 TENON_INLINE Floats add_group(Floats total, Ints sums, const RoundedStretch& x, int half,
                               Floats scale, Floats minimum) {
-  total = MulAdd(ConvertTo(floats, sums), Mul(scale, Set(floats, x.scale)), total);
-  return has_minimum ? NegMulAdd(minimum, Set(floats, x.totals[half]), total) : total;
+  Floats own = Mul(ConvertTo(floats, sums), scale);
+  if constexpr (has_minimum) own = NegMulAdd(minimum, Set(floats, x.totals[half]), own);
+  return MulAdd(own, Set(floats, x.scale), total);
 }
 
 template <class Dots, int group, bool has_planes, bool has_minimum>

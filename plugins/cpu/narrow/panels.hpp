@@ -20,7 +20,7 @@ struct RoundedStretch {
   std::int8_t codes[stretch];
   float scale;
   /// For each group: what its integer sums start from, so that the weights' codes count from the
-  /// middle of their range; and the sum of its real values, which meets the weights' minimum.
+  /// middle of their range; and the sum of its codes, which meets the weights' minimum.
   std::int32_t starts[2];
   float totals[2];
 };

@@ -26,13 +26,21 @@ Tensor block_weight(const Call& c) {
   const std::int64_t bits = c.count("bits", 4);
   const std::int64_t block = c.count("block_size");
   require(bits == 2 || bits == 4 || bits == 8, "its weights must have 2, 4 or 8 bits");
-  const Tensor scales = reshape(c[2], {rows, -1, 1});
-  const Tensor codes = reshape(bit_fields(c, c[1], rows, bits), {rows, scales.size(1), block});
+  const std::int64_t count = (depth + block - 1) / block;
+  const std::int64_t zeros_in_row =
+      c.has(3) && c[3].dtype() == DType::uint8 ? ((count * bits) + 7) / 8 : count;
+  require(c[2].size() == rows * count &&
+              c[1].size() * 8 / bits == product_of({rows, count, block}) &&
+              (!c.has(3) || c[3].size() == rows * zeros_in_row),
+          "its weight, scales and zero points must each have a block for every block_size of K, in "
+          "N rows");
+  const Tensor scales = reshape(c[2], {rows, count, 1});
+  const Tensor codes = reshape(bit_fields(c, c[1], rows, bits), {rows, count, block});
   Tensor zeros = c.full(scales.shape(), 1 << (bits - 1), DType::uint8);
   if (c.has(3)) {
     const Tensor all =
         c[3].dtype() == DType::uint8 ? bit_fields(c, c[3], rows, bits) : reshape(c[3], {rows, -1});
-    zeros = expand_dims(slice(all, 1, {.stop = scales.size(1)}), 2);
+    zeros = expand_dims(slice(all, 1, {.stop = count}), 2);
   }
   if (zeros.dtype() != DType::uint8 || block % encoded_block != 0 || depth % encoded_block != 0) {
     return slice(reshape((codes - converted(zeros, scales.dtype())) * scales, {rows, -1}), 1,

@@ -40,10 +40,10 @@ Tensor plain_product(const Call& c) {
 }
 
 Tensor general_product(const Call& c) {
-  const Tensor exact =
-      c.real("alpha", 1) == 1 && c.real("beta", 1) == 1 ? product_of_integers(c) : Tensor();
+  const bool is_plain = c.real("alpha", 1) == 1 && c.real("beta", 1) == 1 && c[0].ndim() == 2;
+  const Tensor exact = is_plain ? product_of_integers(c) : Tensor();
   if (!exact.defined()) return gemm(c, c[0], c[1], c.optional(2));
-  return c.has(2) ? exact + c[2] : exact;
+  return c.has(2) ? exact + broadcast_to(c[2], exact.shape()) : exact;
 }
 
 Tensor grouped_product(const Call& c) {

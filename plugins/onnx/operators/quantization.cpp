@@ -108,6 +108,7 @@ Tensor exact_convolution(const Call& c, const Quantized& x, const Quantized& wei
   }
   const std::int64_t images = x.values.size(0);
   const std::int64_t channels = x.values.size(1);
+  require(filters.size(1) == channels, "its weight must have as many channels as its input");
   const Tensor padding = x.zero.defined() ? reshaped(x.zero, {}) : c.full({}, 0, x.values.dtype());
   const Tensor pixels = concat({reshape(moveaxis(x.values, 1, -1), {images, -1, channels}),
                                 broadcast_to(padding, {images, 1, channels})},
@@ -136,7 +137,8 @@ Tensor quantized_convolution(const Call& c) {
 
 Tensor scaled_product(const Quantized& a, const Tensor& a_scale, const Quantized& b,
                       const Tensor& b_scale, const Tensor& bias) {
-  const Tensor y = astype(exact_product(a, b), DType::float32) * (a_scale * b_scale);
+  const Tensor columns = b.values.ndim() == 2 ? reshape(b_scale, {-1}) : b_scale;
+  const Tensor y = astype(exact_product(a, b), DType::float32) * (a_scale * columns);
   return converted(bias.defined() ? y + bias : y, b_scale.dtype());
 }
 

@@ -30,7 +30,7 @@ Tokens chat_tokens(const Tokenizer& tokenizer, const std::string& chat_template,
         "--raw");
   }
   Tokens tokens = tokenizer.start();
-  // A message is never read as markup, so it cannot end its turn.
+  // A message gives no control tokens, so it cannot end its turn.
   const auto open = [&](const std::string& role, const std::string& message) {
     tokenizer.append(
         tokens, is_chatml ? "<|im_start|>" : "<|start_header_id|>" + role + "<|end_header_id|>",

@@ -11,6 +11,9 @@
 namespace generate {
 
 struct Architecture {
+  /// Refuses numbers that no model has, before anything is made of that size.
+  void check() const;
+
   std::int64_t layers = 0;
   std::int64_t heads = 0;
   std::int64_t key_heads = 0;
@@ -23,6 +26,8 @@ struct Architecture {
   /// For each pair of features, what divides its frequency. It may be empty.
   std::vector<double> rotary_divisors{};
   bool rotates_neighbours = false;
+  /// Whether the embedding serves as the output layer, if the file has none.
+  bool may_tie = true;
 };
 
 /// The names of the weights, without ".weight" or ".bias". A layer's follow its prefix and number.
@@ -46,10 +51,6 @@ Checkpoint open_gguf(const tenon::Runtime& runtime, const std::string& path);
 Checkpoint open_folder(const std::string& path);
 
 /// Anything but the Llama family and Qwen 2 and 3 is an error.
-inline void check_family(const std::string& name) {
-  if (name == "llama" || name == "qwen2" || name == "qwen3") return;
-  throw std::runtime_error("the model's architecture is \"" + name +
-                           "\", and not llama, qwen2 or qwen3");
-}
+void check_family(const std::string& name);
 
 }  // namespace generate

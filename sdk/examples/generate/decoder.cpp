@@ -34,10 +34,15 @@ class Network {
       : sizes_(architecture),
         options_(options),
         embedding_(weights, {names.embedding}),
-        output_(weights.has(names.output + ".weight") ? Projections(weights, {names.output})
-                                                      : embedding_),
+        output_(!sizes_.may_tie || weights.has(names.output + ".weight")
+                    ? Projections(weights, {names.output})
+                    : embedding_),
         final_norm_(weights.vector(names.final_norm + ".weight")),
         frequencies_(frequencies(weights.runtime())) {
+    if (weights.has(names.layer + std::to_string(sizes_.layers) + "." + names.query + ".weight")) {
+      throw std::runtime_error("the model has more layers than the " +
+                               std::to_string(sizes_.layers) + " that it is said to have");
+    }
     const DType dtype = options.is_float32 ? DType::float32 : DType::float16;
     const std::int64_t length = options.capacity;
     for (std::int64_t i = 0; i < sizes_.layers; ++i) {
@@ -45,12 +50,19 @@ class Network {
       const auto norm = [&](const std::string& name, bool is_needed) {
         return weights.vector(prefix + name + ".weight", is_needed);
       };
+      Projections attention_input(weights,
+                                  {prefix + names.query, prefix + names.key, prefix + names.value});
+      const std::int64_t shared = sizes_.key_heads * sizes_.features;
+      if (attention_input.sizes() != std::vector{sizes_.heads * sizes_.features, shared, shared}) {
+        throw std::runtime_error("the weights of " + prefix + names.query +
+                                 " and its kin do not fit the model's heads");
+      }
       layers_.push_back(
           {norm(names.attention_norm, true),
            norm(names.query_norm, false),
            norm(names.key_norm, false),
            norm(names.feed_norm, true),
-           {weights, {prefix + names.query, prefix + names.key, prefix + names.value}},
+           std::move(attention_input),
            {weights, {prefix + names.attention_output}},
            {weights, {prefix + names.gate, prefix + names.up}},
            {weights, {prefix + names.down}},
@@ -138,15 +150,8 @@ class Network {
 Decoder::Decoder(const tenon::Runtime& runtime, Checkpoint& checkpoint,
                  const DecoderOptions& options)
     : runtime_(runtime), gives_all_logits_(options.gives_all_logits) {
-  const Architecture& sizes = checkpoint.architecture;
-  constexpr std::int64_t most = 1 << 16;
-  for (const std::int64_t size : {sizes.layers, sizes.heads, sizes.key_heads, sizes.features}) {
-    if (size < 1 || size > most)
-      throw std::runtime_error("the model has " + std::to_string(size) +
-                               " layers, heads or features");
-  }
-  step_ = tenon::compile(
-      Network(Weights(runtime, std::move(checkpoint.weights)), checkpoint.names, sizes, options));
+  step_ = tenon::compile(Network(Weights(runtime, std::move(checkpoint.weights)), checkpoint.names,
+                                 checkpoint.architecture, options));
 }
 
 Tensor Decoder::operator()(std::span<const Token> tokens, std::int64_t position) const {

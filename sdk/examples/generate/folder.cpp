@@ -72,6 +72,8 @@ Architecture architecture_of(const Json& config) {
   const Json& rotary =
       member(config, config.contains("rope_parameters") ? "rope_parameters" : "rope_scaling");
   own.rotary_base = value_or(rotary, "rope_theta", value_or(config, "rope_theta", 10'000.0));
+  own.may_tie = value_or(config, "tie_word_embeddings", true);
+  own.check();
   const auto scaling =
       value_or(rotary, "rope_type", value_or<std::string>(rotary, "type", "default"));
   if (scaling == "llama3") {
@@ -165,7 +167,11 @@ Checkpoint open_folder(const std::string& path) {
   read_json(path + "/generation_config.json", false,
             [&](const Json& config) { add_ends(config, own.vocabulary); });
   read_json(path + "/tokenizer_config.json", false, [&](const Json& config) {
-    own.chat_template = value_or<std::string>(config, "chat_template", "");
+    // It is a text, or a list of named ones.
+    for (const Json& item : member(config, "chat_template")) {
+      if (item.is_string()) own.chat_template = item;
+      if (member(item, "name") == "default") own.chat_template = item.at("template");
+    }
   });
   if (const std::ifstream file(path + "/chat_template.jinja"); file) {
     own.chat_template = (std::ostringstream() << file.rdbuf()).str();

@@ -23,7 +23,8 @@ Token choose(const Tensor& logits, const Sampling& sampling) {
   const Tensor last = logits[-1];
   const auto best = argmax(last).item<Token>();
   if (!std::isfinite(last[best].item<double>()))
-    throw std::runtime_error("the model's results are not finite; try --float32");
+    throw std::runtime_error(
+        "the model's results are not finite: its weights are damaged, or need --float32");
   if (sampling.temperature == 0) return best;
   const auto [values, indices] = top_k(last, std::min(sampling.top_k, last.size()));
   const Tensor chances =

@@ -83,6 +83,7 @@ Architecture read_architecture(const tenon::Runtime& runtime, const tenon::FileR
   own.context = required<std::int64_t>(file, family + ".context_length");
   own.epsilon = required<double>(file, family + ".attention.layer_norm_rms_epsilon");
   own.rotary_base = file.value<double>(family + ".rope.freq_base").value_or(10'000);
+  own.check();
   // Llama's files have the rows of the queries and keys permuted to suit.
   own.rotates_neighbours = family == "llama";
   const std::string divisors = "rope_freqs.weight";

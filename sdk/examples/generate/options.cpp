@@ -76,7 +76,7 @@ Options parse_options(int argc, char** argv) {
       case 'c': own.config = optarg; break;
       case 'b': is_bench = true; break;
       case 'h': own.shows_help = true; return own;
-      default: throw UsageError("a text that starts with a dash goes after --");
+      default: throw UsageError("the options are below; if that was the text, put -- before it");
     }
   }
   const std::vector<std::string> rest(argv + optind, argv + argc);
@@ -84,6 +84,8 @@ Options parse_options(int argc, char** argv) {
     throw UsageError(is_bench ? "--bench takes a model and two numbers"
                               : "give a model and one text, in quotes");
   }
+  if (own.logits && !own.logits->ends_with(".npy"))
+    throw UsageError("--logits takes a name that ends in .npy");
   own.model = rest[0];
   own.prompt = rest[1];
   if (is_bench) {

@@ -145,9 +145,11 @@ void Tokenizer::append_word(Tokens& tokens, std::string_view word) const {
   Tokens parts;
   for (const unsigned char byte : word) {
     spelling += letters()[byte];
-    // Some vocabularies lack bytes that text should not have.
-    if (const auto found = ids_.find(letters()[byte]); found != ids_.end())
-      parts.push_back(found->second);
+    const auto found = ids_.find(letters()[byte]);
+    if (found == ids_.end())
+      throw std::runtime_error("the model has no token for the text's byte " +
+                               std::to_string(byte));
+    parts.push_back(found->second);
   }
   if (vocabulary_.prefers_whole_words && ids_.contains(spelling))
     return tokens.push_back(ids_.at(spelling));

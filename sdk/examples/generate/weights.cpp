@@ -62,6 +62,13 @@ Projections::Projections(const Weights& weights, const std::vector<std::string>&
   weights.runtime().trim_memory(tenon::Cpu{});
 }
 
+std::vector<std::int64_t> Projections::sizes() const {
+  std::vector<std::int64_t> all;
+  for (const Product& product : products_)
+    all.insert(all.end(), product.sizes.begin(), product.sizes.end());
+  return all;
+}
+
 std::vector<Tensor> Projections::operator()(const Tensor& x, bool int8_activations) const {
   std::vector<Tensor> results;
   for (const auto& [weight, bias, sizes] : products_) {

@@ -33,6 +33,8 @@ class Projections {
   Projections() = default;
   Projections(const Weights& weights, const std::vector<std::string>& names);
 
+  /// The outputs of each layer.
+  [[nodiscard]] std::vector<std::int64_t> sizes() const;
   /// The result of each layer, in float32.
   [[nodiscard]] std::vector<Tensor> operator()(const Tensor& x, bool int8_activations) const;
   /// The first layer's rows at some indices, in float32.
