@@ -26,8 +26,8 @@ TEXT_LENGTH = 4000
 
 
 def make(folder: Path) -> None:
-    from huggingface_hub import snapshot_download  # noqa: PLC0415  It is slow to import.
-    from write_gguf import write_gguf  # noqa: PLC0415
+    from huggingface_hub import snapshot_download
+    from write_gguf import write_gguf
 
     if (folder / f"{QUANTISED[-1]}.gguf").exists():
         return

@@ -55,7 +55,8 @@ tenon_add_unit(tenon_sdk graph_files graph/named_graph.cpp graph/file/load.cpp
   graph/file/replay.cpp graph/file/save.cpp graph/file/overlap.cpp graph/file/read_ties.cpp
   graph/file/ties.cpp graph/file/values.cpp graph/file/view_calls.cpp)
 tenon_add_unit(tenon_sdk models api/formats.cpp api/graphs.cpp graph/dynamic/dynamic_graph.cpp
-  graph/dynamic/nodes.cpp graph/dynamic/region.cpp graph/format/imported.cpp graph/format/source.cpp
+  graph/dynamic/nodes.cpp graph/dynamic/region.cpp graph/format/imported.cpp
+  graph/format/sink.cpp graph/format/source.cpp
   graph/interface.cpp graph/printing/graphs.cpp graph/printing/listing.cpp graph/printing/models.cpp
   graph/simplify/patterns.cpp graph/simplify/terms.cpp)
 tenon_add_unit(tenon_sdk io io/atomic_file.cpp io/contents.cpp io/elements.cpp io/extent.cpp

@@ -57,7 +57,10 @@ void add_compilers(std::vector<const CompilerRecord*>& all, const std::deque<Com
   };
   std::erase_if(all,
                 [&](const CompilerRecord* compiler) { return rank(compiler) == chosen->end(); });
-  std::ranges::stable_sort(all, {}, rank);
+  // By insertion, which keeps the order of one plugin's.
+  for (auto next = all.begin(); next != all.end(); ++next) {
+    std::rotate(std::ranges::upper_bound(all.begin(), next, rank(*next), {}, rank), next, next + 1);
+  }
 }
 
 }  // namespace

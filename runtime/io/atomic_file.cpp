@@ -64,12 +64,12 @@ void require_within_limit(std::uint64_t size) {
   }
 }
 
+}  // namespace
+
 std::string hidden_name() {
   std::random_device random;
   return fmt::format(".tenon-{:08x}{:08x}.tmp", random(), random());
 }
-
-}  // namespace
 
 // Delegating makes the destructor run if the rest throws.
 AtomicFile::AtomicFile(const std::string& path) : AtomicFile() {
@@ -141,6 +141,12 @@ void AtomicFile::write(std::uint64_t offset, std::span<const std::byte> bytes) {
       unsent_ = 0;
     }
   }
+}
+
+bool AtomicFile::add_name(const std::string& path) {
+  if (TEMP_FAILURE_RETRY(::fsync(file_.get())) != 0) fail_system("write");
+  return ::linkat(AT_FDCWD, descriptor_path().c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) ==
+         0;
 }
 
 void AtomicFile::commit() {

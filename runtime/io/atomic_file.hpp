@@ -11,6 +11,9 @@
 
 namespace tenon::io {
 
+/// A random name for a file that should not outlive a save.
+std::string hidden_name();
+
 /// Until the commit the file has no name, so that even a kill leaves nothing behind. On a file
 /// system without such files it has a hidden name, which the destructor removes.
 class AtomicFile {
@@ -27,6 +30,8 @@ class AtomicFile {
   void write(std::uint64_t offset, std::string_view text) {
     write(offset, std::as_bytes(std::span(text)));
   }
+  /// Waits for the disk, and gives the file a second name. Returns false if links cannot do that.
+  [[nodiscard]] bool add_name(const std::string& path);
   /// Waits for the disk, and puts the file in place.
   void commit();
 

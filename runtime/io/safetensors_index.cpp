@@ -146,9 +146,8 @@ class HeaderHandler {
       fail(ErrorCode::format, R"(expected a "dtype", a "shape" and two "data_offsets")");
     }
     const std::optional<DType> known = parse_type_name(*dtype);
-    const char* const encoding = *dtype == "F8_E4M3"   ? "float8_e4m3fn"
-                                 : *dtype == "F8_E5M2" ? "float8_e5m2"
-                                                       : nullptr;
+    const char* encoding = *dtype == "F8_E4M3" ? "float8_e4m3fn" : nullptr;
+    if (*dtype == "F8_E5M2") encoding = "float8_e5m2";
     FileEntry entry{.name = {}, .dtype = known.value_or(DType::uint8), .shape = *shape};
     const auto begin = static_cast<std::uint64_t>((*offsets)[0]);
     const auto end = static_cast<std::uint64_t>((*offsets)[1]);

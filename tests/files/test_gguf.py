@@ -12,7 +12,8 @@ from safetensors.numpy import load_file, save_file
 from test_formats import assert_same, random_array
 
 Type = gguf.GGMLQuantizationType
-ENCODED = "Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS MXFP4".split()
+ENCODED = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "IQ4_NL", "IQ4_XS", "MXFP4"]
+ENCODED += [f"Q{bits}_K" for bits in range(2, 7)]
 ONES = np.ones((2, 32), "f4")
 
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <tenon/files.hpp>
+#include <tenon/ops/views.hpp>
 
 #include "harness.hpp"
 

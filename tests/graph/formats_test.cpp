@@ -1,6 +1,7 @@
 // Formats, and the graphs without sizes that they build.
 #include <gtest/gtest.h>
 
+#include <sstream>
 #include <tenon/nn.hpp>
 
 #include "graph/toy_format.hpp"
@@ -46,6 +47,33 @@ TEST_F(Formats, DescribeTheirModelsAndSaveThem) {
   EXPECT_ERROR(model.run({{"x", runtime.ones({1, 1})}}), shape, "(length,)");
   model.save(folder.path() / "copy");
   EXPECT_EQ(run(Graph::load(runtime, folder.path() / "copy"), {1}), Numbers({5}));
+}
+
+TEST_F(Formats, ReplaceTwoFilesSoThatTheyAlwaysBelongTogether) {
+  const auto read = [&](const std::string& name) {
+    return (std::ostringstream() << std::ifstream(folder.path() / name).rdbuf()).str();
+  };
+  const Graph model = load("toyw");
+  std::string weights;
+  format.save = [&](const Sink& sink) {
+    sink.write(sink.name() + ".data");
+    sink.open(".data").write(weights);
+    // The last steps then fail, as if the process had ended before them.
+    if (weights == "third" && sink.name() != "m") {
+      std::filesystem::remove(folder.path() / "m.data");
+      folder.write("m.data/obstacle", "");
+    }
+  };
+  for (const char* own : {"first", "second"}) {
+    weights = own;
+    model.save(folder.path() / "m");
+    EXPECT_EQ(read("m"), "m.data");
+    EXPECT_EQ(read("m.data"), own);
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 2);
+  }
+  weights = "third";
+  EXPECT_ERROR(model.save(folder.path() / "m"), io, "in place");
+  EXPECT_EQ(read(read("m")), "third");
 }
 
 TEST_F(Formats, FoldConstantsOnceAndCaptureOnceForEachShape) {

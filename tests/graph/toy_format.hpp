@@ -27,6 +27,8 @@ class ToyFormat {
   }
 
   std::atomic<int> calls = 0;
+  /// If set, it saves in place of the model.
+  std::function<void(const Sink&)> save;
 
  private:
   using Step = std::function<Tensor(const Tensor&, const Tensor&)>;
@@ -56,7 +58,7 @@ class ToyFormat {
     model.inputs = {{"x", DType::float32, -1, Cpu{}, {"length"}}};
     model.outputs = {{"y", DType::float32, -1}};
     model.metadata = {{"steps", text.substr(3)}};
-    model.save = [text](const Sink& sink) { sink.write(text); };
+    model.save = [this, text](const Sink& sink) { save ? save(sink) : sink.write(text); };
     TenonValueId value = model.graph.add_input();
 
     Tensor weight = load.runtime.full({}, 2.0F, DType::float32, load.device);

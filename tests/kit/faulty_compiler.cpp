@@ -68,7 +68,9 @@ void register_faulty_compiler(Registry& registry, const std::string& fault) {
   };
   const auto compile = [fault](const GraphView& graph) -> CompiledPart {
     if (fault == "fails_on_pairs" && graph.nodes.size() > 1) throw std::runtime_error("too long");
-    const std::shared_ptr<Replay> replay(new Replay{fault, graph});
+    const auto replay = std::make_shared<Replay>();
+    replay->fault = fault;
+    replay->graph = graph;
     return {[replay](Context, const Tensors& inputs, const Tensors& outputs) {
       if (replay->fault == "part_declines") throw Error(ErrorCode::declined, "not today");
       replay->run(inputs, outputs);

@@ -48,7 +48,7 @@ float apply_step(char symbol, float a, float b) {
   if (symbol == '-') return a - b;
   if (symbol == '*') return a * b;
   if (std::isnan(a) || std::isnan(b)) return a + b;
-  return (symbol == '>' ? a > b : a < b) ? a : b;
+  return symbol == '>' ? std::max(a, b) : std::min(a, b);
 }
 
 bool is_understood(const TenonProgram& program) {

@@ -13,7 +13,8 @@ from samples import seeds
 
 gguf = pytest.importorskip("gguf")
 
-GGUF = "q4_0 q4_1 q5_0 q5_1 q8_0 q2_k q3_k q4_k q5_k q6_k iq4_nl iq4_xs mxfp4".split()
+GGUF = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "iq4_nl", "iq4_xs", "mxfp4"]
+GGUF += [f"q{bits}_k" for bits in range(2, 7)]
 FLOAT8 = ["float8_e4m3fn", "float8_e5m2"]
 ENCODINGS = [*GGUF, "affine4", "affine8", *FLOAT8]
 

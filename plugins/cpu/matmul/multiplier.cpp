@@ -223,6 +223,16 @@ void Multiplier::run_in_place(const Offsets& offsets, const Part& part,
   compute(update);
 }
 
+/// What the pass over some of a block's depth fetches for the one after it.
+std::span<const std::byte> Multiplier::memory_after(const Offsets& offsets, const Part& part,
+                                                    const Range& terms,
+                                                    std::span<const std::byte> upcoming) const {
+  if (const auto left = next_left_memory(offsets.left, part.rows, terms); !left.empty())
+    return left;
+  if (terms.end >= part.depth.end) return upcoming;
+  return right_memory(offsets.right, part.columns, part.depth.from(terms.end, block_depth_));
+}
+
 void Multiplier::run_block(const Offsets& offsets, const Part& part, std::byte* workspace,
                            std::span<const std::byte> upcoming) const {
   const Product& p = product_;
@@ -255,10 +265,7 @@ void Multiplier::run_block(const Offsets& offsets, const Part& part, std::byte* 
     update.left = fetch(p.left, offsets.left, strategy_.left, p.paired ? columns : rows, terms,
                         workspace + left_start_);
     update.addend_stride = addend.row_stride;
-    const std::span<const std::byte> next_pass =
-        terms.end < depth.end
-            ? right_memory(offsets.right, columns, depth.from(terms.end, block_depth_))
-            : upcoming;
+    const std::span<const std::byte> next_pass = memory_after(offsets, part, terms, upcoming);
     for (std::int64_t column = 0; column < columns.size(); column += update.columns) {
       const Range lines = columns.from(columns.begin + column, column == 0 ? first_width : width);
       update.upcoming = goes_by_panels() && lines.end < columns.end

@@ -94,6 +94,11 @@ class Multiplier {
   [[nodiscard]] Update update_in_place(const Offsets& offsets, const Part& part) const;
   [[nodiscard]] std::span<const std::byte> right_memory(std::int64_t offset, const Range& columns,
                                                         const Range& depth) const;
+  [[nodiscard]] std::span<const std::byte> next_left_memory(std::int64_t offset, const Range& rows,
+                                                            const Range& depth) const;
+  [[nodiscard]] std::span<const std::byte> memory_after(const Offsets& offsets, const Part& part,
+                                                        const Range& terms,
+                                                        std::span<const std::byte> upcoming) const;
   void run_in_place(const Offsets& offsets, const Part& part, const BatchAxis& batch) const;
   void run_block(const Offsets& offsets, const Part& part, std::byte* workspace,
                  std::span<const std::byte> upcoming) const;

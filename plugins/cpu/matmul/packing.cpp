@@ -99,4 +99,20 @@ std::span<const std::byte> Multiplier::right_memory(std::int64_t offset, const R
           static_cast<std::size_t>(extent)};
 }
 
+/// If a large left factor is converted for a small right one: the share of its next block that the
+/// pass over some depth should fetch. Else converting would wait for memory.
+std::span<const std::byte> Multiplier::next_left_memory(std::int64_t offset, const Range& rows,
+                                                        const Range& depth) const {
+  const Product& p = product_;
+  const std::int64_t size = bytes_of(p.left.dtype);
+  const std::int64_t count = std::min(rows.size(), p.rows - rows.end);
+  if (strategy_.left != Packing::along_depth || p.paired || p.columns > update_columns_ ||
+      p.left.depth_stride != size || p.left.line_stride != p.depth * size ||
+      count * p.left.line_stride > right_block_size * 2) {
+    return {};
+  }
+  return {p.left.data + offset + (rows.end * p.left.line_stride) + (count * depth.begin * size),
+          static_cast<std::size_t>(count * depth.size() * size)};
+}
+
 }  // namespace tenon::cpu

@@ -13,6 +13,22 @@ namespace {
 
 using namespace encodings;
 
+float real_of(unsigned bits, Real real) {
+  if (real == Real::float32) return std::bit_cast<float>(bits);
+  return static_cast<float>(std::bit_cast<float16>(static_cast<std::uint16_t>(bits)));
+}
+
+/// A field's number `first + i`, in a form that compilers vectorise: within a run of 16, its bytes
+/// are consecutive or its bits are.
+[[gnu::always_inline]] inline int bits_in_run(const Field& field, const std::uint8_t* block,
+                                              int first, int i) {
+  if (field.width == 0) return 0;
+  const Place start = field.place(first);
+  if (field.run > 1 || field.width == 8)
+    return (block[start.byte + i] >> start.shift) & ((1 << field.width) - 1);
+  return ((block[start.byte] | (block[start.byte + 1] << 8)) & (1 << i)) != 0 ? 1 : 0;
+}
+
 template <int index>
 void decode_blocks_of(float* __restrict target, const std::uint8_t* __restrict block,
                       std::int64_t count) {
@@ -23,27 +39,14 @@ void decode_blocks_of(float* __restrict target, const std::uint8_t* __restrict b
     return table;
   }();
   const auto bytes = [&](int i) { return block[i]; };
-  const auto widen = [](unsigned bits, Real real) -> float {
-    return real == Real::float32
-               ? std::bit_cast<float>(bits)
-               : static_cast<float>(std::bit_cast<float16>(static_cast<std::uint16_t>(bits)));
-  };
-  // Within so many elements, the bytes of a field are consecutive or its bits are.
   constexpr int run = std::min(own.elements, 16);
   for (; count > 0; --count, block += own.bytes) {
     for (int first = 0; first < own.elements; first += run, target += run) {
-      const Group group = group_at(own, bytes, first / own.group, widen);
-      const auto from_first = [&](const Field& field, int i) {
-        if (field.width == 0) return 0;
-        const Place start = field.place(first);
-        const int mask = (1 << field.width) - 1;
-        if (field.run > 1 || field.width == 8) return (block[start.byte + i] >> start.shift) & mask;
-        return ((block[start.byte] | (block[start.byte + 1] << 8)) & (1 << i)) != 0 ? 1 : 0;
-      };
+      const Group group = group_at(own, bytes, first / own.group, real_of);
 #pragma omp simd
       for (int i = 0; i < run; ++i) {
-        const int bits =
-            from_first(own.codes.low, i) | (from_first(own.codes.high, i) << own.codes.low.width);
+        const int bits = bits_in_run(own.codes.low, block, first, i) |
+                         (bits_in_run(own.codes.high, block, first, i) << own.codes.low.width);
         const int whole = (own.codes.is_signed ? bits ^ 0x80 : bits) - own.codes.bias;
         target[i] = group.decode(values.empty() ? static_cast<float>(whole) : values.data()[whole]);
       }

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <functional>
+#include <span>
 
 #include "engine/queue.hpp"
 #include "engine/whole_call.hpp"
@@ -32,6 +34,7 @@ class PanelSource {
   void make(const WholeCall& call, const Tensor& source, std::int64_t variant, Fill fill);
 
   [[nodiscard]] bool is_ready() const { return ready_ != nullptr; }
+  [[nodiscard]] std::int64_t stretches_in_block() const { return encoding_.elements / stretch; }
   [[nodiscard]] std::int64_t bytes(std::int64_t count) const {
     return count * stretch / encoding_.elements * encoding_.bytes * panel_rows;
   }
@@ -69,17 +72,22 @@ inline void PanelSource::make(const WholeCall& call, const Tensor& source, std::
 /// The most rows that meet one unpacked chunk. It is a multiple of every tile's rows.
 inline constexpr std::int64_t most_cell_rows = 192;
 
+/// So many panels take turns at each chunk, whose activations then stay in the second-level cache.
+inline constexpr std::int64_t panels_together = 4;
+
 /// One thread's memory.
 template <class Sum>
 struct PanelWorkspace {
   UnpackedStretch unpacked[chunk_stretches];
-  alignas(64) Sum sums[most_cell_rows * panel_rows];
+  alignas(64) Sum sums[panels_together][most_cell_rows * panel_rows];
   alignas(64) float widened[chunk_stretches * stretch * panel_rows];
   alignas(64) std::byte staged[chunk_stretches * 40 * panel_rows];
 };
 
 /// The results of some rows and one panel.
+template <class Sum>
 struct PanelCell {
+  Sum* sums;
   std::int64_t row;
   std::int64_t rows;
   std::int64_t column;
@@ -87,7 +95,7 @@ struct PanelCell {
 };
 
 /// For each cell, clears the sums, calls `add(workspace, cell, blocks, first, count)` for up to
-/// `chunk` stretches at a time, and then `store(sums, cell)`. No value depends on the number of
+/// `chunk` stretches at a time, and then `store(cell)`. No value depends on the number of
 /// threads.
 template <class Sum, class Add, class Store>
 void cover_panels(const WholeCall& call, const PanelSource& weight, std::int64_t rows,
@@ -104,23 +112,33 @@ void cover_panels(const WholeCall& call, const PanelSource& weight, std::int64_t
       std::clamp<std::int64_t>(work / least_of_thread, 1, tenon_thread_count(call.raw()->runtime));
   const std::int64_t tasks =
       std::min(cells, threads * std::clamp<std::int64_t>(work / threads / least_of_task, 1, 32));
+  // Equal chunks, of whole blocks.
+  const std::int64_t step = round_up(
+      divide_up(weight.stretches, std::max<std::int64_t>(divide_up(weight.stretches, chunk), 1)),
+      weight.stretches_in_block());
   const Queue queue(call.raw()->runtime, tasks);
   auto* const workspaces =
       call.scratch<PanelWorkspace<Sum>>(static_cast<std::size_t>(queue.workers()));
   queue.run([&](int worker, std::int64_t task) {
     PanelWorkspace<Sum>& own = workspaces[worker];
-    for (std::int64_t i = cells * task / tasks; i < cells * (task + 1) / tasks; ++i) {
-      const std::int64_t panel = i % weight.panels;
-      const std::int64_t row = i / weight.panels * height;
-      const PanelCell cell{
-          row, std::min(height, rows - row), panel * panel_rows,
-          std::min<std::int64_t>(panel_rows, weight.columns - (panel * panel_rows))};
-      std::fill_n(own.sums, round_up(cell.rows, 8) * panel_rows, Sum{});
-      for (std::int64_t first = 0; first < weight.stretches; first += chunk) {
-        const std::int64_t count = std::min(chunk, weight.stretches - first);
-        add(own, cell, weight.read(panel, first, count, own.staged), first, count);
+    const std::int64_t end = cells * (task + 1) / tasks;
+    for (std::int64_t start = cells * task / tasks; start < end; start += panels_together) {
+      std::array<PanelCell<Sum>, panels_together> all;
+      const std::span group = std::span(all).first(std::min(panels_together, end - start));
+      for (std::int64_t i = 0; i < std::ssize(group); ++i) {
+        const std::int64_t column = (start + i) % weight.panels * panel_rows;
+        const std::int64_t row = (start + i) / weight.panels * height;
+        group[i] = {own.sums[i], row, std::min(height, rows - row), column,
+                    std::min<std::int64_t>(panel_rows, weight.columns - column)};
+        std::fill_n(own.sums[i], round_up(group[i].rows, 8) * panel_rows, Sum{});
       }
-      store(own.sums, cell);
+      for (std::int64_t first = 0; first < weight.stretches; first += step) {
+        const std::int64_t count = std::min(step, weight.stretches - first);
+        for (const PanelCell<Sum>& cell : group)
+          add(own, cell, weight.read(cell.column / panel_rows, first, count, own.staged), first,
+              count);
+      }
+      for (const PanelCell<Sum>& cell : group) store(cell);
     }
   });
 }
@@ -159,10 +177,9 @@ class RoundedRows {
 
   /// Calls `visit(sums, x)` for each tile of a cell, from a stretch on.
   template <class Sum, class Visit>
-  void for_each_tile(Sum* sums, const PanelCell& cell, std::int64_t first,
-                     const Visit& visit) const {
+  void for_each_tile(const PanelCell<Sum>& cell, std::int64_t first, const Visit& visit) const {
     for (std::int64_t row = 0; row < cell.rows; row += tile_rows_) {
-      visit(sums + (row * panel_rows), tile(cell.row + row) + (first * tile_rows_));
+      visit(cell.sums + (row * panel_rows), tile(cell.row + row) + (first * tile_rows_));
     }
   }
 

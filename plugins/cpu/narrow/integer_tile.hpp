@@ -159,7 +159,7 @@ TENON_INLINE void add_block(float* sums, const RoundedStretch* x, PanelBlock<ind
   Floats totals[panel_vectors];
   TENON_UNROLL for (int v = 0; v < panel_vectors; ++v) totals[v] = Load(floats, sums + (v * lanes));
   TENON_EACH(part, Own::stretches, {
-    block.fetch_ahead(part, 512);
+    block.fetch_ahead(part, std::max(512, Own::size));
     TENON_EACH(half, Own::layout.groups(), {
       GroupSums<PlainDots, 1, Own::layout.group, has_planes> row;
       row.template compute<half>(x + part, [&]<int quad>(int plane, int v) TENON_INLINE_LAMBDA {

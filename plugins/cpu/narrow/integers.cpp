@@ -75,13 +75,12 @@ class CentredProducts {
                                totals[row] += static_cast<std::uint32_t>(loops_.prepare(*target));
                              }
                            });
-    const auto add = [&](auto& own, const PanelCell& cell, const std::byte* blocks,
+    const auto add = [&](auto& own, const PanelCell<std::int32_t>& cell, const std::byte* blocks,
                          std::int64_t first, std::int64_t count) {
       loops_.unpack(own.unpacked, blocks, count);
-      left.for_each_tile(own.sums, cell, first,
-                         [&](std::int32_t* sums, const RoundedStretch* tile) {
-                           loops_.tile(sums, tile, own.unpacked, count);
-                         });
+      left.for_each_tile(cell, first, [&](std::int32_t* sums, const RoundedStretch* tile) {
+        loops_.tile(sums, tile, own.unpacked, count);
+      });
     };
     cover_panels<std::int32_t>(call_, weight_, rows, chunk_stretches, add, store);
   }
@@ -92,8 +91,8 @@ class CentredProducts {
       std::uint32_t unused = 0;
       multiply(
           1, [](std::int64_t, std::int64_t) { return std::int8_t{1}; }, &unused,
-          [&](const std::int32_t* sums, const PanelCell& cell) {
-            std::copy_n(sums, cell.columns, target + cell.column);
+          [&](const PanelCell<std::int32_t>& cell) {
+            std::copy_n(cell.sums, cell.columns, target + cell.column);
           });
     };
     const auto columns = static_cast<std::size_t>(weight_.columns);
@@ -131,7 +130,8 @@ bool integer_matmul_kernel(const WholeCall& call) {
                            std::int64_t row, std::int64_t k) {
     return static_cast<std::int8_t>(codes[(row * depth) + k] ^ flip);
   };
-  products.multiply(rows, code_at, row_sums, [&](const std::int32_t* sums, const PanelCell& cell) {
+  products.multiply(rows, code_at, row_sums, [&](const PanelCell<std::int32_t>& cell) {
+    const std::int32_t* sums = cell.sums;
     std::array<std::uint32_t, panel_rows> zeros{};
     std::array<std::uint32_t, panel_rows> shifts{};
     for (std::int64_t i = 0; i < cell.columns; ++i) {

@@ -48,10 +48,10 @@ class EncodedProduct {
                           loops.round(target, step, x_ + (row * depth_), weight_.stretches);
                         });
     if (goes_by_rows && weight_.is_ready()) return stream(loops, x);
-    cover(chunk_stretches, [&](Workspace& own, const PanelCell& cell, const std::byte* blocks,
-                               std::int64_t first, std::int64_t count) {
+    cover(chunk_stretches, [&](Workspace& own, const PanelCell<float>& cell,
+                               const std::byte* blocks, std::int64_t first, std::int64_t count) {
       if (!goes_by_rows) loops.unpack(own.unpacked, blocks, count);
-      x.for_each_tile(own.sums, cell, first, [&](float* sums, const RoundedStretch* tile) {
+      x.for_each_tile(cell, first, [&](float* sums, const RoundedStretch* tile) {
         if (goes_by_rows) {
           loops.row(sums, tile, blocks, count, 1, 0);
         } else {
@@ -65,42 +65,42 @@ class EncodedProduct {
     const Updates& updates = updates_for(call_.target, DType::float32);
     constexpr std::int64_t size = sizeof(float);
     // Widened weights take four times the room.
-    cover(chunk_stretches / 2, [&](Workspace& own, const PanelCell& cell, const std::byte* blocks,
-                                   std::int64_t first, std::int64_t count) {
-      loops.unpack(own.unpacked, blocks, count);
-      const float* const x = x_ + (cell.row * depth_) + (first * stretch);
-      if (rows_ <= std::ssize(loops.rows))
-        return loops.rows[rows_ - 1](own.sums, x, depth_, own.unpacked, count);
-      loops.widen(own.widened, own.unpacked, count);
-      auto* const sums = reinterpret_cast<std::byte*>(own.sums);
-      updates.outer({.rows = cell.rows,
-                     .columns = panel_rows,
-                     .depth = count * stretch,
-                     .left = {reinterpret_cast<const std::byte*>(x), depth_ * size, size, 0},
-                     .right = {reinterpret_cast<const std::byte*>(own.widened), size,
-                               panel_rows * size, updates.tile_columns * size},
-                     .result = sums,
-                     .result_stride = panel_rows * size,
-                     .addend = sums,
-                     .addend_stride = panel_rows * size,
-                     .alpha = one(DType::float32),
-                     .beta = one(DType::float32),
-                     .conjugate_left = false,
-                     .conjugate_right = false,
-                     .paired = false,
-                     .upcoming = {}});
-    });
+    cover(chunk_stretches / 2,
+          [&](Workspace& own, const PanelCell<float>& cell, const std::byte* blocks,
+              std::int64_t first, std::int64_t count) {
+            loops.unpack(own.unpacked, blocks, count);
+            const float* const x = x_ + (cell.row * depth_) + (first * stretch);
+            if (rows_ <= std::ssize(loops.rows))
+              return loops.rows[rows_ - 1](cell.sums, x, depth_, own.unpacked, count);
+            loops.widen(own.widened, own.unpacked, count);
+            auto* const sums = reinterpret_cast<std::byte*>(cell.sums);
+            updates.outer({.rows = cell.rows,
+                           .columns = panel_rows,
+                           .depth = count * stretch,
+                           .left = {reinterpret_cast<const std::byte*>(x), depth_ * size, size, 0},
+                           .right = {reinterpret_cast<const std::byte*>(own.widened), size,
+                                     panel_rows * size, updates.tile_columns * size},
+                           .result = sums,
+                           .result_stride = panel_rows * size,
+                           .addend = sums,
+                           .addend_stride = panel_rows * size,
+                           .alpha = one(DType::float32),
+                           .beta = one(DType::float32),
+                           .conjugate_left = false,
+                           .conjugate_right = false,
+                           .paired = false,
+                           .upcoming = {}});
+          });
   }
 
  private:
   using Workspace = PanelWorkspace<float>;
 
   void cover(std::int64_t chunk, const auto& add) const {
-    cover_panels<float>(call_, weight_, rows_, chunk, add,
-                        [&](const float* sums, const PanelCell& cell) {
-                          for (std::int64_t row = 0; row < cell.rows; ++row)
-                            store(sums + (row * panel_rows), cell.row + row, cell.column);
-                        });
+    cover_panels<float>(call_, weight_, rows_, chunk, add, [&](const PanelCell<float>& cell) {
+      for (std::int64_t row = 0; row < cell.rows; ++row)
+        store(cell.sums + (row * panel_rows), cell.row + row, cell.column);
+    });
   }
 
   /// A few rows wait for the weight, which comes faster from several places of memory at once.

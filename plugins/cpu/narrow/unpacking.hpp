@@ -176,7 +176,7 @@ struct PanelBlock {
   template <Real kind>
   [[nodiscard]] TENON_INLINE Floats real(int offset, int vector) const {
     // Rows of bytes have any alignment, so all are read as bytes.
-    constexpr int width = kind == Real::float32 ? 4 : kind == Real::float16 ? 2 : 1;
+    constexpr int width = std::max(bytes_in(kind), 1);
     const auto raw = LoadU(hn::CappedTag<std::uint8_t, width * lanes>(),
                            data + (offset * panel_rows) + (vector * lanes * width));
     if constexpr (kind == Real::float32) {
@@ -206,7 +206,7 @@ void unpack(UnpackedStretch* target, const std::byte* blocks, std::int64_t count
   Own block{reinterpret_cast<const std::uint8_t*>(blocks)};
   for (; count > 0; count -= Own::stretches, block.data += Own::size, target += Own::stretches) {
     TENON_EACH(part, Own::stretches, {
-      block.fetch_ahead(part, 2048);
+      block.fetch_ahead(part, 4096);
       for (int v = 0; v < panel_vectors; ++v) {
         TENON_EACH(quad, stretch / 4, {
           const Bytes codes = block.template codes<(part * stretch) + (4 * quad)>(v);

@@ -14,7 +14,8 @@ void run_dequantize(const WholeCall& call) {
   const Tensor output = call.output();
   const EncodedRows source{static_cast<const uint8*>(call.input(0).raw()->data),
                            output.size() / output.size(-1), output.size(-1)};
-  call.run("narrow.cuh", "dequantize", {output.dtype(), choice.index, choice.is_interleaved},
+  call.run("narrow.cuh", "dequantize",
+           {output.dtype(), choice.index, choice.is_interleaved ? 1 : 0},
            {divide_up(output.size(), int64{narrow_threads}), narrow_threads},
            Decoding{source, output.raw()->data});
 }
@@ -37,7 +38,7 @@ bool run_quantized_matmul(const WholeCall& call) {
       bias.defined() ? static_cast<const float*>(bias.raw()->data) : nullptr,
       static_cast<float*>(call.output().raw()->data)};
   const int64 warps = narrow_threads / call.properties().warp_size;
-  call.run("narrow.cuh", "encoded_product", {rows, choice.index, choice.is_interleaved},
+  call.run("narrow.cuh", "encoded_product", {rows, choice.index, choice.is_interleaved ? 1 : 0},
            {divide_up(columns, warps), narrow_threads}, job);
   return true;
 }

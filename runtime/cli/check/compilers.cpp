@@ -75,6 +75,7 @@ Stage step(const Op& op, const std::vector<std::size_t>& operands) {
   const auto run = [&op, operands](const Tensors& values, const Tensors&) {
     const OpSample& sample = op.samples.front();
     Tensors inputs;
+    inputs.reserve(sample.inputs.size());
     for (const std::size_t i : operands) inputs.push_back(values[i]);
     const Tensor first = inputs.front();
     while (inputs.size() < sample.inputs.size()) {

@@ -102,10 +102,8 @@ class ImportedGraph final : public TenonGraph {
 
   void save(const std::string& path) const override {
     if (save_ == nullptr) fail(ErrorCode::unsupported, "the model's format cannot be saved");
-    TenonSink sink(path);
     const auto inside = enter_op();
-    check(save_(state_.get(), &sink));
-    sink.finish();
+    TenonSink::replace(path, [&](TenonSink& sink) { check(save_(state_.get(), &sink)); });
   }
 
   [[nodiscard]] Listing list() const override { return list_model(interface(), graph_.nodes()); }

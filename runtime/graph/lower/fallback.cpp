@@ -26,9 +26,10 @@ bool may_fall_back_whole(const TenonRuntime& runtime, const dispatch::OpRecord& 
 std::size_t hash_of_call(const Graph& graph, const Node& node) {
   std::size_t hash = 0;
   // A plugin that is loaded later may bring more kernels.
-  boost::hash_combine(hash, &Dispatcher::of(graph.runtime->raw()).tables());
-  boost::hash_combine(hash, node.op);
-  boost::hash_combine(hash, node.device);
+  const void* const tables = &Dispatcher::of(graph.runtime->raw()).tables();
+  for (const void* part : std::initializer_list<const void*>{tables, node.op, node.device}) {
+    boost::hash_combine(hash, reinterpret_cast<std::uintptr_t>(part));
+  }
   for (const ValueId id : node.inputs) {
     boost::hash_combine(hash, id != absent ? static_cast<int>(graph.values[id].dtype) : -1);
     if (id == absent) continue;

@@ -19,7 +19,7 @@ Tensor tabulated(const Tensor& other, int length, const Function& function) {
 // These take blocks as rows, and give a row of numbers for each.
 
 Tensor bits_of(const Tensor& blocks, const Field& field, int length) {
-  const Tensor bytes =
+  Tensor bytes =
       take(blocks, tabulated(blocks, length, [&](int i) { return field.place(i).byte; }), 1);
   if (field.width == 8) return bytes;
   const auto shift = [&](int i) { return static_cast<std::uint8_t>(field.place(i).shift); };

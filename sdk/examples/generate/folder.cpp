@@ -33,7 +33,7 @@ const Json& member(const Json& object, const char* key) {
 }
 
 template <class T>
-T value_or(const Json& object, const char* key, T otherwise) {
+T value_or(const Json& object, const char* key, const T& otherwise) {
   return member(object, key).is_null() ? otherwise : object.at(key).get<T>();
 }
 

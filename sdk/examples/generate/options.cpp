@@ -40,9 +40,8 @@ T number(std::string_view text, const char* name, T least, T most = std::numeric
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error == std::errc() && end == text.data() + text.size() && value >= least && value <= most)
     return value;
-  const std::string range = most == 1    ? "from 0 to 1"
-                            : least == 0 ? "that is not negative"
-                                         : "from 1 on";
+  std::string range = least == 0 ? "from 0" : "from 1";
+  range += most == 1 ? " to 1" : " on";
   throw UsageError(std::string(name) + " takes a " + (std::is_integral_v<T> ? "whole " : "") +
                    "number " + range);
 }

@@ -48,6 +48,12 @@ enum class Real : unsigned char {
   power_of_two
 };
 
+TENON_HOST_DEVICE constexpr int bytes_in(Real real) {
+  if (real == Real::none) return 0;
+  if (real == Real::power_of_two) return 1;
+  return real == Real::float16 ? 2 : 4;
+}
+
 /// A real number for the block, times a whole one for each group if it has those.
 struct Factor {
   Real real = Real::none;
@@ -155,9 +161,9 @@ TENON_HOST_DEVICE constexpr float power_of_two(int exponent) {
 TENON_HOST_DEVICE constexpr float value_of(Meaning meaning, int bits) {
   if (meaning == Meaning::iq4 || meaning == Meaning::e2m1) {
     // Sixteen signed bytes each, from the lowest on. The second has twice the floats of 4 bits.
-    const unsigned long long half = meaning == Meaning::iq4
-                                        ? (bits < 8 ? 0xF6EADDCFBFAD9881 : 0x7159453526190D01)
-                                        : (bits < 8 ? 0x0C08060403020100 : 0xF4F8FAFCFDFEFF00);
+    const unsigned long long halves[] = {0xF6EADDCFBFAD9881, 0x7159453526190D01, 0x0C08060403020100,
+                                         0xF4F8FAFCFDFEFF00};
+    const unsigned long long half = halves[(meaning == Meaning::iq4 ? 0 : 2) + (bits / 8)];
     return static_cast<signed char>(half >> (bits % 8 * 8));
   }
   const int digits = meaning == Meaning::e4m3 ? 3 : 2;
@@ -197,7 +203,7 @@ TENON_HOST_DEVICE constexpr Piece piece_at(const Encoding& encoding, int byte) {
   }
   const Factor factors[] = {encoding.scale, encoding.minimum};
   for (const Factor& factor : factors) {
-    const int size = factor.real == Real::float32 ? 4 : factor.real == Real::float16 ? 2 : 0;
+    const int size = bytes_in(factor.real);
     if (byte >= factor.offset && byte < factor.offset + size) return {factor.offset, size};
   }
   return {byte, 1};
@@ -235,7 +241,7 @@ template <class Bytes, class Widen>
 TENON_HOST_DEVICE constexpr float factor_at(const Factor& factor, const Bytes& bytes, int group,
                                             const Widen& widen) {
   unsigned bits = 0;
-  for (int i = factor.real == Real::float32 ? 4 : factor.real == Real::float16 ? 2 : 1; i-- > 0;) {
+  for (int i = bytes_in(factor.real); i-- > 0;) {
     bits = (bits << 8) | bytes(factor.offset + i);
   }
   const float real = factor.real == Real::power_of_two ? power_of_two(static_cast<int>(bits) - 128)
