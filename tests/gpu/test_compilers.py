@@ -74,6 +74,12 @@ DECOMPOSED = ("float32", "float64", *COMPLEX)
 REALS = ("float16", "bfloat16", "float32", "float64")
 # What the ops' own samples, which are small, do not reach.
 PLANS = {
+    "long encoded blocks": Call(
+        "quantized_matmul",
+        [plain(3, 256), plain(16, 144, dtype=BY_NAME["uint8"])],
+        {"encoding": "q4_kx16"},
+        ("float32",),
+    ),
     "packed rows": Call("add", [plain(LONG), plain(LONG)]),
     "broadcast rows": Call("multiply", [plain(512, 512), plain(512, 1)]),
     "stepped rows": Call("positive", [stepped(2 * LONG, 2)], dtypes=NUMBERS),

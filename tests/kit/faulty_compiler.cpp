@@ -11,6 +11,8 @@ namespace {
 using Tensors = std::vector<Tensor>;
 
 struct Replay {
+  Replay(std::string planted, GraphView part) : fault(std::move(planted)), graph(std::move(part)) {}
+
   void run(const Tensors& inputs, const Tensors& outputs) {
     Tensors values(graph.value_count);
     for (std::size_t i = 0; i < inputs.size(); ++i)
@@ -68,9 +70,7 @@ void register_faulty_compiler(Registry& registry, const std::string& fault) {
   };
   const auto compile = [fault](const GraphView& graph) -> CompiledPart {
     if (fault == "fails_on_pairs" && graph.nodes.size() > 1) throw std::runtime_error("too long");
-    const auto replay = std::make_shared<Replay>();
-    replay->fault = fault;
-    replay->graph = graph;
+    const auto replay = std::make_shared<Replay>(fault, graph);
     return {[replay](Context, const Tensors& inputs, const Tensors& outputs) {
       if (replay->fault == "part_declines") throw Error(ErrorCode::declined, "not today");
       replay->run(inputs, outputs);

@@ -13,7 +13,8 @@ namespace tenon::gpu {
 template <int index, int is_interleaved, int count, class Visit>
 TENON_DEVICE void decode_run(const EncodedRows& rows, int64 row, int64 first, const Visit& visit) {
   using namespace encodings;
-  constexpr Encoding own = is_interleaved != 0 || count > 1 ? in_blocks(all[index]) : all[index];
+  constexpr Encoding plain = table().rows[index];
+  constexpr Encoding own = is_interleaved != 0 || count > 1 ? in_blocks(plain) : plain;
   constexpr int together = is_interleaved != 0 ? panel_rows : 1;
   const uint8* const block =
       rows.bytes + ((row / together * (rows.length / own.elements)) + (first / own.elements)) *

@@ -80,72 +80,52 @@ struct Encoding {
   bool adds_minimum = false;
 };
 
-constexpr Encoding all[] = {
-    // Those of GGUF.
-    {"q4_0", 32, 18, 32, {{2, 4, 16}, {}, 8}, {Real::float16}},
-    {"q4_1", 32, 20, 32, {{4, 4, 16}}, {Real::float16}, {Real::float16, 2}, Meaning::integer, true},
-    {"q5_0", 32, 22, 32, {{6, 4, 16}, {2, 1}, 16}, {Real::float16}},
-    {"q5_1",
-     32,
-     24,
-     32,
-     {{8, 4, 16}, {4, 1}},
-     {Real::float16},
-     {Real::float16, 2},
-     Meaning::integer,
-     true},
-    {"q8_0", 32, 34, 32, {{2, 8}, {}, 128, true}, {Real::float16}},
-    {"q2_k",
-     256,
-     84,
-     16,
-     {{16, 2, 32}},
-     {Real::float16, 80, {{0, 4, 16}}},
-     {Real::float16, 82, {{0, 4, 16, 16}}}},
-    {"q3_k",
-     256,
-     110,
-     16,
-     {{32, 2, 32}, {0, 1, 32}, 4},
-     {Real::float16, 108, {{96, 4, 8}, {104, 2, 4}, 32}}},
-    {"q4_k",
-     256,
-     144,
-     32,
-     {{16, 4, 32}},
-     {Real::float16, 0, {{4, 4, 4, 0, 16}, {4, 2, 4, 8}}},
-     {Real::float16, 2, {{4, 4, 4, 8, 12}, {8, 2, 4, 8}}}},
-    {"q5_k",
-     256,
-     176,
-     32,
-     {{48, 4, 32}, {16, 1, 32}},
-     {Real::float16, 0, {{4, 4, 4, 0, 16}, {4, 2, 4, 8}}},
-     {Real::float16, 2, {{4, 4, 4, 8, 12}, {8, 2, 4, 8}}}},
-    {"q6_k",
-     256,
-     210,
-     16,
-     {{0, 4, 64}, {128, 2, 32}, 32},
-     {Real::float16, 208, {{192, 8}, {}, 128, true}}},
-    {"iq4_nl", 32, 18, 32, {{2, 4, 16}}, {Real::float16}, {}, Meaning::iq4},
-    {"iq4_xs",
-     256,
-     136,
-     32,
-     {{8, 4, 16}},
-     {Real::float16, 0, {{4, 4}, {2, 2}, 32}},
-     {},
-     Meaning::iq4},
-    {"mxfp4", 32, 17, 32, {{1, 4, 16}}, {Real::power_of_two}, {}, Meaning::e2m1},
-    // A scale and a zero point, as ONNX's weights have for each block or channel.
-    {"affine4", 32, 21, 32, {{0, 4, 16}}, {Real::float32, 16}, {Real::float32, 16, {{20, 8}}}},
-    {"affine8", 32, 37, 32, {{0, 8}}, {Real::float32, 32}, {Real::float32, 32, {{36, 8}}}},
-    // The 8-bit floats of safetensors.
-    {"float8_e4m3fn", 1, 1, 1, {{0, 8}}, {}, {}, Meaning::e4m3},
-    {"float8_e5m2", 1, 1, 1, {{0, 8}}, {}, {}, Meaning::e5m2},
+constexpr int count = 17;
+
+struct Table {
+  Encoding rows[count];
 };
-constexpr int count = sizeof(all) / sizeof(Encoding);
+
+/// HIP's device code can call this, but not name `all`.
+TENON_HOST_DEVICE constexpr Table table() {
+  // clang-format off
+  return {{
+      // Those of GGUF.
+      {"q4_0", 32, 18, 32, {{2, 4, 16}, {}, 8}, {Real::float16}},
+      {"q4_1", 32, 20, 32, {{4, 4, 16}},
+       {Real::float16}, {Real::float16, 2}, Meaning::integer, true},
+      {"q5_0", 32, 22, 32, {{6, 4, 16}, {2, 1}, 16}, {Real::float16}},
+      {"q5_1", 32, 24, 32, {{8, 4, 16}, {4, 1}},
+       {Real::float16}, {Real::float16, 2}, Meaning::integer, true},
+      {"q8_0", 32, 34, 32, {{2, 8}, {}, 128, true}, {Real::float16}},
+      {"q2_k", 256, 84, 16, {{16, 2, 32}},
+       {Real::float16, 80, {{0, 4, 16}}}, {Real::float16, 82, {{0, 4, 16, 16}}}},
+      {"q3_k", 256, 110, 16, {{32, 2, 32}, {0, 1, 32}, 4},
+       {Real::float16, 108, {{96, 4, 8}, {104, 2, 4}, 32}}},
+      {"q4_k", 256, 144, 32, {{16, 4, 32}},
+       {Real::float16, 0, {{4, 4, 4, 0, 16}, {4, 2, 4, 8}}}, {Real::float16, 2, {{4, 4, 4, 8, 12}, {8, 2, 4, 8}}}},
+      {"q5_k", 256, 176, 32, {{48, 4, 32}, {16, 1, 32}},
+       {Real::float16, 0, {{4, 4, 4, 0, 16}, {4, 2, 4, 8}}}, {Real::float16, 2, {{4, 4, 4, 8, 12}, {8, 2, 4, 8}}}},
+      {"q6_k", 256, 210, 16, {{0, 4, 64}, {128, 2, 32}, 32},
+       {Real::float16, 208, {{192, 8}, {}, 128, true}}},
+      {"iq4_nl", 32, 18, 32, {{2, 4, 16}}, {Real::float16}, {}, Meaning::iq4},
+      {"iq4_xs", 256, 136, 32, {{8, 4, 16}},
+       {Real::float16, 0, {{4, 4}, {2, 2}, 32}}, {}, Meaning::iq4},
+      {"mxfp4", 32, 17, 32, {{1, 4, 16}}, {Real::power_of_two}, {}, Meaning::e2m1},
+      // A scale and a zero point, as ONNX's weights have for each block or channel.
+      {"affine4", 32, 21, 32, {{0, 4, 16}}, {Real::float32, 16}, {Real::float32, 16, {{20, 8}}}},
+      {"affine8", 32, 37, 32, {{0, 8}}, {Real::float32, 32}, {Real::float32, 32, {{36, 8}}}},
+      // The 8-bit floats of safetensors.
+      {"float8_e4m3fn", 1, 1, 1, {{0, 8}}, {}, {}, Meaning::e4m3},
+      {"float8_e5m2", 1, 1, 1, {{0, 8}}, {}, {}, Meaning::e5m2},
+  }};
+  // clang-format on
+}
+
+#if !defined(__CUDACC_RTC__) && !defined(__HIPCC_RTC__)
+constexpr Table whole_table = table();
+static constexpr const auto& all = whole_table.rows;
+#endif
 
 TENON_HOST_DEVICE constexpr float power_of_two(int exponent) {
   float result = 1;
@@ -161,9 +141,9 @@ TENON_HOST_DEVICE constexpr float power_of_two(int exponent) {
 TENON_HOST_DEVICE constexpr float value_of(Meaning meaning, int bits) {
   if (meaning == Meaning::iq4 || meaning == Meaning::e2m1) {
     // Sixteen signed bytes each, from the lowest on. The second has twice the floats of 4 bits.
-    const unsigned long long halves[] = {0xF6EADDCFBFAD9881, 0x7159453526190D01, 0x0C08060403020100,
-                                         0xF4F8FAFCFDFEFF00};
-    const unsigned long long half = halves[(meaning == Meaning::iq4 ? 0 : 2) + (bits / 8)];
+    const unsigned long long iq4 = bits < 8 ? 0xF6EADDCFBFAD9881 : 0x7159453526190D01;
+    const unsigned long long e2m1 = bits < 8 ? 0x0C08060403020100 : 0xF4F8FAFCFDFEFF00;
+    const unsigned long long half = meaning == Meaning::iq4 ? iq4 : e2m1;
     return static_cast<signed char>(half >> (bits % 8 * 8));
   }
   const int digits = meaning == Meaning::e4m3 ? 3 : 2;
@@ -172,8 +152,8 @@ TENON_HOST_DEVICE constexpr float value_of(Meaning meaning, int bits) {
   const int whole = (rest & ((1 << digits) - 1)) | (exponent != 0 ? 1 << digits : 0);
   float magnitude = static_cast<float>(whole) *
                     power_of_two((exponent != 0 ? exponent : 1) - (digits == 3 ? 7 : 15) - digits);
-  if (digits == 2 && rest == 0x7C) magnitude = __builtin_huge_valf();
-  if (rest > (digits == 3 ? 0x7E : 0x7C)) magnitude = __builtin_nanf("");
+  if (digits == 2 && rest == 0x7C) magnitude = __builtin_bit_cast(float, 0x7F800000U);
+  if (rest > (digits == 3 ? 0x7E : 0x7C)) magnitude = __builtin_bit_cast(float, 0x7FC00000U);
   return bits > 0x7F ? -magnitude : magnitude;
 }
 
