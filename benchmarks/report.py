@@ -54,7 +54,7 @@ class Line:
             met = self.score <= target if scale is Scale.MEBIBYTES else self.score >= target
             verdict = "met" if met else "**missed**"
         peer = "" if self.peer is None else show(self.peer, scale)
-        if names_peer and self.peer_name:
+        if names_peer and self.peer_name and self.peer is not None:
             peer += f", {self.peer_name}"
         ratio = "" if self.ratio is None else f"{self.ratio:.3g}{TIMES}"
         return [self.row.title, show(self.tenon, scale), peer, ratio, goal, verdict]

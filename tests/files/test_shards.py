@@ -84,7 +84,7 @@ def test_an_unlisted_tensor_is_kept_and_the_index_chooses_between_copies(read):
 
 
 def test_a_listed_tensor_may_be_unreadable(tenon):
-    shard("2.safetensors", b=np.ones(2, ml_dtypes.float8_e4m3fn))
+    shard("2.safetensors", b=np.ones(2, ml_dtypes.float8_e4m3fnuz))
     assert '"b": Tenon has no dtype' in tenon("convert", "model", "out.npz", status=1).stderr
     tenon("convert", "model", "out.npz", "--allow-loss")
     assert sorted(np.load("out.npz")) == ["a", "c"]

@@ -48,7 +48,8 @@ float apply_step(char symbol, float a, float b) {
   if (symbol == '-') return a - b;
   if (symbol == '*') return a * b;
   if (std::isnan(a) || std::isnan(b)) return a + b;
-  return symbol == '>' ? std::max(a, b) : std::min(a, b);
+  // Of two zeros, the second counts.
+  return symbol == '>' ? std::max(b, a) : std::min(b, a);
 }
 
 bool is_understood(const TenonProgram& program) {

@@ -109,18 +109,22 @@ void register_linear(Registry& registry) {
       .kernels_from("cpu")
       .sample({.attributes = {{"dtype", DType::float32}}});
 
-  registry
-      .op("panel_matmul",
-          "x @ weight + bias, for a weight as (panels, rows, panel_width), which needs no packed "
-          "copy.")
-      .input("x")
-      .input("panels", dtypes::floating)
-      .optional_input("bias", dtypes::floating)
-      .dtypes(dtypes::floating)
-      .shape(panel_product_spec)
-      .define(define_panel_product)
-      .sample({.shapes = {{2, 3}, {2, 3, 16}, {32}}})
-      .sample({.shapes = {{3}, {1, 3, 2}}});
+  OpBuilder& panel_matmul = registry
+                                .op("panel_matmul",
+                                    "x @ weight + bias, for a weight as (panels, rows, "
+                                    "panel_width), which needs no packed "
+                                    "copy.")
+                                .input("x")
+                                .input("panels", dtypes::floating)
+                                .optional_input("bias", dtypes::floating)
+                                .dtypes(dtypes::floating)
+                                .shape(panel_product_spec)
+                                .define(define_panel_product)
+                                .sample({.shapes = {{3}, {1, 3, 2}}});
+  // A kernel need only take its own width.
+  for (const std::int64_t width : {4, 8, 16, 32, 64}) {
+    panel_matmul.sample({.shapes = {{2, 3}, {2, 3, width}, {2 * width}}});
+  }
 
   registry.op("embedding", "The rows of a matrix at some indices, none of which may be negative.")
       .input("weight")
