@@ -15,7 +15,8 @@ tenon_add_unit(tenon_sdk calls api/calls.cpp autograd/node.cpp autograd/pass.cpp
 tenon_add_unit(tenon_sdk core core/backend.cpp core/device.cpp core/dtype.cpp core/error.cpp
   core/derived.cpp core/device_table.cpp core/escape.cpp core/fork.cpp core/handles.cpp
   core/json.cpp core/layout.cpp core/names.cpp
-  core/profile_scope.cpp core/profiler.cpp core/queue.cpp core/random_sequence.cpp core/runtime.cpp
+  core/late_errors.cpp core/profile_scope.cpp core/profiler.cpp core/queue.cpp
+  core/random_sequence.cpp core/runtime.cpp
   core/streams.cpp core/threads.cpp dispatch/attributes.cpp dispatch/call.cpp dispatch/copy.cpp
   dispatch/elementwise.cpp dispatch/frame.cpp dispatch/kernels.cpp dispatch/numbers.cpp
   dispatch/op_names.cpp dispatch/records.cpp dispatch/run.cpp dispatch/tables.cpp)
@@ -50,7 +51,7 @@ tenon_add_unit(tenon_sdk passes graph/capture/conditions.cpp graph/capture/trace
 tenon_add_unit(tenon_sdk plans graph/function.cpp graph/ir/compiled_part.cpp
   graph/ir/graph_view.cpp graph/partition/partition.cpp graph/plan/arena.cpp graph/plan/binding.cpp
   graph/plan/differentiable.cpp graph/plan/executable.cpp graph/plan/layouts.cpp
-  graph/plan/plan.cpp graph/plan/program.cpp graph/plan/workspace.cpp)
+  graph/plan/plan.cpp graph/plan/program.cpp graph/plan/rehearsal.cpp graph/plan/workspace.cpp)
 tenon_add_unit(tenon_sdk graph_files graph/named_graph.cpp graph/file/load.cpp
   graph/file/replay.cpp graph/file/save.cpp graph/file/overlap.cpp graph/file/read_ties.cpp
   graph/file/ties.cpp graph/file/values.cpp graph/file/view_calls.cpp)

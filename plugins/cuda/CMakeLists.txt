@@ -7,7 +7,7 @@ find_path(TENON_CUDA_INCLUDE_DIR cuda.h
   PATH_SUFFIXES include
   DOC "The headers of the CUDA toolkit")
 set(has_headers TRUE)
-foreach(header cublas_v2.h cuda.h cufft.h cusolverDn.h nvrtc.h)
+foreach(header cublasLt.h cublas_v2.h cuda.h cufft.h cusolverDn.h nvrtc.h)
   if(NOT EXISTS ${TENON_CUDA_INCLUDE_DIR}/${header})
     set(has_headers FALSE)
   endif()
@@ -29,9 +29,22 @@ add_library(tenon_cuda_headers INTERFACE)
 target_include_directories(tenon_cuda_headers SYSTEM INTERFACE
   ${TENON_CUDA_INCLUDE_DIR} ${TENON_CUDA_INCLUDE_DIR}/cccl)
 
+find_path(TENON_CUDNN_INCLUDE_DIR cudnn_graph.h
+  HINTS ${TENON_CUDA_INCLUDE_DIR}
+  DOC "The headers of cuDNN 9")
+if(EXISTS ${TENON_CUDNN_INCLUDE_DIR}/cudnn_graph.h)
+  target_include_directories(tenon_cuda_headers SYSTEM INTERFACE ${TENON_CUDNN_INCLUDE_DIR})
+  set(cudnn cudnn.cpp cudnn_graph.cpp)
+else()
+  tenon_note_omission("cuDNN in the plugin cuda. It needs the headers of cuDNN 9: install them, or "
+    "set TENON_CUDNN_INCLUDE_DIR.")
+  set(cudnn no_cudnn.cpp)
+endif()
+
 tenon_add_shipped_plugin(cuda)
 tenon_add_unit(tenon_cuda plugin
-  cublas.cpp cufft.cpp cusolver.cpp fourier.cpp linalg.cpp nvrtc.cpp plugin.cpp)
+  cublas.cpp cublaslt.cpp ${cudnn} cufft.cpp cusolver.cpp fourier.cpp linalg.cpp nvrtc.cpp
+  plugin.cpp)
 tenon_embed(tenon_cuda cuda_sources
   ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cuh)
 target_link_libraries(tenon_cuda PRIVATE tenon_gpu tenon_cuda_headers)

@@ -1,22 +1,14 @@
 // Matrix products, triangular systems and batches of small systems in cuBLAS.
 #include "cublas.hpp"
 
-#include <cublas_v2.h>
-
-#include <algorithm>
-#include <array>
-#include <climits>
-#include <complex>
-#include <optional>
 #include <tuple>
 
+#include "cublaslt.hpp"
 #include "pool.hpp"
 #include "typed.hpp"
 
 namespace tenon::cuda {
 namespace {
-
-using gpu::Gemm;
 
 // The header overloads this function for C++, so its type cannot be deduced, only checked.
 using BatchedGemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
@@ -44,55 +36,6 @@ struct BlasApi {
   // NOLINTEND(readability-identifier-naming)
 };
 
-struct Types {
-  cudaDataType elements;
-  cublasComputeType_t sums;
-};
-
-std::optional<Types> types_of(DType dtype, bool tf32) {
-  const cublasComputeType_t single = tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-  switch (dtype) {
-    case DType::float16: return Types{CUDA_R_16F, CUBLAS_COMPUTE_32F};
-    case DType::bfloat16: return Types{CUDA_R_16BF, CUBLAS_COMPUTE_32F};
-    case DType::float32: return Types{CUDA_R_32F, single};
-    case DType::complex64: return Types{CUDA_C_32F, single};
-    case DType::float64: return Types{CUDA_R_64F, CUBLAS_COMPUTE_64F};
-    case DType::complex128: return Types{CUDA_C_64F, CUBLAS_COMPUTE_64F};
-    default: return std::nullopt;
-  }
-}
-
-cublasOperation_t operation_of(Gemm::Form form) {
-  if (form == Gemm::Form::plain) return CUBLAS_OP_N;
-  return form == Gemm::Form::transposed ? CUBLAS_OP_T : CUBLAS_OP_C;
-}
-
-/// cuBLAS prints a complaint about a wrong argument, so it must never see one. Its complex types
-/// are aligned to their whole size, and a host's may not be.
-bool is_valid(const Gemm& product) {
-  const auto is_size = [](std::int64_t size) { return size >= 1 && size <= INT_MAX; };
-  const auto fits = [&](const Gemm::Matrix& matrix, std::int64_t rows, std::int64_t columns) {
-    return is_size(matrix.leading_stride) && matrix.batch_stride >= 0 &&
-           matrix.leading_stride >= (matrix.form == Gemm::Form::plain ? rows : columns) &&
-           reinterpret_cast<std::uintptr_t>(matrix.data) % size_of(product.dtype) == 0;
-  };
-  return std::ranges::all_of(std::array{product.m, product.n, product.k, product.batch}, is_size) &&
-         fits(product.a, product.m, product.k) && fits(product.b, product.k, product.n) &&
-         fits(product.c, product.m, product.n) && product.c.form == Gemm::Form::plain;
-}
-
-/// alpha or beta, in the precision of the sums. A real product reads the first part alone.
-struct Factor {
-  explicit Factor(std::complex<double> value) : wide(value), narrow(value) {}
-
-  [[nodiscard]] const void* as(cublasComputeType_t sums) const {
-    return sums == CUBLAS_COMPUTE_64F ? static_cast<const void*>(&wide) : &narrow;
-  }
-
-  alignas(16) std::complex<double> wide;
-  alignas(8) std::complex<float> narrow;
-};
-
 constexpr const char* multiplying = "multiply matrices";
 constexpr const char* solving = "solve a system";
 
@@ -101,19 +44,22 @@ constexpr const char* solving = "solve a system";
 class Cublas final : public Blas {
  public:
   Cublas(const Api& cuda, support::Library library, BlasOptions options)
-      : cuda_(cuda), api_{library}, options_(options), lanes_(cuda, options.device) {}
+      : cuda_(cuda),
+        api_{library},
+        fused_(library),
+        options_(options),
+        lanes_(cuda, options.device) {}
 
   bool gemm(CUstream stream, const Gemm& product) override {
     const std::optional<Types> types = types_of(product.dtype, options_.tf32);
     if (!types || !is_valid(product)) return false;
     const Loan lane = borrow(stream, multiplying);
-    const auto& [a, b, c] = std::tie(product.a, product.b, product.c);
-    const cublasStatus_t status = api_.cublasGemmStridedBatchedEx(
-        *lane->handle, operation_of(a.form), operation_of(b.form), product.m, product.n, product.k,
-        Factor(product.alpha).as(types->sums), a.data, types->elements, a.leading_stride,
-        a.batch_stride, b.data, types->elements, b.leading_stride, b.batch_stride,
-        Factor(product.beta).as(types->sums), c.data, types->elements, c.leading_stride,
-        c.batch_stride, product.batch, types->sums, CUBLAS_GEMM_DEFAULT);
+    const cublasStatus_t status =
+        product.bias == nullptr
+            ? multiply(*lane->handle, product, *types)
+            : fused_.multiply(
+                  {*lane->handle, reinterpret_cast<void*>(*lane->workspace), lane->bytes, stream},
+                  product, *types, options_.tf32);
     if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH)
       return false;
     check(status, multiplying);
@@ -126,8 +72,8 @@ class Cublas final : public Blas {
     const auto side = divisor.on_the_right ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT;
     const auto triangle = divisor.upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
     const auto form = divisor.adjoint ? CUBLAS_OP_C : CUBLAS_OP_N;
-    const Factor factor(1.0);
-    const Untyped one{const_cast<void*>(factor.as(types_of(t.dtype, false)->sums))};
+    const GemmFactor factor(1.0, t.dtype);
+    const Untyped one{const_cast<void*>(factor.address())};
     if (!b.suit_a_batched_routine()) {
       for (std::int64_t i = 0; i < b.count; ++i) {
         check(api_.trsm(t.dtype, *lane->handle, side, triangle, form, CUBLAS_DIAG_NON_UNIT, b.rows,
@@ -192,6 +138,16 @@ class Cublas final : public Blas {
   };
   using Loan = Pool<Lane, Blas>::Loan;
 
+  cublasStatus_t multiply(cublasHandle_t handle, const Gemm& product, Types types) const {
+    const auto& [a, b, c] = std::tie(product.a, product.b, product.c);
+    return api_.cublasGemmStridedBatchedEx(
+        handle, operation_of(a.form), operation_of(b.form), product.m, product.n, product.k,
+        GemmFactor(product.alpha, product.dtype).address(), a.data, types.elements,
+        a.leading_stride, a.batch_stride, b.data, types.elements, b.leading_stride, b.batch_stride,
+        GemmFactor(product.beta, product.dtype).address(), c.data, types.elements, c.leading_stride,
+        c.batch_stride, product.batch, types.sums, CUBLAS_GEMM_DEFAULT);
+  }
+
   Loan borrow(CUstream stream, const char* action) {
     return lanes_.borrow(
         stream, [&] { return std::make_unique<Lane>(*this, action); },
@@ -212,6 +168,7 @@ class Cublas final : public Blas {
 
   const Api& cuda_;
   BlasApi api_;
+  FusedProducts fused_;
   BlasOptions options_;
   Pool<Lane, Blas> lanes_;
 };

@@ -4,6 +4,7 @@
 #include <tenon/ops/arithmetic.hpp>
 #include <tenon/ops/axes.hpp>
 #include <tenon/ops/conversion.hpp>
+#include <tenon/ops/fourier.hpp>
 #include <tenon/ops/views.hpp>
 
 #include "kernels/whole_call.hpp"
@@ -119,6 +120,16 @@ class Transform {
   bool inverse_;
 };
 
+constexpr gpu::LibraryUse complex_transform{
+    "a transform", [](gpu::SampleOperands& operands) { return fftn(operands({2, 3, 4}), {1, 2}); }};
+constexpr gpu::LibraryUse from_real{
+    "a transform of a real signal",
+    [](gpu::SampleOperands& operands) { return rfftn(real(operands({2, 3, 4})), {1, 2}); }};
+constexpr gpu::LibraryUse to_real{
+    "a transform to a real signal",
+    [](gpu::SampleOperands& operands) { return irfftn(operands({2, 3, 4}), {1, 2}); }};
+
+template <const gpu::LibraryUse& use>
 bool transform(gpu::Gpu& gpu, TenonCall& raw) {
   const gpu::WholeCall call{Context(&raw), gpu};
   const Tensor x = call.input(0);
@@ -128,19 +139,21 @@ bool transform(gpu::Gpu& gpu, TenonCall& raw) {
   Fft* const fft = toolkit.fft(raw.device.index);
   if (fft == nullptr) return false;
 
-  const Scope scope = toolkit.enter(raw.device.index);
-  const bool inverse = x.dtype() == y.dtype() ? call.attribute<bool>("inverse") : is_complex(x);
-  Transform(LibraryCall(gpu, raw), *fft, inverse).run(x, y, call.attribute<std::int64_t>("rank"));
-  if (const auto scale = call.attribute<double>("scale"); scale != 1) multiply(y, scale, {y});
-  return true;
+  return gpu.library_checks().run(raw, "cuFFT", use, wider_dtype(raw), [&] {
+    const Scope scope = toolkit.enter(raw.device.index);
+    const bool inverse = x.dtype() == y.dtype() ? call.attribute<bool>("inverse") : is_complex(x);
+    Transform(LibraryCall(gpu, raw), *fft, inverse).run(x, y, call.attribute<std::int64_t>("rank"));
+    if (const auto scale = call.attribute<double>("scale"); scale != 1) multiply(y, scale, {y});
+    return true;
+  });
 }
 
 }  // namespace
 
 void register_fourier(const gpu::Registration& registration) {
-  registration.kernel("dft", transform, {.dtypes = dtypes::complex});
-  registration.kernel("rdft", transform, {.dtypes = DType::float32 | DType::float64});
-  registration.kernel("irdft", transform, {.dtypes = dtypes::complex});
+  registration.kernel("dft", transform<complex_transform>, {.dtypes = dtypes::complex});
+  registration.kernel("rdft", transform<from_real>, {.dtypes = DType::float32 | DType::float64});
+  registration.kernel("irdft", transform<to_real>, {.dtypes = dtypes::complex});
 }
 
 }  // namespace tenon::cuda

@@ -4,6 +4,9 @@
 #include <optional>
 #include <tenon/dtype_info.hpp>
 #include <tenon/ops/axes.hpp>
+#include <tenon/ops/linalg.hpp>
+#include <tenon/ops/manipulation.hpp>
+#include <tenon/ops/operators.hpp>
 #include <tenon/ops/views.hpp>
 
 #include "findings.hpp"
@@ -176,23 +179,57 @@ bool diagonalize(const gpu::WholeCall& whole, const LibraryCall& call, Toolkit& 
   return true;
 }
 
-template <bool (*kernel)(const gpu::WholeCall&, const LibraryCall&, Toolkit&)>
+/// Of one matrix and of a batch, which take different routines. Their lower triangles are definite.
+template <Tensor (*op)(const Tensor& a, const Tensor& b)>
+Tensor linalg_sample(gpu::SampleOperands& operands) {
+  const auto flat_result = [&](const Shape& shape) {
+    const Tensor a = operands(shape, 8);
+    return reshape(op(a, operands(shape)), {-1});
+  };
+  const Tensor single = flat_result({5, 5});
+  return concat({single, flat_result({3, 4, 4})});
+}
+
+Tensor factored(const Tensor& a, const Tensor& /*b*/) { return tenon::cholesky(a); }
+Tensor solved(const Tensor& a, const Tensor& b) { return tenon::solve(a, b); }
+Tensor divided(const Tensor& a, const Tensor& b) { return tenon::solve_triangular(a, b); }
+Tensor eigenvalues(const Tensor& a, const Tensor& /*b*/) { return eigvalsh(a); }
+Tensor scaled_eigenvectors(const Tensor& a, const Tensor& /*b*/) {
+  const auto [values, vectors] = eigh(a);
+  return abs(vectors) * expand_dims(values, -2);
+}
+
+constexpr gpu::LibraryUse cholesky_use{"cholesky", linalg_sample<factored>};
+constexpr gpu::LibraryUse solve_use{"solve", linalg_sample<solved>};
+constexpr gpu::LibraryUse triangular_use{"solve_triangular", linalg_sample<divided>};
+constexpr gpu::LibraryUse eigh_use{"eigh", linalg_sample<scaled_eigenvectors>};
+constexpr gpu::LibraryUse eigvalsh_use{"eigvalsh", linalg_sample<eigenvalues>};
+
+template <bool (*kernel)(const gpu::WholeCall&, const LibraryCall&, Toolkit&),
+          const gpu::LibraryUse& use>
 bool in_library(gpu::Gpu& gpu, TenonCall& call) {
   if (call.outputs[0]->count == 0) return true;
   Toolkit& toolkit = toolkit_of(gpu);
-  const Scope scope = toolkit.enter(call.device.index);
-  return kernel({Context(&call), gpu}, LibraryCall(gpu, call), toolkit);
+  const int device = call.device.index;
+  const bool is_in_blas = &use == &triangular_use;
+  if (is_in_blas ? toolkit.blas(device) == nullptr : toolkit.solver(device) == nullptr)
+    return false;
+  return gpu.library_checks().run(
+      call, is_in_blas ? "cuBLAS" : "cuSOLVER", use, wider_dtype(call), [&] {
+        const Scope scope = toolkit.enter(device);
+        return kernel({Context(&call), gpu}, LibraryCall(gpu, call), toolkit);
+      });
 }
 
 }  // namespace
 
 void register_linalg(const gpu::Registration& registration) {
   const KernelOptions options{.dtypes = DType::float32 | DType::float64 | dtypes::complex};
-  registration.kernel("cholesky", in_library<cholesky>, options);
-  registration.kernel("solve", in_library<solve>, options);
-  registration.kernel("solve_triangular", in_library<solve_triangular>, options);
-  registration.kernel("eigh", in_library<diagonalize>, options);
-  registration.kernel("eigvalsh", in_library<diagonalize>, options);
+  registration.kernel("cholesky", in_library<cholesky, cholesky_use>, options);
+  registration.kernel("solve", in_library<solve, solve_use>, options);
+  registration.kernel("solve_triangular", in_library<solve_triangular, triangular_use>, options);
+  registration.kernel("eigh", in_library<diagonalize, eigh_use>, options);
+  registration.kernel("eigvalsh", in_library<diagonalize, eigvalsh_use>, options);
 }
 
 }  // namespace tenon::cuda

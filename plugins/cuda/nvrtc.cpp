@@ -8,6 +8,7 @@
 #include <cstring>
 #include <tuple>
 
+#include "backend/lazy_library.hpp"
 #include "backend/process_settings.hpp"
 #include "backend/rtc.hpp"
 
@@ -49,6 +50,7 @@ class Nvrtc final : public gpu::Compiler {
     int minor = 0;
     check(api_.nvrtcVersion(&major, &minor));
     version_ = std::to_string(major) + "." + std::to_string(minor);
+    has_own_cache_ = std::pair(major, minor) >= std::pair(12, 9);
     int count = 0;
     check(api_.nvrtcGetNumSupportedArchs(&count));
     architectures_.resize(count);
@@ -61,6 +63,9 @@ class Nvrtc final : public gpu::Compiler {
     for (const char* option : fixed_options) identity_.append(" ").append(option);
   }
 
+  [[nodiscard]] std::string description() const override {
+    return gpu::describe_library("NVRTC", version_, api_.library);
+  }
   [[nodiscard]] std::string identity() const override { return identity_; }
 
   [[nodiscard]] std::vector<std::byte> compile(const std::string& source,
@@ -74,6 +79,8 @@ class Nvrtc final : public gpu::Compiler {
                 std::to_string(known));
     // By default it lifts the whole process's limit. That does not change the code.
     options.add("--modify-stack-limit=false");
+    // Tenon's cache has the code already, and is the only one that the config can move or turn off.
+    if (has_own_cache_) options.add("--no-cache");
     options.add("-DTENON_WARP_SIZE=" + std::to_string(target.warp_size));
 
     gpu::RtcFunctions<nvrtcProgram, nvrtcResult> functions{
@@ -108,6 +115,7 @@ class Nvrtc final : public gpu::Compiler {
   NvrtcApi api_;
   std::string version_;
   std::string identity_;
+  bool has_own_cache_ = false;
   /// Ascending, as in 90 for sm_90.
   std::vector<int> architectures_;
 };

@@ -1,11 +1,15 @@
 // The CUDA plugin: a Driver over NVIDIA's driver API.
+#include <library_types.h>
+
 #include <array>
 #include <atomic>
 #include <functional>
 #include <mutex>
 
 #include "api.hpp"
+#include "backend/lazy_library.hpp"
 #include "backend/vendor.hpp"
+#include "cudnn.hpp"
 #include "nvrtc.hpp"
 #include "toolkit.hpp"
 
@@ -21,54 +25,63 @@ struct Options {
   ToolkitLibrary blas;
   ToolkitLibrary solver;
   ToolkitLibrary fft;
+  support::LibraryOption dnn;
+  bool uses_cudnn;
   bool tf32;
+  TenonRuntime* runtime;
 };
 
 CUevent event_of(NativeEvent event) { return static_cast<CUevent>(event); }
 CUdeviceptr address_of(const void* memory) { return reinterpret_cast<CUdeviceptr>(memory); }
 
-/// What each device has of a library that is opened at its first use. Tenon can do without any of
-/// these, so only one that the config names must be there.
-template <class Part>
-class PerDevice {
- public:
-  /// Null if the library is missing. `make(library, device)` gives a device's part.
-  template <class Make>
-  Part* find(int device, int device_count, const ToolkitLibrary& name, int driver_version,
-             const Make& make) {
-    if (!is_sought_) {
-      const std::scoped_lock lock(mutex_);
-      try {
-        if (!is_sought_) {
-          const support::Library library = name.open(driver_version);
-          std::vector<std::unique_ptr<Part>> each(device_count);
-          for (int i = 0; i < device_count; ++i) each[i] = make(library, i);
-          parts_ = std::move(each);
-        }
-      } catch (const Error& error) {
-        if (error.code() != ErrorCode::unavailable || name.option.is_set()) throw;
-      }
-      is_sought_ = true;
-    }
-    return parts_.empty() ? nullptr : parts_[device].get();
+/// Each library of the toolkit has a function for it.
+std::string version_of(const support::Library& library, const char* function) {
+  auto* const get = library.find_optional<int(libraryPropertyType, int*)>(function);
+  std::string version;
+  for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
+    int number = 0;
+    if (get != nullptr && get(part, &number) == 0)
+      version += (version.empty() ? "" : ".") + std::to_string(number);
   }
+  return version;
+}
 
-  void release(int device) {
-    if (!parts_.empty()) parts_[device].reset();
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Part>> parts_;
-  std::atomic<bool> is_sought_ = false;
-};
+/// This part has the backend API. The whole libcudnn ends the process if it misses a part.
+support::Library open_cudnn(const Options& options) {
+  if (!options.uses_cudnn) throw Error(ErrorCode::unavailable, "the config turns it off");
+  const std::string name = "libcudnn_graph.so.9";
+  return options.dnn.open(
+      {name, "/usr/local/cuda/lib64/" + name},
+      "install cuDNN 9, or give the path of this file in " + options.dnn.pointer());
+}
 
 class CudaDriver final : public Toolkit {
  public:
   explicit CudaDriver(const Options& options)
       : options_(options),
         api_{options.driver.open({"libcuda.so.1"}, "install the NVIDIA driver")},
-        devices_(start()) {}
+        devices_(start()),
+        blas_(
+            in_toolkit<Blas>("cuBLAS", options_.blas, "cublasGetProperty",
+                             [this](support::Library library, int device) {
+                               const int generation =
+                                   attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+                               return make_blas(api_, library, {device, generation, options_.tf32});
+                             })),
+        solver_(in_toolkit<Solver>("cuSOLVER", options_.solver, "cusolverGetProperty",
+                                   std::bind_front(make_solver, std::cref(api_)))),
+        fft_(in_toolkit<Fft>("cuFFT", options_.fft, "cufftGetProperty",
+                             std::bind_front(make_fft, std::cref(api_)))),
+        dnn_({.name = "cuDNN",
+              .is_required = options.uses_cudnn && options.dnn.is_set(),
+              .open = [this] { return open_cudnn(options_); },
+              .version =
+                  [](const support::Library& library) {
+                    return version_of(library, "cudnnGetProperty");
+                  },
+              .make = [this](support::Library library,
+                             int device) { return make_dnn(library, device, options_.tf32); }},
+             static_cast<int>(devices_.size())) {}
   CudaDriver(const CudaDriver&) = delete;
   CudaDriver& operator=(const CudaDriver&) = delete;
 
@@ -77,6 +90,7 @@ class CudaDriver final : public Toolkit {
       Device& device = devices_[index];
       if (device.context == nullptr) continue;
       release(index, [&] {
+        dnn_.release(index);
         fft_.release(index);
         solver_.release(index);
         blas_.release(index);
@@ -211,7 +225,22 @@ class CudaDriver final : public Toolkit {
          grid.blocks, 1, 1, grid.threads, 1, 1, 0, stream_of(queue), &only, nullptr);
   }
 
-  bool has_gemm() override { return blas(0) != nullptr; }
+  std::vector<std::string> libraries() override {
+    const std::string version =
+        std::to_string(version_ / 1000) + "." + std::to_string(version_ % 1000 / 10);
+    return {gpu::describe_library("The driver of CUDA", version, api_.library),
+            compiler().description(),
+            blas_.describe(),
+            dnn_.describe(),
+            solver_.describe(),
+            fft_.describe()};
+  }
+
+  const char* blas_name(int device) override {
+    return blas_.name_or_warn(options_.runtime, device,
+                              "cuda: products take Tenon's own kernel, which is slower");
+  }
+  bool fuses_products() override { return true; }
 
   bool gemm(Queue queue, const gpu::Gemm& product) override {
     Blas* const library = blas(queue.device);
@@ -220,20 +249,27 @@ class CudaDriver final : public Toolkit {
     return library->gemm(stream_of(queue), product);
   }
 
+  const char* dnn_name(int device) override {
+    return dnn_.find(device) != nullptr ? "cuDNN" : nullptr;
+  }
+
+  bool correlate(Queue queue, const gpu::Correlation& job, const gpu::Scratch& scratch) override {
+    Dnn* const library = dnn_.find(queue.device);
+    const Scope scope = enter(queue.device);
+    return library != nullptr && library->correlate(stream_of(queue), job, scratch);
+  }
+
+  bool attend(Queue queue, const gpu::PlainAttention& job, const gpu::Scratch& scratch) override {
+    Dnn* const library = dnn_.find(queue.device);
+    const Scope scope = enter(queue.device);
+    return library != nullptr && library->attend(stream_of(queue), job, scratch);
+  }
+
   Scope enter(int device) override { return {api_, context_of(device), device}; }
 
-  Blas* blas(int device) override {
-    return find(blas_, device, options_.blas, [&](support::Library library, int index) {
-      const int generation = attribute(index, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
-      return make_blas(api_, library, {index, generation, options_.tf32});
-    });
-  }
-  Solver* solver(int device) override {
-    return find(solver_, device, options_.solver, std::bind_front(make_solver, std::cref(api_)));
-  }
-  Fft* fft(int device) override {
-    return find(fft_, device, options_.fft, std::bind_front(make_fft, std::cref(api_)));
-  }
+  Blas* blas(int device) override { return blas_.find(device); }
+  Solver* solver(int device) override { return solver_.find(device); }
+  Fft* fft(int device) override { return fft_.find(device); }
 
  private:
   static constexpr const char* querying = "query the device";
@@ -289,9 +325,15 @@ class CudaDriver final : public Toolkit {
   }
 
   template <class Part, class Make>
-  Part* find(PerDevice<Part>& parts, int device, const ToolkitLibrary& name, const Make& make) {
-    Part* const part = parts.find(device, device_count(), name, version_, make);
-    return part != nullptr && !support::is_exiting<Part>() ? part : nullptr;
+  gpu::LazyLibrary<Part> in_toolkit(const char* name, const ToolkitLibrary& file,
+                                    const char* get_property, const Make& make) {
+    return {{.name = name,
+             .is_required = file.option.is_set(),
+             .open = [this, &file] { return file.open(version_); },
+             .version =
+                 [=](const support::Library& library) { return version_of(library, get_property); },
+             .make = make},
+            static_cast<int>(devices_.size())};
   }
 
   template <class Function, class... Arguments>
@@ -316,9 +358,10 @@ class CudaDriver final : public Toolkit {
   std::vector<Device> devices_;
   std::mutex compiler_mutex_;
   std::unique_ptr<gpu::Compiler> compiler_;
-  PerDevice<Blas> blas_;
-  PerDevice<Solver> solver_;
-  PerDevice<Fft> fft_;
+  gpu::LazyLibrary<Blas> blas_;
+  gpu::LazyLibrary<Solver> solver_;
+  gpu::LazyLibrary<Fft> fft_;
+  gpu::LazyLibrary<Dnn> dnn_;
 };
 
 std::unique_ptr<gpu::Driver> open_driver(Registry& registry) {
@@ -332,7 +375,10 @@ std::unique_ptr<gpu::Driver> open_driver(Registry& registry) {
               .blas = library("blas_library", "libcublas"),
               .solver = library("solver_library", "libcusolver", 1),
               .fft = library("fft_library", "libcufft", 1),
-              .tf32 = registry.option<bool>("tf32").value_or(false)});
+              .dnn = support::LibraryOption(registry, "cuda", "dnn_library"),
+              .uses_cudnn = registry.option<bool>("cudnn").value_or(true),
+              .tf32 = registry.option<bool>("tf32").value_or(false),
+              .runtime = tenon_registry_runtime(registry.raw())});
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 // What the kernels that run in NVIDIA's libraries see of the driver.
 #pragma once
 
+#include <tenon/dtype_info.hpp>
+
 #include "cublas.hpp"
 #include "cufft.hpp"
 #include "cusolver.hpp"
@@ -21,6 +23,11 @@ class Toolkit : public gpu::Driver {
 
 /// Of the CUDA plugin's own backend.
 inline Toolkit& toolkit_of(const gpu::Gpu& gpu) { return static_cast<Toolkit&>(gpu.driver()); }
+
+/// Of a call's first input and output. A library's use is checked in it.
+inline DType wider_dtype(const TenonCall& call) {
+  return result_type(DType{call.inputs[0]->dtype}, DType{call.outputs[0]->dtype});
+}
 
 void register_fourier(const gpu::Registration& registration);
 void register_linalg(const gpu::Registration& registration);

@@ -19,7 +19,9 @@ add_library(tenon_gpu STATIC EXCLUDE_FROM_ALL)
 tenon_add_unit(tenon_gpu backend
   backend/backend.cpp
   backend/gpu.cpp
+  backend/index_faults.cpp
   backend/kernel_cache.cpp
+  backend/library_checks.cpp
   backend/sources.cpp
   backend/transfers.cpp)
 target_include_directories(tenon_gpu PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
@@ -27,7 +29,11 @@ target_include_directories(tenon_gpu PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
 target_link_libraries(tenon_gpu PUBLIC Tenon::sdk PRIVATE Boost::headers)
 
 file(GLOB planners RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS kernels/*.cpp)
+set(networks ${planners})
+list(FILTER networks INCLUDE REGEX "attention|convolution|pooling|rows")
+list(REMOVE_ITEM planners ${networks})
 tenon_add_unit(tenon_gpu planners ${planners})
+tenon_add_unit(tenon_gpu networks ${networks})
 
 file(GLOB_RECURSE device_code CONFIGURE_DEPENDS *.cuh)
 set(sdk ${PROJECT_SOURCE_DIR}/sdk/include)

@@ -1,4 +1,4 @@
-# The ROCm plugin needs only HIP's headers to build, and then runs with their major version.
+# The ROCm plugin needs only HIP's headers to build. It then runs with ROCm 5, 6 and 7.
 set(version 0)
 find_path(TENON_HIP_INCLUDE_DIR hip/hiprtc.h
   HINTS ENV ROCM_PATH
@@ -20,5 +20,5 @@ target_include_directories(tenon_hip_headers SYSTEM INTERFACE ${TENON_HIP_INCLUD
 target_compile_definitions(tenon_hip_headers INTERFACE __HIP_PLATFORM_AMD__)
 
 tenon_add_shipped_plugin(rocm)
-tenon_add_unit(tenon_rocm plugin hiprtc.cpp plugin.cpp)
+tenon_add_unit(tenon_rocm plugin hiprtc.cpp plugin.cpp rocblas.cpp)
 target_link_libraries(tenon_rocm PRIVATE tenon_gpu tenon_hip_headers)

@@ -1,12 +1,12 @@
 // The Compiler for AMD's GPUs.
 #include "hiprtc.hpp"
 
-#include <hip/hip_version.h>
 #include <hip/hiprtc.h>
 
 #include <array>
 #include <mutex>
 
+#include "backend/lazy_library.hpp"
 #include "backend/rtc.hpp"
 
 namespace tenon::rocm {
@@ -44,17 +44,20 @@ void check_architecture(const support::Library& hiprtc, const std::string& archi
     if (const char* name = nullptr; get_name(i, &name) == 0 && name == wanted) return;
   }
   throw Error(ErrorCode::unsupported, "this hiprtc cannot compile for " + processor +
-                                          "; build Tenon with a ROCm that supports the GPU");
+                                          "; install a ROCm that supports the GPU");
 }
 
 class Hiprtc final : public gpu::Compiler {
  public:
   // hiprtcVersion gives that of the interface, which is the same in every release.
-  explicit Hiprtc(support::Library library)
-      : api_{library}, identity_("hiprtc, " + library.fingerprint()) {
+  Hiprtc(support::Library library, int hip_major)
+      : api_{library}, hip_major_(hip_major), identity_("hiprtc, " + library.fingerprint()) {
     for (const char* option : fixed_options) identity_.append(" ").append(option);
   }
 
+  [[nodiscard]] std::string description() const override {
+    return gpu::describe_library("hiprtc", "", api_.library);
+  }
   [[nodiscard]] std::string identity() const override { return identity_; }
 
   [[nodiscard]] std::vector<std::byte> compile(const std::string& source,
@@ -67,7 +70,7 @@ class Hiprtc final : public gpu::Compiler {
     // It keeps its options in LLVM's globals, and promises nothing about threads.
     static std::mutex mutex;
     const std::scoped_lock lock(mutex);
-    if constexpr (HIP_VERSION_MAJOR == 5) check_architecture(api_.library, target.architecture);
+    if (hip_major_ == 5) check_architecture(api_.library, target.architecture);
     const gpu::RtcFunctions<hiprtcProgram, hiprtcResult> functions{
         .create = api_.hiprtcCreateProgram,
         .destroy = api_.hiprtcDestroyProgram,
@@ -86,17 +89,21 @@ class Hiprtc final : public gpu::Compiler {
   }
 
   HiprtcApi api_;
+  int hip_major_;
   std::string identity_;
 };
 
 }  // namespace
 
-std::unique_ptr<gpu::Compiler> make_compiler(const support::LibraryOption& option) {
+std::unique_ptr<gpu::Compiler> make_compiler(const support::LibraryOption& option,
+                                             const support::Library& hip, int hip_major) {
+  const std::string name = "libhiprtc.so." + std::to_string(hip_major);
+  std::vector<std::string> names{hip.path_beside(name), name};
   // In early releases of ROCm 5, it is a part of the HIP runtime.
-  const std::string suffix = ".so." + std::to_string(HIP_VERSION_MAJOR);
+  if (hip_major == 5) names.emplace_back("libamdhip64.so.5");
   return std::make_unique<Hiprtc>(
-      option.open({"libhiprtc" + suffix, "libamdhip64" + suffix},
-                  "install ROCm's hiprtc, or give its path in " + option.pointer()));
+      option.open(names, "install ROCm's hiprtc, or give its path in " + option.pointer()),
+      hip_major);
 }
 
 }  // namespace tenon::rocm

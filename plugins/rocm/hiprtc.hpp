@@ -8,7 +8,8 @@
 
 namespace tenon::rocm {
 
-/// Opens hiprtc.
-std::unique_ptr<gpu::Compiler> make_compiler(const support::LibraryOption& option);
+/// Opens the hiprtc that goes with this HIP runtime.
+std::unique_ptr<gpu::Compiler> make_compiler(const support::LibraryOption& option,
+                                             const support::Library& hip, int hip_major);
 
 }  // namespace tenon::rocm

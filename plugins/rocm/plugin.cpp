@@ -1,5 +1,4 @@
 // The ROCm plugin: a Driver over AMD's HIP runtime.
-#include <hip/hip_runtime_api.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,8 +7,11 @@
 #include <mutex>
 #include <system_error>
 
+#include "backend/lazy_library.hpp"
 #include "backend/vendor.hpp"
+#include "device_properties.hpp"
 #include "hiprtc.hpp"
+#include "rocblas.hpp"
 
 namespace tenon::rocm {
 namespace {
@@ -17,48 +19,13 @@ namespace {
 using gpu::NativeEvent;
 using gpu::Queue;
 
-// The header overloads these two with templates, so their types cannot be deduced, only checked.
-using Malloc = hipError_t(void**, std::size_t);
-using HostMalloc = hipError_t(void**, std::size_t, unsigned);
-static_assert(requires {
-  static_cast<Malloc*>(hipMalloc);
-  static_cast<HostMalloc*>(hipHostMalloc);
-});
-
-struct Api {
-  support::Library library;
-
-  // NOLINTBEGIN(readability-identifier-naming)
-  TENON_IMPORT(hipEventCreateWithFlags);
-  TENON_IMPORT(hipEventDestroy);
-  TENON_IMPORT(hipEventQuery);
-  TENON_IMPORT(hipEventRecord);
-  TENON_IMPORT(hipEventSynchronize);
-  TENON_IMPORT(hipFree);
-  TENON_IMPORT(hipGetDevice);
-  TENON_IMPORT(hipGetDeviceCount);
-  TENON_IMPORT(hipGetDeviceProperties);
-  TENON_IMPORT(hipGetErrorName);
-  TENON_IMPORT(hipGetLastError);
-  TENON_IMPORT(hipHostFree);
-  TENON_IMPORT_AS(HostMalloc, hipHostMalloc);
-  TENON_IMPORT_AS(Malloc, hipMalloc);
-  TENON_IMPORT(hipMemcpyAsync);
-  TENON_IMPORT(hipMemcpyPeerAsync);
-  TENON_IMPORT(hipModuleGetFunction);
-  TENON_IMPORT(hipModuleLaunchKernel);
-  TENON_IMPORT(hipModuleLoadData);
-  TENON_IMPORT(hipModuleUnload);
-  TENON_IMPORT(hipRuntimeGetVersion);
-  TENON_IMPORT(hipSetDevice);
-  TENON_IMPORT(hipStreamCreateWithFlags);
-  TENON_IMPORT(hipStreamDestroy);
-  TENON_IMPORT(hipStreamSynchronize);
-  TENON_IMPORT(hipStreamWaitEvent);
-  // NOLINTEND(readability-identifier-naming)
+struct Options {
+  support::LibraryOption driver;
+  support::LibraryOption compiler;
+  support::LibraryOption blas;
+  TenonRuntime* runtime;
 };
 
-/// Structs and enums change with HIP's major version, so only that of the headers will do.
 support::Library open_hip(const support::LibraryOption& option) {
   // This is the kernel's driver. Asking for it spares a machine without one the loading of HIP.
   if (!option.is_set() && access("/dev/kfd", R_OK | W_OK) != 0) {
@@ -73,9 +40,14 @@ support::Library open_hip(const support::LibraryOption& option) {
   static const pid_t owner = getpid();
   if (getpid() != owner)
     throw Error(ErrorCode::unavailable, "a forked child cannot use its parent's HIP");
-  const std::string major = std::to_string(HIP_VERSION_MAJOR);
-  const std::string name = "libamdhip64.so." + major;
-  return option.open({name, "/opt/rocm/lib/" + name}, "install the HIP runtime of ROCm " + major);
+  // One that the host has loaded comes first, as two in one process would not share their devices.
+  std::vector<std::string> names;
+  for (int major = newest_hip; major >= oldest_hip; --major) {
+    const std::string name = "libamdhip64.so." + std::to_string(major);
+    names.insert(support::is_loaded(name) ? names.begin() : names.end(),
+                 {name, "/opt/rocm/lib/" + name});
+  }
+  return option.open(names, "install the HIP runtime of ROCm 5, 6 or 7");
 }
 
 hipStream_t stream_of(Queue queue) {
@@ -86,27 +58,29 @@ hipEvent_t event_of(NativeEvent event) { return static_cast<hipEvent_t>(event); 
 
 class HipDriver final : public gpu::Driver {
  public:
-  HipDriver(const support::LibraryOption& driver, support::LibraryOption compiler)
-      : api_{open_hip(driver)}, compiler_option_(std::move(compiler)) {
-    int version = 0;
-    hipError_t result = api_.hipGetDeviceCount(&device_count_);
-    if (result == hipSuccess && device_count_ == 0) result = hipErrorNoDevice;
-    if (result == hipSuccess) result = api_.hipRuntimeGetVersion(&version);
-    if (!succeeded(result)) {
-      throw Error(ErrorCode::unavailable,
-                  std::string("HIP finds no GPU that it can use: ") + api_.hipGetErrorName(result));
-    }
-    if (const int major = version / 10'000'000; major != HIP_VERSION_MAJOR) {
-      throw Error(ErrorCode::unavailable,
-                  api_.library.path().native() + " is HIP " + std::to_string(major) +
-                      ", and this plugin was built for HIP " + std::to_string(HIP_VERSION_MAJOR));
-    }
+  explicit HipDriver(const Options& options)
+      : options_(options),
+        api_{open_hip(options.driver)},
+        device_count_(start()),
+        blas_({.name = "rocBLAS",
+               .is_required = options.blas.is_set(),
+               .open = [this] { return open_rocblas(options_.blas, api_.library, hip_major()); },
+               .version = rocblas_version,
+               .make = [this](support::Library library,
+                              int device) { return make_blas(*this, library, device); }},
+              device_count_) {
     support::is_exiting();
   }
   HipDriver(const HipDriver&) = delete;
   HipDriver& operator=(const HipDriver&) = delete;
 
   ~HipDriver() override {
+    for (int device = 0; device < device_count_ && has_multiplied_; ++device) {
+      tenon_error_free(guard([&] {
+        const Scope scope(*this, device);
+        blas_.release(device);
+      }));
+    }
     for (const Module& module : modules_)
       release(module.device, api_.hipModuleUnload, module.handle);
   }
@@ -114,19 +88,13 @@ class HipDriver final : public gpu::Driver {
   [[nodiscard]] int device_count() const override { return device_count_; }
 
   [[nodiscard]] gpu::Properties properties(int device) const override {
-    hipDeviceProp_t found{};
-    check(api_.hipGetDeviceProperties(&found, device), device, "query the device");
-    return {.description = gpu::describe_device(found.name, found.totalGlobalMem),
-            .architecture = found.gcnArchName,
-            .warp_size = found.warpSize,
-            .multiprocessors = found.multiProcessorCount,
-            // A grid has fewer than 2^32 threads.
-            .max_blocks = std::min<std::int64_t>(found.maxGridSize[0], UINT32_MAX / 1024)};
+    return read_properties(api_.library, hip_major(), device,
+                           [&](hipError_t result) { check(result, device, "query the device"); });
   }
 
   const gpu::Compiler& compiler() override {
     const std::scoped_lock lock(mutex_);
-    if (!compiler_) compiler_ = make_compiler(compiler_option_);
+    if (!compiler_) compiler_ = make_compiler(options_.compiler, api_.library, hip_major());
     return *compiler_;
   }
 
@@ -233,6 +201,26 @@ class HipDriver final : public gpu::Driver {
          stream_of(queue), nullptr, extra.data());
   }
 
+  std::vector<std::string> libraries() override {
+    const std::string version =
+        std::to_string(hip_major()) + "." + std::to_string(version_ / 100'000 % 100);
+    return {gpu::describe_library("HIP", version, api_.library), compiler().description(),
+            blas_.describe()};
+  }
+
+  const char* blas_name(int device) override {
+    return blas_.name_or_warn(options_.runtime, device,
+                              "rocm: products take Tenon's own kernel, which is slower");
+  }
+
+  bool gemm(Queue queue, const gpu::Gemm& product) override {
+    Blas* const library = blas_.find(queue.device);
+    if (library == nullptr) return false;
+    has_multiplied_ = true;
+    const Scope scope(*this, queue.device);
+    return library->gemm({queue.device, stream_of(queue)}, product);
+  }
+
  private:
   struct Module {
     int device;
@@ -264,6 +252,26 @@ class HipDriver final : public gpu::Driver {
     int previous_ = 0;
   };
 
+  [[nodiscard]] int hip_major() const { return version_ / 10'000'000; }
+
+  /// Learns the version, and counts the devices.
+  int start() {
+    int count = 0;
+    hipError_t result = api_.hipGetDeviceCount(&count);
+    if (result == hipSuccess && count == 0) result = hipErrorNoDevice;
+    if (result == hipSuccess) result = api_.hipRuntimeGetVersion(&version_);
+    if (!succeeded(result)) {
+      throw Error(ErrorCode::unavailable,
+                  std::string("HIP finds no GPU that it can use: ") + api_.hipGetErrorName(result));
+    }
+    if (hip_major() < oldest_hip || hip_major() > newest_hip) {
+      throw Error(ErrorCode::unavailable, api_.library.path().native() + " is HIP " +
+                                              std::to_string(hip_major()) +
+                                              ", and this plugin needs 5, 6 or 7");
+    }
+    return count;
+  }
+
   [[noreturn]] static void fail(ErrorCode code, int device, const char* action, const char* cause) {
     throw Error(code, "rocm:" + std::to_string(device) + ": cannot " + action + ": " + cause);
   }
@@ -292,9 +300,12 @@ class HipDriver final : public gpu::Driver {
     tenon_error_free(guard([&] { call(device, "release a resource", function, handle); }));
   }
 
+  Options options_;
   Api api_;
-  support::LibraryOption compiler_option_;
-  int device_count_ = 0;
+  int version_ = 0;
+  int device_count_;
+  gpu::LazyLibrary<Blas> blas_;
+  std::atomic<bool> has_multiplied_ = false;
   /// Guards the rest.
   std::mutex mutex_;
   std::unique_ptr<gpu::Compiler> compiler_;
@@ -302,9 +313,13 @@ class HipDriver final : public gpu::Driver {
 };
 
 std::unique_ptr<gpu::Driver> open_driver(Registry& registry) {
-  const support::LibraryOption driver(registry, "rocm", "driver_library");
-  return std::make_unique<HipDriver>(driver,
-                                     support::LibraryOption(registry, "rocm", "compiler_library"));
+  const auto library = [&](const char* key) {
+    return support::LibraryOption(registry, "rocm", key);
+  };
+  return std::make_unique<HipDriver>(Options{.driver = library("driver_library"),
+                                             .compiler = library("compiler_library"),
+                                             .blas = library("blas_library"),
+                                             .runtime = tenon_registry_runtime(registry.raw())});
 }
 
 }  // namespace

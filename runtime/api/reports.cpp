@@ -157,6 +157,20 @@ Json devices_json(const core::DeviceTable& devices) {
   });
 }
 
+Json libraries_json(const core::DeviceTable& devices) {
+  Json libraries = Json::list();
+  for (const core::DeviceState* device : devices.all) {
+    const core::Backend& backend = device->backend();
+    if (device->name().index() != 0 || backend.describe_library == nullptr || backend.inherited()) {
+      continue;
+    }
+    for (std::int32_t i = 0; const char* line = backend.describe_library(backend.state, i); ++i) {
+      libraries.add(Json::object({{"device_type", device->name().type()}, {"description", line}}));
+    }
+  }
+  return libraries;
+}
+
 Json compiler_json(const dispatch::CompilerRecord* compiler) {
   return Json::object({{"plugin", compiler->plugin},
                        {"device_type", compiler->device.type()},
@@ -180,6 +194,7 @@ Json info_json(loader::Instance& runtime) {
        {"plugin_dirs", Json::list(runtime.folders(), folder_json)},
        {"plugins", Json::list(runtime.reports(), plugin)},
        {"devices", devices_json(runtime.devices())},
+       {"libraries", libraries_json(runtime.devices())},
        {"compilers", Json::list(runtime.tables().compilers, compiler_json)},
        {"default_device", to_string(Device(tenon_runtime_default_device(&runtime)))},
        {"dtypes", Json::object({{"floating", to_string(settings.default_dtype(Kind::floating))},

@@ -78,3 +78,9 @@ uint64_t tenon_random_rank(TenonRuntime* runtime) {
 void tenon_random_set_rank(TenonRuntime* runtime, uint64_t rank) {
   if (runtime != nullptr) runtime->random().rank = rank;
 }
+
+TenonError* tenon_warn(TenonRuntime* runtime, const char* message) {
+  return guard([&] {
+    required(runtime, "runtime").log().warn(std::string(required_text(message, "message")));
+  });
+}

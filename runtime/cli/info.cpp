@@ -31,6 +31,10 @@ void print_devices(const Json& info) {
                device.at("usable").get<bool>() ? "" : " (not usable)");
   }
   if (info.at("devices").empty()) fmt::print("  none\n");
+  if (!info.at("libraries").empty()) fmt::print("\nLibraries\n");
+  for (const Json& library : info.at("libraries")) {
+    fmt::print("  {:<9} {}\n", text_of(library, "device_type"), text_of(library, "description"));
+  }
 }
 
 void print_defaults(const Json& info) {

@@ -31,7 +31,8 @@ DeviceState::DeviceState(const Backend& backend, std::int32_t index, MemoryLimit
     : backend_(backend),
       name_(device_name(backend, index)),
       is_host_(name_.is<Cpu>()),
-      allocator_(backend, name_, limits) {}
+      allocator_(backend, name_, limits),
+      late_errors_(backend, index) {}
 
 const std::shared_ptr<Queue>& DeviceState::queue() {
   check_usable();
@@ -48,6 +49,15 @@ const std::shared_ptr<Queue>& DeviceState::queue() {
   return default_queue_;
 }
 
+std::int32_t DeviceState::join_error_slot() {
+  const std::int32_t slot = late_errors_.join_slot();
+  const std::shared_ptr<Queue>& current = queue();
+  if (!has_default_queue_.load(std::memory_order_acquire) || current != default_queue_) {
+    current->error_slots |= ErrorSlots{1} << slot;
+  }
+  return slot;
+}
+
 void DeviceState::drain() noexcept {
   if (default_queue_ != nullptr) tenon_error_free(guard([&] { default_queue_->synchronize(); }));
 }
@@ -62,6 +72,7 @@ Storage* DeviceState::allocate(std::size_t bytes) {
   if (current != nullptr) {
     detail::Owner owner(storage, release);
     storage->uses.write(*current);
+    storage->error_slots.store(0, std::memory_order_relaxed);
     owner.dismiss();
   }
   return storage;

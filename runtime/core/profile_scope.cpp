@@ -4,7 +4,7 @@
 namespace tenon::core {
 namespace {
 
-/// A marker, unlike Queue::synchronize, leaves a kernel's late error for the host's own next wait.
+/// It leaves a kernel's late error for the host's own next wait.
 void wait_for(DeviceState& device) {
   if (device.backend().queues_work() && !device.backend().inherited()) {
     Marker(*device.queue()).synchronize();
@@ -31,7 +31,7 @@ thread_local ProfileScope::Timing* ProfileScope::innermost = nullptr;
 
 void ProfileScope::begin(const TenonRuntime& runtime, const RowKey<std::string_view>& key,
                          DeviceState& worker) {
-  if (thread_state.tracer != nullptr) return;
+  if (thread_state.tracer != nullptr || thread_state.rehearses) return;
   // Work that was queued earlier is not this call's.
   wait_for(worker);
   timing_ = std::make_unique<Timing>(Timing{*runtime.profiler(), key, worker, innermost, {}});

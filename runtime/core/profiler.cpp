@@ -12,7 +12,7 @@ namespace tenon::core {
 namespace {
 
 /// The system's number for the calling thread. Asking takes a system call, and a fork changes it.
-std::int32_t thread_number() {
+std::int32_t system_thread_number() {
   static constinit thread_local std::int32_t number = 0;
   static constinit thread_local unsigned generation = 0;
   if (number == 0 || generation != fork_generation()) {
@@ -43,7 +43,7 @@ Costs& Costs::operator+=(const Costs& other) noexcept {
 
 void Profiler::add(const RowKey<std::string_view>& key, Clock::time_point start,
                    Clock::time_point end, const Costs& costs, std::string_view server) {
-  const std::int32_t thread = thread_number();
+  const std::int32_t thread = system_thread_number();
   const std::scoped_lock lock(mutex_);
   for (Recording* recording : running_) {
     if (start < recording->start_) continue;

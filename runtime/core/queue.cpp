@@ -16,10 +16,6 @@ bool has_work(const Backend& backend) {
   return backend.queues_work();
 }
 
-void raise_late_error(const Backend& backend, std::int32_t device) {
-  if (backend.take_error != nullptr) check(backend.take_error(backend.state, device));
-}
-
 }  // namespace
 
 Queue::Queue(const Backend& backend, std::int32_t device)
@@ -28,9 +24,7 @@ Queue::Queue(const Backend& backend, std::int32_t device)
 }
 
 void Queue::synchronize() const {
-  if (!has_work(backend_)) return;
-  check(backend_.stream_synchronize(backend_.state, device_, native_));
-  raise_late_error(backend_, device_);
+  if (has_work(backend_)) check(backend_.stream_synchronize(backend_.state, device_, native_));
 }
 
 void Queue::retire() noexcept {
@@ -65,8 +59,6 @@ bool Marker::done() const {
 void Marker::synchronize() const {
   if (has_work(backend_)) check(backend_.event_synchronize(backend_.state, device_, native_));
 }
-
-void Marker::report_errors() const { raise_late_error(backend_, device_); }
 
 void Marker::precede(const Queue& queue) const {
   if (&queue.backend_ != &backend_) {

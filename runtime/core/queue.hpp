@@ -1,10 +1,11 @@
 // A backend's streams and events, and the ordering of one storage's uses across streams.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
-#include "core/backend.hpp"
+#include "core/late_errors.hpp"
 
 namespace tenon::core {
 
@@ -28,6 +29,9 @@ class Queue {
   /// Waits for its work, and gives the stream up.
   void retire() noexcept;
 
+  /// Those of its work. They stay empty for a default queue, which unrelated threads share.
+  std::atomic<ErrorSlots> error_slots = 0;
+
  private:
   friend class Marker;
   friend class Uses;
@@ -49,8 +53,6 @@ class Marker {
 
   [[nodiscard]] bool done() const;
   void synchronize() const;
-  /// After `synchronize`, where a caller can be told: fails if finished work has had an error.
-  void report_errors() const;
   /// Makes the later work of `queue`, of any backend, start after this.
   void precede(const Queue& queue) const;
 

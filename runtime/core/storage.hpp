@@ -26,6 +26,8 @@ struct Storage {
   /// Counts writes, so that a backward pass notices a saved value that has changed.
   std::atomic<std::uint64_t> version = 0;
   Uses uses;
+  /// Those of the work from which its elements come.
+  std::atomic<ErrorSlots> error_slots = 0;
 
   /// What the allocator obtained, or 0 for memory that is the host's or empty.
   std::size_t capacity = 0;

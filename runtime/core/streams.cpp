@@ -19,7 +19,9 @@ struct TenonStream {
 
 struct TenonEvent {
   Runtime runtime;
+  DeviceState& device;
   Marker marker;
+  ErrorSlots error_slots;
   References references{};
 };
 
@@ -99,13 +101,17 @@ void tenon_stream_leave() {
 }
 
 TenonError* tenon_stream_synchronize(TenonStream* stream) {
-  return guard([&] { required(stream, "stream").queue->synchronize(); });
+  return guard([&] {
+    required(stream, "stream").queue->synchronize();
+    stream->device.late_errors().raise(stream->queue->error_slots);
+  });
 }
 
 TenonError* tenon_stream_record(TenonStream* stream, TenonEvent** result) {
   return guard([&] {
     required(result, "result");
-    *result = new TenonEvent{required(stream, "stream").runtime, Marker(*stream->queue)};
+    *result = new TenonEvent{required(stream, "stream").runtime, stream->device,
+                             Marker(*stream->queue), stream->queue->error_slots};
   });
 }
 
@@ -121,7 +127,7 @@ TenonError* tenon_event_done(TenonEvent* event, int32_t* result) {
 TenonError* tenon_event_synchronize(TenonEvent* event) {
   return guard([&] {
     required(event, "event").marker.synchronize();
-    event->marker.report_errors();
+    event->device.late_errors().raise(event->error_slots);
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <tenon/c/base.h>
 
+#include <atomic>
 #include <cstdint>
 #include <utility>
 
@@ -31,7 +32,11 @@ struct ThreadState {
   graph::RegionLog* region_log = nullptr;
   /// Where the host asks for this thread's plans to stop.
   const std::uint8_t* stop_flag = nullptr;
+  /// Set while a plan's steps are rehearsed, and so do no work.
+  bool rehearses = false;
   EnteredStream* entered_stream = nullptr;
+  /// See `thread_number`. It is zero until that is called.
+  std::uint64_t number = 0;
   /// The runtime in which the thread is starting a plugin that had waited.
   const TenonRuntime* waking = nullptr;
   /// Histories that wait for the one being destroyed; see `release`.
@@ -40,6 +45,13 @@ struct ThreadState {
 };
 
 inline constinit thread_local ThreadState thread_state;
+
+/// From 1, in the order in which threads first ask. No other thread ever gets it.
+inline std::uint64_t thread_number() noexcept {
+  static constinit std::atomic<std::uint64_t> count = 0;
+  if (thread_state.number == 0) thread_state.number = ++count;
+  return thread_state.number;
+}
 
 /// Gives a variable a value until the scope ends.
 template <class T>

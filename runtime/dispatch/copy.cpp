@@ -33,6 +33,7 @@ bool run_handler(const CopyRecord& handler, const TensorState& target, const Ten
   const std::shared_ptr<Queue>& queue = worker.queue();
   order_read(source, queue);
   order_write(target, queue);
+  pass_on_error_slots(source, target);
   TenonError* error = handler.run(handler.state, &target, &source, queue->native());
   // Only a backend's own memory knows to wait for its queues. Even a handler that failed may have
   // queued some of its work.
@@ -40,6 +41,7 @@ bool run_handler(const CopyRecord& handler, const TensorState& target, const Ten
   if (!one_backend && !staged) {
     detail::Owner owner(error, tenon_error_free);
     queue->synchronize();
+    worker.late_errors().raise(source.place == &worker ? source.storage->error_slots.load() : 0);
     owner.dismiss();
   }
   return accepted(error);

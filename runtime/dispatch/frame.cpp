@@ -82,6 +82,17 @@ TenonError* tenon_call_scratch(TenonCall* call, size_t bytes, void** result) {
   });
 }
 
+TenonError* tenon_call_error_slot(TenonCall* call, int32_t* result) {
+  return guard([&] {
+    dispatch::Frame& frame = frame_of(call);
+    if (!frame.is_kernel) fail(ErrorCode::plugin, "only a kernel has a slot for errors");
+    required(result, "result") = frame.place.join_error_slot();
+    for (TenonTensor* output : std::span(call->outputs, call->output_count)) {
+      state(output).storage->error_slots |= ErrorSlots{1} << *result;
+    }
+  });
+}
+
 TenonError* tenon_call_block(TenonCall* call, const void* memory, TenonBlock* result) {
   return guard([&] {
     required(result, "result") =

@@ -28,7 +28,10 @@ inline void* enqueue(core::DeviceState& device, TensorSpan reads, TensorSpan wri
   if (!device.backend().queues_work()) return nullptr;
   const auto& queue = device.queue();
   for (TenonTensor* tensor : reads) {
-    if (tensor != nullptr) order_read(core::state(tensor), queue);
+    if (tensor == nullptr) continue;
+    order_read(core::state(tensor), queue);
+    for (TenonTensor* written : writes)
+      pass_on_error_slots(core::state(tensor), core::state(written));
   }
   for (TenonTensor* tensor : writes) order_write(core::state(tensor), queue);
   return queue->native();

@@ -56,9 +56,10 @@ class Mock:
 
     def config(self, index=0, **keys):
         """Memory is not reused, so all that a kernel would have written reads as zero."""
-        own = {"driver_library": str(self.path), "cache_limit": 0}
+        own = dict.fromkeys(["driver_library", "blas_library"], str(self.path))
+        own |= {"cache_limit": 0, "check_libraries": False}
         if self.vendor == "cuda":
-            own |= dict.fromkeys(["blas_library", "fft_library", "solver_library"], str(self.path))
+            own |= dict.fromkeys(["dnn_library", "fft_library", "solver_library"], str(self.path))
             own["compiler_library"] = (self.folder / "nvrtc_path.txt").read_text().strip()
         devices = dict.fromkeys(f"{self.vendor}:{i}" for i in (index, 0, 1, 2, 3))
         return {

@@ -88,6 +88,12 @@ platform_aarch64() {
   inside aarch64 bash tests/platforms/aarch64.sh
 }
 
+# Only Debian 13 has rocBLAS's headers. Their packages are unpacked, as its kernels take gigabytes.
+platform_rocm() {
+  update_debian13 rocm
+  inside rocm bash tests/platforms/rocm.sh
+}
+
 # with_conda PRESET: the tests, but for those that only use the system's compiler.
 with_conda() {
   need "${build_packages[@]}" "${test_packages[@]}"
@@ -110,7 +116,7 @@ platform_clang() { with_conda clang; }
 # Every platform is tried, and the failed ones are named at the end.
 test_platforms() {
   local name start status failed=() names=("$@")
-  (($#)) || names=(debian13 archive aarch64 newest clang)
+  (($#)) || names=(debian13 archive aarch64 rocm newest clang)
   for name in "${names[@]}"; do
     declare -F "platform_$name" >/dev/null || fail "there is no platform \"$name\"; see ./dev help" 2
   done

@@ -68,8 +68,11 @@ void add_launches(TenonBackend& backend) {
   backend.launch = [](void* state, std::int32_t device, void* stream, const TenonLaunch* launch) {
     return guard([&] { self(state).launch_text({device, stream}, *launch); });
   };
-  backend.take_error = [](void* state, std::int32_t device) {
-    return guard([&] { self(state).raise_index_fault(device); });
+  backend.take_slot_error = [](void* state, std::int32_t device, std::int32_t slot) {
+    return guard([&] { self(state).index_faults().raise(device, slot); });
+  };
+  backend.rehearse = [](void* state, TenonError* (*body)(void*), void* body_state) {
+    return guard([&] { self(state).rehearse([&] { check(body(body_state)); }); });
   };
 }
 
@@ -96,7 +99,11 @@ void Registration::kernel(const char* op, bool (*run)(Gpu& gpu, TenonCall& call)
 Gpu& register_backend(Registry& registry, const char* device_type,
                       std::unique_ptr<Driver> (*open)(Registry&)) {
   std::string folder = cache_folder(registry, device_type);
-  auto gpu = std::make_unique<Gpu>(open(registry), std::move(folder), registry, device_type);
+  const bool checks_libraries = registry.option<bool>("check_libraries").value_or(true);
+  const std::int64_t staging_mib =
+      registry.option<std::int64_t>("staging_mib", {.minimum = 16}).value_or(256);
+  auto gpu = std::make_unique<Gpu>(open(registry), std::move(folder), checks_libraries, registry,
+                                   device_type);
   // A device that could run no op must not become the default.
   std::ignore = gpu->driver().compiler();
   const Registration registration{registry, device_type, *gpu};
@@ -108,13 +115,20 @@ Gpu& register_backend(Registry& registry, const char* device_type,
   backend.describe = [](void* state, std::int32_t device) {
     return self(state).properties(device).description.c_str();
   };
+  backend.describe_library = [](void* state, std::int32_t index) {
+    const char* line = nullptr;
+    tenon_error_free(guard([&] { line = self(state).describe_library(index); }));
+    return line;
+  };
   add_memory(backend);
   add_streams(backend);
   add_launches(backend);
   backend.state = gpu.release();
   check(tenon_register_backend(registry.raw(), &backend));
 
-  register_transfers(registration);
+  register_transfers(registration, staging_mib);
+  register_attention(registration);
+  register_convolution(registration);
   register_creation(registration);
   register_narrow(registration);
   register_reductions(registration);
@@ -122,6 +136,7 @@ Gpu& register_backend(Registry& registry, const char* device_type,
   register_copies(registration);
   register_elementwise(registration);
   register_indexing(registration);
+  register_pooling(registration);
   register_products(registration);
   register_rows(registration);
   register_sorting(registration);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -41,6 +42,8 @@ class Compiler {
  public:
   virtual ~Compiler() = default;
 
+  /// A line of Driver::libraries.
+  [[nodiscard]] virtual std::string description() const { return identity(); }
   /// Its name, version and options: whatever else than the source changes the code.
   [[nodiscard]] virtual std::string identity() const = 0;
   /// What the code for this source takes from `target`. Targets that agree in it share that code.
@@ -82,7 +85,41 @@ struct Gemm {
   std::int64_t m, n, k, batch;
   std::complex<double> alpha, beta;
   Matrix a, b, c;
+  /// Only for a driver that `fuses_products`: `m` numbers to add to each column, or null, and
+  /// whether relu follows that.
+  const void* bias = nullptr;
+  bool has_relu = false;
 };
+
+/// A tensor for a vendor's library. Its strides are in elements, and positive.
+struct Array {
+  void* data;
+  std::vector<std::int64_t> shape;
+  std::vector<std::int64_t> strides;
+};
+
+/// y (N, O, ...) correlates x (N, C, ...) with a weight (O, C / groups, ...), along two or three
+/// axes. All three are dense, with their second axis last in memory.
+struct Correlation {
+  /// Floating. The 16-bit floats accumulate in float32.
+  DType dtype;
+  /// Whether the weight is the result: its gradient, where y is that of the output.
+  bool gives_weight;
+  Array x, weight, y;
+  std::vector<std::int64_t> stride, dilation, padding_before, padding_after;
+};
+
+/// Attention without a mask, on (batch, heads, positions, features) of 16-bit floats. The keys and
+/// values may have fewer heads.
+struct PlainAttention {
+  DType dtype;
+  Array query, key, value, result;
+  float scale;
+  bool is_causal;
+};
+
+/// Gives memory on the device that lasts until the queued work is done.
+using Scratch = std::function<void*(std::size_t bytes)>;
 
 /// Any thread may call these. They throw Error, and leave the thread's current device or context as
 /// they found it.
@@ -127,10 +164,26 @@ class Driver {
   virtual void launch(Queue queue, NativeKernel kernel, Grid grid,
                       std::span<const std::byte> parameter) = 0;
 
-  /// Whether `gemm` is worth copying operands for. A driver that overrides it overrides this too.
-  [[nodiscard]] virtual bool has_gemm() { return false; }
-  /// Queues a product in the vendor's library, or returns false if that cannot serve it.
+  // The vendor's libraries, which are opened on first use. A function that queues work in one
+  // returns false if that cannot serve it.
+
+  /// A line for people on each of them.
+  [[nodiscard]] virtual std::vector<std::string> libraries() { return {}; }
+
+  /// The name of the library behind `gemm`, or null if there is none for the device.
+  [[nodiscard]] virtual const char* blas_name(int /*device*/) { return nullptr; }
+  [[nodiscard]] virtual bool fuses_products() { return false; }
   virtual bool gemm(Queue /*queue*/, const Gemm& /*product*/) { return false; }
+
+  /// Likewise for `correlate` and `attend`.
+  [[nodiscard]] virtual const char* dnn_name(int /*device*/) { return nullptr; }
+  virtual bool correlate(Queue /*queue*/, const Correlation& /*job*/, const Scratch& /*scratch*/) {
+    return false;
+  }
+  /// What is hidden or not finite may turn any of the result into NaN.
+  virtual bool attend(Queue /*queue*/, const PlainAttention& /*job*/, const Scratch& /*scratch*/) {
+    return false;
+  }
 };
 
 class Gpu;

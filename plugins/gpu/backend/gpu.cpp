@@ -1,4 +1,4 @@
-// Finds, compiles and queues kernels, and keeps each device's record of a bad index.
+// Finds, compiles and queues kernels.
 #include "backend/gpu.hpp"
 
 #include <algorithm>
@@ -6,10 +6,12 @@
 #include <atomic>
 #include <cstring>
 #include <forward_list>
+#include <map>
 #include <mutex>
+#include <tenon/detail/resources.hpp>
+#include <tuple>
 
 #include "backend/kernel_cache.hpp"
-#include "dialect/base.cuh"
 
 namespace tenon::gpu {
 namespace {
@@ -88,14 +90,18 @@ class KernelTable {
 struct DeviceRecord {
   Properties properties{};
   KernelTable kernels;
-  std::mutex fault_mutex;
-  /// In pinned memory, from its first use.
-  std::atomic<IndexFault*> fault = nullptr;
 };
+
+/// The kernels that a rehearsal has missed, by their device, name, bytes of arguments and threads.
+using Missed = std::map<std::tuple<int, std::string, std::size_t, int>, KernelSource>;
+constinit thread_local Missed* missed = nullptr;
 
 }  // namespace
 
 struct Gpu::State {
+  State(std::unique_ptr<Driver> opened, bool checks_libraries)
+      : driver(std::move(opened)), index_faults(*driver), library_checks(checks_libraries) {}
+
   /// Takes the code from the disk if it is there and the driver accepts it, and else compiles.
   [[nodiscard]] NativeKernel load(const Gpu& gpu, int device, const KernelKey& key,
                                   const KernelSource& kernel) const {
@@ -121,16 +127,19 @@ struct Gpu::State {
   }
 
   std::unique_ptr<Driver> driver;
+  IndexFaults index_faults;
+  LibraryChecks library_checks;
+  std::mutex libraries_mutex;
+  std::vector<std::string> libraries;
   std::string cache_folder;
   std::vector<DeviceRecord> devices;
   TenonRuntime* runtime = nullptr;
   TenonDevice first_device{};
 };
 
-Gpu::Gpu(std::unique_ptr<Driver> driver, std::string cache_folder, const Registry& registry,
-         const char* device_type)
-    : state_(std::make_unique<State>()) {
-  state_->driver = std::move(driver);
+Gpu::Gpu(std::unique_ptr<Driver> driver, std::string cache_folder, bool checks_libraries,
+         const Registry& registry, const char* device_type)
+    : state_(std::make_unique<State>(std::move(driver), checks_libraries)) {
   state_->cache_folder = std::move(cache_folder);
   state_->runtime = tenon_registry_runtime(registry.raw());
   state_->first_device = Device(device_type).raw();
@@ -139,15 +148,47 @@ Gpu::Gpu(std::unique_ptr<Driver> driver, std::string cache_folder, const Registr
   for (int i = 0; i < count; ++i) state_->devices[i].properties = state_->driver->properties(i);
 }
 
-Gpu::~Gpu() {
-  for (int i = 0; i < std::ssize(state_->devices); ++i) {
-    if (IndexFault* fault = state_->devices[i].fault) driver().deallocate_pinned(i, fault);
-  }
-}
+Gpu::~Gpu() = default;
 
 Driver& Gpu::driver() const noexcept { return *state_->driver; }
 
 const Properties& Gpu::properties(int device) const { return state_->devices[device].properties; }
+
+IndexFaults& Gpu::index_faults() const noexcept { return state_->index_faults; }
+
+LibraryChecks& Gpu::library_checks() const noexcept { return state_->library_checks; }
+
+const char* Gpu::describe_library(std::size_t index) const {
+  const std::scoped_lock lock(state_->libraries_mutex);
+  if (state_->libraries.empty()) state_->libraries = driver().libraries();
+  return index < state_->libraries.size() ? state_->libraries[index].c_str() : nullptr;
+}
+
+void Gpu::rehearse(const std::function<void()>& body) {
+  if (is_rehearsing()) return body();
+  Missed kernels;
+  missed = &kernels;
+  tenon_error_free(guard(body));
+  missed = nullptr;
+
+  // A compiler's time varies widely, so each thread takes one kernel after another.
+  std::mutex mutex;
+  const auto take = [&] {
+    const std::scoped_lock lock(mutex);
+    return kernels.empty() ? Missed::node_type() : kernels.extract(kernels.begin());
+  };
+  detail::parallel_for(state_->runtime, std::ssize(kernels), 1, [&](std::int64_t, std::int64_t) {
+    while (const auto kernel = take()) {
+      const auto& key = kernel.key();
+      tenon_error_free(guard([&] {
+        build(std::get<0>(key), std::get<1>(key), std::get<2>(key), std::get<3>(key),
+              kernel.mapped());
+      }));
+    }
+  });
+}
+
+bool Gpu::is_rehearsing() noexcept { return missed != nullptr; }
 
 void Gpu::trim_memory(int device) const {
   TenonDevice name = state_->first_device;
@@ -162,13 +203,18 @@ NativeKernel Gpu::find(int device, std::string_view key, std::size_t argument_by
 
 NativeKernel Gpu::build(int device, std::string_view key, std::size_t argument_bytes, int threads,
                         const KernelSource& source) {
+  if (is_rehearsing()) {
+    missed->try_emplace({device, std::string(key), argument_bytes, most_threads_for(threads)},
+                        source);
+    return nullptr;
+  }
   const KernelKey whole{key, {}, argument_bytes, most_threads_for(threads)};
   return state_->devices[device].kernels.find_or_add(
       whole, [&] { return state_->load(*this, device, whole, source); });
 }
 
 void Gpu::launch_text(Queue queue, const TenonLaunch& launch) {
-  if (launch.blocks == 0) return;
+  if (launch.blocks == 0 || is_rehearsing()) return;
   if (launch.source[0] == '\0') throw Error(ErrorCode::plugin, "the kernel's source is empty");
   const Grid grid{launch.blocks, static_cast<int>(launch.threads)};
   const KernelKey key{launch.function, launch.source, launch.argument_bytes,
@@ -183,6 +229,7 @@ void Gpu::launch_text(Queue queue, const TenonLaunch& launch) {
 
 void Gpu::enqueue(Queue queue, NativeKernel kernel, Grid grid,
                   std::span<const std::byte> arguments) const {
+  if (is_rehearsing()) return;
   const std::int64_t most = properties(queue.device).max_blocks;
   if (grid.blocks > most) {
     throw Error(ErrorCode::invalid_argument,
@@ -197,33 +244,6 @@ void Gpu::enqueue(Queue queue, NativeKernel kernel, Grid grid,
   std::memset(&padded[whole_slots], 0, slot_bytes);
   std::ranges::copy(arguments, padded.begin());
   driver().launch(queue, kernel, grid, {padded.data(), whole_slots + slot_bytes});
-}
-
-IndexFault* Gpu::index_fault(int device) {
-  DeviceRecord& record = state_->devices[device];
-  if (IndexFault* fault = record.fault.load(std::memory_order_acquire)) return fault;
-  const std::scoped_lock lock(record.fault_mutex);
-  if (record.fault == nullptr) {
-    record.fault = new (driver().allocate_pinned(device, sizeof(IndexFault))) IndexFault{};
-  }
-  return record.fault;
-}
-
-void Gpu::raise_index_fault(int device) {
-  DeviceRecord& record = state_->devices[device];
-  IndexFault* fault = record.fault.load(std::memory_order_acquire);
-  if (fault == nullptr) return;
-  const std::scoped_lock lock(record.fault_mutex);
-  const std::atomic_ref state(fault->state);
-  if (state.load(std::memory_order_acquire) != IndexFault::complete) return;
-  const std::string index = fault->is_unsigned != 0
-                                ? std::to_string(static_cast<std::uint64_t>(fault->index))
-                                : std::to_string(fault->index);
-  const std::string message = "index " + index + " is out of range for axis " +
-                              std::to_string(fault->axis) + " of size " +
-                              std::to_string(fault->axis_size);
-  state.store(IndexFault::clear, std::memory_order_release);
-  throw Error(ErrorCode::out_of_range, message);
 }
 
 std::string_view type_name(DType dtype) {

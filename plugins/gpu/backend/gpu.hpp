@@ -4,6 +4,7 @@
 #include <tenon/c/backend.h>
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -11,10 +12,10 @@
 #include <type_traits>
 
 #include "backend/driver.hpp"
+#include "backend/index_faults.hpp"
+#include "backend/library_checks.hpp"
 
 namespace tenon::gpu {
-
-struct IndexFault;
 
 /// The name of a dtype's type in the dialect, with its namespace.
 std::string_view type_name(DType dtype);
@@ -23,14 +24,23 @@ std::string_view type_name(DType dtype);
 class Gpu {
  public:
   /// Without a folder, compiled kernels are kept in memory only.
-  Gpu(std::unique_ptr<Driver> driver, std::string cache_folder, const Registry& registry,
-      const char* device_type);
+  Gpu(std::unique_ptr<Driver> driver, std::string cache_folder, bool checks_libraries,
+      const Registry& registry, const char* device_type);
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
   ~Gpu();
 
   [[nodiscard]] Driver& driver() const noexcept;
   [[nodiscard]] const Properties& properties(int device) const;
+  [[nodiscard]] IndexFaults& index_faults() const noexcept;
+  [[nodiscard]] LibraryChecks& library_checks() const noexcept;
+  /// As `describe_library` in TenonBackend.
+  [[nodiscard]] const char* describe_library(std::size_t index) const;
+
+  /// As `rehearse` in TenonBackend. A kernel that fails to compile does so again when it is needed.
+  void rehearse(const std::function<void()>& body);
+  /// If so, launches only note their kernels, and nothing else may be queued.
+  [[nodiscard]] static bool is_rehearsing() noexcept;
 
   /// Queues a kernel that has one parameter, a struct that the host and the GPU lay out alike.
   /// `key` is any bytes that stand for this kernel alone. `describe()` gives its KernelSource, and
@@ -70,17 +80,13 @@ class Gpu {
     return body();
   }
 
-  /// Where the device's kernels note an index that is out of range. The next wait reports it.
-  [[nodiscard]] IndexFault* index_fault(int device);
-  /// Throws, once, what the device's kernels have noted there.
-  void raise_index_fault(int device);
-
  private:
   struct State;
 
   void trim_memory(int device) const;
   [[nodiscard]] NativeKernel find(int device, std::string_view key, std::size_t argument_bytes,
                                   int threads) const;
+  /// Null in a rehearsal.
   NativeKernel build(int device, std::string_view key, std::size_t argument_bytes, int threads,
                      const KernelSource& source);
   void enqueue(Queue queue, NativeKernel kernel, Grid grid,
@@ -105,12 +111,17 @@ struct Registration {
 /// The backend's elementwise engine.
 void run_program(Gpu& gpu, const TenonProgram& program);
 
-void register_copies(const Registration& registration);     // Within a device, and fills.
-void register_transfers(const Registration& registration);  // To and from the host and peers.
+/// Within a device, and fills.
+void register_copies(const Registration& registration);
+/// To and from the host and peers, through at most so much pinned memory for each device.
+void register_transfers(const Registration& registration, std::int64_t staging_mib);
 void register_elementwise(const Registration& registration);
+void register_attention(const Registration& registration);
+void register_convolution(const Registration& registration);
 void register_creation(const Registration& registration);
 void register_narrow(const Registration& registration);
 void register_indexing(const Registration& registration);
+void register_pooling(const Registration& registration);
 void register_products(const Registration& registration);
 void register_reductions(const Registration& registration);
 void register_rows(const Registration& registration);

@@ -6,7 +6,7 @@
 namespace tenon::gpu {
 
 /// Notes `index`, which has its own integer type, unless a fault is waiting for the host already.
-/// `fault` is what Gpu::index_fault gave. The caller goes on, and must not use the index.
+/// `fault` is what IndexFaults gave. The caller goes on, and must not use the index.
 template <class Index>
 TENON_DEVICE void note_index_fault(IndexFault* fault, Index index, int64 axis, int64 axis_size) {
   volatile IndexFault& record = *fault;

@@ -2,8 +2,13 @@
 // its `a` is the right factor, with a row for each column of the result, and its `b` the left.
 #include <cstdint>
 #include <optional>
-#include <tenon/ops/conversion.hpp>
+#include <tenon/compile.hpp>
+#include <tenon/ops/arithmetic.hpp>
+#include <tenon/ops/axes.hpp>
+#include <tenon/ops/products.hpp>
+#include <tenon/ops/views.hpp>
 
+#include "kernels/epilogue.hpp"
 #include "kernels/products.hpp"
 
 namespace tenon::gpu {
@@ -84,13 +89,64 @@ class BlasOperand {
   Axes<1> batch_;
 };
 
+constexpr LibraryUse plain_product{
+    "a product", [](SampleOperands& operands) {
+      const Tensor left = operands({2, 24, 8});
+      const Tensor right = operands({2, 24, 16});
+      return matmul(
+          matrix_transpose(left), right,
+          {.alpha = 0.5, .beta = -2, .addend = operands({2, 8, 16}), .conjugate_x1 = true});
+    }};
+
+/// A NaN must pass through relu.
+template <bool has_relu>
+Tensor biased_sample(SampleOperands& operands) {
+  const Tensor x = operands({8, 24});
+  const Tensor weight = operands({16, 24});
+  const Tensor bias = operands({16});
+  copy(bias[3], x.runtime().full({}, std::numeric_limits<double>::quiet_NaN(), x.dtype(), Cpu{}));
+  const auto layer = [](const Tensor& input, const Tensor& factor, const Tensor& addend) {
+    const Tensor y = matmul(input, matrix_transpose(factor), {.addend = addend});
+    return has_relu ? relu(y) : y;
+  };
+  return compile(layer)(x, weight, bias);
+}
+constexpr LibraryUse biased_product{"a product with a bias", biased_sample<false>};
+constexpr LibraryUse rectified_product{"a product with a bias and relu", biased_sample<true>};
+
+/// Whether the addend is one row, in a dtype that networks use.
+bool has_bias(const Multiplication& product) {
+  const auto repeats = [](const Multiplication::Axis& axis) {
+    return axis.strides[Product::of_addend] == 0;
+  };
+  const Tensor& addend = product.addend;
+  return addend.defined() && dtypes::floating.contains(addend.dtype()) &&
+         addend.dtype() != DType::float64 && product.beta.real == 1 &&
+         product.columns.strides[Product::of_addend] == bytes_of(addend.dtype()) &&
+         repeats(product.rows) && std::ranges::all_of(product.batch.axes(), repeats);
+}
+
+bool queue_gemm(const WholeCall& call, const LibraryUse& use, const Gemm& gemm) {
+  const bool is_served = call.in_library(
+      call.blas_name(), use, [&](Driver& driver, Queue queue) { return driver.gemm(queue, gemm); });
+  if (is_served && !gemm.has_relu) run_epilogue(call);
+  return is_served;
+}
+
+/// The library adds the bias as it stores the result, which spares a copy of that beforehand.
+bool queue_biased_gemm(const WholeCall& call, Gemm gemm, const Tensor& bias) {
+  gemm.bias = address_of(bias);
+  gemm.has_relu = is_epilogue_relu(call);
+  if (gemm.has_relu && queue_gemm(call, rectified_product, gemm)) return true;
+  gemm.has_relu = false;
+  return queue_gemm(call, biased_product, gemm);
+}
+
 }  // namespace
 
 bool multiply_in_blas(const WholeCall& call, const Multiplication& product) {
   const auto& [left, right, addend, alpha, beta, depth, rows, columns, batch] = product;
   const Tensor result = call.output();
-  const Queue queue = queue_of(*call.raw());
-  Driver& driver = call.gpu.driver();
   // With an alpha of 0 a BLAS does not read the factors, and would lose their NaNs.
   if (!dtypes::inexact.contains(result.dtype()) || depth == 0 ||
       (alpha.real == 0 && alpha.imag == 0)) {
@@ -111,22 +167,30 @@ bool multiply_in_blas(const WholeCall& call, const Multiplication& product) {
   const auto c_in_place = c.in_place();
   if (!c_in_place || c_in_place->form != Gemm::Form::plain ||
       (!a_in_place && rows.size < uses_worth_a_copy) ||
-      (!b_in_place && columns.size < uses_worth_a_copy) || !driver.has_gemm()) {
+      (!b_in_place && columns.size < uses_worth_a_copy) || call.blas_name() == nullptr) {
     return false;
   }
 
-  if (addend.defined() && addend.raw()->data != result.raw()->data) copy(result, addend);
-  const Gemm gemm{.dtype = result.dtype(),
-                  .m = columns.size,
-                  .n = rows.size,
-                  .k = depth,
-                  .batch = batch.count(),
-                  .alpha = {alpha.real, alpha.imag},
-                  .beta = addend.defined() ? std::complex(beta.real, beta.imag) : std::complex(0.0),
-                  .a = a_in_place ? *a_in_place : a.copied(),
-                  .b = b_in_place ? *b_in_place : b.copied(),
-                  .c = *c_in_place};
-  return call.gpu.with_room(queue.device, [&] { return driver.gemm(queue, gemm); });
+  Gemm gemm{.dtype = result.dtype(),
+            .m = columns.size,
+            .n = rows.size,
+            .k = depth,
+            .batch = batch.count(),
+            .alpha = {alpha.real, alpha.imag},
+            .beta = 0,
+            .a = a_in_place ? *a_in_place : a.copied(),
+            .b = b_in_place ? *b_in_place : b.copied(),
+            .c = *c_in_place};
+  if (addend.defined()) {
+    const bool is_in_place = address_of(addend) == address_of(result);
+    if (!is_in_place && has_bias(product) && call.gpu.driver().fuses_products() &&
+        queue_biased_gemm(call, gemm, addend)) {
+      return true;
+    }
+    if (!is_in_place) copy(result, addend);
+    gemm.beta = {beta.real, beta.imag};
+  }
+  return queue_gemm(call, plain_product, gemm);
 }
 
 }  // namespace tenon::gpu

@@ -56,7 +56,9 @@ bool copy_on_device(Gpu& gpu, const TenonTensor& target, const TenonTensor& sour
     if (target.count < few_elements && cast_few(gpu, target, source, queue)) return true;
   } else if ((target.flags & source.flags & TENON_TENSOR_CONTIGUOUS) != 0) {
     const auto bytes = static_cast<std::size_t>(target.count) * size_of(DType{target.dtype});
-    gpu.driver().copy_from_device(queue, target.data, queue.device, source.data, bytes);
+    if (!Gpu::is_rehearsing()) {
+      gpu.driver().copy_from_device(queue, target.data, queue.device, source.data, bytes);
+    }
     return true;
   }
   copy_by_program(gpu, target, source, stream);

@@ -57,7 +57,7 @@ DType part_of_word(int64 word_bytes) { return unsigned_dtype(std::min<int64>(wor
 
 IndexedAxis indexed_axis(const WholeCall& call) {
   return {call.axis(), call.raw()->inputs[0]->shape[call.axis()],
-          call.gpu.index_fault(call.raw()->device.index)};
+          call.gpu.index_faults().record_for(*call.raw())};
 }
 
 void take_along_axis(const WholeCall& call) {
@@ -119,9 +119,7 @@ Axes<4> scatter_axes(const TenonTensor& result, const TenonTensor& updates,
 }
 
 /// Complex numbers add as their parts do, and signed integers as unsigned ones.
-DType summed_dtype(DType dtype) {
-  return dtypes::integer.contains(dtype) ? unsigned_dtype(bytes_of(dtype)) : real_dtype(dtype);
-}
+DType summed_dtype(DType dtype) { return wrapping_dtype(real_dtype(dtype)); }
 
 void scatter(const WholeCall& call) {
   const Tensor x = call.input(0);

@@ -11,12 +11,21 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/strides.hpp"
+
 namespace tenon::gpu {
 
 /// The most that a launch passes to a kernel.
 inline constexpr std::size_t most_parameter_bytes = 4096;
 /// Kernels for up to this many axes are the same.
 inline constexpr std::size_t usual_rank = 6;
+
+template <class Parameters>
+std::span<const std::byte> parameter_bytes(const Parameters& parameters) {
+  static_assert(std::is_trivially_copyable_v<Parameters> &&
+                sizeof(Parameters) <= most_parameter_bytes);
+  return std::as_bytes(std::span(&parameters, 1));
+}
 
 /// Values one after another, without padding. Only more than a launch takes go to the heap.
 class Bytes {
@@ -30,6 +39,11 @@ class Bytes {
   template <class... Types>
   void add(const Types&... values) {
     (add_bytes(static_cast<const void*>(&values), sizeof(Types)), ...);
+  }
+  /// A whole parameter, after which the next one starts.
+  void add_slot(std::span<const std::byte> parameter) {
+    add_bytes(parameter.data(), parameter.size());
+    add_zeros(-size_ % 16);
   }
   void end_word() { add_zeros(-size_ % 8); }
 
@@ -56,5 +70,26 @@ class Bytes {
   std::vector<std::byte> heap_;
   std::span<std::byte> room_;
 };
+
+/// Adds the Strides of the first `count` operands, and of the last if it `has_output`. The first
+/// axis is counted in vectors of `length`.
+template <class Index, int slots>
+void add_strides(Bytes& parameters, const Axes<slots>& axes, int count, bool has_output, int length,
+                 std::size_t max_rank) {
+  const std::span all = axes.axes();
+  parameters.add(static_cast<Index>(std::max<std::size_t>(all.size(), 1)));
+  for (const auto& axis : all) {
+    const int64 size = axis.size / length;
+    // A stride that is never taken need not fit.
+    const int64 step = size == 1 ? 0 : length;
+    parameters.add(divisor<Index>(size));
+    for (int i = 0; i < count; ++i) parameters.add(static_cast<Index>(axis.strides[i] * step));
+    if (has_output) parameters.add(static_cast<Index>(axis.strides.back() * step));
+    length = 1;
+  }
+  const std::size_t axis_bytes =
+      sizeof(Divisor<Index>) + sizeof(Index) * (count + (has_output ? 1 : 0));
+  parameters.add_zeros((max_rank - all.size()) * axis_bytes);
+}
 
 }  // namespace tenon::gpu

@@ -7,6 +7,8 @@
 #include <tenon/plugin/attributes.hpp>
 #include <utility>
 
+#include "kernels/epilogue.hpp"
+
 namespace tenon::gpu {
 namespace {
 
@@ -27,12 +29,6 @@ Coefficient coefficient(const TenonValue& value, DType dtype) {
   }
   if (dtype == DType::bool_) number.real = number.real != 0 ? 1 : 0;
   return number;
-}
-
-/// The stride in bytes of an axis counted from the last, which is 1, as the tensor broadcasts.
-int64 trailing_stride(const Tensor& tensor, int axis) {
-  if (!tensor.defined() || tensor.size() == 0 || axis > tensor.ndim()) return 0;
-  return byte_stride(*tensor.raw(), tensor.ndim() - axis);
 }
 
 /// The same product as result^T = right^T @ left^T.
@@ -67,14 +63,11 @@ void stack_rows(Multiplication& product) {
 Multiplication multiplication_of(const WholeCall& call) {
   const Tensor result = call.output();
   const DType dtype = result.dtype();
-  const auto promoted = [&](std::size_t i) {
-    const Tensor input = call.input(i);
-    return !input.defined() || input.dtype() == dtype ? input : astype(input, dtype);
-  };
-  const Tensor x1 = promoted(0);
-  const Tensor x2 = promoted(1);
+  const Tensor x1 = in_dtype(call.input(0), dtype);
+  const Tensor x2 = in_dtype(call.input(1), dtype);
   const Coefficient beta = coefficient(attribute_of(*call.raw(), "beta"), dtype);
-  const Tensor addend = beta.real == 0 && beta.imag == 0 ? Tensor() : promoted(2);
+  const Tensor addend =
+      beta.real == 0 && beta.imag == 0 ? Tensor() : in_dtype(call.input(2), dtype);
   const bool is_complex = dtypes::complex.contains(dtype);
   // A vector gives the result no axis.
   const int column_axes = x2.ndim() > 1 ? 1 : 0;
@@ -115,10 +108,10 @@ Multiplication multiplication_of(const WholeCall& call) {
 class Multiplier {
  public:
   Multiplier(const WholeCall& call, const Multiplication& product)
-      : call_(call), product_(product), multiprocessors_(call.properties().multiprocessors) {
-    const DType dtype = call.output().dtype();
-    // Signed integers wrap as unsigned ones do.
-    dtype_ = dtypes::integer.contains(dtype) ? unsigned_dtype(bytes_of(dtype)) : dtype;
+      : call_(call),
+        product_(product),
+        multiprocessors_(call.properties().multiprocessors),
+        dtype_(wrapping_dtype(call.output().dtype())) {
     elements_.add(product.columns.size, product.columns.strides);
     elements_.add(product.rows.size, product.rows.strides);
     for (const Axis& axis : product.batch.axes()) elements_.add(axis.size, axis.strides);
@@ -134,9 +127,6 @@ class Multiplier {
   }
 
  private:
-  static constexpr int64 small_tile = 4 * product_side;
-  static constexpr int64 large_tile = 8 * product_side;
-
   [[nodiscard]] int64 sum_bytes() const { return std::max<int64>(bytes_of(dtype_), 4); }
 
   [[nodiscard]] int64 tile_count(int64 side) const {
@@ -149,14 +139,11 @@ class Multiplier {
     const int64 units = std::max<int64>(divide_up(product_.depth, unit), 1);
     const int64 part_units = divide_up(units, std::max<int64>(wanted, 1));
     const int64 parts = divide_up(units, part_units);
-    const auto address = [](const Tensor& tensor) {
-      return tensor.defined() ? static_cast<char*>(tensor.raw()->data) : nullptr;
-    };
     const auto scratch_bytes = static_cast<std::size_t>(elements_.count() * parts * sum_bytes());
-    return {.left = address(product_.left.tensor),
-            .right = address(product_.right.tensor),
-            .result = address(call_.output()),
-            .addend = address(product_.addend),
+    return {.left = address_of(product_.left.tensor),
+            .right = address_of(product_.right.tensor),
+            .result = address_of(call_.output()),
+            .addend = address_of(product_.addend),
             .alpha = product_.alpha,
             .beta = product_.beta,
             .conjugate_left = product_.left.conjugate ? 1 : 0,
@@ -188,8 +175,9 @@ class Multiplier {
                              .column_tiles = divisor<int64>(divide_up(columns.size, side)),
                              .tile_count = tile_count(side) * product.parts.value,
                              .batch = product_.batch.strides<int64>()};
-    call_.run(products_header, "multiply_tiles", {dtype_, side / product_side},
-              {tiled.tile_count, product_threads}, tiled);
+    run_with_epilogue(call_, {products_header, "multiply_tiles", {dtype_, side / product_side}},
+                      {tiled.tile_count, product_threads}, parameter_bytes(tiled),
+                      product.parts.value == 1);
     return product;
   }
 
@@ -214,12 +202,13 @@ class Multiplier {
 
   void launch_lines(const Product& product, int64 group, bool of_parts) const {
     const int64 sums = elements_.count() * (of_parts ? 1 : product.parts.value);
-    call_.run(products_header, "multiply_lines", {dtype_, of_parts ? 1 : 0},
-              {divide_up(sums * group, product_threads), product_threads},
-              DotProducts{.product = product,
-                          .count = divisor<int64>(elements_.count()),
-                          .group_bits = std::countr_zero(static_cast<uint64>(group)),
-                          .elements = elements_.strides<int64>()});
+    const DotProducts dots{.product = product,
+                           .count = divisor<int64>(elements_.count()),
+                           .group_bits = std::countr_zero(static_cast<uint64>(group)),
+                           .elements = elements_.strides<int64>()};
+    run_with_epilogue(call_, {products_header, "multiply_lines", {dtype_, of_parts ? 1 : 0}},
+                      {divide_up(sums * group, product_threads), product_threads},
+                      parameter_bytes(dots), of_parts || product.parts.value == 1);
   }
 
   const WholeCall& call_;
@@ -239,7 +228,8 @@ void matmul(const WholeCall& call) {
 
 void register_products(const Registration& registration) {
   constexpr std::uint32_t addend = 1 << 2;
-  registration.kernel("matmul", whole_call<matmul>, {.in_place_inputs = addend});
+  registration.kernel("matmul", whole_call<matmul>,
+                      {.in_place_inputs = addend, .takes_epilogue = true});
 }
 
 }  // namespace tenon::gpu

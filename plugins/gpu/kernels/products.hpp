@@ -31,7 +31,7 @@ struct Multiplication {
   Axes<4> batch;
 };
 
-/// Returns false if the driver has no BLAS, or that cannot take the product.
+/// With the call's epilogue. Returns false if the driver has no BLAS, or that cannot take it.
 bool multiply_in_blas(const WholeCall& call, const Multiplication& product);
 
 }  // namespace tenon::gpu

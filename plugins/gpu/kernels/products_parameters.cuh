@@ -2,12 +2,9 @@
 #pragma once
 
 #include "kernels/strides.cuh"
+#include "kernels/tile_sizes.cuh"
 
 namespace tenon::gpu {
-
-constexpr int product_threads = 256;
-/// The threads along each side of a tile.
-constexpr int product_side = 16;
 
 /// A number, ready for sums of any type.
 struct Coefficient {

@@ -8,6 +8,7 @@
 #include "dialect/dialect.cuh"
 #include "kernels/access.cuh"
 #include "kernels/strides.cuh"
+#include "kernels/vectors.cuh"
 
 namespace tenon::gpu {
 
@@ -55,17 +56,12 @@ struct Registers : Elements<Operands, n>... {
   }
 };
 
-/// The bytes of a Vector as whole words, which compilers move in one access whatever the elements.
-template <class V>
-using Words = Conditional<sizeof(V) < 4, BitsOf<V>, Vector<uint32, (sizeof(V) + 3) / 4>>;
-
 template <class O, class T, int n, class Index>
 TENON_DEVICE void load(Vector<T, n>& values, const void* data, Index offset) {
   if constexpr (O::is_output) {
     return;
   } else if constexpr (O::access == Access::packed) {
-    const auto words = at<Words<Vector<T, n>>>(data, offset);
-    values = bit_cast<Vector<T, n>>(words);
+    values = load_vector<T, n>(static_cast<const char*>(data) + offset);
   } else {
     const T value = at<T>(data, offset);
     TENON_UNROLL
@@ -78,7 +74,7 @@ TENON_DEVICE void store(const Vector<T, n>& values, void* data, Index offset) {
   if constexpr (!O::is_output) {
     return;
   } else if constexpr (O::access == Access::packed) {
-    at<Words<Vector<T, n>>>(data, offset) = bit_cast<Words<Vector<T, n>>>(values);
+    store_vector(static_cast<char*>(data) + offset, values);
   } else {
     at<T>(data, offset) = values[0];
   }

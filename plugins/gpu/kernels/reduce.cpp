@@ -20,27 +20,6 @@ constexpr int64 most_fused_steps = 128;
 /// What a thread should load of a program's inputs at once.
 constexpr int64 most_loaded_bytes = 192;
 
-/// Adds the Strides of the first `count` operands, and of the last if it `has_output`. The first
-/// axis is counted in vectors of `length`.
-template <class Index, int slots>
-void add_strides(Bytes& parameters, const Axes<slots>& axes, int count, bool has_output, int length,
-                 std::size_t max_rank) {
-  const std::span all = axes.axes();
-  parameters.add(static_cast<Index>(std::max<std::size_t>(all.size(), 1)));
-  for (const auto& axis : all) {
-    const int64 size = axis.size / length;
-    // A stride that is never taken need not fit.
-    const int64 step = size == 1 ? 0 : length;
-    parameters.add(divisor<Index>(size));
-    for (int i = 0; i < count; ++i) parameters.add(static_cast<Index>(axis.strides[i] * step));
-    if (has_output) parameters.add(static_cast<Index>(axis.strides.back() * step));
-    length = 1;
-  }
-  const std::size_t axis_bytes =
-      sizeof(Divisor<Index>) + sizeof(Index) * (count + (has_output ? 1 : 0));
-  parameters.add_zeros((max_rank - all.size()) * axis_bytes);
-}
-
 /// One launch. Its input is the call's, or the states that an earlier pass has left.
 template <int slots>
 class Pass {

@@ -1,25 +1,29 @@
-// What the host hands to the kernels that turn each row of a contiguous tensor into another.
+// What the host hands to the kernels that turn each row of contiguous tensors into another.
 #pragma once
 
 #include "dialect/base.cuh"
 
 namespace tenon::gpu {
 
-/// In each block.
+/// In a block, unless a team is larger.
 constexpr int row_threads = 256;
+constexpr int largest_row_team = 512;
 
-struct Rows {
-  /// It may be the same address as the input.
+struct RowJob {
+  /// It may be the same address as x.
   void* output;
-  const void* input;
+  const void* x;
   int64 count;
   int64 length;
-  /// The threads that share a row: a power of two, up to a whole block.
+  /// The threads that share a row: a power of two.
   int64 team;
   /// An element for each column, or null.
   const void* weight;
   const void* bias;
   double eps;
+  /// For a gradient: that of the result, and where the terms of the weight's go, or null.
+  const void* grad;
+  void* weight_terms;
 };
 
 }  // namespace tenon::gpu

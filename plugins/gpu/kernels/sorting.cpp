@@ -1,4 +1,4 @@
-// Plans the passes of sort and argsort, and searchsorted.
+// Plans the passes of sort, argsort and top_k, and searchsorted.
 #include "kernels/sorting.hpp"
 
 #include <bit>
@@ -16,6 +16,30 @@ constexpr const char* sorting_header = "sorting.cuh";
 
 int64 key_bytes_of(DType dtype) { return std::max<int64>(bytes_of(dtype), 4); }
 
+void cut_into_tiles(SortPass& pass, int64 length, int64 kept) {
+  const auto slots = static_cast<uint64>(std::clamp<int64>(length, sort_items, sort_tile));
+  pass.length = length;
+  pass.span_bits = std::countr_zero(std::bit_ceil(slots));
+  pass.tiles_per_row = divisor<int64>(divide_up(length, sort_tile));
+  pass.tile_count =
+      divide_up(pass.row_count, sort_tile >> pass.span_bits) * pass.tiles_per_row.value;
+  pass.kept = static_cast<int32>(kept);
+  pass.target_length = (length / sort_tile * kept) + std::min(length % sort_tile, kept);
+}
+
+DType position_dtype(const SortPass& pass) {
+  return pass.length <= int32_limit ? DType::int32 : DType::int64;
+}
+
+KeyedRows new_target(const WholeCall& call, const SortPass& pass, int64 key_bytes, DType position) {
+  const auto scratch = [&](int64 element_bytes) {
+    // A broadcast input may have more elements than any memory has bytes.
+    const int64 count = std::min(pass.row_count * pass.target_length, INT64_MAX / element_bytes);
+    return call.scratch<char>(static_cast<std::size_t>(count * element_bytes));
+  };
+  return {scratch(key_bytes), scratch(bytes_of(position))};
+}
+
 /// What all passes have in common. The tensors have one shape, which is not empty.
 SortPass plan_sort(const TenonTensor& x, const TenonTensor& result, int axis) {
   Axes<2> rows;
@@ -25,15 +49,10 @@ SortPass plan_sort(const TenonTensor& x, const TenonTensor& result, int axis) {
   SortPass pass{};
   pass.x = static_cast<const char*>(x.data);
   pass.row_count = rows.count();
-  pass.length = x.shape[axis];
   pass.x_step = byte_stride(x, axis);
   pass.result_step = byte_stride(result, axis);
   pass.encoding = encoding_of(DType{x.dtype});
-  const auto slots = static_cast<uint64>(std::clamp<int64>(pass.length, sort_items, sort_tile));
-  pass.span_bits = std::countr_zero(std::bit_ceil(slots));
-  pass.tiles_per_row = divisor<int64>(divide_up(pass.length, sort_tile));
-  pass.tile_count =
-      divide_up(pass.row_count, sort_tile >> pass.span_bits) * pass.tiles_per_row.value;
+  cut_into_tiles(pass, x.shape[axis], sort_tile);
   pass.rows = rows.strides<int64>();
   return pass;
 }
@@ -41,15 +60,10 @@ SortPass plan_sort(const TenonTensor& x, const TenonTensor& result, int axis) {
 /// The last pass makes the `delivery`. Returns the keyed rows, if that is what it makes.
 KeyedRows run_sort(const WholeCall& call, SortPass& pass, SortPass::Delivery delivery,
                    int64 key_bytes, DType position) {
-  const auto scratch = [&](int64 element_bytes) {
-    // A broadcast input may have more elements than any memory has bytes.
-    const int64 count = std::min(pass.row_count * pass.length, INT64_MAX / element_bytes);
-    return call.scratch<char>(static_cast<std::size_t>(count * element_bytes));
-  };
   const auto aim = [&](int64 sorted_length) {
     pass.delivery = sorted_length >= pass.length ? delivery : SortPass::keyed_rows;
     if (pass.delivery == SortPass::keyed_rows && pass.target.keys == nullptr) {
-      pass.target = {scratch(key_bytes), scratch(bytes_of(position))};
+      pass.target = new_target(call, pass, key_bytes, position);
     }
   };
 
@@ -76,8 +90,31 @@ void sort_rows(const WholeCall& call) {
   SortPass pass = plan_sort(x, result, call.axis());
   pass.result = static_cast<char*>(result.data);
   pass.descending = call.attribute<bool>("descending") ? 1 : 0;
-  run_sort(call, pass, delivery, key_bytes_of(DType{x.dtype}),
-           pass.length <= int32_limit ? DType::int32 : DType::int64);
+  run_sort(call, pass, delivery, key_bytes_of(DType{x.dtype}), position_dtype(pass));
+}
+
+/// Each pass keeps the first k of every tile, until a row is one tile. Where that would shorten the
+/// rows little, the definition sorts them.
+bool top_k(const WholeCall& call) {
+  const Tensor x = call.input(0);
+  const Tensor indices = call.output(1);
+  const int64 k = indices.size(call.axis());
+  SortPass pass = plan_sort(*x.raw(), *indices.raw(), call.axis());
+  if (pass.length > sort_tile && k > sort_tile / 4) return false;
+  pass.result = address_of(indices);
+  pass.descending = call.attribute<std::string>("mode") == "largest" ? 1 : 0;
+  const int64 key_bytes = key_bytes_of(x.dtype());
+  const DType position = position_dtype(pass);
+  do {
+    cut_into_tiles(pass, pass.target_length, k);
+    pass.delivery = pass.length > sort_tile ? SortPass::keyed_rows : SortPass::positions;
+    pass.source = pass.target;
+    if (pass.length > sort_tile) pass.target = new_target(call, pass, key_bytes, position);
+    call.run(sorting_header, "sort_tiles", {key_bytes, position}, {pass.tile_count, sort_threads},
+             pass);
+  } while (pass.length > sort_tile);
+  take_along_axis(x, indices, call.axis(), {call.output()});
+  return true;
 }
 
 bool search(const WholeCall& call) {
@@ -131,6 +168,7 @@ KeyedRows sort_places(const WholeCall& call, const TenonTensor& indices, int axi
 void register_sorting(const Registration& registration) {
   registration.kernel("sort", whole_call<sort_rows<SortPass::elements>>);
   registration.kernel("argsort", whole_call<sort_rows<SortPass::positions>>);
+  registration.kernel("top_k", whole_call<top_k>);
   registration.kernel("searchsorted", whole_call<search>);
 }
 

@@ -110,6 +110,9 @@ struct TileStart {
 
 template <class Key>
 TENON_DEVICE Key sort_key(const SortPass& pass, int64 row, int64 position) {
+  if (pass.source.keys != nullptr) {
+    return static_cast<const Key*>(pass.source.keys)[row * pass.length + position];
+  }
   const char* const address = pass.x + pass.rows.offsets(row)[0] + position * pass.x_step;
   if constexpr (!is_same<Key, WideKey>) {
     if (pass.indexed.fault != nullptr) {
@@ -125,8 +128,8 @@ template <class Key, class Position>
 TENON_DEVICE void deliver_sorted(const SortPass& pass, int64 row, int64 rank, Key key,
                                  Position position) {
   if (pass.delivery == SortPass::keyed_rows) {
-    static_cast<Key*>(pass.target.keys)[row * pass.length + rank] = key;
-    static_cast<Position*>(pass.target.positions)[row * pass.length + rank] = position;
+    static_cast<Key*>(pass.target.keys)[row * pass.target_length + rank] = key;
+    static_cast<Position*>(pass.target.positions)[row * pass.target_length + rank] = position;
     return;
   }
   const auto offsets = pass.rows.offsets(row);
@@ -145,7 +148,8 @@ TENON_DEVICE void deliver_sorted(const SortPass& pass, int64 row, int64 rank, Ke
   }
 }
 
-/// The first pass. Spare slots get the largest key and come last, so they stay last.
+/// The first pass of a sort, and each of a selection. Spare slots get the largest key and come
+/// last, so they stay last.
 template <int key_bytes, class Position>
 TENON_DEVICE void sort_tiles(const SortPass& pass) {
   using Key = KeyOf<key_bytes>;
@@ -184,9 +188,13 @@ TENON_DEVICE void sort_tiles(const SortPass& pass) {
     }
 
     for (int slot = thread_index(); slot < sort_tile; slot += sort_threads) {
-      if (!is_used(slot)) continue;
-      deliver_sorted(pass, row_of(slot), position_of(slot), keys[slot],
-                     static_cast<Position>(position_of(origins[slot])));
+      const int rank = slot & (span - 1);
+      if (!is_used(slot) || rank >= pass.kept) continue;
+      const int64 origin = position_of(origins[slot]);
+      const auto* const positions = static_cast<const Position*>(pass.source.positions);
+      deliver_sorted(pass, row_of(slot), start.position / sort_tile * pass.kept + rank, keys[slot],
+                     positions != nullptr ? positions[row_of(slot) * pass.length + origin]
+                                          : static_cast<Position>(origin));
     }
   }
 }

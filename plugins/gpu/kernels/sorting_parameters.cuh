@@ -38,11 +38,15 @@ struct SortPass {
   int32 span_bits;
   Divisor<int64> tiles_per_row;
   int64 tile_count;
+  /// How many of each sorted tile's first keys are delivered, and so the length of a target's row.
+  int32 kept;
+  int64 target_length;
 
   /// For a merge: the sorted runs of `source` have this length, a power of two.
   int64 run;
   /// For each tile, the keys that the earlier tiles of its merge take from the first run.
   int64* splits;
+  /// Without these, tiles take their keys from x.
   KeyedRows source;
   KeyedRows target;
 

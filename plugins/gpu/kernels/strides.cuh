@@ -40,6 +40,14 @@ struct Divisor {
   }
 };
 
+/// Returns the remainder, and leaves the quotient in `number`.
+template <class Index>
+TENON_DEVICE Index split_off(Index& number, const Divisor<Index>& divisor) {
+  const Index whole = number;
+  number = divisor.quotient(whole);
+  return whole - number * divisor.value;
+}
+
 template <int operands, class Index>
 struct Offsets {
   Index bytes[operands];

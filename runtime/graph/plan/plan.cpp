@@ -7,6 +7,7 @@
 #include "graph/ir/compiled_part.hpp"
 #include "graph/ir/interpreter.hpp"
 #include "graph/plan/differentiable.hpp"
+#include "graph/plan/rehearsal.hpp"
 #include "graph/plan/stopping.hpp"
 
 namespace tenon::graph {
@@ -20,6 +21,7 @@ Plan::Plan(std::shared_ptr<const Graph> graph, TensorSpan inputs)
       runtime_(*graph_->runtime->raw()),
       schedule_(schedule_for(*graph_, inputs)) {
   place_buffers(schedule_);
+  rehearse(runtime_, schedule_, inputs);
 }
 
 std::size_t Plan::footprint() const {
@@ -48,13 +50,9 @@ Tensors Plan::run(TensorSpan inputs) const {
   const std::uint8_t* const stop_flag = thread_state.stop_flag;
   for (const Step& step : schedule_.steps) {
     check_not_stopped(stop_flag);
-    for (const SlotId id : step.allocates) {
-      const TensorState& like = state(schedule_.slots[id].layout);
-      workspace->hold(id, allocate(runtime_, *like.place, like.type(), shape_of(like),
-                                   like.is_contiguous() ? nullptr : like.strides));
-    }
+    workspace->before(runtime_, step);
     run_step(step, *workspace, records);
-    for (const SlotId id : step.releases) workspace->hold(id, {});
+    workspace->after(step);
   }
   Tensors results;
   for (const SlotId id : schedule_.outputs) results.push_back(Tensor::share((*workspace)[id]));
@@ -67,24 +65,16 @@ Tensors Plan::run(TensorSpan inputs) const {
 }
 
 void Plan::run_step(const Step& step, Workspace& tensors, bool records) const {
-  TenonTensor** room = tensors.room();
-  const TensorSpan inputs = tensors.gather(step.inputs, room);
-  const TensorSpan outputs = tensors.gather(step.outputs, room);
+  const Workspace::Operands operands = tensors.operands_of(step);
+  const TensorSpan inputs = operands.inputs;
+  const TensorSpan outputs = operands.outputs;
   switch (step.kind) {
-    case Step::Kind::kernel:
-      return run_kernel(step, inputs, outputs, tensors.gather(step.epilogue_operands, room),
-                        tensors);
+    case Step::Kind::kernel: return run_kernel(step, operands, tensors);
     case Step::Kind::compiled: return run_compiled(step, inputs, outputs, tensors);
     case Step::Kind::program: return run_program(step, inputs, tensors);
     case Step::Kind::copy:
       return about("copy", [&] { dispatch::copy(state(outputs.front()), state(inputs.front())); });
-    case Step::Kind::view: {
-      const Slot& slot = schedule_.slots[step.outputs.front()];
-      const TensorState& like = state(slot.layout);
-      return tensors.hold(
-          step.outputs.front(),
-          view(state(inputs.front()), like.type(), shape_of(like), like.strides, slot.byte_offset));
-    }
+    case Step::Kind::view: return tensors.hold_view(step);
     case Step::Kind::call:
     case Step::Kind::recorded_program: break;
   }
@@ -100,32 +90,20 @@ void Plan::run_step(const Step& step, Workspace& tensors, bool records) const {
     tensors.hold(step.outputs[i], std::move(results[i]));
 }
 
-void Plan::run_kernel(const Step& step, TensorSpan inputs, TensorSpan outputs,
-                      TensorSpan epilogue_operands, Workspace& tensors) const {
+void Plan::run_kernel(const Step& step, const Workspace::Operands& operands,
+                      Workspace& tensors) const {
   const Node& node = *step.node;
-  const dispatch::KernelRecord& kernel = *step.choice.kernel;
   {
     ProfileScope scope(runtime_, step.program != nullptr ? step.name.c_str() : node.op->name,
                        *node.device);
-    dispatch::Frame frame(runtime_, *node.op, *node.device, inputs, node.attribute_values().data());
-    frame.show_as(*step.choice.version);
-    frame.prepare_kernel(inputs, outputs);
-    frame.spare = tensors.scratch(step.arena);
-    TenonProgram epilogue;
-    if (step.program != nullptr) {
-      epilogue = step.program->describe(epilogue_operands, outputs);
-      epilogue.stream = dispatch::enqueue(*node.device, epilogue_operands, {});
-      frame.epilogue = &epilogue;
-    }
-    TenonError* const error = kernel.run(kernel.state, &frame);
-    tensors.note_scratch(step.arena, frame.scratch_bytes);
+    TenonError* const error = tensors.call_kernel(runtime_, step, operands);
     if (error == nullptr || about(node.op->name, [&] { return accepted(error); })) {
-      scope.note_server(kernel.plugin);
-      return scope.finish(inputs, outputs);
+      scope.note_server(step.choice.kernel->plugin);
+      return scope.finish(operands.inputs, operands.outputs);
     }
   }
-  call_op_into(*graph_, node, inputs, outputs);
-  if (step.program != nullptr) step.program->run(epilogue_operands, outputs);
+  call_op_into(*graph_, node, operands.inputs, operands.outputs);
+  if (step.program != nullptr) step.program->run(operands.of_epilogue, operands.outputs);
 }
 
 void Plan::run_compiled(const Step& step, TensorSpan inputs, TensorSpan outputs,

@@ -8,7 +8,7 @@ namespace tenon::graph {
 
 class Plan {
  public:
-  /// For an optimised graph, and inputs in the layouts of these.
+  /// For an optimised graph, and inputs in the layouts of these. Their elements are not read.
   Plan(std::shared_ptr<const Graph> graph, dispatch::TensorSpan inputs);
 
   [[nodiscard]] dispatch::Tensors run(dispatch::TensorSpan inputs) const;
@@ -18,8 +18,7 @@ class Plan {
  private:
   [[nodiscard]] std::unique_ptr<Workspace> take_workspace() const;
   void run_step(const Step& step, Workspace& tensors, bool records) const;
-  void run_kernel(const Step& step, dispatch::TensorSpan inputs, dispatch::TensorSpan outputs,
-                  dispatch::TensorSpan epilogue_operands, Workspace& tensors) const;
+  void run_kernel(const Step& step, const Workspace::Operands& operands, Workspace& tensors) const;
   void run_compiled(const Step& step, dispatch::TensorSpan inputs, dispatch::TensorSpan outputs,
                     Workspace& tensors) const;
   void run_program(const Step& step, dispatch::TensorSpan operands, Workspace& tensors) const;

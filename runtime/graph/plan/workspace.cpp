@@ -26,7 +26,7 @@ Workspace::Workspace(const Schedule& schedule)
   for (const Step& step : schedule.steps) {
     most = std::max(most, step.inputs.size() + step.outputs.size() + step.epilogue_operands.size());
   }
-  room_.resize(most);
+  operands_.resize(most);
 }
 
 void Workspace::start(TenonRuntime& runtime, dispatch::TensorSpan inputs) {
@@ -48,6 +48,38 @@ void Workspace::start(TenonRuntime& runtime, dispatch::TensorSpan inputs) {
     own.storage = memory.storage;
     own.flags = (own.flags & ~protections) | (memory.flags & protections);
   }
+}
+
+void Workspace::hold_new(TenonRuntime& runtime, SlotId id) {
+  const TensorState& like = state(schedule_.slots[id].layout);
+  hold(id, allocate(runtime, *like.place, like.type(), shape_of(like),
+                    like.is_contiguous() ? nullptr : like.strides));
+}
+
+void Workspace::hold_view(const Step& step) {
+  const Slot& slot = schedule_.slots[step.outputs.front()];
+  const TensorState& like = state(slot.layout);
+  hold(step.outputs.front(), view(state(tensors_[step.inputs.front()]), like.type(), shape_of(like),
+                                  like.strides, slot.byte_offset));
+}
+
+TenonError* Workspace::call_kernel(TenonRuntime& runtime, const Step& step,
+                                   const Operands& operands) {
+  const Node& node = *step.node;
+  dispatch::Frame frame(runtime, *node.op, *node.device, operands.inputs,
+                        node.attribute_values().data());
+  frame.show_as(*step.choice.version);
+  frame.prepare_kernel(operands.inputs, operands.outputs);
+  frame.spare = scratch(step.arena);
+  TenonProgram epilogue;
+  if (step.program != nullptr) {
+    epilogue = step.program->describe(operands.of_epilogue, operands.outputs);
+    epilogue.stream = dispatch::enqueue(*node.device, operands.of_epilogue, operands.outputs);
+    frame.epilogue = &epilogue;
+  }
+  TenonError* const error = step.choice.kernel->run(step.choice.kernel->state, &frame);
+  note_scratch(step.arena, frame.scratch_bytes);
+  return error;
 }
 
 bool Workspace::finish() noexcept {

@@ -33,13 +33,35 @@ class Workspace {
   void note_scratch(std::size_t arena, std::size_t bytes) noexcept {
     scratch_[arena].wanted = std::max(scratch_[arena].wanted, static_cast<std::int64_t>(bytes));
   }
-  /// The tensors of some slots, in `room`, which it moves past them.
-  dispatch::TensorSpan gather(const SlotIds& ids, TenonTensor**& room) const {
-    for (const SlotId id : ids) *room++ = (*this)[id];
-    return {room - ids.size(), room};
+
+  /// Allocates what begins with a step, and lets go of what ends with it.
+  void before(TenonRuntime& runtime, const Step& step) {
+    for (const SlotId id : step.allocates) hold_new(runtime, id);
   }
-  /// Enough for any step.
-  [[nodiscard]] TenonTensor** room() noexcept { return room_.data(); }
+  void after(const Step& step) noexcept {
+    for (const SlotId id : step.releases) hold(id, {});
+  }
+
+  struct Operands {
+    dispatch::TensorSpan inputs;
+    dispatch::TensorSpan outputs;
+    dispatch::TensorSpan of_epilogue;
+  };
+  /// They last until the next call.
+  [[nodiscard]] Operands operands_of(const Step& step) {
+    TenonTensor** next = operands_.data();
+    const auto gather = [&](const SlotIds& ids) {
+      for (const SlotId id : ids) *next++ = (*this)[id];
+      return dispatch::TensorSpan(next - ids.size(), next);
+    };
+    return {gather(step.inputs), gather(step.outputs), gather(step.epilogue_operands)};
+  }
+
+  /// Carries out a step that is a view.
+  void hold_view(const Step& step);
+  /// Gives a step to its kernel, with its epilogue and with scratch memory from its arena.
+  [[nodiscard]] TenonError* call_kernel(TenonRuntime& runtime, const Step& step,
+                                        const Operands& operands);
 
  private:
   struct Prebuilt {
@@ -54,12 +76,15 @@ class Workspace {
     std::int64_t wanted = 0;
   };
 
+  void hold_new(TenonRuntime& runtime, SlotId id);
+
   const Schedule& schedule_;
   std::vector<Scratch> scratch_;
   std::vector<TenonTensor*> tensors_;
   std::vector<Tensor> held_;
   std::vector<Prebuilt> prebuilt_;
-  std::vector<TenonTensor*> room_;
+  /// Enough for any step.
+  std::vector<TenonTensor*> operands_;
 };
 
 }  // namespace tenon::graph

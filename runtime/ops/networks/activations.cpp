@@ -146,6 +146,13 @@ Tensor lowered(const Tensor& x, std::int64_t axis) {
   return x.size() == 0 ? wide : wide - max(wide, row_axes(x.shape(), axis), {.keepdims = true});
 }
 
+/// The second mean makes up for the rounding of the first, which is all that there is to the
+/// gradient of a weight near 1.
+Tensor define_softmax_gradient(const Tensor& grad, const Tensor& y, std::int64_t axis) {
+  const Tensor rough = grad - row_sums(widened(grad) * y, axis);
+  return converted(rescale(rough, row_sums(rough * y, axis), y, 0), y.dtype());
+}
+
 /// A row that the loss ignores has no gradient, even if it is NaN. Near y = 0, the terms cancel.
 Tensor define_log_softmax_gradient(const Tensor& grad, const Tensor& y, const Tensor& total) {
   const Tensor logs = where((y > 0) | ((grad == 0) & (total == 0) & isnan(y)), 0, y);
@@ -172,11 +179,26 @@ void register_softmax(Registry& registry) {
         return converted(weights / row_sums(weights, axis), x.dtype());
       })
       .gradient([](const Tensor& grad, Unused, const Tensor& y, std::int64_t axis) {
-        // The second mean makes up for the rounding of the first, which is all that there is to
-        // the gradient of a weight near 1.
-        const Tensor rough = grad - row_sums(widened(grad) * y, axis);
-        return rescale(rough, row_sums(rough * y, axis), y, 0);
+        using detail::box;
+        return detail::invoke<"softmax_gradient">({box(grad), box(y)}, {{"axis", box(axis)}});
       });
+
+  registry.op("softmax_gradient", "y * (grad - sum(grad * y)), with sums along an axis.")
+      .input("grad")
+      .input("y", dtypes::floating)
+      .attribute("axis", -1)
+      .dtypes(dtypes::floating)
+      .shape([](const TensorSpec& grad, const TensorSpec& y, std::int64_t axis) {
+        if (grad.shape != y.shape) {
+          fail(ErrorCode::shape, "grad is {}, but y is {}", grad.shape, y.shape);
+        }
+        row_axes(y.shape, axis);
+        return y;
+      })
+      .define(define_softmax_gradient)
+      .sample({.shapes = {{3, 5}, {3, 5}}, .ranges = {{-2, 2}, {0, 0.4}}})
+      .sample(
+          {.shapes = {{4, 3}, {4, 3}}, .attributes = {{"axis", 0}}, .ranges = {{-2, 2}, {0, 0.5}}});
 
   over_rows(registry, "log_softmax", "The logarithm of softmax, also where that underflows.")
       .define([](const Tensor& x, std::int64_t axis) {

@@ -79,6 +79,38 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* prop, int device) {
   return hipSuccess;
 }
 
+/* As ROCm 6 and 7 have it, up to the last member that the plugin reads. */
+#if HIP_VERSION_MAJOR == 5
+// NOLINTBEGIN(readability-identifier-naming)
+typedef struct {
+  char name[256], uuid[16], luid[8];
+  unsigned luidDeviceNodeMask;
+  size_t totalGlobalMem, sharedMemPerBlock;
+  int regsPerBlock, warpSize;
+  size_t memPitch;
+  int maxThreadsPerBlock, maxThreadsDim[3], maxGridSize[3], clockRate;
+  size_t totalConstMem;
+  int major, minor;
+  size_t textureAlignment, texturePitchAlignment;
+  int deviceOverlap, multiProcessorCount;
+  char others[768], gcnArchName[256];
+} LaterProperties;
+
+hipError_t hipGetDevicePropertiesR0600(LaterProperties* later, int device) {
+  ENTER_HIP();
+  hipDeviceProp_t found;
+  const hipError_t result = hipGetDeviceProperties(&found, device);
+  *later = (LaterProperties){.totalGlobalMem = found.totalGlobalMem,
+                             .warpSize = found.warpSize,
+                             .maxGridSize = {found.maxGridSize[0]},
+                             .multiProcessorCount = found.multiProcessorCount};
+  memcpy(later->name, found.name, sizeof later->name);
+  memcpy(later->gcnArchName, found.gcnArchName, sizeof later->gcnArchName);
+  return result;
+}
+// NOLINTEND(readability-identifier-naming)
+#endif
+
 hipError_t hipGetDevice(int* device) {
   ENTER_HIP();
   *device = current;

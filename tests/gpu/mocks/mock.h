@@ -16,7 +16,8 @@ typedef enum {
   mock_module,
   mock_blas,
   mock_solver,
-  mock_plan
+  mock_plan,
+  mock_dnn
 } MockKind;
 
 /* For the mocks */

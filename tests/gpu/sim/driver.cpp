@@ -53,6 +53,7 @@ struct Hardware {
   /// By their handles. The null handle has one for each device.
   std::map<std::pair<int, gpu::NativeStream>, std::shared_ptr<Stream>> streams;
   std::int64_t launch_count = 0;
+  std::int64_t wait_count = 0;
 };
 
 Hardware& hardware() {
@@ -154,6 +155,7 @@ class SimulatedDriver final : public gpu::Driver {
   void synchronize(Queue queue) override {
     const std::scoped_lock lock(hardware().mutex);
     Stream& stream = *stream_of(queue);
+    if (stream.done < stream.queued()) ++hardware().wait_count;
     raise_fault(stream.run_to(stream.queued()));
   }
 
@@ -179,6 +181,7 @@ class SimulatedDriver final : public gpu::Driver {
   void synchronize_event(int /*device*/, NativeEvent event) override {
     const std::scoped_lock lock(hardware().mutex);
     const Event& end = *static_cast<Event*>(event);
+    if (end.stream->done < end.position) ++hardware().wait_count;
     raise_fault(end.stream->run_to(end.position));
   }
 
@@ -217,7 +220,9 @@ class SimulatedDriver final : public gpu::Driver {
     });
   }
 
-  bool has_gemm() override { return settings_.blas != "none"; }
+  const char* blas_name(int /*device*/) override {
+    return settings_.blas != "none" ? "the simulated BLAS" : nullptr;
+  }
 
   bool gemm(Queue queue, const gpu::Gemm& product) override {
     require(settings_.blas != "reporting", describe(product).c_str());
@@ -281,14 +286,22 @@ std::unique_ptr<gpu::Driver> open_driver(Registry& registry) {
                                            registry.option<std::string>("blank_line").value_or(""));
 }
 
-void add_counter(Registry& registry) {
-  registry.op("test.launch_count", "How many kernels the process has queued on simulated GPUs.")
-      .define([](Context context) {
-        Tensor count = context.runtime().empty({}, DType::int64, Device("cpu"));
-        const std::scoped_lock lock(hardware().mutex);
-        *count.data<std::int64_t>() = hardware().launch_count;
-        return count;
-      });
+void add_counter(Registry& registry, const char* name, const char* doc,
+                 std::int64_t Hardware::* counter) {
+  registry.op(name, doc).define([counter](Context context) {
+    Tensor count = context.runtime().empty({}, DType::int64, Device("cpu"));
+    const std::scoped_lock lock(hardware().mutex);
+    *count.data<std::int64_t>() = hardware().*counter;
+    return count;
+  });
+}
+
+void add_counters(Registry& registry) {
+  add_counter(registry, "test.launch_count",
+              "How many kernels the process has queued on simulated GPUs.",
+              &Hardware::launch_count);
+  add_counter(registry, "test.wait_count", "How often the process has waited for work on them.",
+              &Hardware::wait_count);
 }
 
 }  // namespace
@@ -296,5 +309,5 @@ void add_counter(Registry& registry) {
 
 TENON_DEVICE_PLUGIN("sim", "1", registry) {
   tenon::gpu::register_backend(registry, "sim", tenon::sim::open_driver);
-  if (registry.option<bool>("count_launches").value_or(false)) tenon::sim::add_counter(registry);
+  if (registry.option<bool>("count_launches").value_or(false)) tenon::sim::add_counters(registry);
 }
