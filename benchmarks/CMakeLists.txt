@@ -13,7 +13,9 @@ tenon_add_unit(bench_models models
 target_include_directories(bench_models PUBLIC ../sdk/examples)
 target_link_libraries(bench_models PUBLIC Tenon::tenon)
 
-add_executable(bench_gpu gpu.cpp)
+add_executable(bench_gpu)
+tenon_add_unit(bench_gpu gpu
+  gpu.cpp ../sdk/examples/generate/decoder.cpp ../sdk/examples/generate/weights.cpp)
 target_link_libraries(bench_gpu PRIVATE bench_harness bench_models nlohmann_json::nlohmann_json)
 
 # The tests need no more than that, for the GPU bundle.

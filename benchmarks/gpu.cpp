@@ -6,6 +6,7 @@
 #include "classify/resnet.hpp"
 #include "embed/model.hpp"
 #include "harness.hpp"
+#include "random_decoder.hpp"
 #include "workloads/minilm.hpp"
 #include "workloads/resnet.hpp"
 
@@ -53,12 +54,28 @@ Attributes attributes_of(const Json& spec) {
 
 using Model = std::function<Tensor(const Tensor&)>;
 
+/// It takes as many tokens as its input has elements, after those that fill most of its cache.
+Model decoder_on(const Runtime& runtime) {
+  constexpr std::int64_t capacity = 1024;
+  return [decoder = random_decoder(runtime, capacity)](const Tensor& ids) {
+    return decoder(generate::Tokens(ids.size(), 7), capacity - ids.size());
+  };
+}
+
 /// The same random weights on the CPU and on the device. Both are null for a case that is an op.
 struct Models {
   Model on_cpu;
   Model on_device;
 
   Models(const Runtime& runtime, const Device& device, const std::string& name) {
+    if (name == "decoder") {
+      if (runtime.default_device() != device) {
+        throw std::runtime_error("the decoder needs a config whose default device is DEVICE");
+      }
+      on_cpu = decoder_on(Runtime::from_json(R"({"devices": ["cpu"]})"));
+      on_device = decoder_on(runtime);
+      return;
+    }
     NamedTensors weights;
     const auto add = [&](const std::string& key, const auto& weight) {
       const Tensor values = runtime.asarray(weight.values, {}, Cpu{});

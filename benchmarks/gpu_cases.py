@@ -101,10 +101,10 @@ def convolution(dtype: str, side: int, inputs: int, outputs: int, taps: int, ste
     return layer("convolution", "conv2d", variant, x, weight, stride=step, padding=taps // 2)
 
 
-def model(name: str, x: Input) -> Case:
-    """That of the example embed or classify, with random weights."""
+def model(name: str, x: Input, tolerance: float = 5e-3) -> Case:
+    """That of the example embed, classify or generate, with random weights."""
     size = "x".join(map(str, x.shape))
-    return Case(f"model/{name}/{size}", name, (x,), tolerance=5e-3, calls=2, fresh=True)
+    return Case(f"model/{name}/{size}", name, (x,), tolerance=tolerance, calls=2, fresh=True)
 
 
 def issue(variant: str, fresh: bool) -> Case:
@@ -114,8 +114,26 @@ def issue(variant: str, fresh: bool) -> Case:
 
 
 SQUARE = plain("float32", SIDE, SIDE)
+# The limit, and then what says most about real networks, in case the time runs out.
 CASES = [
     Case("limit/copy", "copy", (plain("float32", 2 * LARGE),), to="float32"),
+    model("minilm", plain("int64", 1, 16)),
+    model("minilm", plain("int64", 32, 128)),
+    model("resnet18", plain("float32", 1, 3, 224, 224)),
+    model("resnet18", plain("float32", 32, 3, 224, 224)),
+    *(model("decoder", plain("int64", 1, count), 0.1) for count in (1, 128)),
+    attention("float32", 4, 512, 512),
+    attention("bfloat16", 2, 2048, 2048, causal=True),
+    attention("bfloat16", 4, 1, 4096),
+    convolution("float32", 224, 3, 64, 7, step=2),
+    convolution("float32", 56, 64, 64, 3),
+    convolution("float32", 14, 1024, 256, 1),
+    convolution("bfloat16", 28, 128, 128, 3),
+    *(
+        rows(op, dtype, length)
+        for op in ("softmax", "layer_norm")
+        for dtype, length in [("float32", 128), ("float32", 4096), ("bfloat16", 1024)]
+    ),
     cast("float32", "float16"),
     cast("float32", "bfloat16"),
     cast("bfloat16", "float32"),
@@ -145,22 +163,6 @@ CASES = [
     *(library(op, "float64", 1000, 1000) for op in ("cholesky", "solve", "eigh")),
     *(library(op, "complex128", 512, 24, 24) for op in ("cholesky", "solve", "eigh")),
     library("fftn", "complex128", 120, 120, 120),
-    *(
-        rows(op, dtype, length)
-        for op in ("softmax", "layer_norm")
-        for dtype, length in [("float32", 128), ("float32", 4096), ("bfloat16", 1024)]
-    ),
-    attention("float32", 4, 512, 512),
-    attention("bfloat16", 2, 2048, 2048, causal=True),
-    attention("bfloat16", 4, 1, 4096),
-    convolution("float32", 224, 3, 64, 7, step=2),
-    convolution("float32", 56, 64, 64, 3),
-    convolution("float32", 14, 1024, 256, 1),
-    convolution("bfloat16", 28, 128, 128, 3),
-    model("minilm", plain("int64", 1, 16)),
-    model("minilm", plain("int64", 32, 128)),
-    model("resnet18", plain("float32", 1, 3, 224, 224)),
-    model("resnet18", plain("float32", 32, 3, 224, 224)),
     issue("a+b", fresh=True),
     issue("add_into", fresh=False),
 ]
@@ -181,7 +183,7 @@ ROWS = [
     Row("`matmul`", "matmul/.*", Scale.SPEEDUP, 0.95),
     Row("Convolution", "convolution/.*", Scale.SPEEDUP, 0.95),
     Row("Attention", "attention/.*", Scale.SPEEDUP, 0.95),
-    Row("MiniLM and ResNet-18", "model/.*", Scale.SPEEDUP, 1),
+    Row("Models", "model/.*", Scale.SPEEDUP, 1),
     Row("Decompositions and FFT", "library/.*", Scale.SPEEDUP),
     Row("Host time to issue a small op", "issue/.*", Scale.SPEEDUP, 1.5),
 ]

@@ -1,4 +1,4 @@
-"""The networks of the examples embed and classify in PyTorch, with random weights."""
+"""The networks of the examples embed, classify and generate in PyTorch, with random weights."""
 
 from collections.abc import Callable
 from typing import Any
@@ -51,4 +51,47 @@ def resnet18(device: str) -> Model:
     return run
 
 
-MODELS = {"minilm": minilm, "resnet18": resnet18}
+def decoder(device: str) -> Model:
+    """From the last tokens that its cache has room for to the next one's logits, in bfloat16."""
+    heads, key_heads, features, hidden, capacity = 9, 3, 64, 1536, 1024
+    width, functional = heads * features, nn.functional
+
+    def weight(*shape: int) -> Any:
+        return torch.randn(shape, dtype=torch.bfloat16, device=device) / 64
+
+    def layer() -> Callable[[Any, Any, Any, Any], Any]:
+        norms, cache = weight(2, width), weight(2, 1, key_heads, capacity, features)
+        inputs, mix = weight(width + 2 * key_heads * features, width), weight(width, width)
+        widen, narrow = weight(2 * hidden, width), weight(width, hidden)
+
+        def run(x: Any, cosines: Any, sines: Any, mask: Any) -> Any:
+            count = len(x)
+            y = functional.linear(functional.rms_norm(x, [width], norms[0]), inputs)
+            y = y.view(1, count, -1, features).transpose(1, 2)
+            turned = y[:, :-key_heads] * cosines + y[:, :-key_heads].roll(features // 2, -1) * sines
+            cache[0, ..., -count:, :] = turned[:, heads:]
+            cache[1, ..., -count:, :] = y[:, -key_heads:]
+            seen = functional.scaled_dot_product_attention(
+                turned[:, :heads], cache[0], cache[1], mask, enable_gqa=True
+            )
+            x = x.addmm(seen.transpose(1, 2).reshape(count, width), mix.T)
+            y = functional.linear(functional.rms_norm(x, [width], norms[1]), widen)
+            return x.addmm(functional.silu(y[:, :hidden]) * y[:, hidden:], narrow.T)
+
+        return run
+
+    table, norm, layers = weight(49152, width), weight(width), [layer() for _ in range(30)]
+    rotations = weight(2, capacity, features)
+    is_seen = torch.ones(capacity, capacity, dtype=torch.bool, device=device).tril()
+
+    def run(ids: Any) -> Any:
+        x, count = table[ids[0]], ids.shape[1]
+        cosines, sines = rotations[:, -count:]
+        for step in layers:
+            x = step(x, cosines, sines, is_seen[-count:] if count > 1 else None)
+        return functional.linear(functional.rms_norm(x[-1:], [width], norm), table)
+
+    return run
+
+
+MODELS = {"minilm": minilm, "resnet18": resnet18, "decoder": decoder}

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "backend/process_settings.hpp"
 #include "cudnn_graph.hpp"
 
 namespace tenon::cuda {
@@ -158,6 +159,8 @@ class Cudnn final : public Dnn {
     if (const auto known = graphs.find(request.key); known != graphs.end())
       return known->second.get();
     if (graphs.size() == most_graphs) return nullptr;
+    // Some of its engines compile with NVRTC.
+    const gpu::KeepProcessSettings keep;
     if (state_->handle == nullptr) {
       cudnnHandle_t handle = nullptr;
       require(state_->api.cudnnCreate(&handle));

@@ -46,13 +46,24 @@ std::string version_of(const support::Library& library, const char* function) {
   return version;
 }
 
-/// This part has the backend API. The whole libcudnn ends the process if it misses a part.
+/// This part has the backend API. The whole libcudnn ends the process if it misses a part, and so
+/// do its engines if they miss cuBLASLt, which is therefore opened first.
 support::Library open_cudnn(const Options& options) {
   if (!options.uses_cudnn) throw Error(ErrorCode::unavailable, "the config turns it off");
   const std::string name = "libcudnn_graph.so.9";
-  return options.dnn.open(
+  const support::Library cudnn = options.dnn.open(
       {name, "/usr/local/cuda/lib64/" + name},
       "install cuDNN 9, or give the path of this file in " + options.dnn.pointer());
+  if (auto* const cuda_version = cudnn.find_optional<std::size_t()>("cudnnGetCudartVersion")) {
+    const std::string needed = "libcublasLt.so." + std::to_string(cuda_version() / 1000);
+    std::vector<std::string> names{needed, "/usr/local/cuda/lib64/" + needed};
+    // The last two are where NVIDIA's wheels have it.
+    for (const char* folder : {"", "../../cublas/lib/", "../../cu13/lib/"}) {
+      names.push_back(cudnn.path_beside(folder + needed));
+    }
+    std::ignore = support::Library(names, "cuDNN needs it");
+  }
+  return cudnn;
 }
 
 class CudaDriver final : public Toolkit {
@@ -74,7 +85,12 @@ class CudaDriver final : public Toolkit {
                              std::bind_front(make_fft, std::cref(api_)))),
         dnn_({.name = "cuDNN",
               .is_required = options.uses_cudnn && options.dnn.is_set(),
-              .open = [this] { return open_cudnn(options_); },
+              .open =
+                  [this] {
+                    // The cuBLAS that the config names brings its cuBLASLt.
+                    if (options_.uses_cudnn) std::ignore = blas_.describe();
+                    return open_cudnn(options_);
+                  },
               .version =
                   [](const support::Library& library) {
                     return version_of(library, "cudnnGetProperty");

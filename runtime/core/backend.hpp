@@ -9,6 +9,7 @@
 #include <tenon/device.hpp>
 
 #include "core/fork.hpp"
+#include "core/late_errors.hpp"
 
 namespace tenon::core {
 
@@ -45,6 +46,7 @@ class Backend : public TenonBackend {
   [[nodiscard]] bool inherited() const noexcept { return generation_ != fork_generation(); }
   /// Guards what is known of the order of work on its queues.
   [[nodiscard]] std::mutex& order_mutex() const noexcept { return order_mutex_; }
+  [[nodiscard]] LateErrors& late_errors() const noexcept { return late_errors_; }
 
   // These are set before its devices are published.
   std::string_view plugin;
@@ -55,6 +57,7 @@ class Backend : public TenonBackend {
  private:
   unsigned generation_ = fork_generation();
   mutable std::mutex order_mutex_;
+  mutable LateErrors late_errors_{*this};
 };
 
 }  // namespace tenon::core

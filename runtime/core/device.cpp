@@ -31,8 +31,7 @@ DeviceState::DeviceState(const Backend& backend, std::int32_t index, MemoryLimit
     : backend_(backend),
       name_(device_name(backend, index)),
       is_host_(name_.is<Cpu>()),
-      allocator_(backend, name_, limits),
-      late_errors_(backend, index) {}
+      allocator_(backend, name_, limits) {}
 
 const std::shared_ptr<Queue>& DeviceState::queue() {
   check_usable();
@@ -50,7 +49,7 @@ const std::shared_ptr<Queue>& DeviceState::queue() {
 }
 
 std::int32_t DeviceState::join_error_slot() {
-  const std::int32_t slot = late_errors_.join_slot();
+  const std::int32_t slot = backend_.late_errors().join_slot();
   const std::shared_ptr<Queue>& current = queue();
   if (!has_default_queue_.load(std::memory_order_acquire) || current != default_queue_) {
     current->error_slots |= ErrorSlots{1} << slot;

@@ -18,7 +18,6 @@ class DeviceState {
   [[nodiscard]] const Backend& backend() const noexcept { return backend_; }
   [[nodiscard]] bool is_host() const noexcept { return is_host_; }
   [[nodiscard]] Allocator& allocator() noexcept { return allocator_; }
-  [[nodiscard]] LateErrors& late_errors() noexcept { return late_errors_; }
 
   /// Fails in a forked child, unless this is the host's memory: drivers do not survive a fork.
   void check_usable() const {
@@ -29,6 +28,10 @@ class DeviceState {
   const std::shared_ptr<Queue>& queue();
   /// The calling thread's slot for late errors, which a stream that it has entered notes too.
   std::int32_t join_error_slot();
+  /// After a wait for work that has used these slots.
+  void raise_late_error(ErrorSlots slots) const {
+    backend_.late_errors().raise(name_.index(), slots);
+  }
   /// Waits for the default queue, if it was ever used.
   void drain() noexcept;
 
@@ -47,7 +50,6 @@ class DeviceState {
   std::atomic<bool> has_default_queue_ = false;
   std::shared_ptr<Queue> default_queue_;
   Allocator allocator_;
-  LateErrors late_errors_;
 };
 
 /// Drops one reference.

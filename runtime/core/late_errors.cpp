@@ -1,55 +1,69 @@
 // LateErrors: brings an error that queued work has met to those whom it concerns.
 #include "core/late_errors.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <mutex>
 
 #include "core/error.hpp"
 #include "core/thread_state.hpp"
 
 namespace tenon::core {
-namespace {
 
-/// Nothing tells when a thread ends, so a slot forgets its earliest.
-constexpr std::size_t most_members = 64;
-
-std::int32_t slot_of(std::uint64_t thread) {
-  return static_cast<std::int32_t>(thread % TENON_ERROR_SLOTS);
+std::pair<LateErrors::Slot*, LateErrors::Member*> LateErrors::membership() {
+  if (thread_state.number == 0) return {};
+  for (Slot& slot : slots_) {
+    const auto self = std::ranges::find(slot.members, thread_state.number, &Member::thread);
+    if (self != slot.members.end()) return {&slot, &*self};
+  }
+  return {};
 }
 
-}  // namespace
+std::optional<Error> LateErrors::collect(Slot& slot) {
+  if (backend_.take_slot_error == nullptr) return {};
+  try {
+    const auto index = static_cast<std::int32_t>(&slot - slots_.data());
+    for (std::int32_t device = 0; device < backend_.device_count; ++device) {
+      check(backend_.take_slot_error(backend_.state, device, index));
+    }
+    return {};
+  } catch (const Error& error) {
+    for (Member& member : slot.members) member.untold = member.untold.value_or(error);
+    return error;
+  }
+}
 
 std::int32_t LateErrors::join_slot() {
-  const std::uint64_t thread = thread_number();
   const std::scoped_lock lock(mutex_);
-  std::vector<Member>& members = members_[slot_of(thread)];
-  if (std::ranges::count(members, thread, &Member::thread) == 0) {
-    if (members.size() == most_members) members.erase(members.begin());
-    members.push_back({thread});
+  auto [slot, self] = membership();
+  if (self == nullptr) {
+    slot = std::ranges::min_element(slots_, {}, &Slot::last_join);
+    collect(*slot);
+    std::erase_if(slot->members, [](const Member& old) { return old.has_waited && !old.untold; });
+    constexpr std::size_t most_members = 16;
+    if (slot->members.size() == most_members) slot->members.erase(slot->members.begin());
+    self = &slot->members.emplace_back(Member{thread_number()});
   }
-  return slot_of(thread);
+  self->has_waited = false;
+  slot->last_join = ++join_count_;
+  return static_cast<std::int32_t>(slot - slots_.data());
 }
 
-void LateErrors::raise(ErrorSlots others) {
-  if (!backend_.queues_work()) return;
-  if (backend_.take_error != nullptr) check(backend_.take_error(backend_.state, device_));
-  if (backend_.take_slot_error == nullptr) return;
+void LateErrors::raise(std::int32_t device, ErrorSlots others) {
+  if (backend_.stream_new == nullptr) return;
+  if (backend_.take_error != nullptr) check(backend_.take_error(backend_.state, device));
 
-  const std::uint64_t thread = thread_state.number;
   const std::scoped_lock lock(mutex_);
-  std::vector<Member>& own = members_[slot_of(thread)];
-  const auto self = std::ranges::find(own, thread, &Member::thread);
-  if (self != own.end()) others |= ErrorSlots{1} << slot_of(thread);
+  const auto [own, self] = membership();
+  if (self != nullptr) others |= ErrorSlots{1} << (own - slots_.data());
   std::optional<Error> found;
   for (; others != 0; others &= others - 1) {
-    const int slot = std::countr_zero(others);
-    try {
-      check(backend_.take_slot_error(backend_.state, device_, slot));
-    } catch (const Error& error) {
-      found = error;
-      for (Member& member : members_[slot]) member.untold = member.untold.value_or(error);
-    }
+    if (std::optional error = collect(slots_[std::countr_zero(others)])) found = std::move(error);
   }
-  if (self != own.end() && self->untold) found = std::exchange(self->untold, {});
+  if (self != nullptr) {
+    self->has_waited = true;
+    if (self->untold) found = std::exchange(self->untold, {});
+  }
   if (found) throw Error(*found);
 }
 

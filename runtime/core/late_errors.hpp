@@ -9,7 +9,7 @@
 #include <tenon/error.hpp>
 #include <vector>
 
-#include "core/backend.hpp"
+#include "core/fork.hpp"
 
 namespace tenon::core {
 
@@ -17,28 +17,42 @@ namespace tenon::core {
 using ErrorSlots = std::uint64_t;
 static_assert(TENON_ERROR_SLOTS == 64);
 
-/// Of one device. A thread always has the same slot, which it shares if there are very many.
+/// Of all the devices of a backend, as results move between them without a wait.
+///
+/// Nothing tells when a thread ends, so a new one takes the slot that has gone unused the longest.
+/// It shares that only with threads that may still be owed an error.
 class LateErrors {
  public:
-  LateErrors(const Backend& backend, std::int32_t device) : backend_(backend), device_(device) {}
+  explicit LateErrors(const TenonBackend& backend) : backend_(backend) {}
 
   /// The calling thread's. From now on, it is told of each error there.
   std::int32_t join_slot();
   /// After a wait: fails, once, if finished work of this thread or in `others` has had an error.
-  void raise(ErrorSlots others);
+  void raise(std::int32_t device, ErrorSlots others);
 
  private:
   struct Member {
     std::uint64_t thread;
+    /// Since it last joined.
+    bool has_waited = false;
     /// One that another thread has taken from the backend.
     std::optional<Error> untold{};
   };
+  struct Slot {
+    /// The latest to come are last.
+    std::vector<Member> members;
+    std::uint64_t last_join = 0;
+  };
 
-  const Backend& backend_;
-  std::int32_t device_;
+  /// The calling thread's, or nulls.
+  std::pair<Slot*, Member*> membership();
+  /// Takes an error of the slot from the backend, and keeps it for each member.
+  std::optional<Error> collect(Slot& slot);
+
+  const TenonBackend& backend_;
   ForkSafeMutex mutex_;
-  /// The latest to join come last.
-  std::array<std::vector<Member>, TENON_ERROR_SLOTS> members_;
+  std::array<Slot, TENON_ERROR_SLOTS> slots_;
+  std::uint64_t join_count_ = 0;
 };
 
 }  // namespace tenon::core

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/late_errors.hpp"
+#include "core/backend.hpp"
 
 namespace tenon::core {
 

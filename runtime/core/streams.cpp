@@ -103,7 +103,7 @@ void tenon_stream_leave() {
 TenonError* tenon_stream_synchronize(TenonStream* stream) {
   return guard([&] {
     required(stream, "stream").queue->synchronize();
-    stream->device.late_errors().raise(stream->queue->error_slots);
+    stream->device.raise_late_error(stream->queue->error_slots);
   });
 }
 
@@ -127,7 +127,7 @@ TenonError* tenon_event_done(TenonEvent* event, int32_t* result) {
 TenonError* tenon_event_synchronize(TenonEvent* event) {
   return guard([&] {
     required(event, "event").marker.synchronize();
-    event->device.late_errors().raise(event->error_slots);
+    event->device.raise_late_error(event->error_slots);
   });
 }
 

@@ -92,7 +92,8 @@ inline void order_write(const TensorState& tensor, const std::shared_ptr<Queue>&
 /// For work that reads one tensor and writes another: a late error of the first concerns both.
 inline void pass_on_error_slots(const TensorState& read, const TensorState& written) noexcept {
   const ErrorSlots slots = read.storage->error_slots.load(std::memory_order_relaxed);
-  if (slots != 0 && read.place == written.place) written.storage->error_slots |= slots;
+  if (slots != 0 && &read.place->backend() == &written.place->backend())
+    written.storage->error_slots |= slots;
 }
 
 }  // namespace tenon::core

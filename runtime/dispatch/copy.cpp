@@ -41,7 +41,7 @@ bool run_handler(const CopyRecord& handler, const TensorState& target, const Ten
   if (!one_backend && !staged) {
     detail::Owner owner(error, tenon_error_free);
     queue->synchronize();
-    worker.late_errors().raise(source.place == &worker ? source.storage->error_slots.load() : 0);
+    worker.raise_late_error(source.place == &worker ? source.storage->error_slots.load() : 0);
     owner.dismiss();
   }
   return accepted(error);

@@ -11,6 +11,7 @@ TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 CUDA_LIBRARIES = {
     "compiler_library": "libnvrtc.so.1[2-9]",
     "blas_library": "libcublas.so.1[2-9]",
+    "dnn_library": "libcudnn_graph.so.9",
     "solver_library": "libcusolver.so.1[1-9]",
     "fft_library": "libcufft.so.1[1-9]",
 }

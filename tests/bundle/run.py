@@ -41,7 +41,7 @@ class Report:
         self.page, self.logs = folder / "report.md", folder / "logs.txt"
         self.logs.write_text("")
         self.start = time.monotonic()
-        self.setting, self.steps, self.benchmarks = "", [], None
+        self.setting, self.steps, self.benchmarks = "", [], []
 
     def log(self, text):
         with self.logs.open("a") as file:
@@ -81,9 +81,10 @@ class Report:
         for job in self.jobs(Outcome.FAILED):
             end = "\n".join(job.output.splitlines()[-LINES_OF_A_FAILURE:])
             parts += [f"## Failed: {job.title}", f"```\n{end}\n```"]
-        _, heading, tables = self.benchmarks.output.partition("Tenon ran on")
-        if heading:
-            parts += ["## Benchmarks", heading + tables]
+        for job in self.benchmarks:
+            _, heading, tables = job.output.partition("Tenon ran on")
+            if heading:
+                parts += [f"## {job.title[0].upper()}{job.title[1:]}", heading + tables]
         return "\n\n".join(parts)
 
 
@@ -123,13 +124,13 @@ def run(options, given, report, scratch):
         f" ({device['description']}), with {cores} cores and Python {platform.python_version()}."
         f"\n\n```json\n{json.dumps(config)}\n```"
     )
-    alone = [steps.install_packages(), steps.benchmarks()]
-    together = [steps.backend_checks(), steps.built_in_checks(), steps.example_checks()]
+    packages, first, benchmarks = steps.install_packages(), steps.first_checks(), steps.benchmarks()
+    together = [steps.other_kernel_checks(), steps.built_in_checks(), steps.example_checks()]
     together += [steps.tests(), steps.sanitized()]
-    report.steps, report.benchmarks = [*alone, *together], alone[1].jobs[0]
+    report.steps, report.benchmarks = [packages, first, benchmarks, *together], benchmarks.jobs
     try:
-        for step in alone:
-            pool.run([step], 1)
+        pool.run([packages, first], cores)
+        pool.run([benchmarks], 1)
         pool.run(together, cores)
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)

@@ -14,8 +14,19 @@ BUNDLE = Path(__file__).resolve().parent
 TENON = BUNDLE / "bin" / "tenon"
 TEST_SHARES = 32
 DEFINITIONS_PER_JOB = 8
+# A fault in one of these would spoil every network, and each benchmark of one.
+FIRST_OPS = [
+    "matmul",
+    "convolution",
+    "scaled_dot_product_attention",
+    "softmax",
+    "layer_norm",
+    "sum",
+]
 # The sanitizer takes some tests of each family of Tenon's own kernels, and none of the libraries'.
 SANITIZED_SUITES = [
+    "gpu/test_gpu_attention.py",
+    "gpu/test_gpu_convolution.py",
     "gpu/test_gpu_sorting.py",
     "gpu/test_gpu_reductions.py",
     "gpu/test_gpu_rows.py",
@@ -59,6 +70,9 @@ class Steps:
         self.whole_machine.write_text(json.dumps(config))
         self.one_core = scratch / "one_core.json"
         self.one_core.write_text(json.dumps(with_defaults(config, "cpu", {"threads": 1})))
+        self.own_kernels = scratch / "own_kernels.json"
+        keys = {"cudnn": False} if self.backend == "cuda" else {}
+        self.own_kernels.write_text(json.dumps(with_defaults(config, self.backend, keys)))
 
     def few(self, items):
         return items[:1] if self.trial else items
@@ -67,10 +81,10 @@ class Steps:
         command = [TENON, "--config", self.one_core, "--device", self.device, "check", *arguments]
         return Job(f"check {title}", command, environment())
 
-    def pytest(self, title, *arguments):
+    def pytest(self, title, *arguments, config=None):
         command = [sys.executable, "-m", "pytest", "-v", "--tb=short", "--color=no"]
         command += ["-p", "device_tests", "-p", "no:cacheprovider", f"--build-dir={BUNDLE}"]
-        command += [f"--device={self.device}", f"--device-config={self.one_core}"]
+        command += [f"--device={self.device}", f"--device-config={config or self.one_core}"]
         # Without this variable, pytest would load whichever plugins the machine has.
         command += ["-p", "_hypothesis_pytestplugin"]
         variables = environment(
@@ -80,10 +94,10 @@ class Steps:
         )
         return Job(title, [*command, "--hypothesis-profile=brief", *arguments], variables)
 
-    def benchmark(self, title, *arguments):
+    def benchmark(self, title, *arguments, config=None):
         script = BUNDLE / "benchmarks" / "gpu_report.py"
-        command = [sys.executable, script, BUNDLE, self.whole_machine, self.device, *arguments]
-        return Job(title, command, environment())
+        command = [sys.executable, script, BUNDLE, config or self.whole_machine, self.device]
+        return Job(title, [*command, *arguments], environment())
 
     def install_packages(self):
         title, wheels = "Python packages", BUNDLE / "wheels"
@@ -100,18 +114,29 @@ class Steps:
             arguments.insert(0, "--filter=^(?!library)")
         if importlib.util.find_spec("torch"):
             arguments.append(f"--pytorch={sys.executable}")
-        return Step("Benchmarks", [self.benchmark("benchmarks", *arguments)], share=0.3)
+        jobs = [self.benchmark("benchmarks", *arguments)]
+        if self.backend == "cuda":
+            layers = "--filter=^(attention|convolution|model/resnet)"
+            jobs.append(self.benchmark("benchmarks without cuDNN", layers, config=self.own_kernels))
+        return Step("Benchmarks", self.few(jobs), share=0.35)
 
-    def backend_checks(self):
+    def kernel_checks(self, names):
+        return [self.check(name, self.backend, "--op", name) for name in self.few(names)]
+
+    def first_checks(self):
         devices = self.check("memory, copies and streams", self.backend, "--no-ops")
+        programs = self.check("fused programs", self.backend, "--only", "programs")
+        jobs = [devices, programs, *self.kernel_checks(FIRST_OPS)]
+        return Step("`tenon check`: what every network needs", jobs, share=0.15)
+
+    def other_kernel_checks(self):
         names = [
             op["name"]
             for op in self.ops
-            if any(kernel["plugin"] == self.backend for kernel in op["kernels"])
+            if op["name"] not in FIRST_OPS
+            and any(kernel["plugin"] == self.backend for kernel in op["kernels"])
         ]
-        kernels = [self.check(name, self.backend, "--op", name) for name in self.few(names)]
-        programs = self.check("fused programs", self.backend, "--only", "programs")
-        return Step("`tenon check`: the backend", [devices, programs, *kernels])
+        return Step("`tenon check`: the other kernels", self.kernel_checks(names))
 
     def built_in_checks(self):
         names = self.few([op["name"] for op in self.ops if op["plugin"] == "tenon"])
@@ -143,9 +168,10 @@ class Steps:
         title, sanitizer = "compute-sanitizer", find_sanitizer()
         if self.backend == "rocm" or not sanitizer:
             return Step(title, skipped="it is for CUDA" if sanitizer else "it was not found")
+        chosen = "--sample=4", "-k", SANITIZED_TESTS
         sample = [
             *(
-                self.pytest(suite, "--sample=4", "-k", SANITIZED_TESTS, BUNDLE / "tests" / suite)
+                self.pytest(suite, *chosen, BUNDLE / "tests" / suite, config=self.own_kernels)
                 for suite in SANITIZED_SUITES
             ),
             self.check("libmoments.so", BUNDLE / "examples" / "plugins" / "libmoments.so"),

@@ -121,7 +121,7 @@ def test_the_benchmarks_of_layers_and_models_check_their_results(bundle, tmp_pat
     command += ["--max-size=2000", "--filter=^(rows|attention|convolution|model/.*/1x)"]
     variables = os.environ | {"LD_LIBRARY_PATH": str(bundle / "lib")}
     tables = subprocess.check_output(command, cwd=tmp_path, env=variables, text=True)
-    for title in ("`softmax` and `layer_norm`", "Attention", "Convolution", "MiniLM and ResNet-18"):
+    for title in ("`softmax` and `layer_norm`", "Attention", "Convolution", "Models"):
         assert f"| {title}" in tables
 
 
@@ -146,7 +146,7 @@ def test_every_step_runs_though_one_fails(run, tmp_path):
     steps = results(report)
     assert (status, steps.pop("compute-sanitizer")) == (1, "1 failed")
     assert steps.pop("Python packages").startswith("skipped: ")
-    assert list(steps.values()) == ["1 passed", "3 passed", "1 passed", "1 passed", "1 passed"]
+    assert list(steps.values()) == ["3 passed", *["1 passed"] * 5]
     assert "Invalid read, says --tool=memcheck" in report
     assert re.search(r"\| Host time to issue a small op \(worst of 2\) +\| [\d.]+ .s", report)
     assert re.search(r"^streams +cpu +\d+ +ok", logs, re.MULTILINE)
@@ -168,6 +168,7 @@ def test_it_finds_a_gpu_and_reports_what_the_time_cuts_short(run, build_dir, tmp
 def test_cudas_libraries_are_found_in_pytorchs_wheels_first(bundle, tmp_path):
     names = ["nvidia/cu13/lib/libnvrtc.so.13", "lib64/libnvrtc.so.12", "lib64/libcublas.so.12"]
     names += ["nvidia/cusolver/lib/libcusolver.so.11", "lib64/libcufft.so.11"]
+    names += ["nvidia/cudnn/lib/libcudnn_graph.so.9"]
     files = [tmp_path / name for name in names]
     for file in files:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -175,7 +176,7 @@ def test_cudas_libraries_are_found_in_pytorchs_wheels_first(bundle, tmp_path):
     code = "import json, machine; print(json.dumps(machine.cuda_libraries()))"
     variables = {"PYTHONPATH": str(tmp_path), "CUDA_HOME": str(tmp_path)}
     keys = subprocess.check_output([sys.executable, "-S", "-c", code], cwd=bundle, env=variables)
-    roles = {"compiler": 0, "blas": 2, "solver": 3, "fft": 4}
+    roles = {"compiler": 0, "blas": 2, "solver": 3, "fft": 4, "dnn": 5}
     assert json.loads(keys) == {f"{role}_library": str(files[i]) for role, i in roles.items()}
 
 

@@ -26,8 +26,9 @@ The keys under "plugins": {"sim": ...}, with their defaults:
     ignore_waits false  drops every wait of a stream for an event, which tests must notice
     blas "none"         or "reference"; "declining" takes no product, "reporting" raises its sizes
     blank_line ""       as in "kernels/reduce.cuh:33": compiles without that line, likewise
-    count_launches      false, or true to add the op "test.launch_count"
-    kernel_cache        as for every GPU plugin
+    dry_run false       queues kernels that do nothing, to count launches and bytes at real sizes
+    count_launches      false, or true to add the ops "test.launch_count" and "test.wait_count"
+    kernel_cache, check_libraries, staging_mib      as for every GPU plugin
 
 These are errors at the next wait: a barrier, ballot or shuffle that not all threads reach; an
 access outside the device's blocks or pinned memory; and in a kernel a misaligned access, an index
@@ -36,6 +37,7 @@ memory. Fresh memory, also shared, holds bytes of 0x7a. Work runs only when some
 """
 
 import pytest
+from binding import Runtime
 from mirror import DeviceRuntime, config_for
 
 # Each warp size in each order. Two of them also make kernels loop over their grids.
@@ -49,11 +51,12 @@ MACHINES = {
 
 @pytest.fixture(scope="session")
 def simulate(library, build_dir):
-    """Starts a DeviceRuntime on a simulated GPU that has the given config keys."""
+    """Starts a DeviceRuntime on a simulated GPU that has the given config keys. Its BLAS is taken
+    on trust, unless they say otherwise."""
 
     def start(**keys):
         devices = [f"sim:{index}" for index in range(keys.get("devices", 1))]
-        config = {"plugins": {"sim": keys}, "devices": devices}
+        config = {"plugins": {"sim": {"check_libraries": False} | keys}, "devices": devices}
         return DeviceRuntime(library, config_for("sim:0", build_dir, config))
 
     return start
@@ -76,3 +79,9 @@ def gpu_config(request, build_dir, pytestconfig):
 def gpu(library, gpu_config):
     """A DeviceRuntime with that config."""
     return DeviceRuntime(library, gpu_config)
+
+
+@pytest.fixture(scope="session")
+def reference(library):
+    """A runtime on the CPU."""
+    return Runtime(library)

@@ -193,17 +193,6 @@ def test_cached_memory_is_given_back_only_after_its_queued_work(simulated_host):
     assert_array_equal(host.download(y), x + 1)
 
 
-@pytest.mark.parametrize(("index", "dtype"), [(-7, "i8"), (2**64 - 1, "u8")])
-def test_a_bad_index_is_reported_once_at_the_next_wait(host, index, dtype):
-    x = host.upload(np.arange(6, dtype="f4").reshape(1, 6))
-    bad = host.call("take_along_axis", x, host.upload(np.array([[1, index]], dtype)), axis=1)
-    message = f"index {index} is out of range for axis 1 of size 6"
-    with pytest.raises(TenonError, match=message) as error:
-        host.download(bad)
-    assert error.value.code == Code.OUT_OF_RANGE
-    assert_array_equal(host.download(x), [np.arange(6)])
-
-
 def test_the_host_faults_at_a_touch_of_device_memory(build_dir, source_dir):
     program = """
 import ctypes, json, resource, sys

@@ -8,21 +8,29 @@ for one architecture of each vendor, drawn by --seed; --everything tries them al
 import ctypes as c
 import random
 import re
+import threading
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
 import formulas
 import pytest
 from binding import DTYPES, Code, TenonError
-from vendors import VENDORS, Mock
+from vendors import VENDORS, Mock, MockedRuntime
 
 # Those of the mocks' first two devices.
 ARCHITECTURES = {"cuda": ["sm_80", "sm_90"], "rocm": ["gfx90a", "gfx1030"]}
 BY_NAME = {str(dtype): dtype for dtype in DTYPES}
 # A sample, such as a fraction to fill with, may not suit each of its op's dtypes.
 REFUSALS = {Code.DTYPE, Code.INVALID_ARGUMENT, Code.OUT_OF_RANGE}
-GEMM, NOT_SUPPORTED = "cublasGemmStridedBatchedEx", 15
+# With these statuses, the libraries leave their work to Tenon's kernels.
+DECLINING = {
+    "cublasGemmStridedBatchedEx": 15,
+    "cublasLtMatmulAlgoGetHeuristic": 15,
+    "plans": 3000,
+    "rocblas_gemm_strided_batched_ex": 2,
+}
 LONG = 1 << 17
 
 
@@ -72,8 +80,68 @@ class Compiled:
 NUMBERS, COMPLEX = tuple(BY_NAME)[1:], ("complex64", "complex128")
 DECOMPOSED = ("float32", "float64", *COMPLEX)
 REALS = ("float16", "bfloat16", "float32", "float64")
+NARROW = REALS[:3]
+
+
+def attention(queries, keys, features, dtypes=REALS, heads=160):
+    shapes = [(heads, length, features) for length in (queries, keys, keys)]
+    return Call("scaled_dot_product_attention", [plain(*s) for s in shapes], dtypes=dtypes)
+
+
+def attention_gradient(features):
+    return Call("attention_gradient", [plain(2, 99, features)] * 4, dtypes=REALS)
+
+
+def convolution(count, groups, channels, outputs):
+    inputs = plain(count, 14, 14, groups, channels), plain(3, 3, groups, channels, outputs)
+    return Call("convolution", inputs, {"count": [12, 12]}, REALS)
+
+
+def block(call, x, weight, shortcut):
+    return [call("relu", call("add", call("conv2d", x, weight), shortcut))]
+
+
+def layer(call, x, weight, bias):
+    return [call("gelu", call("linear", x, weight, bias))]
+
+
+WINDOWS = {"kernel_size": [3, 3], "count": [7, 7]}
+# Each shape of each kernel of networks.
+NETWORKS = {
+    "attention in small tiles": attention(60, 99, 64),
+    "attention in wide tiles": attention(60, 99, 128),
+    "attention in tall tiles": attention(200, 99, 64),
+    "attention in large tiles": attention(200, 99, 128),
+    "attention for one query": attention(1, 4000, 128, NARROW, heads=2),
+    "attention for few queries": attention(4, 99, 64, NARROW),
+    "attention's gradient": attention_gradient(64),
+    "attention's wide gradient": attention_gradient(128),
+    "convolution in parts": convolution(1, 1, 256, 64),
+    "convolution in tall tiles": convolution(256, 1, 8, 64),
+    "convolution in large tiles": convolution(256, 1, 8, 128),
+    "depthwise convolution": convolution(1, 8, 1, 1),
+    "odd depthwise convolution": convolution(1, 3, 1, 1),
+    "convolution with an epilogue": Compiled(
+        block, [plain(256, 8, 14, 14), plain(128, 8, 3, 3), plain(256, 128, 12, 12)], REALS
+    ),
+    "product with an epilogue": Compiled(
+        layer, [plain(2048, 16), plain(2048, 16), plain(2048)], REALS
+    ),
+    "pool": Call("pool", [plain(1, 9, 9, 4)], WINDOWS, REALS),
+    "unpool": Call("unpool", [plain(1, 7, 7, 4), plain(1, 9, 9, 4)], WINDOWS, REALS),
+    **{
+        f"{op} of {length}": Call(op, [plain(2, length)] * count, dtypes=REALS)
+        for op, count in [
+            ("softmax", 1),
+            ("layer_norm", 1),
+            ("softmax_gradient", 2),
+            ("norm_gradient", 2),
+        ]
+        for length in (4096, 8192, 100_001)
+    },
+}
 # What the ops' own samples, which are small, do not reach.
-PLANS = {
+PLANS = NETWORKS | {
     "long encoded blocks": Call(
         "quantized_matmul",
         [plain(3, 256), plain(16, 144, dtype=BY_NAME["uint8"])],
@@ -184,16 +252,64 @@ def run_sample(start, vendor, seed, is_whole=False):
     return faults
 
 
+def without_libraries(vendor, library, build_dir):
+    mock = Mock(vendor, library, build_dir)
+    for function, status in DECLINING.items():
+        mock.fail(function, status)
+    return mock
+
+
 @pytest.mark.parametrize("vendor", VENDORS)
 def test_the_vendors_compiler_takes_every_kernel(vendor, library, build_dir, pytestconfig):
-    mock = Mock(vendor, library, build_dir)
-    mock.fail(GEMM, NOT_SUPPORTED)
+    mock = without_libraries(vendor, library, build_dir)
     seed, is_whole = map(pytestconfig.getoption, ["--seed", "--everything"])
     faults = run_sample(mock.start, vendor, seed, is_whole)
     assert not faults, "\n\n".join(faults)
     # The mock refuses code that is not for its device.
     assert mock.breach() == ""
     assert mock["devices_with_code"] == 0b11
+
+
+def test_no_kernel_of_a_network_spills_on_sm_90(library, build_dir, pytestconfig):
+    mock = without_libraries("cuda", library, build_dir)
+    runtime, frames = mock.start(1), {}
+    for name, call in NETWORKS.items():
+        drawn = random.Random(f"{pytestconfig.getoption('--seed')} {name}").choice(call.dtypes)
+        for dtype in call.dtypes if pytestconfig.getoption("--everything") else [drawn]:
+            mock["frame_bytes"] = 0
+            call(runtime, BY_NAME[dtype])
+            frames[name, dtype] = mock["frame_bytes"]
+    assert not {case: size for case, size in frames.items() if size != 0}
+
+    source = """TENON_DEVICE void run(const int* x, int* y, long count) {
+        int kept[999];
+        for (int i = 0; i < count; ++i) kept[x[i]] = i;
+        y[0] = kept[x[0]];
+    }"""
+    runtime.call("test.launch", runtime.empty([9], "i4"), source=source)
+    assert mock["frame_bytes"] >= 999 * 4
+
+
+@contextmanager
+def showing_sources(mock, show):
+    """Gives the config keys with which the mock hiprtc calls `show` with each source."""
+    hook = c.CFUNCTYPE(None, c.c_char_p)(lambda source: show(source.decode()))
+    pointer = c.c_void_p.in_dll(mock.raw, "mock_on_source")
+    pointer.value = c.cast(hook, c.c_void_p).value
+    try:
+        yield {"compiler_library": str(mock.path), "kernel_cache": ""}
+    finally:
+        pointer.value = None
+
+
+def test_a_plan_compiles_its_kernels_at_once(library, build_dir):
+    mock, both, arrivals = Mock("rocm", library, build_dir), threading.Barrier(2, timeout=60), []
+    with showing_sources(mock, lambda _: arrivals.append(both.wait())) as keys:
+        config = mock.config(**keys)
+        config["plugins"]["cpu"] = {"threads": 2}
+        formula = Compiled(lambda call, x: [call("softmax", call("exp", x))], [plain(3, 9)])
+        formula(MockedRuntime("rocm", library, config), BY_NAME["float32"])
+    assert sorted(arrivals) == [0, 1]
 
 
 @pytest.fixture(scope="module")
@@ -205,15 +321,9 @@ def device_code(source_dir):
 
 @pytest.mark.parametrize("vendor", VENDORS)
 def test_the_sample_reaches_every_kernel(vendor, library, build_dir, pytestconfig, device_code):
-    mock, sources = Mock("rocm", library, build_dir), []
-    hook = c.CFUNCTYPE(None, c.c_char_p)(lambda source: sources.append(source.decode()))
-    pointer = c.c_void_p.in_dll(mock.raw, "mock_on_source")
-    pointer.value = c.cast(hook, c.c_void_p).value
-    try:
-        start = partial(mock.start, compiler_library=str(mock.path), kernel_cache="")
-        assert not run_sample(start, vendor, pytestconfig.getoption("--seed"))
-    finally:
-        pointer.value = None
+    mock, sources = without_libraries("rocm", library, build_dir), []
+    with showing_sources(mock, sources.append) as keys:
+        assert not run_sample(partial(mock.start, **keys), vendor, pytestconfig.getoption("--seed"))
 
     texts, unreached = [*sources], dict(device_code)
     for text in texts:

@@ -91,6 +91,17 @@ def test_the_devices_are_described(mock):
     assert devices[f"{mock.vendor}:1"]["description"] == "Mock 1, 16 GiB"
 
 
+@only_rocm
+@pytest.mark.parametrize("version", [50731921, 60342134, 70051831])
+def test_one_plugin_serves_three_versions_of_hip(mock, version):
+    mock["version"] = version
+    runtime = mock.start()
+    devices = {device["name"]: device for device in runtime.info()["devices"]}
+    assert devices["rocm:1"]["description"] == "Mock 1, 16 GiB"
+    launch(runtime)
+    assert mock["hipModuleLaunchKernel"] == 1
+
+
 def test_bytes_travel_to_within_and_between_devices(mock):
     runtime, x = mock.start(), np.arange(700_000)
     first, second, peer = runtime.upload(x), *(runtime.empty(x.shape, x.dtype, i) for i in (0, 1))

@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pytest
 from binding import BFLOAT16, TenonError
+from formulas import assert_as_eager, digits
 from test_products import assert_equal, exact_array, product_of
 
 
@@ -44,6 +45,16 @@ def test_each_path_in_both_orders_of_axes(gpu, path):
     x1, x2 = (exact_array(shape, np.dtype(dtype), seed) for seed, shape in enumerate(shapes))
     check_product(gpu, x1, x2, conjugate_x1=True)
     check_product(gpu, np.asfortranarray(x1), np.asfortranarray(x2), "F", conjugate_x2=True)
+
+
+@pytest.mark.parametrize("sizes", [(70, 19, 66), (20, 1100, 21), (1, 700, 20)])
+def test_a_product_applies_the_ops_after_it(gpu, sizes):
+    def layer(call, x, weight, bias, shortcut):
+        return [call("add", call("relu", call("linear", x, weight, bias)), shortcut)]
+
+    rows, depth, columns = sizes
+    operands = digits(rows, depth), digits(columns, depth), digits(columns), digits(rows, 1)
+    assert_as_eager(gpu, layer, *operands)
 
 
 @pytest.fixture(scope="module")

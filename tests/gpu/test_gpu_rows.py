@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from floats import F16, F32, assert_near, log_softmax, noise
+from layers import assert_gradients_as_cpu
 
-SHAPES = [(101, 10), (9, 300), (7, 600), (4, 2100)]
+# The last two are too long for a team's registers.
+SHAPES = [(101, 10), (9, 300), (7, 600), (4, 2100), (3, 33_000), (3, 33_001)]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -26,3 +28,14 @@ def test_layer_norm_with_a_large_mean(gpu, shape, dtype):
     distances = x - x.astype(float).mean(-1, keepdims=True)
     exact = distances / np.sqrt(distances.var(-1, keepdims=True) + 1e-5) * weight + bias
     assert_near(gpu.call("layer_norm", x, weight, bias).numpy(), exact, floor=4)
+
+
+@pytest.mark.parametrize("shape", [(70, 10), (5, 600), (2, 8200)])
+def test_gradients(gpu, reference, shape):
+    x, (weight, bias) = noise(*shape, dtype=F32), noise(2, shape[1], dtype=F32)
+    for op, *parameters in [["softmax"], ["layer_norm", weight, bias], ["rms_norm", weight]]:
+        assert_gradients_as_cpu(gpu, reference, op, x, *parameters)
+
+
+def test_the_gradient_of_a_vast_constant_row_is_set_by_eps(gpu, reference):
+    assert_gradients_as_cpu(gpu, reference, "layer_norm", np.full((2, 8), 2.0**66, F32))

@@ -45,6 +45,15 @@ def test_the_largest_key_is_not_taken_for_a_spare_slot(gpu, length):
     assert_bits(gpu.call("argsort", x).numpy(), stable_order(x))
 
 
+@pytest.mark.parametrize(("length", "k"), [(50, 50), (5000, 3), (20_000, 512), (2100, 513)])
+def test_top_k_keeps_the_first_of_equals(gpu, reference, length, k):
+    x = tied((length, 2), "f4")
+    for mode in ["largest", "smallest"]:
+        own, expected = (r.call_list("top_k", x, k=k, axis=0, mode=mode) for r in (gpu, reference))
+        for a, b in zip(own, expected, strict=True):
+            assert_bits(a.numpy(), b.numpy())
+
+
 @pytest.mark.parametrize("side", ["left", "right"])
 @pytest.mark.parametrize("dtype", ["f4", "c16"])
 def test_searchsorted(gpu, dtype, side):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 from host import PlainHost
+from mirror import DeviceRuntime
 
 VENDORS = ["cuda", "rocm"]
 
@@ -73,14 +74,18 @@ class Mock:
         """For CUDA, with the mock NVRTC, whose kernels run."""
         return self.config(**{"compiler_library": str(self.path)} | keys)
 
-    def start(self, index=0, **keys):
+    def computing(self, log=None, **keys):
+        """A runtime of that config, which mirrors arrays."""
+        return DeviceRuntime(self.library, self.computing_config(**keys), log)
+
+    def start(self, index=0, log=None, **keys):
         """A runtime whose default is the device `index`. A key of None takes its default."""
-        return MockedRuntime(self.vendor, self.library, self.config(index, **keys))
+        return MockedRuntime(self.vendor, self.library, self.config(index, **keys), log)
 
 
 class MockedRuntime(PlainHost):
-    def __init__(self, vendor, library, config):
-        super().__init__(library, text=json.dumps(config))
+    def __init__(self, vendor, library, config, log=None):
+        super().__init__(library, text=json.dumps(config), log=log)
         self.vendor = vendor
 
     def place(self, index):

@@ -199,6 +199,14 @@ def box(value):
     return Value(kind, Payload(**payload))
 
 
+class Log(list):
+    """The warnings of the runtimes that are given its `function`."""
+
+    def __init__(self):
+        kind = c.CFUNCTYPE(None, c.c_void_p, c.c_char_p)
+        self.function = kind(lambda _, text: self.append(text.decode()))
+
+
 class Runtime:
     """Wherever it takes a tensor, it also takes a NumPy array, which it wraps."""
 

@@ -94,8 +94,8 @@ class DeviceRuntime(Runtime):
     and a target comes back with all the memory around it. Each call waits, so that it raises its
     own errors."""
 
-    def __init__(self, library, config):
-        super().__init__(library, text=json.dumps(config))
+    def __init__(self, library, config, log=None):
+        super().__init__(library, text=json.dumps(config), log=log)
         self.config = config
         self.mirrors = weakref.WeakSet()
         name = config["devices"][0].encode()

@@ -1,6 +1,5 @@
 """The profiler on the CPU: its table and its trace, by API, by config and by --profile."""
 
-import ctypes as c
 import json
 import os
 import re
@@ -9,13 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from binding import Code, Runtime, TenonError
+from binding import Code, Log, Runtime, TenonError
 from profiles import Profile, events, read_trace, stacks
 from reference import fails
 
 X = np.arange(1000, dtype="f4").reshape(10, 100)
 F8 = np.dtype("f8")
-LogFunction = c.CFUNCTYPE(None, c.c_void_p, c.c_char_p)
 
 
 @pytest.fixture
@@ -194,9 +192,8 @@ def test_a_trace_that_cannot_be_saved_is_an_error_and_not_lost(cpu, tmp_path):
 def log_of_a_run(library, config_path, setting):
     """What a runtime with this "profile" logs. It ends with its last tensor."""
     config_path.write_text(json.dumps({"profile": setting}))
-    messages = []
-    log = LogFunction(lambda _, message: messages.append(message.decode()))
-    result = Runtime(library, path=config_path, log=log).call("exp", X)
+    messages = Log()
+    result = Runtime(library, path=config_path, log=messages.function).call("exp", X)
     assert messages == []
     del result
     return messages

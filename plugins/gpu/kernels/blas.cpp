@@ -114,7 +114,8 @@ Tensor biased_sample(SampleOperands& operands) {
 constexpr LibraryUse biased_product{"a product with a bias", biased_sample<false>};
 constexpr LibraryUse rectified_product{"a product with a bias and relu", biased_sample<true>};
 
-/// Whether the addend is one row, in a dtype that networks use.
+/// Whether the addend is one row, in a dtype that networks use. The library cannot be told that it
+/// is not aligned to 16 bytes.
 bool has_bias(const Multiplication& product) {
   const auto repeats = [](const Multiplication::Axis& axis) {
     return axis.strides[Product::of_addend] == 0;
@@ -122,6 +123,7 @@ bool has_bias(const Multiplication& product) {
   const Tensor& addend = product.addend;
   return addend.defined() && dtypes::floating.contains(addend.dtype()) &&
          addend.dtype() != DType::float64 && product.beta.real == 1 &&
+         reinterpret_cast<std::intptr_t>(address_of(addend)) % 16 == 0 &&
          product.columns.strides[Product::of_addend] == bytes_of(addend.dtype()) &&
          repeats(product.rows) && std::ranges::all_of(product.batch.axes(), repeats);
 }

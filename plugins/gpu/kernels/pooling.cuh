@@ -28,12 +28,27 @@ struct TapRange {
   Index first, step, end;
 };
 
-/// Calls `visit(element, place)` for a window's taps in row-major order, and `end_row()` after each
-/// run along the last axis. A place is the row-major number of a position.
-template <class T, class Index, class Visit, class EndRow>
+/// Kahan's sum, whose rounding does not grow with the window.
+template <class T>
+struct WindowSum {
+  TENON_DEVICE void add(T element) {
+    const PoolingSum<T> term = cast<PoolingSum<T>>(element) - excess;
+    const PoolingSum<T> next = total + term;
+    excess = (next - total) - term;
+    // An infinite total must stay one.
+    if (excess - excess != 0) excess = 0;
+    total = next;
+  }
+
+  PoolingSum<T> total = 0;
+  PoolingSum<T> excess = 0;
+};
+
+/// Calls `visit(element, place)` for a window's taps in row-major order. A place is the row-major
+/// number of a position.
+template <class T, class Index, class Visit>
 TENON_DEVICE void for_each_tap(const Pooling<Index>& job, const char* plane,
-                               const Positions<Index>& window, const Visit& visit,
-                               const EndRow& end_row) {
+                               const Positions<Index>& window, const Visit& visit) {
   const auto& axes = job.axes;
   const TapRange<Index> outer(axes[0], window[0]), middle(axes[1], window[1]),
       inner(axes[2], window[2]);
@@ -43,7 +58,6 @@ TENON_DEVICE void for_each_tap(const Pooling<Index>& job, const char* plane,
       const Index start = (i * axes[1].extent + j) * axes[2].extent;
       for (Index k = inner.first; k < inner.end; k += inner.step)
         visit(at<T>(row, k * axes[2].x_stride), start + k);
-      end_row();
     }
   }
 }
@@ -59,7 +73,7 @@ struct Winner {
       value = number;
       place = where;
     };
-    for_each_tap<T>(job, plane, window, challenge, [] {});
+    for_each_tap<T>(job, plane, window, challenge);
   }
 
   Computed<T> value = 0;
@@ -80,20 +94,17 @@ TENON_DEVICE void for_each_pooled(const Pooling<Index>& job, const Visit& visit)
 
 template <class T, class Index, int takes_max>
 TENON_DEVICE void pool(const Pooling<Index>& job) {
-  for_each_pooled(
-      job, [&](Index, const char* plane, Index element, const Positions<Index>& window) {
-        T& result = static_cast<T*>(job.result)[element];
-        if constexpr (takes_max != 0) {
-          result = cast<T>(Winner<T, Index>(job, plane, window).value);
-        } else {
-          // Adding row by row keeps the rounding of a large window small.
-          PoolingSum<T> total = 0, row = 0;
-          for_each_tap<T>(
-              job, plane, window, [&](T term, Index) { row += cast<PoolingSum<T>>(term); },
-              [&] { total += row, row = 0; });
-          result = cast<T>(total);
-        }
-      });
+  for_each_pooled(job,
+                  [&](Index, const char* plane, Index element, const Positions<Index>& window) {
+                    T& result = static_cast<T*>(job.result)[element];
+                    if constexpr (takes_max != 0) {
+                      result = cast<T>(Winner<T, Index>(job, plane, window).value);
+                    } else {
+                      WindowSum<T> sum;
+                      for_each_tap<T>(job, plane, window, [&](T term, Index) { sum.add(term); });
+                      result = cast<T>(sum.total);
+                    }
+                  });
 }
 
 template <class T, class Index>
@@ -127,7 +138,7 @@ TENON_DEVICE void unpool(const Pooling<Index>& job) {
       job, [&](Index number, const char* plane, Index element, const Positions<Index>& own) {
         const auto planes = job.planes.offsets(number);
         const Index place = (own[0] * axes[1].extent + own[1]) * axes[2].extent + own[2];
-        PoolingSum<T> sum = 0;
+        WindowSum<T> sum;
         const auto add = [&](Index i, Index j, Index k) {
           if constexpr (takes_max != 0) {
             const Index window =
@@ -138,14 +149,14 @@ TENON_DEVICE void unpool(const Pooling<Index>& job) {
             if (winner != place) return;
           }
           const Index offset = i * axes[0].y_stride + j * axes[1].y_stride + k * axes[2].y_stride;
-          sum += cast<PoolingSum<T>>(at<T>(job.y, planes[0] + offset));
+          sum.add(at<T>(job.y, planes[0] + offset));
         };
         for_each_cover(axes[0], own[0], [&](Index i) {
           for_each_cover(axes[1], own[1], [&](Index j) {
             for_each_cover(axes[2], own[2], [&](Index k) { add(i, j, k); });
           });
         });
-        static_cast<T*>(job.result)[element] = cast<T>(sum);
+        static_cast<T*>(job.result)[element] = cast<T>(sum.total);
       });
 }
 

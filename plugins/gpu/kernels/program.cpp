@@ -98,6 +98,7 @@ void run_program(Gpu& gpu, const TenonProgram& program) {
   };
   const std::span bytes = parameters.all();
   if (bytes.size() <= most_parameter_bytes) return launch("tenon::gpu::Loop::run", bytes);
+  if (Gpu::is_rehearsing()) return;
 
   // They go through the device's memory instead. The copy is on the program's stream, which is the
   // current one, so the runtime lets nothing reuse that memory before the kernel has run.

@@ -63,6 +63,7 @@ struct Normalizer {
     }
     const Number squares = row.sum([&](Number x) { return distance(x) * distance(x); }, elements);
     scale = 1 / sqrt(squares * share + eps);
+    slope = squares == 0 ? 1 / sqrt(static_cast<Number>(job.eps)) : scale * unit;
   }
 
   TENON_DEVICE Number distance(Number x) const {
@@ -75,6 +76,8 @@ struct Normalizer {
   Number rough = 0;
   Number rest = 0;
   Number scale = 1;
+  /// Of a result by its element, in which a constant row has the true eps.
+  Number slope = 1;
 };
 
 template <class T, class Parameter, int centered, int width, int packs>
@@ -113,7 +116,7 @@ TENON_DEVICE void norm_gradient(const RowJob& job) {
       mean = normal.share * row.sum([](Number g, Number w) { return g * w; }, grad, weight);
     }
     const auto by_x = [&](Number g, Number w, Number x) {
-      return (g * w - (normal(x) * along + mean)) * normal.scale * normal.unit;
+      return (g * w - (normal(x) * along + mean)) * normal.slope;
     };
     row.template write<T>(job.output, by_x, grad, weight, elements);
     if (job.weight_terms == nullptr) return;

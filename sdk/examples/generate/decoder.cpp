@@ -44,7 +44,14 @@ class Network {
                                std::to_string(sizes_.layers) + " that it is said to have");
     }
     const DType dtype = options.is_float32 ? DType::float32 : DType::float16;
-    const std::int64_t length = options.capacity;
+    const tenon::Runtime& runtime = weights.runtime();
+    // The CPU reads keys fastest with their positions adjacent, and a GPU with their features so.
+    const auto cache = [&](bool is_transposed) {
+      const std::int64_t heads = sizes_.key_heads;
+      return is_transposed ? matrix_transpose(
+                                 runtime.zeros({heads, sizes_.features, options.capacity}, dtype))
+                           : runtime.zeros({heads, options.capacity, sizes_.features}, dtype);
+    };
     for (std::int64_t i = 0; i < sizes_.layers; ++i) {
       const std::string prefix = names.layer + std::to_string(i) + ".";
       const auto norm = [&](const std::string& name, bool is_needed) {
@@ -57,19 +64,16 @@ class Network {
         throw std::runtime_error("the weights of " + prefix + names.query +
                                  " and its kin do not fit the model's heads");
       }
-      layers_.push_back(
-          {norm(names.attention_norm, true),
-           norm(names.query_norm, false),
-           norm(names.key_norm, false),
-           norm(names.feed_norm, true),
-           std::move(attention_input),
-           {weights, {prefix + names.attention_output}},
-           {weights, {prefix + names.gate, prefix + names.up}},
-           {weights, {prefix + names.down}},
-           // With their positions adjacent, the keys meet a query as they lie.
-           matrix_transpose(
-               weights.runtime().zeros({sizes_.key_heads, sizes_.features, length}, dtype)),
-           weights.runtime().zeros({sizes_.key_heads, length, sizes_.features}, dtype)});
+      layers_.push_back({norm(names.attention_norm, true),
+                         norm(names.query_norm, false),
+                         norm(names.key_norm, false),
+                         norm(names.feed_norm, true),
+                         std::move(attention_input),
+                         {weights, {prefix + names.attention_output}},
+                         {weights, {prefix + names.gate, prefix + names.up}},
+                         {weights, {prefix + names.down}},
+                         cache(runtime.default_device() == tenon::Cpu{}),
+                         cache(false)});
     }
   }
 

@@ -12,7 +12,8 @@ namespace generate {
 struct DecoderOptions {
   /// The most tokens that it will see.
   std::int64_t capacity;
-  /// Else the cache is float16, and activations meet quantised weights in 8 bits.
+  /// Else the cache is float16, and activations meet quantised weights in 8 bits, and on a GPU
+  /// 16-bit weights in their dtype.
   bool is_float32 = false;
   /// Else only the last token has logits.
   bool gives_all_logits = false;

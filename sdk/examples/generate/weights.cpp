@@ -69,12 +69,17 @@ std::vector<std::int64_t> Projections::sizes() const {
   return all;
 }
 
-std::vector<Tensor> Projections::operator()(const Tensor& x, bool int8_activations) const {
+std::vector<Tensor> Projections::operator()(const Tensor& x, bool narrows) const {
   std::vector<Tensor> results;
   for (const auto& [weight, bias, sizes] : products_) {
     Tensor all;
     if (!weight.encoding.empty()) {
-      all = quantized_matmul(x, weight, {bias, int8_activations});
+      all = quantized_matmul(x, weight, {bias, narrows});
+    } else if (narrows && x.device() != tenon::Cpu{}) {
+      // A GPU's products take one dtype, and a widened copy of the weights would be twice the size.
+      all = astype(linear(astype(x, weight.bytes.dtype(), {.copy = false}), weight.bytes),
+                   x.dtype(), {.copy = false});
+      if (bias.defined()) all = all + bias;
     } else {
       all = tenon::call(weight.bytes.ndim() == 3 ? "panel_matmul" : "linear",
                         {x, weight.bytes, bias})[0];

@@ -35,8 +35,8 @@ class Projections {
 
   /// The outputs of each layer.
   [[nodiscard]] std::vector<std::int64_t> sizes() const;
-  /// The result of each layer, in float32.
-  [[nodiscard]] std::vector<Tensor> operator()(const Tensor& x, bool int8_activations) const;
+  /// The result of each layer, in float32. If it `narrows`, x may be rounded to suit the weights.
+  [[nodiscard]] std::vector<Tensor> operator()(const Tensor& x, bool narrows) const;
   /// The first layer's rows at some indices, in float32.
   [[nodiscard]] Tensor rows(const Tensor& indices) const;
 

@@ -253,6 +253,26 @@ CUresult cuEventDestroy(CUevent event) {
   return CUDA_SUCCESS;
 }
 
+/* Notes the most local memory, in which registers spill, that a function has had. Each record of
+ * this section has a format, an attribute, and then a value or the length of one. */
+static void note_frames(const char* image) {
+  enum { with_length = 4, frame_size = 0x11 };
+  const Elf64_Ehdr* header = (const void*)image;
+  const Elf64_Shdr* sections = (const void*)(image + header->e_shoff);
+  const char* names = image + sections[header->e_shstrndx].sh_offset;
+  for (const Elf64_Shdr* own = sections; own < sections + header->e_shnum; ++own) {
+    if (strcmp(names + own->sh_name, ".nv.info") != 0) continue;
+    const uint32_t* words = (const void*)(image + own->sh_offset);
+    for (size_t i = 0; i < own->sh_size / 4; ++i) {
+      if ((words[i] & 0xff) != with_length) continue;
+      if ((words[i] >> 8 & 0xff) == frame_size && words[i + 2] > mock_read("frame_bytes")) {
+        mock_note("frame_bytes", words[i + 2]);
+      }
+      i += (words[i] >> 16) / 4;
+    }
+  }
+}
+
 /* Notes the architecture of the code, which for PTX is negative. */
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   ENTER_CONTEXT();
@@ -265,6 +285,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     const unsigned shift = header->e_ident[EI_ABIVERSION] >= 8 ? 8 : 0;
     REQUIRE(header->e_machine == EM_CUDA && (int)(header->e_flags >> shift & 0xff) == capability);
     mock_note("architecture", capability);
+    note_frames(image);
   } else {
     const char* target = strstr(image, ".target sm_");
     REQUIRE(target != NULL && strstr(image, ".entry tenon_entry") != NULL);

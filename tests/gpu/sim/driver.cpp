@@ -83,6 +83,7 @@ struct Settings {
   int multiprocessors;
   std::size_t memory_bytes;
   bool ignores_waits;
+  bool is_dry;
   std::string blas;
 };
 
@@ -211,7 +212,8 @@ class SimulatedDriver final : public gpu::Driver {
       hardware().memory.spoil_host_pointers(words);
       ++hardware().launch_count;
     }
-    add(queue, [kernel, grid, words = std::move(words), settings = settings_] {
+    add(queue, [kernel, grid, words = std::move(words), settings = settings_]() -> std::string {
+      if (settings.is_dry) return "";
       Memory& memory = hardware().memory;
       const std::string fault = run_grid({*kernel.module, words.data(), kernel.device, grid.blocks,
                                           grid.threads, settings.warp_size, settings.reversed},
@@ -278,6 +280,7 @@ std::unique_ptr<gpu::Driver> open_driver(Registry& registry) {
                           .multiprocessors = static_cast<int>(count("multiprocessors", 2)),
                           .memory_bytes = static_cast<std::size_t>(count("memory_bytes", 1L << 34)),
                           .ignores_waits = registry.option<bool>("ignore_waits").value_or(false),
+                          .is_dry = registry.option<bool>("dry_run").value_or(false),
                           .blas = blas.value_or("none")};
   if (settings.warp_size != 32 && settings.warp_size != 64) {
     throw Error(ErrorCode::config, "/plugins/sim/warp_size: expected 32 or 64");

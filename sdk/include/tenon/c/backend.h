@@ -109,7 +109,7 @@ enum { TENON_ERROR_SLOTS = 64 };
 
 /** From a kernel whose queued work may meet an error that does not stop the device: the slot, below
  *  TENON_ERROR_SLOTS, in which its backend is to note that. The error then reaches the calling
- *  thread, and whoever fetches the outputs or what was computed from them, but no other work. */
+ *  thread, and whoever first fetches what was computed from that thread's such calls. */
 TENON_API TenonError* tenon_call_error_slot(TenonCall* call, int32_t* result);
 
 /** Takes over `backend->state`, even on failure. */

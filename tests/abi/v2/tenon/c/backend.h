@@ -92,7 +92,25 @@ typedef struct TenonBackend {
   /** If set, `allocate` gives and `deallocate` takes a handle, as in OpenCL, Vulkan and Metal. The
    *  `data` of a tensor is then no address: ask for its TenonBlock. A block has under 1 TiB. */
   int64_t memory_is_handles;
+
+  /** As `take_error`, for an error that is noted in a slot from tenon_call_error_slot. */
+  TenonError* (*take_slot_error)(void* state, int32_t device, int32_t slot);
+  /** For a backend that compiles its kernels on first use. It calls `body`, in which this thread
+   *  gives a plan's steps to its engine, its plugin's kernels and its copy handlers, on memory that
+   *  is not initialised. Those queue nothing and read nothing, but note what they would compile, so
+   *  that the backend can then compile it all at once. */
+  TenonError* (*rehearse)(void* state, TenonError* (*body)(void* body_state), void* body_state);
+  /** A line for people on each library that it uses or lacks, and then NULL, as `index` counts from
+   *  zero. The text lives as long as `state`. */
+  const char* (*describe_library)(void* state, int32_t index);
 } TenonBackend;
+
+enum { TENON_ERROR_SLOTS = 64 };
+
+/** From a kernel whose queued work may meet an error that does not stop the device: the slot, below
+ *  TENON_ERROR_SLOTS, in which its backend is to note that. The error then reaches the calling
+ *  thread, and whoever first fetches what was computed from that thread's such calls. */
+TENON_API TenonError* tenon_call_error_slot(TenonCall* call, int32_t* result);
 
 /** Takes over `backend->state`, even on failure. */
 TENON_API TenonError* tenon_register_backend(TenonRegistry* registry, const TenonBackend* backend);

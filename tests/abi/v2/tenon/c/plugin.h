@@ -32,6 +32,9 @@ TENON_API TenonError* tenon_runtime_add_plugin(TenonRuntime* runtime, const Teno
 /** The runtime being extended. It outlives the plugin's state, which must not retain it. */
 TENON_API TenonRuntime* tenon_registry_runtime(TenonRegistry* registry);
 
+/** Gives the host a warning, as the runtime gives its own. Any thread may call it. */
+TENON_API TenonError* tenon_warn(TenonRuntime* runtime, const char* message);
+
 /** Hands `state` over, even on failure. It is destroyed when the runtime ends or the plugin is
  *  rejected, the last one first. If it is a backend's `state`, it outlives that backend. */
 TENON_API TenonError* tenon_registry_own(TenonRegistry* registry, void* state,
