@@ -54,11 +54,12 @@ Attributes attributes_of(const Json& spec) {
 
 using Model = std::function<Tensor(const Tensor&)>;
 
-/// It takes as many tokens as its input has elements, after those that fill most of its cache.
-Model decoder_on(const Runtime& runtime) {
-  constexpr std::int64_t capacity = 1024;
-  return [decoder = random_decoder(runtime, capacity)](const Tensor& ids) {
-    return decoder(generate::Tokens(ids.size(), 7), capacity - ids.size());
+constexpr std::int64_t cache_length = 1024;
+
+/// It takes as many tokens as its input has elements, which fill the end of its cache.
+Model model_of(const generate::Decoder& decoder) {
+  return [decoder](const Tensor& ids) {
+    return decoder(generate::Tokens(ids.size(), 7), cache_length - ids.size());
   };
 }
 
@@ -72,8 +73,10 @@ struct Models {
       if (runtime.default_device() != device) {
         throw std::runtime_error("the decoder needs a config whose default device is DEVICE");
       }
-      on_cpu = decoder_on(Runtime::from_json(R"({"devices": ["cpu"]})"));
-      on_device = decoder_on(runtime);
+      const auto decoders =
+          random_decoders({Runtime::from_json(R"({"devices": ["cpu"]})"), runtime}, cache_length);
+      on_cpu = model_of(decoders[0]);
+      on_device = model_of(decoders[1]);
       return;
     }
     NamedTensors weights;

@@ -11,9 +11,10 @@
 
 namespace tenon::bench {
 
-/// On the runtime's default device. The example reads its weights from a file, so they pass through
-/// one.
-inline generate::Decoder random_decoder(const Runtime& runtime, std::int64_t capacity) {
+/// The same on the default device of each runtime. The example reads its weights from a file, so
+/// they pass through one.
+inline std::vector<generate::Decoder> random_decoders(const std::vector<Runtime>& runtimes,
+                                                      std::int64_t capacity) {
   const generate::Architecture sizes{.layers = 30,
                                      .heads = 9,
                                      .key_heads = 3,
@@ -31,7 +32,7 @@ inline generate::Decoder random_decoder(const Runtime& runtime, std::int64_t cap
 
   NamedTensors weights;
   const auto add = [&](const std::string& name, const Shape& shape) {
-    const Tensor x = runtime.empty(shape, DType::bfloat16, Cpu{});
+    const Tensor x = runtimes.front().empty(shape, DType::bfloat16, Cpu{});
     fill_random(x.raw()->data, x.dtype(), x.size());
     weights.push_back({name + ".weight", shape.size() == 1 ? x : x / 64});
   };
@@ -50,9 +51,13 @@ inline generate::Decoder random_decoder(const Runtime& runtime, std::int64_t cap
   const std::string path = std::filesystem::temp_directory_path() /
                            ("tenon-decoder-" + std::to_string(getpid()) + ".safetensors");
   save_all(path, weights);
-  generate::Checkpoint checkpoint{FileReader(path), names, sizes};
+  std::vector<generate::Decoder> decoders;
+  for (const Runtime& runtime : runtimes) {
+    generate::Checkpoint checkpoint{FileReader(path), names, sizes};
+    decoders.emplace_back(runtime, checkpoint, generate::DecoderOptions{.capacity = capacity});
+  }
   std::filesystem::remove(path);
-  return {runtime, checkpoint, {.capacity = capacity}};
+  return decoders;
 }
 
 }  // namespace tenon::bench

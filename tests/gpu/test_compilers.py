@@ -81,6 +81,7 @@ NUMBERS, COMPLEX = tuple(BY_NAME)[1:], ("complex64", "complex128")
 DECOMPOSED = ("float32", "float64", *COMPLEX)
 REALS = ("float16", "bfloat16", "float32", "float64")
 NARROW = REALS[:3]
+STEPS = {"stride": [1, 1], "padding": [0, 0], "dilation": [1, 1]}
 
 
 def attention(queries, keys, features, dtypes=REALS, heads=160):
@@ -94,7 +95,7 @@ def attention_gradient(features):
 
 def convolution(count, groups, channels, outputs):
     inputs = plain(count, 14, 14, groups, channels), plain(3, 3, groups, channels, outputs)
-    return Call("convolution", inputs, {"count": [12, 12]}, REALS)
+    return Call("convolution", inputs, STEPS | {"count": [12, 12]}, REALS)
 
 
 def block(call, x, weight, shortcut):
@@ -105,7 +106,7 @@ def layer(call, x, weight, bias):
     return [call("gelu", call("linear", x, weight, bias))]
 
 
-WINDOWS = {"kernel_size": [3, 3], "count": [7, 7]}
+WINDOWS = STEPS | {"reduction": "max", "kernel_size": [3, 3], "count": [7, 7]}
 # Each shape of each kernel of networks.
 NETWORKS = {
     "attention in small tiles": attention(60, 99, 64),
@@ -130,7 +131,12 @@ NETWORKS = {
     "pool": Call("pool", [plain(1, 9, 9, 4)], WINDOWS, REALS),
     "unpool": Call("unpool", [plain(1, 7, 7, 4), plain(1, 9, 9, 4)], WINDOWS, REALS),
     **{
-        f"{op} of {length}": Call(op, [plain(2, length)] * count, dtypes=REALS)
+        f"{op} of {length}": Call(
+            op,
+            [plain(2, length)] * count,
+            {"normalized_shape": [length]} if "norm" in op else {},
+            REALS,
+        )
         for op, count in [
             ("softmax", 1),
             ("layer_norm", 1),
@@ -279,7 +285,8 @@ def test_no_kernel_of_a_network_spills_on_sm_90(library, build_dir, pytestconfig
             mock["frame_bytes"] = 0
             call(runtime, BY_NAME[dtype])
             frames[name, dtype] = mock["frame_bytes"]
-    assert not {case: size for case, size in frames.items() if size != 0}
+    spilling = [f"{name}, {dtype}: {size} bytes" for (name, dtype), size in frames.items() if size]
+    assert not spilling, "\n".join(spilling)
 
     source = """TENON_DEVICE void run(const int* x, int* y, long count) {
         int kept[999];
@@ -292,7 +299,7 @@ def test_no_kernel_of_a_network_spills_on_sm_90(library, build_dir, pytestconfig
 
 @contextmanager
 def showing_sources(mock, show):
-    """Gives the config keys with which the mock hiprtc calls `show` with each source."""
+    """Gives the config keys with which the mock compiler calls `show` with each source."""
     hook = c.CFUNCTYPE(None, c.c_char_p)(lambda source: show(source.decode()))
     pointer = c.c_void_p.in_dll(mock.raw, "mock_on_source")
     pointer.value = c.cast(hook, c.c_void_p).value
@@ -303,12 +310,12 @@ def showing_sources(mock, show):
 
 
 def test_a_plan_compiles_its_kernels_at_once(library, build_dir):
-    mock, both, arrivals = Mock("rocm", library, build_dir), threading.Barrier(2, timeout=60), []
+    mock, both, arrivals = Mock("cuda", library, build_dir), threading.Barrier(2, timeout=30), []
     with showing_sources(mock, lambda _: arrivals.append(both.wait())) as keys:
         config = mock.config(**keys)
         config["plugins"]["cpu"] = {"threads": 2}
         formula = Compiled(lambda call, x: [call("softmax", call("exp", x))], [plain(3, 9)])
-        formula(MockedRuntime("rocm", library, config), BY_NAME["float32"])
+        formula(MockedRuntime("cuda", library, config), BY_NAME["float32"])
     assert sorted(arrivals) == [0, 1]
 
 

@@ -118,9 +118,11 @@ def test_an_onnx_models_shape_arithmetic_does_not_wait(host):
         size = Size(top)  scale = Cast <to=1> (size)  y = Div(top, scale)"""
     weights = {"zero": [0], "two": [2], "any": [-1]}
     graph = load(host, make_model(nodes, {"x": noise(4, 6)}, weights=weights))
-    graph.run(x=host.empty((4, 6), "f4"))
+    # Making a plan reads the constants that its patterns ask about.
+    for rows in (4, 8):
+        graph.run(x=host.empty((rows, 6), "f4"))
     waits = count(host, "wait")
-    for rows in (4, 8, 8):
+    for rows in (4, 8):
         (y,) = graph.run(x=host.empty((rows, 6), "f4")).values()
         assert y.__array_interface__["shape"] == (rows // 2, 12)
     assert count(host, "wait") == waits

@@ -95,7 +95,7 @@ def test_the_devices_are_described(mock):
 @pytest.mark.parametrize("version", [50731921, 60342134, 70051831])
 def test_one_plugin_serves_three_versions_of_hip(mock, version):
     mock["version"] = version
-    runtime = mock.start()
+    runtime = mock.start(compiler_library=str(mock.path), kernel_cache="")
     devices = {device["name"]: device for device in runtime.info()["devices"]}
     assert devices["rocm:1"]["description"] == "Mock 1, 16 GiB"
     launch(runtime)

@@ -81,7 +81,8 @@ def test_kernels_agree_with_the_cpu(check, some_op, backend, elementwise):
         has_kernel = any(kernel["plugin"] == backend for kernel in op["kernels"])
         return has_kernel and op["elementwise"] == elementwise
 
-    assert "kernel" in check(backend, *some_op(wanted))
+    # Some ops take no float64, and these keep float32.
+    assert "kernel" in check(backend, *some_op(wanted), floating=("float16", "bfloat16", "float32"))
 
 
 def test_fused_programs_agree_with_the_cpu(check, backend):

@@ -4,15 +4,22 @@
 
 #include "dialect/base.cuh"
 
-// The bound keeps the compiler from taking more registers than a block of that size can have.
+// The bound keeps the compiler from taking more registers than a block of that size can have. Told
+// no number of blocks, NVIDIA's also spills a few registers where that lets more blocks run at
+// once.
+#if defined(TENON_CUDA) && defined(TENON_NEVER_SPILLS)
+#define TENON_BOUNDS(threads) __launch_bounds__(threads, 1)
+#else
+#define TENON_BOUNDS(threads) __launch_bounds__(threads)
+#endif
+
 #if defined(TENON_CUDA) && __CUDA_ARCH__ >= 700
 // A grid constant is read where it lies. Other parameters are copied once their address is taken.
-#define TENON_ENTRY(threads, parameter)                 \
-  extern "C" __global__ void __launch_bounds__(threads) \
-      tenon_entry(const __grid_constant__ parameter)
+#define TENON_ENTRY(threads, parameter) \
+  extern "C" __global__ void TENON_BOUNDS(threads) tenon_entry(const __grid_constant__ parameter)
 #elif defined(TENON_CUDA) || defined(TENON_HIP)
 #define TENON_ENTRY(threads, parameter) \
-  extern "C" __global__ void __launch_bounds__(threads) tenon_entry(const parameter)
+  extern "C" __global__ void TENON_BOUNDS(threads) tenon_entry(const parameter)
 #else
 #define TENON_ENTRY(threads, parameter) \
   extern "C" __attribute__((visibility("default"))) void tenon_entry(const parameter)

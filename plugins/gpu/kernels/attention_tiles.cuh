@@ -4,6 +4,9 @@
 #include "kernels/attention_scores.cuh"
 #include "kernels/tiles.cuh"
 
+// See dialect/entry.cuh.
+#define TENON_NEVER_SPILLS
+
 namespace tenon::gpu {
 
 /// The rows of one operand of one matrix, from a row and a column on.
@@ -89,6 +92,8 @@ class PairTiles {
   template <bool rows_are_keys>
   static TENON_DEVICE SeenPairs score(const Attention& job, const Sight& sight, Pairs& pairs,
                                       int64 first_query, int64 first_key) {
+    first_query += unhoisted(0);
+    first_key += unhoisted(0);
     const auto query_of = [&](int i, int j) {
       return first_query + (rows_are_keys ? Pairs::column(j) : Pairs::row(i));
     };

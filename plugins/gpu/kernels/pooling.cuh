@@ -5,6 +5,9 @@
 #include "dialect/dialect.cuh"
 #include "kernels/pooling_parameters.cuh"
 
+// See dialect/entry.cuh.
+#define TENON_NEVER_SPILLS
+
 namespace tenon::gpu {
 
 /// Integers wrap.

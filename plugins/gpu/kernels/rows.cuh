@@ -4,6 +4,9 @@
 
 #include "kernels/row_share.cuh"
 
+// See dialect/entry.cuh.
+#define TENON_NEVER_SPILLS
+
 namespace tenon::gpu {
 
 /// A NaN that the maximum misses still reaches the sum.

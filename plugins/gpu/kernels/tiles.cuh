@@ -5,6 +5,7 @@
 #include "dialect/dialect.cuh"
 #include "kernels/strides.cuh"
 #include "kernels/tile_sizes.cuh"
+#include "kernels/vectors.cuh"
 
 namespace tenon::gpu {
 
@@ -51,9 +52,9 @@ class PanelShare {
   static constexpr int count = side * depth / product_threads;
 
   /// Neighbouring threads take neighbouring places, or else neighbouring lines.
-  TENON_DEVICE explicit PanelShare(bool along_depth)
-      : line_(along_depth ? thread_index() / depth : thread_index() % side),
-        place_(along_depth ? thread_index() % depth : thread_index() / side),
+  TENON_DEVICE explicit PanelShare(bool along_depth, int thread = unhoisted(thread_index()))
+      : line_(along_depth ? thread / depth : thread % side),
+        place_(along_depth ? thread % depth : thread / side),
         line_jump_(along_depth ? product_threads / depth : 0),
         place_jump_(along_depth ? 0 : product_threads / side) {}
 
@@ -156,9 +157,15 @@ struct RegisterBlock {
 
   template <class Left, class Right>
   TENON_DEVICE void add_product(const Left& left, const Right& right) {
-    TENON_UNROLL
-    for (int place = 0; place < Left::depth; ++place) {
-      add_terms(left, right, place, [](Sum a, Sum b, Sum sum) { return multiply_add(a, b, sum); });
+    // The loads of all unrolled places may be made first, and wide ones would not fit in registers.
+    constexpr int unrolled = sizeof(Sum) > 4 ? 4 : Left::depth;
+    TENON_NO_UNROLL
+    for (int first = 0; first < Left::depth; first += unrolled) {
+      TENON_UNROLL
+      for (int place = first; place < first + unrolled; ++place) {
+        add_terms(left, right, place,
+                  [](Sum a, Sum b, Sum sum) { return multiply_add(a, b, sum); });
+      }
     }
   }
 

@@ -5,6 +5,15 @@
 
 namespace tenon::gpu {
 
+/// The same number. What is computed from it stays inside its loop, and so holds no registers
+/// between the turns.
+TENON_DEVICE int unhoisted(int number) {
+#if defined(TENON_CUDA)
+  asm volatile("" : "+r"(number));
+#endif
+  return number;
+}
+
 /// The bytes of a Vector as whole words, which compilers move in one access whatever the elements.
 template <class V>
 using Words = Conditional<sizeof(V) < 4, BitsOf<V>, Vector<uint32, (sizeof(V) + 3) / 4>>;

@@ -233,7 +233,9 @@ void check_kernels(Row& row, const Subject& subject, const Op& op, const Device&
   for (const OpKernel& kernel : op.kernels) {
     if (kernel.is_own && kernel.device_type == device.type()) promised = promised | kernel.dtypes;
   }
-  examine(row, subject, op, device, op.dtypes_of(device, &OpKernel::is_own), promised, 0);
+  const DTypeSet served = op.dtypes_of(device, &OpKernel::is_own);
+  if (subject.enabled(served).empty()) row.skipped = "the config disables all its dtypes";
+  examine(row, subject, op, device, served, promised, 0);
   if (row.faults.empty()) check_service(row, subject, op, device);
 }
 

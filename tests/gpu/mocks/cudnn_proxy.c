@@ -7,6 +7,8 @@
 /* NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
  */
 int proxy_executions;
+/** How many engines take the latest graph. */
+int64_t proxy_engines;
 static void* real;
 static cudnnBackendDescriptor_t device;
 
@@ -26,6 +28,12 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
                                        cudnnBackendAttributeName_t name,
                                        cudnnBackendAttributeType_t type, int64_t count,
                                        const void* values) {
+  if (name == CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH) {
+    int64_t given = 0;
+    REAL(cudnnBackendGetAttribute)(*(const cudnnBackendDescriptor_t*)values,
+                                   CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT, CUDNN_TYPE_INT64,
+                                   1, &given, &proxy_engines);
+  }
   if (name == CUDNN_ATTR_ENGINEHEUR_MODE) {
     REAL(cudnnBackendSetAttribute)(descriptor, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP,
                                    CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, (void*)&device);

@@ -4,7 +4,7 @@
 #include <hip/hiprtc.h>
 #include <string.h>
 
-void (*mock_on_source)(const char* source);
+#include "mock.h"
 
 const char* hiprtcGetErrorString(hiprtcResult result) { return result == 0 ? "fine" : "failed"; }
 

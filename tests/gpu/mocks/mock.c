@@ -26,6 +26,7 @@ enum { most_counters = 128, alignment = 256 };
 static const size_t capacity = (size_t)16 << 30;
 
 _Atomic bool mock_is_busy;
+void (*mock_on_source)(const char* source);
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static Object* objects;
 static Counter counters[most_counters];

@@ -28,6 +28,8 @@ int mock_enter(const char* function);
 bool mock_require(bool holds, const char* function, const char* rule);
 /** Keeps a number for a test to read. */
 void mock_note(const char* name, long long value);
+/** If it is set, a mock compiler shows it each source. */
+extern void (*mock_on_source)(const char* source);
 
 /** Zeroed memory, aligned to 256, whose address is also the object's handle; or NULL. */
 void* mock_make(MockKind kind, int device, size_t bytes);

@@ -59,6 +59,7 @@ nvrtcResult nvrtcGetSupportedArchs(int* supportedArchs) {
 nvrtcResult nvrtcCreateProgram(nvrtcProgram* prog, const char* src, const char* /*name*/,
                                int numHeaders, const char* const* headers,
                                const char* const* includeNames) {
+  if (mock_on_source != nullptr) mock_on_source(src);
   *prog = new _nvrtcProgram{src};
   for (int i = 0; i < numHeaders; ++i) (*prog)->headers.emplace_back(includeNames[i], headers[i]);
   return NVRTC_SUCCESS;
