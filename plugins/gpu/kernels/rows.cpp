@@ -29,7 +29,7 @@ void launch_rows(const WholeCall& call, const char* function, RowJob job, const 
   // The columns in a thread's registers. The largest team leaves each thread only half as many of
   // those, which is too few for a gradient's two rows.
   const int64 few = bytes == 8 ? 8 : 16;
-  const int64 columns = job.length <= few * row_threads ? few : 2 * few;
+  const int64 columns = job.length <= few * row_threads || bytes == 8 ? few : 2 * few;
   const bool is_held =
       job.length <= columns * (job.grad != nullptr ? row_threads : largest_row_team);
   // Even a short row's team reads whole sectors.
