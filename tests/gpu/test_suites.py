@@ -76,13 +76,15 @@ def test_memory_copies_and_streams_conform(check, backend):
 
 
 @pytest.mark.parametrize("elementwise", [True, False])
-def test_kernels_agree_with_the_cpu(check, some_op, backend, elementwise):
+def test_kernels_agree_with_the_cpu(check, some_op, backend, elementwise, everything):
     def wanted(op):
         has_kernel = any(kernel["plugin"] == backend for kernel in op["kernels"])
         return has_kernel and op["elementwise"] == elementwise
 
+    # On fibers, the check of constants takes minutes for attention.
+    only = [] if everything else [f"--only={name}" for name in ("kernel", "prologue", "epilogue")]
     # Some ops take no float64, and these keep float32.
-    assert "kernel" in check(backend, *some_op(wanted), floating=("float16", "bfloat16", "float32"))
+    assert "kernel" in check(backend, *some_op(wanted), *only, floating=("float16", "bfloat16", "float32"))
 
 
 def test_fused_programs_agree_with_the_cpu(check, backend):
