@@ -34,11 +34,12 @@ find_path(TENON_CUDNN_INCLUDE_DIR cudnn_graph.h
   DOC "The headers of cuDNN 9")
 if(EXISTS ${TENON_CUDNN_INCLUDE_DIR}/cudnn_graph.h)
   target_include_directories(tenon_cuda_headers SYSTEM INTERFACE ${TENON_CUDNN_INCLUDE_DIR})
+  target_compile_definitions(tenon_cuda_headers INTERFACE TENON_CUDA_HAS_CUDNN)
   set(cudnn cudnn.cpp cudnn_graph.cpp)
 else()
   tenon_note_omission("cuDNN in the plugin cuda. It needs the headers of cuDNN 9: install them, or "
     "set TENON_CUDNN_INCLUDE_DIR.")
-  set(cudnn no_cudnn.cpp)
+  set(cudnn "")
 endif()
 
 tenon_add_shipped_plugin(cuda)

@@ -20,7 +20,13 @@ class Dnn {
                       const gpu::Scratch& scratch) = 0;
 };
 
+#ifdef TENON_CUDA_HAS_CUDNN
 /// With `tf32`, float32 may use the matrix cores.
 std::unique_ptr<Dnn> make_dnn(support::Library cudnn, int device, bool tf32);
+#else
+inline std::unique_ptr<Dnn> make_dnn(support::Library /*cudnn*/, int /*device*/, bool /*tf32*/) {
+  throw Error(ErrorCode::unavailable, "this plugin was built without its headers");
+}
+#endif
 
 }  // namespace tenon::cuda

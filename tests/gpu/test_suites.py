@@ -84,7 +84,9 @@ def test_kernels_agree_with_the_cpu(check, some_op, backend, elementwise, everyt
     # On fibers, the check of constants takes minutes for attention.
     only = [] if everything else [f"--only={name}" for name in ("kernel", "prologue", "epilogue")]
     # Some ops take no float64, and these keep float32.
-    assert "kernel" in check(backend, *some_op(wanted), *only, floating=("float16", "bfloat16", "float32"))
+    assert "kernel" in check(
+        backend, *some_op(wanted), *only, floating=("float16", "bfloat16", "float32")
+    )
 
 
 def test_fused_programs_agree_with_the_cpu(check, backend):

@@ -1,4 +1,4 @@
-"""cuDNN, cuBLASLt and rocBLAS get the right work, and none once they have got a small case wrong."""
+"""cuDNN, cuBLASLt and rocBLAS get the right work, and none after they get a small case wrong."""
 
 import ctypes as c
 import json
@@ -175,14 +175,29 @@ def test_a_gpu_for_which_rocblas_has_no_code_gets_tenons_kernel_and_one_warning(
 
 # What cuDNN needs to know of an H100.
 H100 = {
-    **{"deviceName": "NVIDIA H100", "deviceVer": 900, "driverVer": 13000, "cudaDeviceId": 0},
-    **{"maxGridSize": [2**31 - 1, 65535, 65535], "maxBlockSize": [1024, 1024, 64], "warpSize": 32},
-    **{"multiProcessorCount": 132, "regsPerBlock": 65536, "maxRegistersPerSM": 65536},
-    **{"maxSharedMemoryPerBlock": 49152, "maxSharedMemoryPerBlockOptin": 232448},
-    **{"reservedSharedMemoryPerBlock": 1024, "maxCtasPerSM": 32, "maxThreadsPerBlock": 1024},
-    **{"maxThreadsPerSM": 2048, "pciDeviceId": 0, "isTccDriver": 0, "supportCoopLaunch": 1},
-    **{"totalGlobalMem": 80 << 30, "l2CacheSize": 50 << 20},
-    **{"smClockRateKHz": 1_980_000, "memClockRateKHz": 2_619_000},
+    "deviceName": "NVIDIA H100",
+    "deviceVer": 900,
+    "driverVer": 13000,
+    "cudaDeviceId": 0,
+    "maxGridSize": [2**31 - 1, 65535, 65535],
+    "maxBlockSize": [1024, 1024, 64],
+    "warpSize": 32,
+    "multiProcessorCount": 132,
+    "regsPerBlock": 65536,
+    "maxRegistersPerSM": 65536,
+    "maxSharedMemoryPerBlock": 49152,
+    "maxSharedMemoryPerBlockOptin": 232448,
+    "reservedSharedMemoryPerBlock": 1024,
+    "maxCtasPerSM": 32,
+    "maxThreadsPerBlock": 1024,
+    "maxThreadsPerSM": 2048,
+    "pciDeviceId": 0,
+    "isTccDriver": 0,
+    "supportCoopLaunch": 1,
+    "totalGlobalMem": 80 << 30,
+    "l2CacheSize": 50 << 20,
+    "smClockRateKHz": 1_980_000,
+    "memClockRateKHz": 2_619_000,
 }
 
 

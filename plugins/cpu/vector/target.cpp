@@ -38,8 +38,8 @@ bool has_byte_dots([[maybe_unused]] Target target) {
     return __get_cpuid_count(7, 1, words.data(), &words[1], &words[2], &words[3]) != 0 &&
            (words[0] & (1U << 4)) != 0;
   }();
-  return target == Target::avx512 ? static_cast<bool>(__builtin_cpu_supports("avx512vnni"))
-                                  : in_avx2;
+  if (target == Target::avx512) return __builtin_cpu_supports("avx512vnni");
+  return in_avx2;
 #elif defined(__aarch64__)
   return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #else

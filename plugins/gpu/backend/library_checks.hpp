@@ -62,7 +62,8 @@ class LibraryChecks {
   std::optional<bool> answer_for(const TenonCall& call, const char* library, const LibraryUse& use,
                                  const Key& key);
   /// What is wrong, or nothing.
-  std::string try_out(const TenonCall& call, const LibraryUse& use, const Key& key) const;
+  [[nodiscard]] std::string try_out(const TenonCall& call, const LibraryUse& use,
+                                    const Key& key) const;
   [[nodiscard]] bool note(const Key& key, bool is_served) const;
 
   /// The innermost that this thread is in.

@@ -85,9 +85,10 @@ class Pooler {
   /// fastest first.
   std::vector<int> walk(const Shape& shape) {
     std::vector<int> order(shape.size());
-    std::iota(order.rbegin(), order.rend(), 0);
-    std::ranges::stable_sort(order, {},
-                             [&](int axis) { return std::abs(byte_stride(*x_.raw(), axis)); });
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](int axis) {
+      return std::pair(std::abs(byte_stride(*x_.raw(), axis)), -axis);
+    });
     const Shape strides = row_major_strides(shape);
     WindowAxes elements;
     for (const int axis : order) {

@@ -98,6 +98,7 @@ class CompilerCheck {
   void check_op(const Op& op, DType dtype) {
     // Finding out what it claims takes a capture, so only one dtype is tried in other sizes.
     std::vector<Case> cases;
+    cases.reserve(op.samples.size());
     for (std::size_t i = 0; i < op.samples.size(); ++i)
       cases.push_back(declared_case(op, i, dtype));
     if (dtype == subject_.runtime.default_dtype()) cases = ordinary_cases(op, dtype);
