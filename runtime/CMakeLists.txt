@@ -9,8 +9,8 @@ endif()
 
 add_library(tenon_sdk SHARED)
 # A small call spends its time in these, where deeper inlining pays.
-tenon_add_unit(tenon_sdk calls api/calls.cpp autograd/node.cpp autograd/pass.cpp core/allocator.cpp
-  core/tensor.cpp ops/arithmetic.cpp
+tenon_add_unit(tenon_sdk calls api/calls.cpp autograd/node.cpp autograd/pass.cpp autograd/rules.cpp
+  core/allocator.cpp core/tensor.cpp ops/arithmetic.cpp
   OPTIONS $<$<CONFIG:Release>:-O3>)
 tenon_add_unit(tenon_sdk core core/backend.cpp core/device.cpp core/dtype.cpp core/error.cpp
   core/derived.cpp core/device_table.cpp core/escape.cpp core/fork.cpp core/handles.cpp
@@ -29,9 +29,9 @@ tenon_add_unit(tenon_sdk ops ops/axes.cpp ops/bitwise.cpp ops/builtins.cpp ops/c
   ops/conversion.cpp ops/creation.cpp ops/exponential.cpp ops/fourier.cpp ops/indexing.cpp
   ops/manipulation.cpp ops/products.cpp ops/random.cpp ops/reductions.cpp ops/repetition.cpp
   ops/rounding.cpp ops/scans.cpp ops/sets.cpp ops/sorting.cpp ops/statistics.cpp ops/support.cpp
-  ops/trigonometric.cpp ops/views.cpp)
+  ops/special_functions.cpp ops/trigonometric.cpp ops/views.cpp)
 tenon_add_unit(tenon_sdk op_families ops/linalg/determinants.cpp ops/linalg/eigenproblems.cpp
-  ops/linalg/factors.cpp ops/linalg/gaps.cpp ops/linalg/matrices.cpp
+  ops/linalg/exponential.cpp ops/linalg/factors.cpp ops/linalg/gaps.cpp ops/linalg/matrices.cpp
   ops/linalg/norms.cpp ops/linalg/products.cpp
   ops/linalg/singular_values.cpp ops/linalg/systems.cpp ops/networks/activations.cpp
   ops/networks/attention.cpp ops/networks/convolution.cpp ops/networks/linear.cpp
@@ -51,7 +51,11 @@ tenon_add_unit(tenon_sdk passes graph/capture/conditions.cpp graph/capture/trace
 tenon_add_unit(tenon_sdk plans graph/function.cpp graph/ir/compiled_part.cpp
   graph/ir/graph_view.cpp graph/partition/partition.cpp graph/plan/arena.cpp graph/plan/binding.cpp
   graph/plan/differentiable.cpp graph/plan/executable.cpp graph/plan/layouts.cpp
-  graph/plan/plan.cpp graph/plan/program.cpp graph/plan/rehearsal.cpp graph/plan/workspace.cpp)
+  graph/plan/plan.cpp graph/plan/program.cpp graph/plan/rehearsal.cpp graph/plan/workspace.cpp
+  graph/plan/boxes.cpp graph/plan/joins.cpp graph/plan/slots.cpp)
+tenon_add_unit(tenon_sdk transforms api/transforms.cpp graph/transform/tangents.cpp
+  graph/transform/batching.cpp graph/transform/derivatives.cpp graph/transform/mapping.cpp
+  graph/transform/recomputation.cpp ops/transforms.cpp)
 tenon_add_unit(tenon_sdk graph_files graph/named_graph.cpp graph/file/load.cpp
   graph/file/replay.cpp graph/file/save.cpp graph/file/overlap.cpp graph/file/read_ties.cpp
   graph/file/ties.cpp graph/file/values.cpp graph/file/view_calls.cpp)

@@ -6,8 +6,10 @@ include(vector/targets.cmake)
 # Each of these compiles itself once for each vector target, and so is a unit of its own.
 tenon_add_shipped_plugin(cpu attention/weights.cpp convolution/depthwise.cpp convolution/patches.cpp
   convolution/pooling.cpp convolution/product.cpp convolution/winograd.cpp copy/blocks.cpp copy/casts.cpp
-  copy/streaming.cpp index/bounds.cpp kernels/activations.cpp kernels/arithmetic.cpp
-  kernels/bitwise.cpp kernels/cells.cpp kernels/comparison.cpp kernels/exponential.cpp kernels/extremes.cpp
+  copy/streaming.cpp engine/expression.cpp index/bounds.cpp
+  kernels/activations.cpp kernels/arithmetic.cpp
+  kernels/bitwise.cpp kernels/cells.cpp kernels/comparison.cpp kernels/exponential.cpp
+  kernels/special_functions.cpp kernels/extremes.cpp
   kernels/inverse_trigonometric.cpp kernels/logarithms.cpp kernels/normalization.cpp
   kernels/powers.cpp kernels/random.cpp kernels/reductions.cpp kernels/rounding.cpp
   kernels/scans.cpp kernels/statistics.cpp kernels/trigonometric.cpp matmul/updates.cpp
@@ -17,7 +19,8 @@ tenon_add_unit(tenon_cpu backend plugin.cpp backend/backend.cpp backend/cgroups.
 tenon_add_unit(tenon_cpu engine copy/axes.cpp copy/handler.cpp copy/rows.cpp copy/tiles.cpp
   copy/tiling.cpp engine/computed_leaves.cpp engine/elementwise.cpp engine/epilogue.cpp
   engine/evaluator.cpp engine/leaves.cpp engine/plan.cpp engine/reduction.cpp engine/row_batches.cpp
-  engine/scan.cpp engine/schedule.cpp engine/small.cpp engine/tiling.cpp)
+  engine/scan.cpp engine/schedule.cpp engine/small.cpp engine/tiling.cpp
+  engine/expression_writer.cpp)
 tenon_add_unit(tenon_cpu kernels attention/blocks.cpp attention/kernels.cpp convolution/direct.cpp
   convolution/kernels.cpp convolution/separable.cpp convolution/tiles.cpp convolution/views.cpp
   convolution/weight.cpp index/indices.cpp index/loops.cpp index/walk.cpp kernels/creation.cpp

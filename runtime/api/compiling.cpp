@@ -6,11 +6,14 @@ using namespace tenon;
 using namespace tenon::core;
 
 struct TenonCompiled {
-  explicit TenonCompiled(std::size_t cache_size)
-      : functions(cache_size != 0 ? graph::CacheLimits{cache_size} : graph::function_limits) {}
+  explicit TenonCompiled(const TenonCompileOptions& options)
+      : functions(options.cache_size != 0 ? graph::CacheLimits{options.cache_size}
+                                          : graph::function_limits),
+        recomputes(options.recomputes != 0) {}
 
   References references;
   graph::Cache<graph::Function> functions;
+  bool recomputes;
 };
 
 namespace {
@@ -18,7 +21,8 @@ namespace {
 /// All that a function can see of a call, but for the elements and their layout.
 graph::Key key_of(const TenonFunctionCall& call, dispatch::TensorSpan arguments) {
   const auto own = required_array(call.key, call.key_count, "the key");
-  graph::Key key{thread_state.grad_enabled ? 1 : 0, std::ssize(own)};
+  graph::Key key{thread_state.grad_enabled ? 1 : 0, thread_state.is_differentiated ? 1 : 0,
+                 std::ssize(own)};
   key.insert(key.end(), own.begin(), own.end());
   for (TenonTensor* argument : arguments) graph::add_form(key, argument);
   return key;
@@ -29,7 +33,7 @@ dispatch::Tensors run(TenonCompiled& compiled, const TenonFunctionCall& call) {
   // It becomes part of the function that is being captured.
   if (thread_state.tracer != nullptr) return graph::call_function(call, arguments);
   const auto function = compiled.functions.get(key_of(call, arguments), [&] {
-    return std::make_shared<graph::Function>(graph::capture(call));
+    return std::make_shared<graph::Function>(graph::capture(call), compiled.recomputes);
   });
   dispatch::Borrowed present;
   std::ranges::copy_if(arguments, std::back_inserter(present),
@@ -54,8 +58,8 @@ TenonError* tenon_tensor_list_new(TenonTensor* const* tensors, size_t count,
 TenonError* tenon_compiled_new(const TenonCompileOptions* options, TenonCompiled** result) {
   return guard([&] {
     required(result, "result");
-    const std::size_t asked = options != nullptr ? read_sized(options, "options").cache_size : 0;
-    *result = new TenonCompiled(asked);
+    *result = new TenonCompiled(options != nullptr ? read_sized(options, "options")
+                                                   : TenonCompileOptions{});
   });
 }
 
@@ -70,7 +74,7 @@ void tenon_compiled_release(TenonCompiled* compiled) {
 TenonError* tenon_compiled_call(TenonCompiled* compiled, const TenonFunctionCall* call,
                                 TenonTensorList* results) {
   return guard([&] {
-    about("compile", [&] {
+    about(compiled != nullptr && compiled->recomputes ? "recompute" : "compile", [&] {
       required(results, "results");
       *results = graph::export_list(
           run(required(compiled, "the compiled function"), read_sized(call, "the call")));

@@ -31,11 +31,14 @@ void set_gradient(autograd::Leaf& leaf, const Tensor& gradient) {
   leaf.set_gradient(gradient.defined() ? alias(state(gradient)) : gradient);
 }
 
+/// Inside a transform a pass is recorded, or its result would seem constant.
 template <class Body>
 TenonError* run_pass(const char* subject, const TenonBackward* request, const Body& body) {
   return guard([&] {
     about(subject, [&] {
-      const TenonBackward terms = read_sized(request, "pass");
+      TenonBackward terms = read_sized(request, "pass");
+      if (thread_state.is_differentiated && thread_state.grad_enabled)
+        terms.flags |= TENON_BACKWARD_CREATE_GRAPH;
       const FloatingPointScope floating_point;
       const Override recording(thread_state.grad_enabled,
                                (terms.flags & TENON_BACKWARD_CREATE_GRAPH) != 0);
@@ -111,6 +114,9 @@ int32_t tenon_set_grad_enabled(int32_t enabled) {
 
 TenonError* tenon_backward(const TenonBackward* pass) {
   return run_pass("backward", pass, [](autograd::Pass& backward) {
+    if (thread_state.grad_enabled && thread_state.is_differentiated) {
+      fail(ErrorCode::gradient, "what a leaf keeps has no derivative in jvp or jacobian; use grad");
+    }
     if (thread_state.grad_enabled) {
       fail(ErrorCode::gradient,
            "with create_graph, a leaf and its gradient would keep each other alive; use grad");

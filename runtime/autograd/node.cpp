@@ -49,7 +49,8 @@ void add_to(Tensor& sum, const Tensor& gradient) {
 Node::Node(const dispatch::OpRecord* op) noexcept
     : sequence_(next_sequence.fetch_add(1, std::memory_order_relaxed)), op_(op) {}
 
-Leaf::Leaf(const TensorState& tensor) : Node(nullptr), is_placeholder_(tensor.is_placeholder) {
+Leaf::Leaf(const TensorState& tensor, bool is_hidden)
+    : Node(nullptr), is_placeholder_(tensor.is_placeholder), is_hidden_(is_hidden) {
   outputs.push_back({describe(tensor)});
 }
 
@@ -143,11 +144,18 @@ void Operation::record(const dispatch::OpRecord& op, DeviceState& device,
 
   const std::uint32_t wanted = node.mask_of([](const Origin& /*origin*/) { return true; });
   TenonGradientRule needs{};
-  for (const TenonGradientRule& rule : op.rules()) {
-    if ((rule.inputs & wanted) == 0) continue;
+  const auto serve = [&](const TenonGradientRule& rule) {
     needs.saved_inputs |= rule.saved_inputs;
     needs.described_inputs |= rule.described_inputs;
     needs.saves_outputs |= rule.saves_outputs;
+  };
+  for (const TenonGradientRule& rule : op.rules()) {
+    if ((rule.inputs & wanted) != 0) serve(rule);
+  }
+  if (thread_state.is_differentiated && op.tangent_rule != nullptr) [[unlikely]] {
+    serve(*op.tangent_rule);
+    needs.described_inputs = UINT32_MAX;
+    node.saves_for_tangents_ = true;
   }
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     TenonTensor* input = given[i];
@@ -167,7 +175,7 @@ void Operation::record(const dispatch::OpRecord& op, DeviceState& device,
   }
 }
 
-void Operation::run_rule(const TenonGradientRule& rule, dispatch::TensorSpan output_gradients,
+void Operation::run_rule(const TenonGradientRule& rule, dispatch::TensorSpan derivatives,
                          dispatch::Tensors& results) {
   dispatch::Borrowed given(inputs.size());
   dispatch::Tensors held;
@@ -189,11 +197,12 @@ void Operation::run_rule(const TenonGradientRule& rule, dispatch::TensorSpan out
                                                       : nullptr);
   }
 
-  dispatch::Frame frame(*output_gradients.front()->runtime, *op(), device_,
+  dispatch::Frame frame(*state(outputs.front().tensor).runtime, *op(), device_,
                         dispatch::span_of(given), attributes_.data());
   frame.outputs = results_of_call.data();
   frame.output_count = results_of_call.size();
-  frame.output_gradients = output_gradients.data();
+  (&rule == op()->tangent_rule ? frame.input_tangents : frame.output_gradients) =
+      derivatives.data();
   frame.returned = &results;
   frame.run(rule.callback);
 }

@@ -42,8 +42,10 @@ class Node : public core::History {
 /// A tensor that asked for gradients, and their sum so far.
 class Leaf : public Node {
  public:
-  explicit Leaf(const core::TensorState& tensor);
+  /// One that `is_hidden` is a transform's, and keeps no gradient.
+  explicit Leaf(const core::TensorState& tensor, bool is_hidden = false);
 
+  [[nodiscard]] bool is_hidden() const noexcept { return is_hidden_; }
   [[nodiscard]] bool is_placeholder() const noexcept { return is_placeholder_; }
   /// It takes no lock.
   [[nodiscard]] bool has_gradient() const noexcept { return has_gradient_; }
@@ -67,6 +69,7 @@ class Leaf : public Node {
   Sum sum_;
   std::atomic<bool> has_gradient_ = false;
   bool is_placeholder_;
+  bool is_hidden_;
 };
 
 /// A call, with what its gradient rules need of it.
@@ -114,8 +117,14 @@ class Operation : public Node {
   /// In declared order.
   [[nodiscard]] std::span<const TenonValue> attributes() const noexcept { return attributes_; }
 
-  /// In a visit: runs one of the op's rules, which appends its inputs' gradients to `results`.
-  void run_rule(const TenonGradientRule& rule, dispatch::TensorSpan output_gradients,
+  /// The op's own, if what that needs has been saved. Then each input is at least described.
+  [[nodiscard]] const TenonGradientRule* tangent_rule() const noexcept {
+    return saves_for_tangents_ ? op()->tangent_rule : nullptr;
+  }
+
+  /// In a visit: runs one of the op's rules, on the outputs' gradients or the inputs' tangents. It
+  /// appends those of the other side to `results`.
+  void run_rule(const TenonGradientRule& rule, dispatch::TensorSpan derivatives,
                 dispatch::Tensors& results);
 
   boost::container::small_vector<Input, 2> inputs;
@@ -137,6 +146,7 @@ class Operation : public Node {
   dispatch::ValueStore store_;
   DType promoted_{};  // Of an elementwise op's inputs.
   bool saves_elements_ = false;
+  bool saves_for_tangents_ = false;
   /// Twice the visits under way, plus one once it is forgotten.
   std::atomic<std::uint32_t> visits_ = 0;
 };

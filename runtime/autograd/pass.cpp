@@ -1,78 +1,16 @@
 // One backward pass: from some outputs, through the recorded calls, to leaves or chosen tensors.
 #include "autograd/pass.hpp"
 
-#include <bit>
-#include <tenon/tenon.hpp>
+#include <tenon/ops/conversion.hpp>
 #include <unordered_map>
 
-#include "autograd/unused.hpp"
 #include "core/error.hpp"
-#include "core/profile_scope.hpp"
 #include "dispatch/copy.hpp"
-#include "dispatch/numbers.hpp"
 
 namespace tenon::autograd {
 namespace {
 
 using namespace core;
-
-/// Fills the gaps among a call's output gradients with zeros, which `is_unused` knows while it
-/// lasts.
-class StandIns {
- public:
-  StandIns(const Operation& node, dispatch::Tensors& gradients) {
-    for (std::size_t i = 0; i < gradients.size(); ++i) {
-      if (gradients[i].defined()) continue;
-      gradients[i] = filled_like(node.outputs[i].tensor, false);
-      zeros_.push_back(gradients[i].raw());
-    }
-    if (!zeros_.empty()) outer_ = std::exchange(innermost, this);
-  }
-  StandIns(const StandIns&) = delete;
-  StandIns& operator=(const StandIns&) = delete;
-  ~StandIns() {
-    if (!zeros_.empty()) innermost = outer_;
-  }
-
-  static bool include(const TenonTensor* gradient) {
-    return innermost != nullptr &&
-           std::ranges::find(innermost->zeros_, gradient) != innermost->zeros_.end();
-  }
-
- private:
-  /// A rule may run a pass of its own.
-  static inline thread_local const StandIns* innermost = nullptr;
-
-  dispatch::Borrowed zeros_;
-  const StandIns* outer_ = nullptr;
-};
-
-/// Sums a gradient over the axes along which `shape` was broadcast.
-Tensor sum_to_shape(const Tensor& gradient, const Shape& shape) {
-  const Shape given = gradient.shape();
-  bool fits = shape.size() <= given.size();
-  Shape axes;
-  for (std::size_t axis = 0; fits && axis < given.size(); ++axis) {
-    const std::size_t added = given.size() - shape.size();
-    const std::int64_t size = axis < added ? 1 : shape[axis - added];
-    fits = size == given[axis] || size == 1;
-    if (size != given[axis]) axes.push_back(static_cast<std::int64_t>(axis));
-  }
-  if (!fits) {
-    fail(ErrorCode::gradient, "a gradient of the shape {} does not fit a tensor of the shape {}",
-         given, shape);
-  }
-  return reshape(axes.empty() ? gradient : sum(gradient, axes), shape);
-}
-
-/// Gives a gradient the shape, dtype and device of the tensor that it is for.
-void conform(Tensor& gradient, const TensorState& form) {
-  if (!equal(shape_of(state(gradient)), shape_of(form))) {
-    gradient = sum_to_shape(gradient, shape_of(form));
-  }
-  if (gradient.dtype() != form.type()) gradient = astype(gradient, form.type());
-  if (state(gradient).place != form.place) gradient = gradient.to(form.place->name());
-}
 
 const Origin& origin_of(TenonTensor* tensor, const char* name) {
   const TensorState& checked = checked_tensor(tensor, name);
@@ -86,15 +24,6 @@ const Origin& origin_of(TenonTensor* tensor, const char* name) {
 }
 
 }  // namespace
-
-bool is_unused(const Tensor& output_gradient) { return StandIns::include(output_gradient.raw()); }
-
-Tensor filled_like(const Tensor& form, bool value) {
-  const TensorState& like = state(form);
-  Tensor number = dispatch::number_tensor(*like.runtime, detail::box(value), like.type());
-  if (!like.place->is_host()) number = dispatch::copy_of(state(number), *like.place, like.type());
-  return broadcast(state(number), shape_of(like));
-}
 
 Pass::Pass(const TenonBackward& request)
     : outputs_(required_array(request.outputs, request.output_count, "outputs")),
@@ -152,36 +81,17 @@ void Pass::seed() {
 
 void Pass::find_paths_to(dispatch::TensorSpan inputs) {
   auto& paths = paths_.emplace();
-  std::uint64_t earliest = UINT64_MAX;
-  for (TenonTensor* input : inputs) {
-    const Node& node = Node::of(state(input).origin);
-    paths.insert(&node);
-    earliest = std::min(earliest, node.sequence());
-  }
-
-  std::map<std::uint64_t, const Operation*, std::greater<>> frontier;
-  const auto reach = [&](const Origin& origin) {
-    if (origin.history.get() == nullptr) return;
-    const Node& node = Node::of(origin);
-    if (node.op() != nullptr && node.sequence() > earliest) {
-      frontier.emplace(node.sequence(), static_cast<const Operation*>(&node));
-    }
-  };
-  for (TenonTensor* output : outputs_) reach(state(output).origin);
-  std::vector<const Operation*> reached;  // Latest first.
-  while (!frontier.empty()) {
-    reached.push_back(frontier.extract(frontier.begin()).mapped());
-    for (const Operation::Input& input : reached.back()->inputs) reach(input.origin);
-  }
-  for (; !reached.empty(); reached.pop_back()) {
-    if (reached.back()->mask_of([&](const Origin& origin) { return wants(origin); }) != 0) {
-      paths.insert(reached.back());
-    }
+  for (TenonTensor* input : inputs) paths.insert(&Node::of(state(input).origin));
+  for (const Operation* call : calls_after(inputs, outputs_)) {
+    if (call->mask_of([&](const Origin& origin) { return wants(origin); }) != 0) paths.insert(call);
   }
 }
 
 bool Pass::wants(const Origin& origin) const {
-  return origin.history.get() != nullptr && (!paths_ || paths_->contains(&Node::of(origin)));
+  if (origin.history.get() == nullptr) return false;
+  const Node& node = Node::of(origin);
+  if (paths_) return paths_->contains(&node);
+  return node.op() != nullptr || !static_cast<const Leaf&>(node).is_hidden();
 }
 
 Pass::Pending& Pass::pending_for(Node& node) {
@@ -222,67 +132,36 @@ void Pass::drain(const Arrive& arrive) {
     pending.has_sum = false;
     arrive(pending);
     if (node->op() == nullptr) continue;
-    about(node->op()->name, [&] { propagate(static_cast<Operation&>(*node), pending.gradients); });
+    about(node->op()->name, [&] {
+      pull_back(
+          static_cast<Operation&>(*node), pending.gradients, retains_,
+          [&](const Origin& origin) { return wants(origin); },
+          [&](const Origin& origin, Tensor&& gradient) { send(origin, std::move(gradient)); });
+    });
     pending.gradients.clear();
     spare_ = std::move(entry);
   }
 }
 
-void Pass::propagate(Operation& node, dispatch::Tensors& gradients) {
-  const std::uint32_t wanted = node.mask_of([&](const Origin& origin) { return wants(origin); });
-  if (wanted == 0) return;
-  std::uint32_t unserved = wanted;
-  for (const TenonGradientRule& rule : node.op()->rules()) unserved &= ~rule.inputs;
-  if (unserved != 0) {
-    if (auto* composite = dynamic_cast<Composite*>(&node))
-      return propagate_whole(*composite, gradients);
-    if (thread_state.tracer != nullptr && node.op()->derives_gradient()) {
-      fail(ErrorCode::capture,
-           "its definition does more than call ops, so grad inside a compiled function needs a "
-           "gradient rule for it");
-    }
-    fail(ErrorCode::gradient, "it has no gradient for its input \"{}\"; detach that input",
-         node.op()->inputs[std::countr_zero(unserved)].name);
+std::vector<Operation*> calls_after(dispatch::TensorSpan inputs, dispatch::TensorSpan outputs) {
+  std::uint64_t earliest = UINT64_MAX;
+  for (TenonTensor* input : inputs)
+    earliest = std::min(earliest, Node::of(state(input).origin).sequence());
+  std::map<std::uint64_t, Operation*, std::greater<>> frontier;
+  const auto reach = [&](const Origin& origin) {
+    if (origin.history.get() == nullptr) return;
+    Node& node = Node::of(origin);
+    if (node.op() != nullptr && node.sequence() > earliest)
+      frontier.emplace(node.sequence(), static_cast<Operation*>(&node));
+  };
+  for (TenonTensor* output : outputs) reach(state(output).origin);
+  std::vector<Operation*> calls;
+  while (!frontier.empty()) {
+    calls.push_back(frontier.extract(frontier.begin()).mapped());
+    for (const Operation::Input& input : calls.back()->inputs) reach(input.origin);
   }
-  Operation::Visit visit(node);
-  const StandIns stand_ins(node, gradients);
-  const dispatch::Borrowed given = dispatch::borrow_all(gradients);
-
-  const TensorState& first = state(gradients.front());
-  ProfileScope scope(*first.runtime, node.op()->name, *first.place, Activity::backward);
-  for (const TenonGradientRule& rule : node.op()->rules()) {
-    if ((rule.inputs & wanted) == 0) continue;
-    dispatch::Tensors results;
-    node.run_rule(rule, dispatch::span_of(given), results);
-    std::size_t count = 0;
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      if ((rule.inputs & node.bit_of(i)) == 0 || count++ >= results.size()) continue;
-      const Origin& origin = node.inputs[i].origin;
-      Tensor& gradient = results[count - 1];
-      if (gradient.defined() && wants(origin)) send(origin, std::move(gradient));
-    }
-    if (count != results.size()) {
-      fail(ErrorCode::plugin, "its gradient rule gives {} gradients for {} inputs", results.size(),
-           count);
-    }
-  }
-  if (!retains_) visit.forget();
-  scope.finish({}, {});  // The rule's ops have counted the bytes.
-}
-
-void Pass::propagate_whole(Composite& node, const dispatch::Tensors& gradients) {
-  Operation::Visit visit(node);
-  Flags wanted;
-  for (const Operation::Input& input : node.inputs) wanted.push_back(wants(input.origin));
-  const TensorState& first = state(node.outputs.front().tensor);
-  ProfileScope scope(*first.runtime, node.op()->name, *first.place, Activity::backward);
-  const dispatch::Borrowed given = dispatch::borrow_all(gradients);
-  dispatch::Tensors results = node.gradients(wanted, dispatch::span_of(given));
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (results[i].defined()) send(node.inputs[i].origin, std::move(results[i]));
-  }
-  scope.finish({}, {});
-  if (!retains_ && node.note_served(dispatch::span_of(given))) visit.forget();
+  std::ranges::reverse(calls);
+  return calls;
 }
 
 }  // namespace tenon::autograd

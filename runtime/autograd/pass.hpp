@@ -4,7 +4,7 @@
 #include <map>
 #include <unordered_set>
 
-#include "autograd/composite.hpp"
+#include "autograd/rules.hpp"
 
 namespace tenon::autograd {
 
@@ -37,8 +37,6 @@ class Pass {
   void send(const core::Origin& origin, Tensor gradient);
   template <class Arrive>
   void drain(const Arrive& arrive);
-  void propagate(Operation& node, dispatch::Tensors& gradients);
-  void propagate_whole(Composite& node, const dispatch::Tensors& gradients);
 
   dispatch::TensorSpan outputs_;
   TenonTensor* const* seeds_;
@@ -51,7 +49,7 @@ class Pass {
   std::optional<std::unordered_set<const Node*>> paths_;
 };
 
-/// Zeros or ones, as a broadcast view.
-Tensor filled_like(const Tensor& form, bool value);
+/// The calls in the history of `outputs` that are later than one of `inputs`, the earliest first.
+std::vector<Operation*> calls_after(dispatch::TensorSpan inputs, dispatch::TensorSpan outputs);
 
 }  // namespace tenon::autograd

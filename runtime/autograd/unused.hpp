@@ -1,11 +1,11 @@
-// Lets a built-in gradient rule skip the work for outputs that the loss does not depend on.
+// Lets a built-in rule skip the work for gradients and tangents that are known to be zero.
 #pragma once
 
 #include <tenon/tensor.hpp>
 
 namespace tenon::autograd {
 
-/// Whether this argument of the running rule is zeros that stand in for a gradient that never came.
-bool is_unused(const Tensor& output_gradient);
+/// Whether this argument of the running rule is zeros that stand in for one that never came.
+bool is_unused(const Tensor& derivative);
 
 }  // namespace tenon::autograd

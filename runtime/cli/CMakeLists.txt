@@ -13,6 +13,7 @@ tenon_add_unit(tenon_command commands bench.cpp convert.cpp graph.cpp info.cpp i
   op.cpp ops.cpp profiling.cpp progress.cpp run.cpp setting.cpp startup.cpp ../core/escape.cpp
   OPTIONS -O0)
 tenon_add_unit(tenon_command checks check/cases.cpp check/check.cpp check/comparison.cpp
+  check/batches.cpp check/samples.cpp
   check/copies.cpp check/gradients.cpp check/memory.cpp check/results.cpp check/service.cpp
   check/streams.cpp check/subject.cpp check/table.cpp check/trial.cpp
   OPTIONS -O0)

@@ -2,6 +2,7 @@
 #include "core/dtype.hpp"
 
 #include <array>
+#include <tenon/dtype_info.hpp>
 #include <utility>
 
 #include "core/error.hpp"
@@ -105,4 +106,53 @@ TenonError* tenon_dtype_parse(const char* name, TenonDType* result) {
   return guard([&] {
     required(result, "result") = static_cast<TenonDType>(dtype_named(required_text(name, "name")));
   });
+}
+
+TenonError* tenon_dtype_kind(const char* kind, TenonDTypeSet* result) {
+  return guard([&] {
+    constexpr std::pair<std::string_view, DTypeSet> kinds[] = {
+        {"bool", DType::bool_},
+        {"signed integer", dtypes::signed_integer},
+        {"unsigned integer", dtypes::unsigned_integer},
+        {"integral", dtypes::integer},
+        {"real floating", dtypes::floating},
+        {"complex floating", dtypes::complex},
+        {"numeric", dtypes::integer | dtypes::inexact}};
+    const std::string_view wanted = required_text(kind, "kind");
+    Names known;
+    for (const auto& [name, set] : kinds) {
+      if (name == wanted) {
+        required(result, "result") = set.bits();
+        return;
+      }
+      known.emplace_back(name);
+    }
+    fail(ErrorCode::invalid_argument, "unknown kind of dtype \"{}\"; there are {}", wanted,
+         join(known));
+  });
+}
+
+TenonError* tenon_finfo(TenonDType dtype, TenonFloatingInfo* result) {
+  return guard([&] {
+    const FloatingInfo info = finfo(checked_dtype(dtype));
+    required(result, "result") = {info.bits, static_cast<TenonDType>(info.dtype),
+                                  info.eps,  info.max,
+                                  info.min,  info.smallest_normal};
+  });
+}
+
+TenonError* tenon_iinfo(TenonDType dtype, TenonIntegerInfo* result) {
+  return guard([&] {
+    const IntegerInfo info = iinfo(checked_dtype(dtype));
+    required(result, "result") = {info.bits, dtype, info.max, info.min};
+  });
+}
+
+int32_t tenon_can_cast(TenonDType from, TenonDType to) {
+  if (!is_dtype(from) || !is_dtype(to)) return 0;
+  const auto lacks_promotion = [](DType a, DType b) {
+    return a == DType::uint64 && dtypes::signed_integer.contains(b);
+  };
+  if (lacks_promotion(DType{from}, DType{to}) || lacks_promotion(DType{to}, DType{from})) return 0;
+  return promote(DType{from}, DType{to}) == DType{to} ? 1 : 0;
 }

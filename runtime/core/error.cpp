@@ -1,6 +1,8 @@
 // Errors, text and versions in the C ABI.
 #include "core/error.hpp"
 
+#include "core/escape.hpp"
+
 struct TenonError {
   TenonErrorCode code;
   const char* message;
@@ -66,4 +68,18 @@ const char* tenon_error_message(const TenonError* error) {
 
 void tenon_error_free(TenonError* error) {
   if (error != &no_memory) ::operator delete(error);
+}
+
+void tenon_escape(const char* name, char* buffer, size_t size) {
+  if (buffer == nullptr || size == 0) return;
+  std::size_t length = 0;
+  try {
+    const std::string whole = tenon::core::escaped(name != nullptr ? name : "");
+    length = std::min(whole.size(), size - 1);
+    while ((static_cast<unsigned char>(whole[length]) & 0xC0) == 0x80) --length;
+    whole.copy(buffer, length);
+  } catch (const std::bad_alloc&) {
+    length = 0;
+  }
+  buffer[length] = '\0';
 }

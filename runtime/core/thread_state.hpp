@@ -26,6 +26,8 @@ struct ThreadState {
   int op_depth = 0;
   /// Set when elements that need a gradient are reached in a way that is not recorded.
   bool bypassed_recording = false;
+  /// Set while a function runs whose derivative a transform is about to take.
+  bool is_differentiated = false;
   /// Set while a function is being captured.
   graph::Tracer* tracer = nullptr;
   /// Set while a model runs to show its parts.

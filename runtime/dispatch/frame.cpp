@@ -32,7 +32,8 @@ TenonError* tenon_call_return(TenonCall* call, TenonTensor* tensor) {
       fail(ErrorCode::plugin,
            "a shape rule returns no tensor, and a kernel only does if its op has no shape rule");
     }
-    if (tensor != nullptr || call->output_gradients == nullptr) {
+    if (tensor != nullptr ||
+        (call->output_gradients == nullptr && call->input_tangents == nullptr)) {
       dispatch::check_runtime(checked_tensor(tensor, "a returned tensor"), call->runtime);
     }
     // What a plugin keeps does not hold the runtime, but what reaches the host must.

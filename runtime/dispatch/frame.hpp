@@ -54,6 +54,7 @@ struct Frame : TenonCall {
                   where.name().raw(),
                   nullptr,
                   nullptr,
+                  nullptr,
                   nullptr},
         place(where) {}
 

@@ -53,7 +53,7 @@ OpRecord::OpRecord(const TenonOp& op, std::string_view plugin_name)
     check_flags(flags, TENON_OP_ELEMENTWISE | TENON_OP_FLOATING | TENON_OP_PREDICATE |
                            TENON_OP_EFFECTS | TENON_OP_REAL_VALUED | TENON_OP_KEEPS_NUMBERS |
                            TENON_OP_NEEDS_ALL_DIGITS | TENON_OP_VIEW | TENON_OP_BROADCAST |
-                           TENON_OP_CAST | TENON_OP_STOPS_GRADIENT);
+                           TENON_OP_CAST | TENON_OP_STOPS_GRADIENT | TENON_OP_JOINS);
     read_inputs();
     read_attributes();
     read_rules();
@@ -204,6 +204,16 @@ void OpRecord::read_rules() {
     rules_.push_back(rule);
   });
   gradients = rules_.data();
+  if (tangent_rule == nullptr) return;
+  tangent_rule_ = core::read_sized(tangent_rule, "the tangent rule");
+  if (tangent_rule_.callback.function == nullptr)
+    fail(ErrorCode::plugin, "its tangent rule has no function");
+  if (derives_gradient()) {
+    fail(ErrorCode::plugin,
+         "its derivatives come from its definition, so its tangent rule would never be used; give "
+         "it a gradient rule too");
+  }
+  tangent_rule = &tangent_rule_;
 }
 
 void OpRecord::read_samples() {

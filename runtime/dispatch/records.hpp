@@ -111,6 +111,7 @@ class OpRecord : public TenonOp {
   std::vector<TenonParameter> inputs_;
   std::vector<TenonParameter> attributes_;
   std::vector<TenonGradientRule> rules_;
+  TenonGradientRule tangent_rule_{};
   std::vector<SampleRecord> samples_;
   /// The op before each addition, the oldest first.
   std::vector<TenonOp> earlier_;

@@ -13,13 +13,15 @@ using namespace core;
 using dispatch::Tensors;
 using dispatch::TensorSpan;
 
-Function::Function(Capture capture)
+Function::Function(Capture capture, bool recomputes)
     : executable_(std::move(capture.graph)),
       parameters_(std::move(capture.parameters)),
       variables_(std::move(capture.variables)),
       conditions_(std::move(capture.conditions)),
       gradients_read_(std::move(capture.gradients_read)),
-      gradients_changed_(std::move(capture.gradients_changed)) {}
+      gradients_changed_(std::move(capture.gradients_changed)) {
+  if (recomputes && !graph().outputs.empty()) recomputation_.emplace(graph());
+}
 
 Tensors Function::run(TensorSpan arguments) const {
   variables_.check_independent(arguments, parameters_);
@@ -36,7 +38,10 @@ Tensors Function::run(TensorSpan arguments) const {
          "the function writes before it takes a gradient, into a tensor that shares memory with "
          "another of its inputs; pass a clone");
   }
-  Tensors results = executable_.run(dispatch::span_of(inputs));
+  const bool recomputes =
+      recomputation_ && std::ranges::count(needs_of(dispatch::span_of(inputs)), true) != 0;
+  Tensors results = recomputes ? recomputation_->run(dispatch::span_of(inputs))
+                               : executable_.run(dispatch::span_of(inputs));
   if (thread_state.tracer == nullptr) separate(dispatch::span_of(inputs), results);
   change_gradients(results);
   for (const Tensor& result : results) state(result).runtime->check_enabled(result.dtype());

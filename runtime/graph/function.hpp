@@ -4,7 +4,7 @@
 #include <tenon/c/compile.h>
 
 #include "graph/capture/tracer.hpp"
-#include "graph/plan/executable.hpp"
+#include "graph/transform/recomputation.hpp"
 
 namespace tenon::graph {
 
@@ -13,7 +13,7 @@ inline constexpr CacheLimits function_limits{16, std::size_t{64} << 20};
 
 class Function {
  public:
-  explicit Function(Capture capture);
+  explicit Function(Capture capture, bool recomputes = false);
 
   /// Its inputs are the arguments, and then the parameters.
   [[nodiscard]] const Graph& graph() const noexcept { return executable_.graph(); }
@@ -35,6 +35,8 @@ class Function {
   void change_gradients(dispatch::Tensors& results) const;
 
   Executable executable_;
+  /// If set, it serves the calls that are recorded.
+  std::optional<Recomputation> recomputation_;
   std::vector<Tensor> parameters_;
   Variables variables_;
   Conditions conditions_;

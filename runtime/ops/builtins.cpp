@@ -28,6 +28,7 @@ TenonError* initialize(void* /*state*/, TenonRegistry* raw) {
     register_scans(registry);
     register_sets(registry);
     register_sorting(registry);
+    register_special_functions(registry);
     register_statistics(registry);
     register_trigonometric(registry);
     register_views(registry);

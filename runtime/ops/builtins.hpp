@@ -31,6 +31,7 @@ void register_rounding(Registry& registry);
 void register_scans(Registry& registry);
 void register_sets(Registry& registry);
 void register_sorting(Registry& registry);
+void register_special_functions(Registry& registry);
 void register_statistics(Registry& registry);
 void register_trigonometric(Registry& registry);
 void register_views(Registry& registry);

@@ -34,6 +34,8 @@ void register_conversion(Registry& registry) {
         return moved_and_cast(x, dtype, device, always_copy ? std::optional(true) : std::nullopt);
       })
       .gradient(pass_on)
+      .tangent(linear_tangents)
+      .batch(batch_leading)
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::int32}}})
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::float64}}})
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::complex128}}});
@@ -45,6 +47,7 @@ void register_conversion(Registry& registry) {
       .attribute<std::optional<bool>>("copy")
       .define(moved_and_cast)
       .gradient(pass_on)
+      .batch(batch_leading)
       .sample({.shapes = {{3, 4}}})
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::complex128}}});
 
@@ -54,6 +57,7 @@ void register_conversion(Registry& registry) {
       .define(
           [](const Tensor& x, const Device& device) { return moved_and_cast(x, {}, device, {}); })
       .gradient(pass_on)
+      .batch(batch_leading)
       .sample({.shapes = {{3, 4}}, .attributes = {{"device", Device(Cpu{})}}});
 
   registry.op("detach", "A view through which no gradient flows.")
@@ -63,6 +67,7 @@ void register_conversion(Registry& registry) {
         const NoGradScope on_purpose;
         return strided_view(x, {x.shape(), x.dtype()}, x.strides());
       })
+      .batch(batch_leading)
       .sample({.shapes = {{3, 4}}});
 }
 

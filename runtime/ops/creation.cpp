@@ -168,6 +168,7 @@ OpBuilder& triangle(Registry& registry, const char* name, const char* doc) {
   return registry.op(name, doc)
       .input("x")
       .attribute("k", 0)
+      .batch(batch_leading)
       .sample({.shapes = {{3, 4}}})
       .sample({.shapes = {{2, 4, 3}}, .attributes = {{"k", -1}}});
 }

@@ -56,12 +56,6 @@ void register_exponentials(Registry& registry) {
       .gradient("x2", [](const Tensor& grad, const Tensor& x1, const Tensor& x2) {
         return grad * sigmoid(gap(x2, x1));
       });
-
-  unary(registry, "erf", "The error function.")
-      .promotes_to_floating()
-      .dtypes(dtypes::floating)
-      .gradient(
-          slope([](const Tensor& x) { return 2 * std::numbers::inv_sqrtpi * exp(-(x * x)); }));
 }
 
 /// The logarithm to the base in which that of e is `of_e`. A complex product would turn an infinite

@@ -71,7 +71,8 @@ OpBuilder& primitive(Registry& registry, const char* name, const char* doc) {
       .input("x")
       .attribute("rank", 1)
       .attribute("scale", 1.0)
-      .kernels_from("fftw");
+      .kernels_from("fftw")
+      .batch(batch_leading);
 }
 
 void register_primitives(Registry& registry) {

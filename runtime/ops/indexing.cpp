@@ -207,6 +207,10 @@ void register_indexing(Registry& registry) {
       .attribute("axis", -1)
       .shape(take_along_axis_spec)
       .gradient("x", take_along_axis_gradient)
+      .tangent([](const Tensors& tangents, Unused, const Tensor& indices, std::int64_t axis) {
+        return take_along_axis(tangents.front(), indices, axis);
+      })
+      .batch(batch_along_axis)
       .sample({.shapes = {{3, 4}, {3, 5}}})
       .sample({.shapes = {{4, 6}, {5, 1}}, .attributes = {{"axis", 0}}})
       .sample({.shapes = {{1, 2, 3, 1}, {2, 1, 4, 2}}, .attributes = {{"axis", 2}}});
@@ -233,6 +237,7 @@ void register_indexing(Registry& registry) {
                   return add ? grad : scatter(grad, indices, zeros_beside(grad, {}), axis);
                 })
       .gradient("updates", updates_gradient)
+      .batch(batch_along_axis)
       .sample({.shapes = {{2, 4}, {2, 5}, {2, 5}}})
       .sample({.shapes = {{3, 6}, {4, 1}, {6}}, .attributes = {{"axis", 0}}})
       .sample({.shapes = {{3, 6}, {4, 1}, {4, 6}}, .attributes = {{"axis", 0}, {"add", true}}});
@@ -248,6 +253,7 @@ void register_indexing(Registry& registry) {
       .dtypes(real_dtypes)
       .shape(scatter_spec)
       .define(define_scatter_reduce)
+      .batch(batch_along_axis)
       .sample({.shapes = {{2, 4}, {2, 5}, {2, 5}}, .attributes = {{"reduction", "max"}}})
       .sample(
           {.shapes = {{3, 2}, {4, 1}, {2}}, .attributes = {{"reduction", "prod"}, {"axis", 0}}});

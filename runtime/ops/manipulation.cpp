@@ -73,6 +73,18 @@ std::vector<Tensor> unstacked(const Tensor& x, std::int64_t axis) {
   return parts;
 }
 
+/// slice_update as a concatenation, or no tensor if that would take more than broadcasting.
+Tensor with_part(const Tensor& x, const Tensor& update, std::int64_t axis, const Slice& place,
+                 bool adds) {
+  const Tensor old = slice(x, axis, place);
+  if (old.size() == 0 || old.dtype() != update.dtype() || update.ndim() > old.ndim()) return {};
+  const std::int64_t start = slice(x, axis, {.stop = place.start.value_or(0)}).size(axis);
+  const Tensor part = broadcast_to(update, old.shape());
+  return concat({slice(x, axis, {.stop = start}), adds ? old + part : part,
+                 slice(x, axis, {.start = start + old.size(axis)})},
+                axis);
+}
+
 Tensor rolled(const Tensor& x, const Shape& shift, const Axes& axes) {
   if (axes.all()) return reshape(rolled(reshape(x, {x.size()}), shift, 0), x.shape());
   if (shift.size() != 1 && shift.size() != axes.list().size()) {
@@ -111,8 +123,11 @@ void register_manipulation(Registry& registry) {
   registry.op("concat", "Joins tensors along an axis, or with none all their elements.")
       .input_list("arrays")
       .attribute("axis", Bound(0))
+      .joins()
       .define(joined)
       .gradient(parts_of)
+      .tangent(linear_tangents)
+      .batch(batch_along_axis)
       .sample({.shapes = {{2, 3}, {2, 0}, {2, 1}}, .attributes = {{"axis", -1}}})
       .sample({.shapes = {{2, 3}, {4}}, .attributes = {{"axis", std::nullopt}}});
 
@@ -129,6 +144,8 @@ void register_manipulation(Registry& registry) {
       .gradient([](const std::vector<Tensor>& grads, Unused, std::int64_t axis) {
         return stack(grads, axis);
       })
+      .tangent(linear_tangents)
+      .batch(batch_along_axis)
       .sample({.shapes = {{3, 1, 2}}, .attributes = {{"axis", 1}}})
       .sample({.shapes = {{3, 2}}});
 
@@ -138,6 +155,7 @@ void register_manipulation(Registry& registry) {
       .attribute<Shape>("shift")
       .attribute<Axes>("axis")
       .define(rolled)
+      .batch(batch_along_axis)
       .sample({.shapes = {{3, 4}}, .attributes = {{"shift", {1, -5}}, {"axis", {0, 1}}}})
       .sample({.shapes = {{3, 4}}, .attributes = {{"shift", 5}}});
 
@@ -148,6 +166,8 @@ void register_manipulation(Registry& registry) {
       .define(split_views)
       .gradient([](const std::vector<Tensor>& grads, Unused, const Sizes& /*sizes*/,
                    std::int64_t axis) { return concat(grads, axis); })
+      .tangent(linear_tangents)
+      .batch(batch_along_axis)
       .sample({.shapes = {{2, 5}}, .attributes = {{"sizes", {2, 0, 3}}, {"axis", 1}}});
 
   slice_attributes(registry.op("slice_update", "A copy of x with one slice replaced, or added to."))
@@ -157,6 +177,10 @@ void register_manipulation(Registry& registry) {
       .define([](const Context& context, const Tensor& x, const Tensor& update, std::int64_t axis,
                  Bound start, Bound stop, std::int64_t step, bool adds) {
         check_update(x.dtype(), update.dtype());
+        if (step == 1 && is_planned(x)) {
+          if (Tensor whole = with_part(x, update, axis, {start, stop}, adds); whole.defined())
+            return whole;
+        }
         Tensor result =
             lies_on_target(x, context) ? Tensor::share(context.raw()->outputs[0]) : clone(x);
         const Tensor part = slice(result, axis, {start, stop, step});
@@ -176,6 +200,8 @@ void register_manipulation(Registry& registry) {
                 })
       .gradient("updates", [](const Tensor& grad, std::int64_t axis, Bound start, Bound stop,
                               std::int64_t step) { return slice(grad, axis, {start, stop, step}); })
+      .tangent(linear_tangents)
+      .batch(batch_along_axis)
       .sample({.shapes = {{3, 5}, {3}}, .attributes = {{"axis", 1}, {"step", -2}}})
       .sample({.shapes = {{3, 5}, {2, 5}}, .attributes = {{"start", 1}, {"add", true}}});
 }

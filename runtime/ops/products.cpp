@@ -236,6 +236,34 @@ Tensor diagonal_gradient(const Tensor& grad, const TensorSpec& x, std::int64_t o
   return reshape(slice_update(broadcast_to(zeros_beside(grad, {}), flat), grad, -1, part), x.shape);
 }
 
+/// Vectors become matrices, unless a shared factor lets the members be the rows of one product.
+Tensor batch_matmul(const Context& context) {
+  BatchCall call(context);
+  Tensors& x = call.inputs;
+  const std::int64_t rank = std::max(call.rank(0), call.rank(1));
+  if (!call.is_shared(0) && call.is_shared(1) && call.rank(1) <= 2) {
+    const std::int64_t result_rank = call.rank(0) + call.rank(1) - 2;
+    x[1] = squeeze(x[1], 0);
+    if (x[2].defined()) x[2] = with_member_rank(x[2], result_rank);
+    return call.run().front();
+  }
+  Shape added;
+  if (call.rank(1) == 1) added.push_back(-1);
+  if (call.rank(0) == 1) added.push_back(-2);
+  if (x[2].defined()) {
+    x[2] = with_member_rank(x[2], std::max<std::int64_t>(rank, 2) - std::ssize(added));
+    x[2] = expand_dims(x[2], added);
+  }
+  if (call.rank(0) == 1) x[0] = expand_dims(x[0], -2);
+  if (call.rank(1) == 1) x[1] = expand_dims(x[1], -1);
+  if (call.is_shared(0) && call.is_shared(1)) {
+    call.spread(std::max<std::int64_t>(rank, 2));
+  } else {
+    call.align(std::max<std::int64_t>(rank, 2));
+  }
+  return squeeze(call.run().front(), added);
+}
+
 }  // namespace
 
 void register_products(Registry& registry) {
@@ -251,6 +279,8 @@ void register_products(Registry& registry) {
       .gradient("x1", x1_gradient)
       .gradient("x2", x2_gradient)
       .gradient("addend", addend_gradient)
+      .tangent(product_tangent)
+      .batch(batch_matmul)
       .sample({.shapes = {{2, 3}, {3, 4}}})
       .sample({.shapes = {{2, 1, 3, 4}, {5, 4, 1}}, .attributes = {{"conjugate_x1", true}}})
       .sample({.shapes = {{3}, {2, 3, 4}, {4}}, .attributes = {{"conjugate_x2", true}}})
@@ -290,6 +320,7 @@ void register_products(Registry& registry) {
       .attribute("offset", 0)
       .define(diagonal_view)
       .gradient(diagonal_gradient)
+      .batch(batch_leading)
       .sample({.shapes = {{3, 4}}})
       .sample({.shapes = {{2, 4, 3}}, .attributes = {{"offset", -2}}});
 }

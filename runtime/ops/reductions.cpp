@@ -135,6 +135,7 @@ OpBuilder& position(Registry& registry, const char* name, const char* doc) {
       .attribute("keepdims", false)
       .dtypes(ordered_dtypes)
       .shape(position_spec)
+      .batch(batch_along_axis)
       .sample({.shapes = {{3, 4}}})
       .sample({.shapes = {{2, 3, 4}}, .attributes = {{"axis", -1}}})
       .sample({.shapes = {{5, 3}}, .attributes = {{"axis", 0}, {"keepdims", true}}});
@@ -146,6 +147,7 @@ OpBuilder& reduction(Registry& registry, const char* name, const char* doc) {
   return registry.op(name, doc)
       .input("x")
       .attribute<Axes>("axis")
+      .batch(batch_along_axes)
       .sample({.shapes = {{3, 4}}})
       .sample({.shapes = {{2, 3, 4}}, .attributes = {{"axis", {0, -1}}}})
       .sample({.shapes = {{5, 3}}, .attributes = {{"axis", 0}, {"keepdims", true}}});
@@ -185,7 +187,8 @@ void register_reductions(Registry& registry) {
   total(registry, "sum", "The sum along some axes.")
       .gradient([](const Tensor& grad, const TensorSpec& x, const Axes& axis) {
         return broadcast_to(with_kept_axes(grad, x.shape, axis), x.shape);
-      });
+      })
+      .tangent(linear_tangents);
   total(registry, "prod", "The product along some axes.")
       .define(define_prod)
       .gradient(prod_gradient);

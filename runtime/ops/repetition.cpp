@@ -96,12 +96,12 @@ class Frame {
 
   [[nodiscard]] Tensor pad(const Tensor& x, Scalar constant) const {
     if (outer_ == inner_) return clone(x);
-    if (mode_ != Mode::constant) {
-      return along_padded_axes(x, [&](const Tensor& part, std::int64_t axis) {
-        return take(part, sources(part, axis), axis);
-      });
+    const Tensor filling =
+        mode_ == Mode::constant ? x.runtime().full({}, constant, x.dtype(), x.device()) : Tensor();
+    if (mode_ != Mode::constant || is_planned(x)) {
+      return along_padded_axes(
+          x, [&](const Tensor& part, std::int64_t axis) { return padded(part, axis, filling); });
     }
-    const Tensor filling = x.runtime().full({}, constant, x.dtype(), x.device());
     Tensor result = x.runtime().empty(outer_, x.dtype(), x.device());
     const auto fill_margins = [&](const Tensor& part, std::int64_t axis) {
       copy(slice(part, axis, {.stop = interior(axis).start}), filling);
@@ -133,6 +133,28 @@ class Frame {
     return x;
   }
 
+  /// Along one axis. A margin that is shorter than the tensor is a view of it.
+  [[nodiscard]] Tensor padded(const Tensor& x, std::int64_t axis, const Tensor& filling) const {
+    const std::int64_t before = before_[axis];
+    const std::int64_t after = outer_[axis] - inner_[axis] - before;
+    const std::int64_t length = inner_[axis];
+    if (mode_ != Mode::constant && std::max(before, after) >= length)
+      return take(x, sources(x, axis), axis);
+    const auto margin = [&](std::int64_t width, bool is_first) {
+      Shape shape = x.shape();
+      shape[axis] = width;
+      if (mode_ == Mode::constant) return broadcast_to(filling, shape);
+      const auto end = [&](bool first, std::int64_t skipped, std::int64_t count) {
+        const std::int64_t start = first ? skipped : length - skipped - count;
+        return slice(x, axis, {start, start + count});
+      };
+      if (mode_ == Mode::edge) return broadcast_to(end(is_first, 0, 1), shape);
+      if (mode_ == Mode::wrap) return end(!is_first, 0, width);
+      return flip(end(is_first, mode_ == Mode::reflect ? 1 : 0, width), axis);
+    };
+    return concat({margin(before, true), x, margin(after, false)}, axis);
+  }
+
   [[nodiscard]] Slice interior(std::int64_t axis) const {
     return {before_[axis], before_[axis] + inner_[axis]};
   }
@@ -154,6 +176,15 @@ class Frame {
   Shape outer_;
   Shape before_;
 };
+
+Tensor batch_pad(const Tensor& x, const Widths& widths, std::string_view mode, Scalar constant) {
+  Widths all{0, 0};
+  for (std::size_t i = 0; std::cmp_less(i, 2 * (x.ndim() - 1)); ++i)
+    all.push_back(widths[i % widths.size()]);
+  return detail::invoke<"pad">({detail::box(x)}, {{"pad_width", detail::box(all)},
+                                                  {"mode", detail::box(std::string(mode))},
+                                                  {"constant_values", constant.raw()}});
+}
 
 }  // namespace
 
@@ -183,6 +214,7 @@ void register_repetition(Registry& registry) {
       })
       .gradient([](const Tensor& grad, const TensorSpec& x, const Widths& widths,
                    std::string_view mode) { return Frame(x.shape, widths, mode).gradient(grad); })
+      .batch(batch_pad)
       .sample(
           {.shapes = {{2, 3}}, .attributes = {{"pad_width", {1, 0, 2, 1}}, {"constant_values", 7}}})
       .sample({.shapes = {{2, 3}}, .attributes = {{"pad_width", {1, 3}}, {"mode", "reflect"}}});

@@ -123,6 +123,7 @@ OpBuilder& scan(Registry& registry, const char* name, const char* doc) {
       .added_later()
       .attribute("reverse", false)
       .shape(scan_spec)
+      .batch(batch_along_axis)
       .sample({.shapes = {{6}}})
       .sample({.shapes = {{2, 5, 3}}, .attributes = {{"axis", 1}}})
       .sample({.shapes = {{3, 4}}, .attributes = {{"axis", -1}, {"include_initial", true}}})
@@ -145,7 +146,8 @@ Tensor join_products(const Tensor& a, const Tensor& b) {
 void register_scans(Registry& registry) {
   scan(registry, "cumulative_sum", "The running sum along an axis.")
       .define(define_scan<cumulative_sum, add, 0>)
-      .gradient(cumulative_sum_gradient);
+      .gradient(cumulative_sum_gradient)
+      .tangent(linear_tangents);
   scan(registry, "cumulative_prod", "The running product along an axis.")
       .define(define_scan<cumulative_prod, multiply, 1>)
       .gradient(cumulative_prod_gradient);

@@ -1,7 +1,8 @@
-// The records of the ops that treat tensors as sets. All rest on sorting.
+// The records of the ops that treat tensors as sets, and count their members.
 #include <tuple>
 
 #include "ops/mixed.hpp"
+#include "ops/reductions.hpp"
 
 namespace tenon::ops {
 namespace {
@@ -56,6 +57,33 @@ Tensor define_isin(const Tensor& x1, const Tensor& x2, bool invert) {
   return invert ? not_equal(nearest, x1) : equal(nearest, x1);
 }
 
+std::int64_t bins_for(const Tensor& x, std::int64_t minlength) {
+  if (x.size() == 0) return minlength;
+  const auto highest = max(x).item<std::int64_t>();
+  if (const auto lowest = min(x).item<std::int64_t>(); lowest < 0 || highest == INT64_MAX)
+    fail(ErrorCode::out_of_range, "there is no bin for {}", lowest < 0 ? lowest : highest);
+  return std::max(highest + 1, minlength);
+}
+
+Tensor define_bincount(const Context& context, const Tensor& x, const Tensor& weights,
+                       std::int64_t minlength, Bound length) {
+  if (x.ndim() != 1) fail(ErrorCode::shape, "x must be a vector, but has the shape {}", x.shape());
+  if (weights.defined() && weights.shape() != x.shape())
+    fail(ErrorCode::shape, "x is {}, but the weights are {}", x.shape(), weights.shape());
+  if (minlength < 0 || length.value_or(minlength) < minlength)
+    fail(ErrorCode::invalid_argument, "minlength must be at least 0, and length at least that");
+  Tensor bins = converted(x, DType::int64);
+  const std::int64_t count = length ? *length : bins_for(bins, minlength);
+  if (length && tenon_is_capturing() == 0 && x.device() == Cpu{} && bins_for(bins, 0) > count)
+    fail(ErrorCode::out_of_range, "there is no bin for {}", bins_for(bins, 0) - 1);
+  // Where they cannot be read, scatter refuses them, but a negative one would count from the end.
+  if (length) bins = where(bins < 0, count, bins);
+  const Tensor terms = weights.defined() ? weights : x.runtime().ones({}, DType::int64, x.device());
+  const DType dtype = total_dtype(context, terms.dtype(), {});
+  const Tensor zeros = x.runtime().zeros({count}, working_dtype(dtype), x.device());
+  return converted(scatter(zeros, bins, converted(terms, zeros.dtype()), 0, {.add = true}), dtype);
+}
+
 }  // namespace
 
 void register_sets(Registry& registry) {
@@ -96,6 +124,15 @@ void register_sets(Registry& registry) {
       .define(define_isin)
       .sample({.shapes = {{3, 4}, {2}}})
       .sample({.shapes = {{5}, {2, 3}}, .attributes = {{"invert", true}}});
+
+  registry.op("bincount", "How often each integer from 0 on occurs, or the sums of their weights.")
+      .input("x", dtypes::integer)
+      .optional_input("weights")
+      .attribute("minlength", 0)
+      .attribute<Bound>("length")
+      .define(define_bincount)
+      .sample({.shapes = {{6}}, .attributes = {{"minlength", 2}}, .ranges = {{0, 4}}})
+      .sample({.shapes = {{6}, {6}}, .attributes = {{"length", 5}}, .ranges = {{0, 4}}});
 }
 
 }  // namespace tenon::ops

@@ -15,6 +15,7 @@ OpBuilder& ordering(Registry& registry, const char* name, const char* doc) {
       .attribute("axis", -1)
       .attribute("descending", false)
       .attribute("stable", true)
+      .batch(batch_along_axis)
       .sample({.shapes = {{3, 5}}})
       .sample({.shapes = {{2, 4, 3}}, .attributes = {{"axis", 1}, {"descending", true}}});
 }
@@ -111,6 +112,7 @@ void register_sorting(Registry& registry) {
       .attribute("mode", "largest")
       .shape(top_k_spec)
       .define(define_top_k)
+      .batch(batch_along_axis)
       .sample({.shapes = {{3, 5}}, .attributes = {{"k", 2}}})
       .sample({.shapes = {{12, 2}}, .attributes = {{"k", 1}, {"axis", 0}, {"mode", "smallest"}}});
 

@@ -107,7 +107,8 @@ void register_statistics(Registry& registry) {
       .gradient([](const Tensor& grad, const TensorSpec& x, const Axes& axis) {
         const Tensor share = converted(widened(grad) / term_count(x.shape, axis), x.dtype);
         return broadcast_to(with_kept_axes(share, x.shape, axis), x.shape);
-      });
+      })
+      .tangent(linear_tangents);
 
   spread(registry, "var", "The variance along some axes.")
       .define(define_var)

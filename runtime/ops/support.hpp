@@ -1,6 +1,8 @@
 // What the records of several families of ops share.
 #pragma once
 
+#include <tenon/c/compile.h>
+
 #include <cmath>
 #include <tenon/cast.hpp>
 #include <tenon/dtype_info.hpp>
@@ -11,6 +13,7 @@
 
 #include "core/error.hpp"
 #include "ops/builtins.hpp"
+#include "ops/transforms.hpp"
 
 namespace tenon::ops {
 
@@ -36,6 +39,10 @@ struct Domain {
 OpBuilder& unary(Registry& registry, const char* name, const char* doc, Domain domain = {-2, 2});
 /// Starts an elementwise op of `x1` and `x2`, with samples.
 OpBuilder& binary(Registry& registry, const char* name, const char* doc, Domain domain = {1, 4});
+
+/// Whether a definition's ops are bound for a plan on the host, where a concatenation is not made
+/// until it must be, and so is better than writing into a new tensor.
+inline bool is_planned(const Tensor& x) { return tenon_is_capturing() != 0 && x.device() == Cpu{}; }
 
 inline Tensor zeros_beside(const Tensor& other, const Shape& shape) {
   return other.runtime().zeros(shape, other.dtype(), other.device());

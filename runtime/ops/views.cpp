@@ -186,6 +186,28 @@ Tensor unslice(const Tensor& grad, const Shape& shape, std::int64_t axis, const 
   return slice_update(broadcast_to(zeros_beside(grad, {}), shape), grad, axis, part);
 }
 
+Shape after_batch(const Tensor& x, const Shape& member) {
+  Shape shape{x.size(0)};
+  for (const std::int64_t size : member) shape.push_back(size);
+  return shape;
+}
+
+Tensor batch_reshape(const Tensor& x, const Shape& shape, std::optional<bool> /*copy*/) {
+  return reshape(x, after_batch(x, shape));
+}
+
+Tensor batch_permutation(const Tensor& x, const Shape& axes) {
+  Shape order{0};
+  for (const std::int64_t axis : axes) order.push_back(axis >= 0 ? axis + 1 : axis);
+  return permute_dims(x, order);
+}
+
+Tensor batch_broadcast(const Context& context, const Tensor& x, const Shape& shape) {
+  BatchCall call(context);
+  call.spread(std::ssize(shape));
+  return broadcast_to(call.inputs.front(), after_batch(x, shape));
+}
+
 }  // namespace
 
 void register_views(Registry& registry) {
@@ -196,6 +218,8 @@ void register_views(Registry& registry) {
       .gradient([](const Tensor& grad, const TensorSpec& x, std::int64_t axis, Bound start,
                    Bound stop,
                    std::int64_t step) { return unslice(grad, x.shape, axis, {start, stop, step}); })
+      .tangent(linear_tangents)
+      .batch(batch_along_axis)
       .sample({.shapes = {{3, 6}}, .attributes = {{"axis", 1}, {"start", -2}, {"step", -2}}});
 
   registry.op("select", "One index of an axis, which is dropped.")
@@ -210,6 +234,8 @@ void register_views(Registry& registry) {
         return unslice(reshape(grad, kept), x.shape, axis,
                        {index, index == -1 ? Bound() : index + 1});
       })
+      .tangent(linear_tangents)
+      .batch(batch_along_axis)
       .sample({.shapes = {{3, 4}}, .attributes = {{"axis", 1}, {"index", -1}}});
 
   registry.op("reshape", "The same elements, in row-major order, in another shape.")
@@ -219,6 +245,9 @@ void register_views(Registry& registry) {
       .view()
       .define(reshaped)
       .gradient([](const Tensor& grad, const TensorSpec& x) { return reshape(grad, x.shape); })
+      .tangent(
+          [](const Tensor& tangent, Unused, const Shape& shape) { return reshape(tangent, shape); })
+      .batch(batch_reshape)
       .sample({.shapes = {{3, 4}}, .attributes = {{"shape", {2, -1, 3}}}});
 
   registry.op("contiguous", "x if it is row-major without gaps, or else a copy that is.")
@@ -226,6 +255,8 @@ void register_views(Registry& registry) {
       .view()
       .define([](const Tensor& x) { return x.is_contiguous() ? x : clone(x); })
       .gradient(pass_on)
+      .tangent(linear_tangents)
+      .batch(batch_leading)
       .sample({.shapes = {{3, 4}}});
 
   registry.op("permute_dims", "The axes in another order.")
@@ -240,6 +271,8 @@ void register_views(Registry& registry) {
         }
         return permute_dims(grad, inverse);
       })
+      .tangent(linear_tangents)
+      .batch(batch_permutation)
       .sample({.shapes = {{2, 3, 4}}, .attributes = {{"axes", {2, 0, 1}}}});
 
   registry.op("broadcast_to", "Repeats along new leading axes and along those of size 1.")
@@ -251,6 +284,8 @@ void register_views(Registry& registry) {
                             core::broadcast_strides(*x.raw(), core::extents(shape)));
       })
       .gradient(pass_on)
+      .tangent(linear_tangents)
+      .batch(batch_broadcast)
       .sample({.shapes = {{3, 1}}, .attributes = {{"shape", {2, 3, 4}}}});
 
   registry.op("flip", "Reverses the order along some axes.")
@@ -259,6 +294,8 @@ void register_views(Registry& registry) {
       .view()
       .define(flipped_view)
       .gradient([](const Tensor& grad, const Axes& axis) { return flip(grad, axis); })
+      .tangent(linear_tangents)
+      .batch(batch_along_axes)
       .sample({.shapes = {{3, 4}}, .attributes = {{"axis", 1}}});
 
   registry.op("real", "The real parts.")
@@ -266,6 +303,7 @@ void register_views(Registry& registry) {
       .view()
       .define([](const Tensor& x) { return is_complex(x.dtype()) ? part_view(x, 0) : x; })
       .gradient(pass_on)
+      .batch(batch_leading)
       .sample({.shapes = {{3, 4}}});
 
   registry.op("imag", "The imaginary parts.")
@@ -279,6 +317,7 @@ void register_views(Registry& registry) {
             unslice(reshape(grad, {grad.size(), 1}), {grad.size(), 2}, 1, {.start = 1});
         return reshape(reinterpret(pairs, x.dtype), x.shape);
       })
+      .batch(batch_leading)
       .sample({.shapes = {{3, 4}}});
 
   registry.op("reinterpret", "The same bytes as another dtype.")
@@ -293,6 +332,7 @@ void register_views(Registry& registry) {
         }
         return reinterpret(clone(grad), x.dtype);
       })
+      .batch([](const Tensor& x, DType dtype) { return reinterpret(contiguous(x), dtype); })
       .sample({.shapes = {{3, 4}}, .attributes = {{"dtype", DType::uint8}}})
       .sample({.shapes = {{2, 16}}, .attributes = {{"dtype", DType::complex128}}});
 }

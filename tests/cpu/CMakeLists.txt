@@ -5,6 +5,7 @@ tenon_add_tests(cpu_tests
   backend_test.cpp
   convolution_test.cpp
   elementwise_test.cpp
+  expression_test.cpp
   reductions_test.cpp
   threads_test.cpp)
 

@@ -46,6 +46,11 @@ inline Exact log1p(Exact z) {
   return larger_part(z) < 0.25 ? 2.0L * std::atanh(z / (2.0L + z)) : std::log(1.0L + z);
 }
 
+inline Real lgamma(Real a) {
+  int sign = 0;
+  return ::lgammal_r(a, &sign);
+}
+
 inline Real logaddexp(Real a, Real b) {
   return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
 }
@@ -99,6 +104,8 @@ inline std::vector<ExactFunction> exact_functions() {
       {.name = "sigmoid", TENON_BOTH(exact::sigmoid(a)), .complex_scale = exact::norm_scale},
       {.name = "softplus", .real = TENON_OF(exact::logaddexp(a, 0))},
       {.name = "erf", .real = TENON_OF(std::erf(a))},
+      {.name = "erfc", .real = TENON_OF(std::erfc(a))},
+      {.name = "lgamma", .real = TENON_OF(exact::lgamma(a))},
       TENON_STANDARD(sin),
       TENON_STANDARD(cos),
       TENON_STANDARD(tan),

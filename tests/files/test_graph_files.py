@@ -105,7 +105,7 @@ def test_every_op_goes_through_a_file_unless_its_sizes_depend_on_the_data(runtim
                     compared += 1
     assert compared > 150
     sets = {name for name in refused if name.startswith("unique")}
-    assert refused - sets == {"take_masked", "nonzero", "repeat", "non_max_suppression"}
+    assert refused - sets == {"take_masked", "nonzero", "repeat", "non_max_suppression", "bincount"}
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

@@ -94,7 +94,7 @@ def test_fused_programs_agree_with_the_cpu(check, backend):
 
 
 def test_definitions_and_gradients_stay_on_the_device(check, gpu, everything, draws):
-    names = [op["name"] for op in gpu.ops() if op["defined"] and op["gradient"] != "none"]
+    names = [op["name"] for op in gpu.built_in_ops() if op["defined"] and op["gradient"] != "none"]
     draws.shuffle(names)
     # The check skips an op that needs a decomposition or an FFT which the GPU lacks.
     choices = [[]] if everything else [[f"--op={name}"] for name in names]

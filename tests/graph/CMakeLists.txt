@@ -1,5 +1,6 @@
 tenon_add_tests(compile_tests capture_test.cpp compiled_gradients_test.cpp compilers_test.cpp
-  constants_test.cpp formats_test.cpp plans_test.cpp training_test.cpp)
+  constants_test.cpp formats_test.cpp joins_test.cpp plans_test.cpp training_test.cpp)
+tenon_add_tests(transform_tests derivatives_test.cpp recompute_test.cpp vmap_test.cpp)
 
 # The passes are no part of the ABI, so this program holds all of libtenon's code. It has that
 # library's soname and exports, and so stands in for it when the CPU plugin is loaded.

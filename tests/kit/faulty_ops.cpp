@@ -47,6 +47,8 @@ void add_square(Registry& registry, const std::string& fault) {
     if (fault != "gradient_lacks_conj") x = conj(x);
     return grad * x * (fault == "wrong_gradient" ? 3 : 2);
   });
+  if (fault == "wrong_tangent") op.tangent([](Tensor tangent, Tensor x) { return tangent * x; });
+  if (fault == "wrong_batch") op.batch([](Tensor x) { return x * x[0]; });
   if (fault != "no_samples") op.sample({.shapes = {{5}}});
 }
 

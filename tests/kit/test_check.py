@@ -74,7 +74,8 @@ def test_a_plugin_in_a_configs_folder_is_checked_by_name(tenon_command, build_di
     config.write_text(json.dumps({"plugin_dirs": [str(build_dir / "examples" / "plugins")]}))
     result = tenon_command("check", "acme", "--config", config)
     assert_passes(result)
-    assert rows(result, "ok") == {("kernel", "acme.softplus on cpu"), ("gradient", "acme.softplus")}
+    of_the_op = {(check, "acme.softplus") for check in ("gradient", "tangent", "batch")}
+    assert rows(result, "ok") == {("kernel", "acme.softplus on cpu"), *of_the_op}
 
 
 def test_the_faulty_plugin_passes_without_a_fault(check_faulty):
@@ -132,6 +133,8 @@ OP_FAULTS = [
     ("definition_differs", SQUARE, "but the definition gives"),
     ("definition_has_another_shape", ("definition", "faulty.square"), "its shape rule says"),
     ("wrong_gradient", GRADIENT, "float64: .*but central differences give"),
+    ("wrong_tangent", ("tangent", "faulty.square"), "in forward mode, but .* in reverse mode"),
+    ("wrong_batch", ("batch", "faulty.square"), "output 0 differs from a loop's"),
     ("gradient_lacks_conj", GRADIENT, "complex128: .*imaginary part"),
     ("gradient_detaches", GRADIENT, "the gradient of output 0 by input 0"),
     ("no_samples", ("samples", "faulty.square"), "declares no samples"),

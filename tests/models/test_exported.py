@@ -66,8 +66,10 @@ def test_a_config_alone_moves_mobilenet_to_an_example_plugin(library, build_dir,
     runtime = Runtime(library, text=json.dumps(config))
     files, (inputs, _) = export("mobilenet", tmp_path)
     for path in files:
+        device = "opencl:0" if name == "opencl" else "cpu"
+        given = {k: runtime.call("to_device", v[:1], device=device) for k, v in inputs.items()}
         with Profile(runtime) as profile:
-            actual = run(Graph.load(runtime, path), {k: v[:1] for k, v in inputs.items()})
+            actual = list(Graph.load(runtime, path).arrays(**given).values())
         assert_agree(actual, peer_results(path, {k: v[:1] for k, v in inputs.items()}), 1e-4)
         served = {row["name"]: row["served_by"] for row in profile.rows(kind="op")}
         if name == "opencl":

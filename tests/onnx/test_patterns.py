@@ -72,7 +72,7 @@ CASES = {
     ),
     "grouped heads": (GROUPED, "enable_gqa", True),
     "padding": ("p = Pad(x, pads)  y = Conv <pads=[1, 1, 0, 0]> (p, kernel)", "pad(", False),
-    "padding with ones": ("p = Pad(x, pads, one)  y = Conv(p, kernel)", "pad(", True),
+    "padding with ones": ("p = Pad(x, pads, one)  y = Conv(p, kernel)", "concat(", True),
 }
 
 

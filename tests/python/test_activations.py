@@ -244,3 +244,8 @@ def test_the_gradient_of_logarithms_skips_a_row_that_gets_none(runtime):
 def test_with_a_seed_dropout_draws_the_uniform_numbers(default_runtime):
     draws = default_runtime.call("dropout_draws", shape=[3, 5], seed=7).numpy()
     assert_same(draws, default_runtime.call("uniform", shape=[3, 5], seed=7).numpy())
+
+
+def test_the_gradient_op_of_softmax(default_runtime):
+    by_x = default_runtime.call("softmax_gradient", np.array([1.0, 0]), np.array([0.25, 0.75]))
+    assert by_x.numpy().tolist() == [0.1875, -0.1875]

@@ -19,7 +19,7 @@ from random_graphs import (
 )
 from random_writes import check_writes
 
-DATA_DEPENDENT = {"take_masked", "nonzero", "repeat", "non_max_suppression"} | {
+DATA_DEPENDENT = {"take_masked", "nonzero", "repeat", "non_max_suppression", "bincount"} | {
     f"unique_{kind}" for kind in ("all", "counts", "inverse", "values")
 }
 

@@ -44,6 +44,10 @@ def erf(x):
     return np.vectorize(math.erf, otypes="d")(x.astype("d"))
 
 
+def erfc(x):
+    return np.vectorize(math.erfc, otypes="d")(x.astype("d"))
+
+
 def sigmoid(x):
     small = np.exp(np.where(x.real < 0, x, -x))
     return np.where(x.real < 0, small, 1) / (1 + small)
@@ -74,6 +78,7 @@ TestFunctions = table_tests(
         function("sigmoid", sigmoid, defined=True),
         function("softplus", lambda x: np.logaddexp(x, 0), defined=True, **REAL),
         function("erf", erf, **REAL),
+        function("erfc", erfc, **REAL),
     ]
 )
 
@@ -133,6 +138,8 @@ REAL_CASES = {
     "sigmoid": "nan -> nan \n zero -> 0.5 \n inf,1000 -> 1 \n -inf,-1000 -> 0",
     "softplus": "nan -> nan \n inf -> inf \n 1000 -> 1000 \n -inf,-1000 -> 0",
     "erf": "nan -> nan \n 0 -> 0 \n -0 -> -0 \n inf,6 -> 1 \n -inf,-6 -> -1",
+    "erfc": "nan -> nan \n 0,-0 -> 1 \n inf,30 -> 0 \n -inf,-6 -> 2",
+    "lgamma": "nan -> nan \n 1,2 -> 0 \n 0,-0,-3,inf,-inf -> inf",
     "logaddexp": """
         nan number,nan -> nan
         number nan -> nan

@@ -182,6 +182,48 @@ def test_pinv_and_rank_of_regular_matrices(call, x):
 
 
 @pytest.mark.parametrize("dtype", FOUR, ids=str)
+@pytest.mark.parametrize(("rows", "columns", "rank"), [(7, 3, 3), (3, 7, 3), (6, 5, 2)])
+def test_lstsq_gives_the_shortest_of_the_closest(call, dtype, rows, columns, rank):
+    a = normal((rows, rank), dtype) @ normal((rank, columns), dtype, 1)
+    for b in (normal((rows,), dtype, 2), normal((rows, 2), dtype, 3)):
+        assert_close(call("lstsq", a, b, 1e-5), np.linalg.lstsq(a, b, 1e-5)[0])
+    with fails(Code.SHAPE, f"needs {rows} rows"):
+        call("lstsq", a, b[1:])
+
+
+def test_lstsq_leaves_a_small_residual_for_a_poorly_conditioned_fit(call):
+    a = np.vander(np.linspace(0, 1, 50), 12)
+    b = a @ np.ones(12)
+    assert abs(a @ call("lstsq", a, b) - b).max() < 1e-13
+
+
+@pytest.mark.parametrize("dtype", FOUR, ids=str)
+def test_matrix_exp_scales_each_matrix_for_itself(call, dtype):
+    expm = pytest.importorskip("scipy.linalg").expm
+    x = normal((4, 5, 5), dtype) * np.array([0, 1e-3, 0.5, 3], dtype)[:, None, None]
+    for actual, expected in zip(call("matrix_exp", x), expm(x.astype("D")), strict=True):
+        assert abs(actual - expected).max() <= 60 * np.finfo(dtype).eps * abs(expected).max()
+
+
+@pytest.mark.parametrize(("dtype", "fast"), [("f", 1e6), ("d", 1e16)])
+def test_matrix_exp_keeps_a_slow_rate_beside_a_fast_one_and_a_small_result(call, dtype, fast):
+    x = np.array([np.diag([-fast, -0.01]), [[1, fast**1.5], [0, -1]], np.diag([-30, 0])], dtype)
+    actual = call("matrix_exp", x).diagonal(0, 1, 2)
+    np.testing.assert_allclose(actual, np.exp(x.diagonal(0, 1, 2)), 100 * np.finfo(dtype).eps)
+    huge = np.array([[-1, 0], [-1, 0]], dtype) * np.finfo(dtype).max
+    np.testing.assert_allclose(call("matrix_exp", huge), [[0, 0], [-1, 1]], 1e-5)
+
+
+def test_matrix_exp_of_extreme_matrices(call):
+    x = np.array([[[1, 1e8], [0, -1]], [[-1e300, 0], [0, -1e300]], [[np.nan, 0], [0, 1]]])
+    far_from_normal, vanishing, invalid = call("matrix_exp", x)
+    np.testing.assert_allclose(far_from_normal, [[np.e, 1e8 * np.sinh(1)], [0, 1 / np.e]], 1e-12)
+    assert not vanishing.any()
+    assert np.isnan(invalid[0, 0])
+    assert call("matrix_exp", np.zeros((2, 0, 0))).shape == (2, 0, 0)
+
+
+@pytest.mark.parametrize("dtype", FOUR, ids=str)
 def test_small_singular_values_count_as_zero(call, dtype):
     x = normal((6, 2), dtype) @ normal((2, 5), dtype, 1)
     assert call("matrix_rank", x) == 2

@@ -177,3 +177,12 @@ def test_a_variance_past_the_dtype_still_normalizes(runtime, op, dtype, size):
 
     for actual, expected in zip(run(size), run(1), strict=True):
         np.testing.assert_allclose(actual, expected, rtol=1e-4)
+
+
+def test_the_gradient_op_gives_that_of_x_and_the_terms_of_the_weights(default_runtime):
+    grad, x, weight = np.array([[1.0, 0, 0]]), np.array([[-1.0, 0, 1]]), np.full(3, 2.0)
+    by_x, terms = default_runtime.call_list(
+        "norm_gradient", grad, x, weight, normalized_shape=3, eps=0.0
+    )
+    np.testing.assert_allclose(by_x.numpy(), np.array([[1, -2, 1]]) / 6**0.5)
+    np.testing.assert_allclose(terms.numpy(), [[-(1.5**0.5), 0, 0]])

@@ -1,4 +1,4 @@
-"""The unique_* ops and isin."""
+"""The unique_* ops, isin and bincount."""
 
 import numpy as np
 import pytest
@@ -71,3 +71,24 @@ def test_isin_of_numbers_and_special_values(default_runtime, x1, x2, expected):
 def test_isin_of_large_sets(default_runtime):
     x1, x2 = np.random.default_rng(0).integers(-(10**6), 10**6, (2, 300_000))
     assert_bits(default_runtime.call("isin", x1, x2).numpy(), np.isin(x1, x2))
+
+
+@given(st.lists(st.integers(0, 20), max_size=40), st.integers(0, 25))
+def test_bincount(default_runtime, numbers, minlength):
+    x = np.array(numbers, "i2")
+    weights = np.arange(x.size) / 4
+    counts = default_runtime.call("bincount", x, minlength=minlength).numpy()
+    assert_bits(counts, np.bincount(x, minlength=minlength))
+    sums = default_runtime.call("bincount", x, weights, length=21).numpy()
+    assert_bits(sums, np.bincount(x, weights, 21).astype("d"))
+
+
+def test_bincount_adds_16_bit_weights_in_float32(default_runtime):
+    sums = default_runtime.call("bincount", np.zeros(4096, "i4"), np.ones(4096, "e")).numpy()
+    assert_bits(sums, np.array([4096], "e"))
+
+
+@pytest.mark.parametrize(("number", "length"), [(-1, None), (-1, 3), (3, 3), (2**63 - 1, None)])
+def test_bincount_refuses_numbers_without_a_bin(default_runtime, number, length):
+    with fails(Code.OUT_OF_RANGE, "bincount"):
+        default_runtime.call("bincount", np.array([0, number]), length=length).numpy()

@@ -201,5 +201,16 @@ TEST_F(ArrayApi, DescribesDtypes) {
   EXPECT_FALSE(can_cast(DType::float64, DType::complex64));
 }
 
+TEST(DTypesInC, HaveTheSameLimitsAndKinds) {
+  const TenonFloatingInfo parts = detail::result_of<tenon_finfo>(TENON_COMPLEX64);
+  EXPECT_TRUE(parts.dtype == TENON_FLOAT32 && parts.eps == FLT_EPSILON && parts.min == -FLT_MAX);
+  const TenonIntegerInfo bytes = detail::result_of<tenon_iinfo>(TENON_INT8);
+  EXPECT_TRUE(bytes.bits == 8 && bytes.min == -128 && bytes.max == 127);
+  EXPECT_EQ(detail::result_of<tenon_dtype_kind>("integral"), dtypes::integer.bits());
+  EXPECT_EQ(tenon_can_cast(TENON_INT8, 99), 0);
+  EXPECT_ERROR(detail::result_of<tenon_iinfo>(TENON_BOOL), dtype, "bool");
+  EXPECT_ERROR(detail::result_of<tenon_dtype_kind>("float"), invalid_argument, "real floating");
+}
+
 }  // namespace
 }  // namespace tenon::test

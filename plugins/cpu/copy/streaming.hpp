@@ -49,11 +49,13 @@ class Stage {
 /// How many bytes ahead to fetch a source that is read in order.
 inline constexpr std::int64_t prefetch_distance = 4096;
 
-/// The address may lie outside any object.
-inline void prefetch(const void* base, std::int64_t offset) {
+/// Into the cache of this level. The address may lie outside any object. Unless it is inlined at
+/// once, GCC finds that it has no effect, and drops the call.
+template <int level = 2>
+[[gnu::always_inline]] inline void prefetch(const void* base, std::int64_t offset) {
   const std::uintptr_t address =
       reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(offset);
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - level);  // NOLINT(*-int-to-ptr)
 }
 
 /// Lines to prefetch between stores, so that memory is read and written at the same time.

@@ -28,6 +28,7 @@ LeafProgram::LeafProgram(const Leaves& source, Arena& arena)
   // Tiles grow within a leaf, but whether they are dense depends on the whole sizes.
   const TenonProgram& program = schedule.program;
   const bool exceeds_cache = worth_streaming(bytes_of({program.inputs, program.input_count}));
+  schedule.is_large = exceeds_cache;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     tiling.sizes[i] = axes[i].space->tiling.extents[axes[i].index];
     tiling.extents[i] = 1;
@@ -49,6 +50,7 @@ LeafProgram::LeafProgram(const Leaves& source, Arena& arena)
   }
   schedule.values[program.output_values[0]].is_in_place = true;
   schedule.lay_out(tiling, inputs, arena);
+  schedule.share_buffers(arena);
 }
 
 LeafComputer::LeafComputer(const LeafProgram& program, Arena& arena)

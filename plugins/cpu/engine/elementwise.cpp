@@ -72,24 +72,24 @@ class Runner {
   StreamFunction stream_ = plan_.exceeds_cache ? stream_function(plan_.target) : nullptr;
 };
 
-template <class Byte>
-Block<Byte> block_of(const Operand& operand, const Tile& tile) {
-  const std::int64_t row_stride = tile.extents().size() > 1 ? operand.strides[1] : 0;
-  return {operand.data + tile.offset(operand), row_stride, operand.strides[0]};
-}
-
-void run_plane(const Plan& plan, const Tile& tile) {
-  const std::int32_t* operands = plan.program.steps[0].operands;
-  plan.plane(block_of<std::byte>(plan.operands[0], tile),
-             block_of<const std::byte>(plan.input(operands[0]), tile),
-             block_of<const std::byte>(plan.input(operands[1]), tile),
-             plan.tiling.rank > 1 ? tile.extents()[1] : 1, tile.extents()[0]);
+void run_lone_step(const Plan& plan, const Tile& tile) {
+  const bool has_rows = plan.tiling.rank > 1;
+  const auto rows_of = [&](const Operand& operand) {
+    return RowsAt{operand.data + tile.offset(operand), has_rows ? operand.strides[1] : 0};
+  };
+  const Operand& first = plan.input(plan.program.steps[0].operands[0]);
+  const Operand& second = plan.input(plan.program.steps[0].operands[1]);
+  const auto code = binary_code(plan.lone_step, first.strides[0] == 0, second.strides[0] == 0);
+  const RowsAt operands[] = {rows_of(first), rows_of(second)};
+  expression_function(plan.target,
+                      first.element_size)({code, operands, rows_of(plan.operands[0]),
+                                           has_rows ? tile.extents()[1] : 1, tile.extents()[0]});
 }
 
 void run_tiles(const Plan& plan, std::int64_t begin, std::int64_t end) {
   Tile tile(plan.tiling, begin);
-  if (plan.plane != nullptr) {
-    for (; begin < end; ++begin, tile.advance()) run_plane(plan, tile);
+  if (plan.schedule == nullptr) {
+    for (; begin < end; ++begin, tile.advance()) run_lone_step(plan, tile);
     return;
   }
   Runner runner(plan);

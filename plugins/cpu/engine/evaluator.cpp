@@ -16,6 +16,7 @@ Evaluator::Evaluator(const Schedule& schedule, const Tiling& tiling, Arena& aren
       whole_volume_(tiling.volume()),
       places_(arena.make<Place>(schedule.values.size())),
       arguments_(arena.make<const void*>(schedule.most_operands)),
+      leaves_(arena.make<RowsAt>(schedule.most_operands)),
       fetched_(arena.make<std::size_t>(schedule.inputs.size())) {
   const std::int64_t buffer_bytes = (whole_volume_ * schedule.widest + line_size - 1) & -line_size;
   std::byte* const buffers = arena.buffer(schedule.buffer_count * buffer_bytes);
@@ -25,7 +26,8 @@ Evaluator::Evaluator(const Schedule& schedule, const Tiling& tiling, Arena& aren
     if (value.buffer >= 0) places_[i].address = buffers + value.buffer * buffer_bytes;
     if (i < schedule.inputs.size()) {
       places_[i].origin = schedule.inputs[i].data;
-      if (value.is_in_place && value.ahead != 0) fetched_[fetched_count++] = i;
+      if (value.is_in_place && value.ahead != 0 && value.other_uses != 0)
+        fetched_[fetched_count++] = i;
     } else if (value.is_uniform) {
       places_[i].source = reinterpret_cast<std::byte*>(arena.make<std::max_align_t>(1).data());
     }
@@ -44,12 +46,17 @@ void Evaluator::run(const Tile& tile) {
   // A burst of requests would fill the processor's queue, and stall the arithmetic behind it.
   std::int64_t fetched = slice_ == 0 ? count : 0;
   for (std::size_t i = schedule_.inputs.size(); i < places_.size(); ++i) {
-    if (schedule_.values[i].is_uniform) continue;
+    const Schedule::Value& value = schedule_.values[i];
+    if (value.is_uniform || value.is_inlined) continue;
     if (fetched < count) {
       prefetch(fetched, std::min(fetched + slice_, count));
       fetched += slice_;
     }
-    run_step(i, &Place::address, count);
+    if (value.code.empty()) {
+      run_step(i, &Place::address, count);
+    } else {
+      run_expression(i, tile);
+    }
   }
 }
 
@@ -59,7 +66,7 @@ inline bool Evaluator::load(const Tile& tile) {
     const Operand& input = schedule_.inputs[i];
     Place& place = places_[i];
     std::byte* const start = place.origin + tile.offset(input);
-    if (schedule_.values[i].is_in_place) {
+    if (schedule_.values[i].is_in_place || schedule_.values[i].row_stride) {
       place.address = start;
     } else if (schedule_.values[i].is_uniform) {
       has_moved |= std::exchange(place.source, start) != start;
@@ -94,19 +101,29 @@ void Evaluator::update_uniform() {
   const TenonStep& step = schedule_.program.steps[index - schedule_.inputs.size()];
   const Schedule::Value& value = schedule_.values[index];
   std::byte* const result = places_[index].*where;
-  if (value.plane != nullptr) {
-    const auto row_of = [&](std::int32_t operand) -> Block<const std::byte> {
-      if (schedule_.values[operand].is_uniform) return {places_[operand].source, 0, 0};
-      return {places_[operand].address, 0, value.size};
-    };
-    value.plane({result, 0, value.size}, row_of(step.operands[0]), row_of(step.operands[1]), 1,
-                count);
-  } else if (value.cast != nullptr) {
+  if (value.cast != nullptr) {
     value.cast(result, places_[step.operands[0]].*where, count);
   } else {
     for (int i = 0; i < step.operand_count; ++i) arguments_[i] = places_[step.operands[i]].*where;
     check(value.tile(step.kernel->state, arguments_.data(), result, count, step.attributes));
   }
+}
+
+[[gnu::always_inline]] inline void Evaluator::run_expression(std::size_t index, const Tile& tile) {
+  const Schedule::Value& root = schedule_.values[index];
+  bool has_rows = false;
+  const auto rows_of = [&](std::size_t i) -> RowsAt {
+    const Schedule::Value& value = schedule_.values[i];
+    if (value.is_uniform) return {places_[i].source, 0};
+    has_rows |= value.row_stride.has_value();
+    return {places_[i].address, value.row_stride.value_or(tile.extents()[0] * root.size),
+            schedule_.is_large && value.buffer < 0};
+  };
+  std::ranges::transform(root.operands, leaves_.begin(), rows_of);
+  const RowsAt result = rows_of(index);
+  expression_function(schedule_.target, root.size)(
+      {root.code, leaves_.data(), result, has_rows ? tile.extents()[1] : 1,
+       has_rows ? tile.extents()[0] : tile.volume(), root.streams});
 }
 
 [[gnu::always_inline]] inline void Evaluator::prefetch(std::int64_t begin, std::int64_t end) const {

@@ -34,12 +34,14 @@ class Evaluator {
   bool load(const Tile& tile);
   void update_uniform();
   void run_step(std::size_t index, std::byte* Place::* where, std::int64_t count);
+  void run_expression(std::size_t index, const Tile& tile);
   void prefetch(std::int64_t begin, std::int64_t end) const;
 
   const Schedule& schedule_;
   std::int64_t whole_volume_;
   std::span<Place> places_;
   std::span<const void*> arguments_;
+  std::span<RowsAt> leaves_;
   /// The inputs to prefetch, and how many of a tile's elements before each step.
   std::span<std::size_t> fetched_;
   std::int64_t slice_ = 0;

@@ -182,7 +182,7 @@ LeafRows LeafReader::cast(const LeafRows& rows, const Leaves::Cast& stage) {
     for (std::int64_t row = 0; row < rows.count; ++row) {
       // These rows are too short for the processor to see what comes next.
       for (std::int64_t byte = 0; byte < rows.length * stage.from_size; byte += 64) {
-        fetch_ahead(rows.row<std::byte>(row), rows.ahead + byte);
+        prefetch(rows.row<std::byte>(row), rows.ahead + byte);
       }
       stage.convert(buffer + row * row_bytes, rows.row<std::byte>(row), rows.length);
     }

@@ -14,8 +14,6 @@ namespace {
 
 /// Operands that disagree on the innermost axis need long runs along two axes.
 constexpr std::int64_t crossed_tile = 32 << 10;
-/// Rows shorter than this are better gathered into long ones than taken one by one.
-constexpr std::int64_t short_row = 32;
 
 /// Whether another axis than the first is innermost in some operand's memory.
 bool is_crossed(const Plan& plan) {
@@ -55,15 +53,12 @@ void grow_crossed(Tiling& tiling, std::span<const Operand> operands, std::int64_
   }
 }
 
-/// Whether a tile takes so long that memory would stand idle, were the next not prefetched.
-bool has_steps_to_overlap(const Plan& plan) { return plan.program.step_count > 1; }
-
 void choose_tiles(Plan& plan) {
   const std::int64_t widest = plan.schedule->widest;
   Tiling& tiling = plan.tiling;
   const std::int64_t count = plan.program.outputs[0]->count;
   if (!is_crossed(plan)) {
-    const bool is_one_stream = plan.exceeds_cache && !has_steps_to_overlap(plan);
+    const bool is_one_stream = plan.exceeds_cache && plan.program.step_count == 1;
     plan.schedule->grow_along_rows(tiling, is_one_stream ? smallest_tile : largest_tile);
   } else if (count * widest <= crossed_tile) {
     tiling.grow_in_order(tiling.rank, count);
@@ -91,20 +86,19 @@ bool should_stream(const Plan& plan, std::size_t index) {
   return has_long_runs && !last_read_under(plan, index);
 }
 
-PlaneFunction choose_plane(const Plan& plan) {
+Arithmetic find_lone_step(const Plan& plan) {
   const TenonProgram& program = plan.program;
   const TenonStep& step = program.steps[0];
+  const std::int64_t size = plan.operands[0].element_size;
+  const auto has_rows = [&](const Operand& operand) {
+    return operand.strides[0] == size || operand.strides[0] == 0;
+  };
   if (program.step_count != 1 || program.output_count != 1 || step.operand_count != 2 ||
-      plan.exceeds_cache || plan.tiling.sizes[0] < short_row) {
-    return nullptr;
+      plan.exceeds_cache || plan.tiling.sizes[0] * size < short_row_bytes ||
+      !std::ranges::all_of(plan.operands, has_rows)) {
+    return Arithmetic::none;
   }
-  const auto& output = plan.operands[0];
-  const auto [smaller, larger] =
-      std::minmax(plan.input(step.operands[0]).strides[0], plan.input(step.operands[1]).strides[0]);
-  const std::int64_t size = output.element_size;
-  const bool fits =
-      output.strides[0] == size && larger == size && (smaller == size || smaller == 0);
-  return fits ? plane_variant(plan.target, step.kernel->tile) : nullptr;
+  return arithmetic_of(plan.target, step.kernel->tile);
 }
 
 /// Has steps write straight into the outputs, where that overwrites nothing that is still needed.
@@ -116,11 +110,19 @@ void place_outputs(Plan& plan) {
     Plan::Write& write = plan.writes[i];
     write =
         plan.exceeds_cache && should_stream(plan, i) ? Plan::Write::streamed : Plan::Write::copied;
-    if (value.is_in_place || !plan.tiling.is_dense(plan.operands[i])) continue;
+    const Operand& output = plan.operands[i];
+    const bool is_dense = plan.tiling.is_dense(output);
+    const bool takes_rows = write == Plan::Write::copied && !value.code.empty() &&
+                            value.other_uses == 1 && output.strides[0] == value.size &&
+                            plan.schedule->has_long_rows(plan.tiling);
+    if (value.is_in_place || !(is_dense || takes_rows)) continue;
     if (write == Plan::Write::copied) {
-      // A kernel may write over what it reads, but a cast may not.
       const std::optional<std::size_t> read = last_read_under(plan, i);
-      value.is_in_place = !read || *read < step || (*read == step && value.tile != nullptr);
+      value.is_in_place =
+          !read || *read < step || (*read == step && value.may_overwrite_operands());
+      if (value.is_in_place && !is_dense) value.row_stride = output.strides[1];
+    } else if (!value.code.empty()) {
+      value.is_in_place = value.streams = value.uses == 1;
     } else if (value.tile != nullptr && program.output_count == 1 &&
                step + 1 == program.step_count) {
       if (const TenonTileFunction variant = streaming_variant(plan.target, value.tile)) {
@@ -156,26 +158,30 @@ void describe_operands(const TenonProgram& program, std::span<Operand> operands,
 Plan::Plan(Target chosen, const TenonProgram& source, Arena& arena)
     : target(chosen),
       program(source),
-      operands(arena.make<Operand>(source.output_count + source.input_count)),
-      exceeds_cache(worth_streaming(bytes_of({source.inputs, source.input_count}) +
-                                    bytes_of({source.outputs, source.output_count}))) {
+      operands(arena.make<Operand>(source.output_count + source.input_count)) {
+  const std::int64_t bytes = bytes_of({source.inputs, source.input_count}) +
+                             bytes_of({source.outputs, source.output_count});
+  exceeds_cache = worth_streaming(bytes);
   describe_operands(program, operands, tiling);
-  plane = choose_plane(*this);
-  if (plane == nullptr) {
+  lone_step = find_lone_step(*this);
+  if (lone_step == Arithmetic::none) {
     schedule = &arena.create<Schedule>(target, program, arena);
+    schedule->is_large = worth_streaming(2 * bytes);
     writes = arena.make<Write>(program.output_count);
     choose_tiles(*this);
-    place_outputs(*this);
     schedule->lay_out(tiling, operands.subspan(program.output_count), arena);
+    place_outputs(*this);
+    schedule->share_buffers(arena);
   }
   const std::int64_t cost =
-      plane == nullptr ? schedule->cost : cost_of(program.steps[0], operands[0].element_size);
-  if (plane != nullptr || schedule->buffer_count == 0) {
+      schedule != nullptr ? schedule->cost : cost_of(program.steps[0], operands[0].element_size);
+  if (schedule == nullptr || schedule->buffer_count == 0) {
     // With no buffer to keep in cache, a tile is only a unit of work for the threads.
-    tiling.grow_in_order(plane != nullptr && tiling.rank > 1 ? 2 : 1,
+    tiling.grow_in_order(schedule == nullptr && tiling.rank > 1 ? 2 : 1,
                          std::max<std::int64_t>(grain_cost / cost, 1));
   }
-  if (exceeds_cache && has_steps_to_overlap(*this)) {
+  // With several steps, memory would stand idle were the next tile not prefetched.
+  if (exceeds_cache && schedule->varying_steps > 1) {
     for (std::size_t i = 0; i < program.input_count; ++i) {
       schedule->values[i].ahead = tiling.distance_to_next(input(i)).value_or(0);
     }

@@ -32,9 +32,9 @@ struct Plan {
   /// For each output.
   std::span<Write> writes;
   /// Whether the operands are so large that inputs may be prefetched, and outputs streamed.
-  bool exceeds_cache;
-  /// If set, it runs the one step on each tile where that lies, and there is no schedule.
-  PlaneFunction plane = nullptr;
+  bool exceeds_cache = false;
+  /// If set, the one step runs on each tile where that lies, and there is no schedule.
+  Arithmetic lone_step = Arithmetic::none;
   /// The fewest tiles that are worth another thread.
   std::int64_t grain = 1;
 };

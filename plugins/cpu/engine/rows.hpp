@@ -11,6 +11,8 @@
 #include <tenon/dtype.hpp>
 #include <tenon/shape.hpp>
 
+#include "copy/streaming.hpp"
+
 namespace tenon::cpu {
 
 /// The tensors of a reduction or a scan.
@@ -55,11 +57,5 @@ struct LeafForm {
 
 /// The most elements in a leaf that goes through a buffer.
 inline constexpr std::int64_t buffered_elements = 2048;
-
-/// The address may lie outside any object.
-[[gnu::always_inline]] inline void fetch_ahead(const void* near, std::int64_t ahead) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(near) + ahead),
-                     0, 2);
-}
 
 }  // namespace tenon::cpu

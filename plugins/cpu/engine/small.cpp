@@ -87,8 +87,11 @@ class SmallRun {
       return nullptr;
     }
     if (step.operand_count == 2 && operand(0).is_single != operand(1).is_single) {
-      if (const PlaneFunction plane = plane_variant(target_, step.kernel->tile)) {
-        plane({result.data, 0, result.size()}, operand(0).row(), operand(1).row(), 1, count_);
+      if (const Arithmetic kind = arithmetic_of(target_, step.kernel->tile);
+          kind != Arithmetic::none) {
+        const auto code = binary_code(kind, operand(0).is_single, operand(1).is_single);
+        const RowsAt operands[] = {{operand(0).data, 0}, {operand(1).data, 0}};
+        expression_function(target_, result.size())({code, operands, {result.data, 0}, 1, count_});
         return nullptr;
       }
     }

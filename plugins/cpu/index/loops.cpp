@@ -11,7 +11,7 @@ namespace {
 /// How many steps ahead the table is prefetched. The processor cannot foresee where indices lead.
 constexpr std::int64_t ahead = 16;
 /// The bytes of a table's axis up to which prefetching costs more than it saves.
-constexpr std::int64_t cached_bytes = 256 << 10;
+constexpr std::int64_t cached_bytes = 8 << 20;
 
 /// Calls `row(dense, entry)` where the columns are consecutive on both sides and share an index.
 template <class Row>

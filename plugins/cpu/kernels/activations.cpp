@@ -45,14 +45,9 @@ struct GeluErf {
     const auto limit = Set(d, by_precision<T>(11.5F, 36.0));
     const auto a = Min(Abs(x), limit);
     const auto s = a / (a + Set(d, 4));
-    const auto slope = a * Set(d, -0.5);
-    const Octave<D> octave(d, slope * a);
-    // The exponential would magnify the rounding of the square, so that is reduced unrounded.
-    const auto near = MulAdd(slope, a, octave.n * Set(d, -Octave<D>::ln2_high));
-    const auto r = NegMulAdd(octave.n, Set(d, Octave<D>::ln2_low), near);
-    const auto fraction = MulAdd(polynomial<exp_series<T>>(d, r), r * r, r);
-    const auto tail = s * octave.scale() * polynomial<tail_series<T>>(d, s - Set(d, 0.5));
-    return {CopySign(Max(x, Zero(d)) - MulAdd(tail, fraction, tail), x), x > Neg(limit)};
+    const ProductExponential<D> decay(d, a * Set(d, -0.5), a);
+    const auto tail = s * decay.scale * polynomial<tail_series<T>>(d, s - Set(d, 0.5));
+    return {CopySign(Max(x, Zero(d)) - MulAdd(tail, decay.fraction, tail), x), x > Neg(limit)};
   }
 
   static double careful(double x) {

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 
+#include "engine/expression.hpp"
 #include "engine/variants.hpp"
 #include "kernels/elements.hpp"
 #include "kernels/floor_division.hpp"
@@ -178,8 +179,20 @@ struct Relu {
   }
 };
 
-PlaneFunction plane_for(TenonTileFunction tile) {
-  return find_plane<Add, Subtract, Multiply, Divide>(tile);
+template <class T>
+Arithmetic arithmetic_in(TenonTileFunction key) {
+  static constexpr std::pair<TenonTileFunction, Arithmetic> table[] = {
+      {tile<Elements<Add>, T, 0>, Arithmetic::add},
+      {tile<Elements<Multiply>, T, 0>, Arithmetic::multiply},
+      {tile<Elements<Subtract>, T, 0>, Arithmetic::subtract},
+      {tile<Elements<Divide>, T, 0>, Arithmetic::divide},
+      {tile<Elements<Square>, T, 0>, Arithmetic::square},
+      {tile<Verbatim<Negative>, T, 0>, Arithmetic::negate}};
+  return look_up(table, key);
+}
+
+Arithmetic arithmetic_for(TenonTileFunction key) {
+  return std::max(arithmetic_in<float>(key), arithmetic_in<double>(key));
 }
 
 void add_arithmetic(TenonRegistry* registry) {
@@ -231,8 +244,8 @@ void register_arithmetic(TenonRegistry* registry, Target target) {
   TENON_FOR_TARGET(target, add_arithmetic)(registry);
 }
 
-PlaneFunction plane_variant(Target target, TenonTileFunction tile) {
-  return TENON_FOR_TARGET(target, plane_for)(tile);
+Arithmetic arithmetic_of(Target target, TenonTileFunction tile) {
+  return TENON_FOR_TARGET(target, arithmetic_for)(tile);
 }
 
 }  // namespace tenon::cpu

@@ -109,41 +109,6 @@ struct Logaddexp {
   }
 };
 
-/// The minimax polynomial in x^2 for erf(x) / x - 1, up to 1.
-template <class T>
-constexpr auto erf_series = by_precision<T>(
-    std::array{0x1.06eba8p-3F, -0x1.81274p-2F, 0x1.ce2d5p-4F, -0x1.b7fe88p-6F, 0x1.542dccp-8F,
-               -0x1.a50904p-11F, 0x1.4c2eaep-14F},
-    std::array{0x1.06eba8214db68p-3, -0x1.812746b03799cp-2, 0x1.ce2f21a03f77bp-4,
-               -0x1.b82ce311a2708p-6, 0x1.565bccedb793dp-8, -0x1.c02dae83dbf3ap-11,
-               0x1.f9a291501ce95p-14, -0x1.f4c7d41262742p-17, 0x1.b96791393d5dfp-20,
-               -0x1.5b73e2c9bd5cdp-23, 0x1.d32b651677579p-27, -0x1.a013df8bf1c3dp-31});
-
-/// The polynomial in x - 1 for log(1 - erf x) that makes the largest error of erf least, from 1 to
-/// where erf rounds to 1.
-template <class T>
-constexpr auto erf_tail_series = by_precision<T>(
-    std::array{-0x1.d97fcp+0F, -0x1.51c98ap+1F, -0x1.afb38ep-1F, -0x1.5250b6p-5F, 0x1.38afeep-7F,
-               -0x1.9c4d3ap-10F, 0x1.001f94p-13F},
-    std::array{-0x1.d97fbf27aa2a1p+0,  -0x1.51c9b0006c248p+1,  -0x1.afabc11a282e7p-1,
-               -0x1.5477f09e00c26p-5,  0x1.48c9d4597c4e7p-7,   -0x1.033f7405c9218p-9,
-               0x1.f1b866d11ef4cp-13,  0x1.b84caf611d52cp-16,  -0x1.c61f03cb5162cp-16,
-               0x1.3c5973284537bp-17,  -0x1.e0d4191b203acp-20, -0x1.55e9d24135cc2p-23,
-               0x1.7ef171a034238p-22,  -0x1.dbd9cd52c9e0dp-23, 0x1.a9e52880f2695p-24,
-               -0x1.269fc652f2623p-25, 0x1.3538a00d3e454p-27,  -0x1.d760f03abacfap-30,
-               0x1.e84980c2a8c1ep-33,  -0x1.31995927e5a2ep-36, 0x1.5b425dba4500bp-41});
-
-struct Erf {
-  template <class D>
-  Vec<D> operator()(D d, Vec<D> x) const {
-    using T = hn::TFromD<D>;
-    const auto beyond = Min(Abs(x), Set(d, by_precision<T>(4.0F, 6.0))) - Set(d, 1);
-    const auto tail = Exponential<D>(d, polynomial<erf_tail_series<T>>(d, beyond)).value();
-    const auto near = MulAdd(x, polynomial<erf_series<T>>(d, x * x), x);
-    return IfThenElse(Abs(x) > Set(d, 1), CopySign(Set(d, 1) - tail, x), near);
-  }
-};
-
 TenonTileFunction streaming_for(TenonTileFunction tile) { return find_streaming<Exp, Tanh>(tile); }
 
 void add_exponential(TenonRegistry* registry) {
@@ -154,7 +119,6 @@ void add_exponential(TenonRegistry* registry) {
   add_tiles<Formula<Sigmoid>, dtypes::inexact>(registry, "sigmoid");
   add_tiles<Formula<Softplus>, dtypes::floating>(registry, "softplus");
   add_tiles<Formula<Logaddexp>, dtypes::floating>(registry, "logaddexp");
-  add_tiles<Formula<Erf>, dtypes::floating>(registry, "erf");
 }
 
 }  // namespace
@@ -168,6 +132,7 @@ void register_exponential(TenonRegistry* registry, Target target) {
   TENON_FOR_TARGET(target, add_exponential)(registry);
   register_logarithms(registry, target);
   register_powers(registry, target);
+  register_special_functions(registry, target);
 }
 
 TenonTileFunction streaming_variant(Target target, TenonTileFunction tile) {

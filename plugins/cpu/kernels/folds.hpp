@@ -72,7 +72,7 @@ class Folds {
       for (; j < width; j += per_line) {
 #pragma GCC unroll 4
         for (int k = 0; k < 4 / passes; ++k) {
-          fetch_ahead(rows.row<Element>(i + (k * passes + pass) * quarter) + j, rows.ahead);
+          prefetch(rows.row<Element>(i + (k * passes + pass) * quarter) + j, rows.ahead);
         }
         if (j + per_line > width) break;
         in_vectors(per_line, [&](std::int64_t k) { add_four(j + k); });
@@ -82,7 +82,7 @@ class Folds {
     for (std::int32_t term = 4 * quarter; term < rows.count; term += group) {
       const auto* elements = rows.row<Element>(term);
       const std::int64_t count = std::min<std::int64_t>(group, rows.count - term) * rows.length;
-      for (std::int64_t j = 0; j < count; j += per_line) fetch_ahead(elements + j, rows.ahead);
+      for (std::int64_t j = 0; j < count; j += per_line) prefetch(elements + j, rows.ahead);
       in_vectors(count, [&](std::int64_t j) { lanes.add(j, lanes.lift(j, elements[j], term)); });
     }
   }
@@ -123,14 +123,14 @@ class Folds {
       lanes.start(pass, per_line, [&](std::int64_t /*lane*/) { return pivot; });
       std::int32_t term = 0;
       for (; term + per_line <= length; term += per_line) {
-        fetch_ahead(elements + term, rows.ahead);
+        prefetch(elements + term, rows.ahead);
         in_vectors(per_line,
                    [&](std::int64_t j) { lanes.add(j, lanes.lift(j, elements[term + j], term)); });
       }
       if (term < length) {
         // The last line overlaps the one before, whose terms must not count again.
         const std::int32_t last = length - per_line;
-        fetch_ahead(elements + term, rows.ahead);
+        prefetch(elements + term, rows.ahead);
         in_vectors(per_line, [&](std::int64_t j) {
           const auto lane = lanes.lift(j, elements[last + j], last);
           lanes.add(j, choose(static_cast<std::int32_t>(j) < term - last, F::identity, lane));
@@ -153,7 +153,7 @@ class Folds {
       start(fold, lanes, pass, states, first, per_line,
             [&](std::int64_t j) { return elements[j * stride]; });
       for (std::int32_t term = 0; term < rows.length; ++term) {
-        fetch_ahead(elements, rows.ahead + term * 64);
+        prefetch(elements, rows.ahead + term * 64);
         in_vectors(per_line, [&](std::int64_t j) {
           lanes.add(j, lanes.lift(j, elements[j * stride + term], term));
         });

@@ -11,6 +11,7 @@
 #include <tenon/ops/views.hpp>
 
 #include "copy/axes.hpp"
+#include "engine/epilogue.hpp"
 #include "engine/parallel.hpp"
 #include "engine/whole_call.hpp"
 #include "index/indices.hpp"
@@ -42,17 +43,44 @@ Tensor with_rank(const Tensor& x, std::size_t axis, std::size_t before, std::siz
   return strided_view(x, {shape, x.dtype()}, strides);
 }
 
+/// Gathers whole rows, a block at a time, and applies the epilogue while a block is in the cache.
+bool take_rows(const WholeCall& call, const Tensor& indices, Epilogue& epilogue) {
+  constexpr std::int64_t block_bytes = 64 << 10;
+  const Tensor x = call.input(0);
+  const Tensor out = call.output();
+  const std::int64_t count = indices.size();
+  if (indices.ndim() != 1 || count != out.size(0)) return false;
+  const std::int64_t length = out.size() / count;
+  if (epilogue.take_over(length) == nullptr) return false;
+  const std::int64_t size = bytes_of(out.dtype());
+  const std::int64_t rows = divide_up(block_bytes, length * size);
+  const Tensor column = with_rank(indices, 0, 0, static_cast<std::size_t>(out.ndim()));
+  share_out(
+      call.raw()->runtime, divide_up(count, rows), 1, [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t start = begin * rows; start < std::min(end * rows, count);
+             start += rows) {
+          const Tensor block = slice(out, 0, {start, start + rows});
+          gather_elements({block, x, slice(column, 0, {start, start + rows}), 0, call.target});
+          epilogue.apply(address_of(block), {{block.size(0), length * size}, {length, size}});
+        }
+      });
+  return true;
+}
+
 /// Unlike the definition, it writes straight into a target.
 void take_kernel(const WholeCall& call) {
   const Tensor x = call.input(0);
   const Tensor out = call.output();
   const std::size_t axis = x.ndim() == 1 ? 0 : call.axis();
   const Tensor indices = checked_indices(call.target, call.input(1), axis, x.shape()[axis]);
+  Epilogue epilogue(call.target, call.raw()->epilogue);
+  if (axis == 0 && take_rows(call, indices, epilogue)) return;
   const auto rank = static_cast<std::size_t>(std::max(out.ndim(), x.ndim()));
   const auto more = static_cast<std::size_t>(std::max(indices.ndim() - 1, 0));
   gather_elements({indices.ndim() == 0 ? with_rank(out, axis, 1, rank) : out,
                    with_rank(x, axis, more, rank), with_rank(indices, 0, axis, rank), axis + more,
                    call.target});
+  epilogue.finish();
 }
 
 void scatter_kernel(const WholeCall& call) {
@@ -177,7 +205,7 @@ void embedding(const WholeCall& call) {
 void register_indexing(TenonRegistry* registry, Target target) {
   register_kernel(registry, "embedding", target, whole_call<embedding>);
   register_kernel(registry, "take_along_axis", target, whole_call<take_along_axis>);
-  register_kernel(registry, "take", target, whole_call<take_kernel>);
+  register_kernel(registry, "take", target, whole_call<take_kernel>, {.takes_epilogue = true});
   register_kernel(registry, "scatter", target, whole_call<scatter_kernel>, {.in_place_inputs = 1});
   register_kernel(registry, "nonzero", target, whole_call<nonzero>);
 }

@@ -13,6 +13,7 @@ void register_bitwise(TenonRegistry* registry, Target target);
 void register_comparison(TenonRegistry* registry, Target target);
 void register_creation(TenonRegistry* registry, Target target);
 void register_exponential(TenonRegistry* registry, Target target);
+void register_special_functions(TenonRegistry* registry, Target target);
 void register_indexing(TenonRegistry* registry, Target target);
 void register_products(TenonRegistry* registry, Target target);
 void register_random(TenonRegistry* registry, Target target);

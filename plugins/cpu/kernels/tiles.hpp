@@ -132,46 +132,16 @@ TenonError* tile(void* state, const void* const* inputs, void* output, std::size
   return nullptr;
 }
 
-/// The PlaneFunction of an op on two elements.
-template <class Op, class T>
-void plane(Block<std::byte> output, Block<const std::byte> first, Block<const std::byte> second,
-           std::int64_t rows, std::int64_t columns) {
-  struct Repeated {
-    T value;
-    T operator[](std::size_t /*index*/) const { return value; }
-  };
-  for (std::int64_t row = 0; row < rows; ++row) {
-    std::byte* results = output.data + row * output.row_stride;
-    const auto* a = reinterpret_cast<const T*>(first.data + row * first.row_stride);
-    const auto* b = reinterpret_cast<const T*>(second.data + row * second.row_stride);
-    if (first.column_stride == 0) {
-      Elements<Op>::run(Op{}, results, columns, Repeated{*a}, b);
-    } else if (second.column_stride == 0) {
-      Elements<Op>::run(Op{}, results, columns, a, Repeated{*b});
-    } else {
-      Elements<Op>::run(Op{}, results, columns, a, b);
-    }
-  }
-}
-
 template <class Variant, std::size_t count>
 Variant look_up(const std::pair<TenonTileFunction, Variant> (&table)[count],
                 TenonTileFunction key) {
   for (const auto& [known, variant] : table) {
     if (known == key) return variant;
   }
-  return nullptr;
+  return {};
 }
 
 /// The variant of `key`, if that is the float or double tile of one of `Ops`.
-template <class... Ops>
-PlaneFunction find_plane(TenonTileFunction key) {
-  static constexpr std::pair<TenonTileFunction, PlaneFunction> table[] = {
-      {tile<Elements<Ops>, float, 0>, plane<Ops, float>}...,
-      {tile<Elements<Ops>, double, 0>, plane<Ops, double>}...};
-  return look_up(table, key);
-}
-
 template <class... Ops>
 TenonTileFunction find_streaming(TenonTileFunction key) {
   static constexpr std::pair<TenonTileFunction, TenonTileFunction> table[] = {

@@ -37,6 +37,8 @@ void keep_panels(Target target, const Context& context, TenonTensor& right, Prod
     context.parallel_for(panels, divide_up(small_factor, panel_size), fill_panels);
   };
   product.prefers_panels = true;
+  // This many rows pay for packing that needs no transpose, as in the backward pass of `linear`.
+  if (product.rows >= 1024 && factor.line_stride == size) return;
   product.kept_panels = detail::derived<std::byte>(
       *context.raw(), &right, "cpu.matmul_panels",
       {width, product.columns, depth, factor.line_stride, factor.depth_stride},

@@ -1,6 +1,8 @@
 // Reads a panel's blocks into vectors, as the table of encodings describes them. It is included
 // once for each full target, after dots.hpp.
 
+#include "vector/unrolling.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
@@ -11,21 +13,6 @@ using encodings::Real;
 constexpr int lanes = hn::MaxLanes(floats);
 /// How many vectors a panel's rows fill.
 constexpr int panel_vectors = panel_rows / lanes;
-
-/// A loop whose index `i` is a constant in its body.
-#undef TENON_EACH
-#define TENON_EACH(i, count, ...)                                                     \
-  [&]<int... each_##i>(std::integer_sequence<int, each_##i...>) TENON_INLINE_LAMBDA { \
-    const auto body_##i = [&]<int i>() TENON_INLINE_LAMBDA { __VA_ARGS__ };           \
-    (body_##i.template operator()<each_##i>(), ...);                                  \
-  }                                                                                   \
-  (std::make_integer_sequence<int, count>{})
-#undef TENON_INLINE_LAMBDA
-#ifdef __OPTIMIZE__
-#define TENON_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
-#else
-#define TENON_INLINE_LAMBDA HWY_ATTR
-#endif
 
 /// What the tiles know of an encoding.
 struct CodeLayout {

@@ -116,9 +116,10 @@ void add_bitwise(const Family& family) {
 }
 
 void add_real_functions(const Family& family) {
-  for (const std::string op : {"exp",     "expm1",    "log",  "log1p", "log2",  "sqrt",  "erf",
-                               "sigmoid", "softplus", "sin",  "cos",   "tan",   "asin",  "acos",
-                               "atan",    "sinh",     "cosh", "tanh",  "asinh", "acosh", "atanh"}) {
+  for (const std::string op :
+       {"exp",      "expm1", "log",   "log1p", "log2",  "sqrt", "erf",   "sigmoid",
+        "softplus", "sin",   "cos",   "tan",   "asin",  "acos", "atan",  "sinh",
+        "cosh",     "tanh",  "asinh", "acosh", "atanh", "erfc", "lgamma"}) {
     family.add(op.c_str(), floats, "x", op + "(x)");
   }
   for (const std::string op : {"logaddexp", "hypot", "atan2"}) {

@@ -101,11 +101,15 @@ void check_op(Table& table, const Subject& subject, const Op& op) {
   if (op.defined) {
     sound &= table.add("definition", name, [&](Row& row) { check_definition(row, subject, op); });
   }
-  table.add("gradient", name, [&](Row& row) {
-    // It would run the op without guard bytes.
-    if (!sound) row.skipped = "the op has faults";
-    if (sound) check_gradients(row, subject, op);
-  });
+  for (const auto& [check, run] :
+       {std::pair("gradient", &check_gradients), std::pair("tangent", &check_tangents),
+        std::pair("batch", &check_batches)}) {
+    sound &= table.add(check, name, [&, body = run](Row& row) {
+      // It would run the op without guard bytes.
+      if (!sound) row.skipped = "the op has faults";
+      if (sound) body(row, subject, op);
+    });
+  }
 }
 
 void check_engines(Table& table, const Subject& subject) {
@@ -136,9 +140,10 @@ void check_compilers(Table& table, const Subject& subject, const std::vector<Op>
   }
 }
 
-constexpr std::array check_names{"allocation", "copies",    "memory",   "streams",  "samples",
-                                 "kernel",     "constants", "prologue", "epilogue", "definition",
-                                 "gradient",   "programs",  "compiler", "model"};
+constexpr std::array check_names{"allocation", "copies",     "memory",    "streams",
+                                 "samples",    "kernel",     "constants", "prologue",
+                                 "epilogue",   "definition", "gradient",  "tangent",
+                                 "batch",      "programs",   "compiler",  "model"};
 
 class Check final : public Command {
  public:

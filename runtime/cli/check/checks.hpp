@@ -29,6 +29,9 @@ void check_prologues(Row& row, const Subject& subject, const Op& op, const Devic
 void check_epilogues(Row& row, const Subject& subject, const Op& op, const Device& device);
 void check_definition(Row& row, const Subject& subject, const Op& op);
 void check_gradients(Row& row, const Subject& subject, const Op& op);
+/// Forward mode against reverse mode, and vmap against a loop.
+void check_tangents(Row& row, const Subject& subject, const Op& op);
+void check_batches(Row& row, const Subject& subject, const Op& op);
 
 /// A device's engine, on programs of many ops.
 void check_programs(Row& row, const Subject& subject, const Device& device);

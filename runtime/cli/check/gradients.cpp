@@ -1,102 +1,110 @@
-// Checks an op's gradient on its samples: real and complex, at first and second order.
+// Checks an op's derivatives on its samples: its gradient against differences, at first and second
+// order, and its tangents against its gradient.
 #include <algorithm>
 #include <tenon/check_gradient.hpp>
-#include <tenon/ops/axes.hpp>
-#include <tenon/ops/operators.hpp>
+#include <tenon/tenon.hpp>
 
-#include "cases.hpp"
 #include "checks.hpp"
+#include "samples.hpp"
 
 namespace tenon::cli {
 namespace {
 
-/// The CPU if it can compute the op in this dtype, or else another device that can.
-std::optional<Device> device_for(const Subject& subject, const Op& op, DType dtype) {
-  if (subject.enabled(dtype).empty() || !op.dtypes.contains(dtype)) return {};
-  std::optional<Device> found;
-  for (const OpKernel& kernel : op.kernels) {
-    const std::vector<Device> devices = subject.devices_of(kernel.device_type);
-    if (kernel.dtypes.contains(dtype) && !devices.empty() && found != Cpu{})
-      found = devices.front();
-  }
-  return op.defined ? Cpu{} : found;
+bool has_single_precision(const Tensors& tensors) {
+  return std::ranges::any_of(
+      tensors, [](const Tensor& x) { return real_dtype(x.dtype()) == DType::float32; });
 }
 
-std::vector<Tensor> inputs_of(const Place& place, const Case& call) {
-  std::vector<Tensor> inputs;
-  inputs.reserve(call.inputs.size());
-  for (const Values& values : call.inputs) {
-    inputs.push_back(Guarded(place, values, Layout::contiguous).tensor());
-  }
-  return inputs;
-}
-
-/// A definition may turn out not to take the dtype.
-bool accepts(const Place& place, const Op& op, const Case& call) {
-  try {
-    place.runtime.call(op.name, inputs_of(place, call), call.attributes);
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::dtype || error.code() == ErrorCode::unsupported) return false;
-    throw;
-  }
-  return true;
-}
-
-void check_case(const Place& place, const Op& op, const Case& call) {
-  const std::vector<Tensor> inputs = inputs_of(place, call);
-  const auto function = [&](std::vector<Tensor> x) {
-    // A step in one element must move its mirror image too.
-    if (op.samples[call.sample].hermitian) x[0] = (x[0] + conj(matrix_transpose(x[0]))) / 2;
-    return place.runtime.call(op.name, x, call.attributes);
-  };
+void compare_with_differences(const Function& function, const Tensors& inputs) {
   try {
     check_gradient(function, inputs, {.order = 2});
   } catch (const Error& error) {
     // Near a pole, single precision allows no step at which differences have three digits.
-    const auto is_single = [](const Tensor& x) { return real_dtype(x.dtype()) == DType::float32; };
-    if (error.code() != ErrorCode::gradient || std::ranges::none_of(inputs, is_single)) throw;
+    if (error.code() != ErrorCode::gradient || !has_single_precision(inputs)) throw;
     check_gradient(function, inputs, {.order = 2, .step = 1e-3, .rtol = 2e-2});
   }
 }
 
-const char* reason_to_skip(const Op& op) {
-  if (op.name == "detach") return "it passes none on, by design";
-  if (!op.has_gradient) return "it has no rule";
-  if (op.effects) return "equal calls of it may differ";
-  return nullptr;
+Tensor random_like(const Tensor& x, std::uint64_t seed) {
+  const Values values = random_values(x.dtype(), x.shape(), -1, 1, seed);
+  return clone(Guarded({x.runtime(), x.device()}, values, Layout::contiguous).tensor());
+}
+
+/// What the least precise of them allows.
+double rounding_in(const Tensors& tensors) {
+  double rtol = 1e-10;
+  for (const Tensor& x : tensors) {
+    if (dtypes::inexact.contains(x.dtype()))
+      rtol = std::max(rtol, std::pow(finfo(x.dtype()).eps, 0.6));
+  }
+  return rtol;
+}
+
+/// A sum of products, with the size of its terms, in proportion to which it is rounded.
+struct InnerProduct {
+  void add(const Tensor& a, const Tensor& b) {
+    const Tensor terms = real(conj(a) * b).detach();
+    value += sum(terms).item<double>();
+    size += sum(abs(terms)).item<double>();
+  }
+
+  double value = 0;
+  double size = 0;
+};
+
+/// For any weights w and direction v, w . (J v) must equal (w J) . v.
+void compare_modes(const Function& function, const Tensors& inputs, std::size_t first,
+                   std::size_t end) {
+  Tensors directions(inputs.size());
+  Tensors variables = inputs;
+  for (std::size_t i = first; i < end; ++i) {
+    if (!dtypes::inexact.contains(inputs[i].dtype())) continue;
+    directions[i] = random_like(inputs[i], i);
+    variables[i] = inputs[i].detach();
+    variables[i].set_requires_grad(true);
+  }
+  const Tensors tangents = jvp(function, inputs, directions).second;
+  const Tensors outputs = function(variables);
+  for (std::size_t output = 0; output < outputs.size(); ++output) {
+    if (!outputs[output].requires_grad()) continue;
+    const Tensor weights = random_like(outputs[output], inputs.size() + output);
+    InnerProduct forward;
+    InnerProduct reverse;
+    forward.add(weights, tangents[output]);
+    for (std::size_t i = first; i < end; ++i) {
+      if (!directions[i].defined()) continue;
+      const BackwardOptions options{.gradient = weights, .retain_graph = true};
+      reverse.add(grad(outputs[output], {variables[i]}, options).front(), directions[i]);
+    }
+    const double rtol = std::max(rounding_in(inputs), rounding_in(outputs));
+    if (!(std::abs(forward.value - reverse.value) <= rtol * (1 + forward.size + reverse.size))) {
+      throw Fault("a derivative of output " + std::to_string(output) + " is " +
+                  std::to_string(forward.value) + " in forward mode, but " +
+                  std::to_string(reverse.value) + " in reverse mode");
+    }
+  }
+}
+
+bool is_skipped(Row& row, const Op& op) {
+  if (op.effects) row.skipped = "equal calls of it may differ";
+  if (!op.has_gradient) row.skipped = "it has no rule";
+  if (op.name == "detach") row.skipped = "it passes none on, by design";
+  return !row.skipped.empty();
 }
 
 }  // namespace
 
 void check_gradients(Row& row, const Subject& subject, const Op& op) {
-  if (const char* reason = reason_to_skip(op)) {
-    row.skipped = reason;
-    return;
-  }
-  row.skipped = "no sample runs on a floating or complex input";
-  // Differences need precision, so single precision only stands in where there is no double.
-  for (const auto& [wide, narrow] : {std::pair(DType::float64, DType::float32),
-                                     std::pair(DType::complex128, DType::complex64)}) {
-    const DType dtype = device_for(subject, op, wide) ? wide : narrow;
-    const std::optional<Device> device = device_for(subject, op, dtype);
-    for (std::size_t sample = 0; device && sample < op.samples.size(); ++sample) {
-      const Case call = declared_case(op, sample, dtype);
-      const auto varies = [](const Values& x) { return dtypes::inexact.contains(x.dtype); };
-      if (std::ranges::none_of(call.inputs, varies)) continue;
-      row.group(op.name + ", " + to_string(dtype) + ": " + call.text(), [&] {
-        if (!accepts({subject.runtime, *device}, op, call)) return;
-        const Device& chosen = subject.chosen_device;
-        ++row.cases;
-        try {
-          check_case({subject.runtime, chosen != Cpu{} ? chosen : *device}, op, call);
-        } catch (const Error& error) {
-          if (!subject.lacks_optional_kernel(error)) throw;
-          --row.cases;
-          row.skipped = without_optional_kernel;
-        }
-      });
-    }
-  }
+  if (!is_skipped(row, op)) check_samples(row, subject, op, true, compare_with_differences);
+}
+
+void check_tangents(Row& row, const Subject& subject, const Op& op) {
+  if (is_skipped(row, op)) return;
+  check_samples(row, subject, op, true, [](const Function& function, const Tensors& inputs) {
+    compare_modes(function, inputs, 0, inputs.size());
+    for (std::size_t i = 0; inputs.size() > 1 && i < inputs.size(); ++i)
+      compare_modes(function, inputs, i, i + 1);
+  });
 }
 
 }  // namespace tenon::cli

@@ -32,6 +32,12 @@ void Conditions::add_gradient(const autograd::Node::Handle& leaf, bool is_presen
   gradients_.emplace_back(leaf, is_present);
 }
 
+void Conditions::add(const Conditions& others) {
+  words_.insert(others.words_.begin(), others.words_.end());
+  histories_.insert(histories_.end(), others.histories_.begin(), others.histories_.end());
+  gradients_.insert(gradients_.end(), others.gradients_.begin(), others.gradients_.end());
+}
+
 Validity Conditions::check() const {
   bool holds = true;
   for (const auto& [address, word] : words_) {

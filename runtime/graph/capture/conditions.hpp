@@ -19,6 +19,7 @@ class Conditions {
   void add_history(const Tensor& tensor);
   /// That a leaf goes on having a gradient or not.
   void add_gradient(const autograd::Node::Handle& leaf, bool is_present);
+  void add(const Conditions& others);
 
   /// It takes no lock, as a cache asks while it holds its own.
   [[nodiscard]] Validity check() const;

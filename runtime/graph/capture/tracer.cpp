@@ -1,6 +1,8 @@
 // Tracer: which value each tensor stands for, and what may be done with it.
 #include "graph/capture/tracer.hpp"
 
+#include <ranges>
+
 #include "core/error.hpp"
 #include "dispatch/copy.hpp"
 
@@ -10,14 +12,15 @@ namespace {
 using namespace core;
 
 const void* binding_key(const TensorState& tensor) {
-  return tensor.is_placeholder ? static_cast<const void*>(tensor.storage) : &tensor;
+  return tensor.is_placeholder ? static_cast<const void*>(tensor.storage)
+                               : static_cast<const TenonTensor*>(&tensor);
 }
 
 /// Whether nobody else can reach the tensor's elements.
 bool is_private(const Tensor& tensor) {
   const TensorState& own = state(tensor);
-  return own.references.unique() && own.storage->references.unique() && !own.requires_grad() &&
-         (own.storage->capacity != 0 || own.count == 0);
+  return !own.is_placeholder && own.references.unique() && own.storage->references.unique() &&
+         !own.requires_grad() && (own.storage->capacity != 0 || own.count == 0);
 }
 
 /// A node that makes a value anew in each run, as a copy of what a tensor holds now.
@@ -38,6 +41,12 @@ Tracer::Tracer(std::size_t most_values) noexcept
     : outer_(std::exchange(thread_state.tracer, this)), most_values_(most_values) {}
 
 Tracer::~Tracer() { thread_state.tracer = outer_; }
+
+void Tracer::adopt(const Capture& nested) {
+  conditions_.add(nested.conditions);
+  takes_gradients_ = takes_gradients_ || nested.takes_gradients;
+  for (const Tensor& variable : nested.variables.closed_over) differentiate(variable.raw());
+}
 
 void Tracer::add_argument(const Tensor& tensor) { graph_.inputs.push_back(bind(tensor)); }
 
@@ -67,6 +76,7 @@ Capture Tracer::finish(dispatch::Tensors&& results) {
     capture.gradients_read.push_back(std::move(leaf));
   }
   capture.conditions = std::move(conditions_);
+  capture.takes_gradients = takes_gradients_;
   capture.graph = std::move(graph_);
   capture.variables = std::move(variables_);
   auto& positions = capture.variables.arguments;
@@ -80,7 +90,7 @@ void Tracer::sort_closed_over(Capture& capture) {
   enum class Origin : std::uint8_t { outside, local, constant };
   std::vector<std::pair<Tensor, Origin>> tensors(graph_.values.size());
   for (const auto& [key, binding] : bindings_) {
-    if (state(binding.tensor).is_placeholder) continue;
+    if (key != binding.tensor.raw()) continue;
     const auto local = locals_.find(state(binding.tensor).storage);
     auto& [tensor, origin] = tensors[binding.id];
     tensor = binding.tensor;
@@ -109,7 +119,7 @@ void Tracer::sort_closed_over(Capture& capture) {
       if (is_frozen) conditions_.add_history(tensor);
     } else {
       graph_.inputs.push_back(id);
-      if (takes_gradients_) conditions_.add_history(tensor);
+      if (takes_gradients_ && !state(tensor).is_placeholder) conditions_.add_history(tensor);
       capture.parameters.push_back(std::move(tensor));
     }
   }
@@ -130,6 +140,20 @@ Tensor Tracer::empty(TenonRuntime& runtime, DeviceState& device, DType dtype, Ex
   Tensor tensor = allocate(runtime, device, dtype, shape);
   locals_.emplace(state(tensor).storage, Local{tensor});
   return tensor;
+}
+
+bool Tracer::is_computed_from(const Tensor& result, const Tensor& source) const {
+  const auto known = bindings_.find(binding_key(state(result)));
+  if (known == bindings_.end()) return false;
+  const ValueId first = bindings_.at(binding_key(state(source))).id;
+  std::unordered_set<ValueId> needed{known->second.id};
+  const auto is_needed = [&](ValueId id) { return needed.contains(id); };
+  for (const Node& node : std::views::reverse(graph_.nodes)) {
+    if (std::ranges::count(node.outputs, first) != 0) break;
+    if (node.writes() || std::ranges::any_of(node.outputs, is_needed))
+      needed.insert(node.inputs.begin(), node.inputs.end());
+  }
+  return needed.contains(first);
 }
 
 void Tracer::read(const TensorState& tensor) const {
@@ -153,7 +177,7 @@ void Tracer::join(const TensorState& tensor) {
   dispatch::check_runtime(tensor, graph_.runtime->raw());
 }
 
-ValueId Tracer::bind(const Tensor& tensor) {
+ValueId Tracer::bind(const Tensor& tensor, const void* key) {
   join(state(tensor));
   if (graph_.values.size() >= most_values_) {
     fail(ErrorCode::out_of_range, "it makes more values than the limit of {}", most_values_);
@@ -161,7 +185,8 @@ ValueId Tracer::bind(const Tensor& tensor) {
   const ValueId id = graph_.add(Value(state(tensor)));
   storages_.resize(graph_.values.size());
   storages_[id] = state(tensor).storage;
-  bindings_.insert_or_assign(binding_key(state(tensor)), Binding{tensor, id});
+  bindings_.insert_or_assign(key != nullptr ? key : binding_key(state(tensor)),
+                             Binding{tensor, id});
   return id;
 }
 
@@ -181,6 +206,12 @@ ValueId Tracer::id_of(TenonTensor* tensor) {
   if (!own.is_placeholder) note_use(own);
   if (const auto known = bindings_.find(binding_key(own)); known != bindings_.end()) {
     return known->second.id;
+  }
+  if (own.is_placeholder && is_nested_ && outer_ != nullptr) {
+    // Each alias is a parameter of its own, since it may have another history.
+    if (const auto known = bindings_.find(tensor); known != bindings_.end())
+      return known->second.id;
+    return closed_over_.emplace_back(bind(Tensor::share(tensor), tensor), false).first;
   }
   if (own.is_placeholder) {
     object("a tensor has no elements, because it was made while another function was captured");

@@ -34,6 +34,7 @@ struct Capture {
   Conditions conditions{};
   std::vector<autograd::Node::Handle> gradients_read{};
   std::vector<GradientChange> gradients_changed{};
+  bool takes_gradients = false;
 };
 
 /// What a definition has done that its nodes do not show.
@@ -54,6 +55,11 @@ class Tracer {
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
   ~Tracer();
+
+  /// Lets the function close over the placeholders of the capture around this one, as parameters.
+  void nest() noexcept { is_nested_ = true; }
+  /// Takes over what a nested capture depends on, whose graph is about to run in this one.
+  void adopt(const Capture& nested);
 
   /// Makes a tensor the next input: a placeholder, or a constant.
   void add_argument(const Tensor& tensor);
@@ -81,6 +87,9 @@ class Tracer {
   [[nodiscard]] bool is_at_hand(const core::TensorState& tensor) const {
     return locals_.contains(tensor.storage) && !written_.contains(tensor.storage);
   }
+
+  /// Whether the nodes so far lead from the placeholder `source` to `result`.
+  [[nodiscard]] bool is_computed_from(const Tensor& result, const Tensor& source) const;
 
   // What the C API hands over. Each fails if a graph cannot hold it.
 
@@ -141,7 +150,7 @@ class Tracer {
       "before its first use; use copy";
 
   void join(const core::TensorState& tensor);
-  ValueId bind(const Tensor& tensor);
+  ValueId bind(const Tensor& tensor, const void* key = nullptr);
   void note_use(const core::TensorState& tensor);
   ValueId id_of(TenonTensor* tensor);
   /// The function fails with this; a definition only becomes opaque.
@@ -186,6 +195,7 @@ class Tracer {
   /// By the leaves' sequence numbers.
   std::map<std::uint64_t, Shadow> shadows_;
   std::vector<std::pair<autograd::Node::Handle, ValueId>> gradients_read_;
+  bool is_nested_ = false;
   bool takes_gradients_ = false;
   bool evaluates_ = false;
   Untraced untraced_;

@@ -95,7 +95,8 @@ Storage* Tracer::base_of(Storage* storage) const {
 void Tracer::differentiate(TenonTensor* variable) {
   takes_gradients_ = true;
   variables_.follows_write = variables_.follows_write || !written_.empty();
-  if (!state(variable).is_placeholder) {
+  if (!state(variable).is_placeholder ||
+      (is_nested_ && !bindings_.contains(state(variable).storage))) {
     variables_.closed_over.push_back(Tensor::share(variable));
     return;
   }

@@ -11,7 +11,7 @@ namespace {
 
 /// A definition, or a kernel that makes its own outputs, may return an input or a view of one.
 bool may_return_input(const Graph& graph, const Node& node) {
-  if (node.op == nullptr || node.writes()) return false;
+  if (node.op == nullptr || node.writes() || node.has(TENON_OP_JOINS)) return false;
   if (node.has(TENON_OP_CAST)) {
     // Without gradients, inlining has removed those that do.
     return !node.detached &&

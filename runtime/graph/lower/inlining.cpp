@@ -83,7 +83,7 @@ class Inliner {
   /// An op's effects may lie in its definition's own code, which no graph holds.
   [[nodiscard]] bool runs_as_definition(const Node& node) const {
     if (node.op == nullptr || !node.op->is_defined() ||
-        node.has(TENON_OP_EFFECTS | TENON_OP_CAST | TENON_OP_VIEW)) {
+        node.has(TENON_OP_EFFECTS | TENON_OP_CAST | TENON_OP_VIEW | TENON_OP_JOINS)) {
       return false;
     }
     return (node.detached ? first_choice(graph_, node) == nullptr : node.op->derives_gradient()) &&

@@ -91,6 +91,8 @@ class Placer {
       if (step.kind == Step::Kind::kernel || step.kind == Step::Kind::compiled) {
         step.arena = arena_for(step.node->device);
       }
+      // A buffer that is filled part by part is first seen in a view.
+      if (step.kind == Step::Kind::view) begin(step.inputs.front(), step);
       for (const SlotId id : step.outputs) begin(holder_of(id), step);
       for_each_slot(step, [&](SlotId id) {
         if (last_step_[holder_of(id)] == i) end(holder_of(id), step);

@@ -2,39 +2,28 @@
 #include "graph/ir/compiled_part.hpp"
 #include "graph/ir/kernels.hpp"
 #include "graph/plan/differentiable.hpp"
-#include "graph/plan/layouts.hpp"
-#include "graph/plan/schedule.hpp"
+#include "graph/plan/joins.hpp"
 
 namespace tenon::graph {
 namespace {
 
 using namespace core;
 
-class Binder {
+class Binder : Slots {
  public:
-  Binder(const Graph& graph, dispatch::TensorSpan inputs)
-      : graph_(graph), slot_of_(graph.values.size(), absent), last_use_(graph.values.size()) {
-    for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
-      graph.nodes[i].for_each_operand([&](ValueId id) { last_use_[id] = i; });
-    }
-    for (const ValueId id : graph.outputs) last_use_[id] = SIZE_MAX;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const bool is_strided = inputs[i] != nullptr && !state(inputs[i]).is_contiguous();
-      define(graph.inputs[i],
-             add({Slot::Kind::input, outline(graph, graph.values[graph.inputs[i]],
-                                             is_strided ? inputs[i]->strides : nullptr)}));
-    }
-  }
+  Binder(const Graph& graph, dispatch::TensorSpan inputs, const Overlaps& overlaps)
+      : Slots(graph, inputs), graph_(graph), joins_(graph, overlaps, *this) {}
 
   Schedule run() && {
-    for (; now_ < graph_.nodes.size(); ++now_) bind_node(graph_.nodes[now_]);
+    for (; now < graph_.nodes.size(); ++now) bind_node(graph_.nodes[now]);
     for (const ValueId id : graph_.outputs)
-      base_of(schedule_.outputs.emplace_back(slot_for(id))).escapes = true;
-    return std::move(schedule_);
+      base_of(schedule.outputs.emplace_back(slot_for(id))).escapes = true;
+    return std::move(schedule);
   }
 
  private:
   void bind_node(const Node& node) {
+    if (joins_.bind(node)) return;
     Step step{Step::Kind::call, &node};
     for (const ValueId id : node.inputs) step.inputs.push_back(slot_for(id));
     if (node.compiled != nullptr) return bind_compiled(std::move(step));
@@ -44,7 +33,7 @@ class Binder {
 
     if (node.body != nullptr) {
       step.kind = Step::Kind::recorded_program;
-      step.differentiable = std::make_shared<Differentiable>(node);
+      step.differentiable = std::make_shared<Differentiable>(*node.body, *node.device);
     }
     add_outputs(step, [&](const Value& /*form*/) { return add({Slot::Kind::returned}); });
     for (const SlotIds* ids : {&step.inputs, &step.outputs}) {
@@ -52,7 +41,7 @@ class Binder {
         if (id != absent) base_of(id).escapes = true;
       }
     }
-    schedule_.steps.push_back(std::move(step));
+    schedule.steps.push_back(std::move(step));
   }
 
   bool bind_view(const Step& step) {
@@ -67,7 +56,7 @@ class Binder {
       result = viewed_by(graph_, node, copy);
       if (!result.defined() || state(result).is_placeholder) return false;
       input = add({Slot::Kind::buffer, copy});
-      schedule_.steps.push_back({Step::Kind::copy, &node, step.inputs, {input}});
+      schedule.steps.push_back({Step::Kind::copy, &node, step.inputs, {input}});
     }
     define(node.outputs.front(), add_view(input, result));
     return true;
@@ -89,7 +78,7 @@ class Binder {
     step.kind = Step::Kind::kernel;
     step.choice = *choice;
     add_outputs(step, [&](const Value& form) { return add_buffer(form); });
-    schedule_.steps.push_back(std::move(step));
+    schedule.steps.push_back(std::move(step));
     return true;
   }
 
@@ -98,7 +87,7 @@ class Binder {
     add_outputs(step, [&, &part = *step.node->compiled](const Value& form) {
       return add_buffer(form, part.strides_of(step.outputs.size()));
     });
-    schedule_.steps.push_back(std::move(step));
+    schedule.steps.push_back(std::move(step));
   }
 
   void bind_copy(Step step) {
@@ -110,7 +99,7 @@ class Binder {
     }
     step.kind = Step::Kind::copy;
     add_outputs(step, [&](const Value& form) { return add_buffer(form); });
-    schedule_.steps.push_back(std::move(step));
+    schedule.steps.push_back(std::move(step));
   }
 
   void bind_program(Step step) {
@@ -125,7 +114,7 @@ class Binder {
       add_outputs(step, [&](const Value& /*form*/) {
         return add({.kind = Slot::Kind::returned, .escapes = true});
       });
-      return schedule_.steps.push_back(std::move(step));
+      return schedule.steps.push_back(std::move(step));
     }
     if (bind_epilogue(step)) return;
     const std::optional<Strides> strides = step.program->strides_for(dispatch::span_of(layouts));
@@ -139,12 +128,12 @@ class Binder {
         slot(id).overwrites = taken.emplace_back(find_spare(step.inputs, id, taken));
       return id;
     });
-    schedule_.steps.push_back(std::move(step));
+    schedule.steps.push_back(std::move(step));
   }
 
   /// Hands a program to the kernel just before it, if only views of the result lie between them.
   bool bind_epilogue(Step& step) {
-    std::vector<Step>& steps = schedule_.steps;
+    std::vector<Step>& steps = schedule.steps;
     const auto kernel = std::find_if(steps.rbegin(), steps.rend(), [](const Step& other) {
       return other.kind != Step::Kind::view;
     });
@@ -199,14 +188,6 @@ class Binder {
                 strides.data());
   }
 
-  /// Whether the slot is all of a buffer that nothing needs after this node.
-  [[nodiscard]] bool is_spare(SlotId id) {
-    const Slot& base = base_of(id);
-    return base.kind == Slot::Kind::buffer && base.last_use <= now_ && !base.escapes &&
-           slot(id).byte_offset == 0 && layout_of(id).size() == base.layout.size() &&
-           layout_of(id).dtype() == base.layout.dtype();
-  }
-
   /// The base of an operand that an output can overwrite, element by element.
   SlotId find_spare(const SlotIds& operands, SlotId output, const SlotIds& taken) {
     for (const SlotId id : operands) {
@@ -235,58 +216,16 @@ class Binder {
     }
   }
 
-  SlotId add(Slot slot) {
-    const auto id = static_cast<SlotId>(schedule_.slots.size());
-    if (slot.base == absent) slot.base = id;
-    schedule_.slots.push_back(std::move(slot));
-    return id;
-  }
-
-  SlotId add_buffer(const Value& form, const std::int64_t* strides = nullptr) {
-    return add({.kind = Slot::Kind::buffer,
-                .layout = outline(graph_, form, strides),
-                .escapes = form.count == 0});
-  }
-
-  /// `layout` is a view of the other slot's.
-  SlotId add_view(SlotId other, const Tensor& layout) {
-    if (slot(other).kind == Slot::Kind::constant) return add({Slot::Kind::constant, layout});
-    const SlotId base = slot(other).base;
-    const auto address = [](const Tensor& x) { return static_cast<std::byte*>(x.raw()->data); };
-    const SlotId id =
-        add({Slot::Kind::view, layout, base, address(layout) - address(layout_of(base))});
-    schedule_.steps.push_back({Step::Kind::view, &graph_.nodes[now_], {base}, {id}});
-    return id;
-  }
-
-  void define(ValueId value, SlotId id) {
-    slot_of_[value] = id;
-    base_of(id).last_use = std::max(base_of(id).last_use, last_use_[value]);
-  }
-
-  SlotId slot_for(ValueId value) {
-    if (value == absent) return absent;
-    if (slot_of_[value] == absent)
-      define(value, add({Slot::Kind::constant, graph_.values[value].constant}));
-    return slot_of_[value];
-  }
-
-  Slot& slot(SlotId id) { return schedule_.slots[id]; }
-  Slot& base_of(SlotId id) { return slot(slot(id).base); }
-  [[nodiscard]] const Tensor& layout_of(SlotId id) const { return schedule_.slots[id].layout; }
+  Slot& slot(SlotId id) { return (*this)[id]; }
 
   const Graph& graph_;
-  Schedule schedule_;
-  std::vector<SlotId> slot_of_;
-  /// For each value.
-  std::vector<std::size_t> last_use_;
-  std::size_t now_ = 0;
+  Joins joins_;
 };
 
 }  // namespace
 
-Schedule schedule_for(const Graph& graph, dispatch::TensorSpan inputs) {
-  return Binder(graph, inputs).run();
+Schedule schedule_for(const Graph& graph, dispatch::TensorSpan inputs, const Overlaps& overlaps) {
+  return Binder(graph, inputs, overlaps).run();
 }
 
 }  // namespace tenon::graph

@@ -1,4 +1,4 @@
-// Differentiable: a fused node through which gradients flow.
+// Differentiable: a graph that is recorded as one call.
 #include "graph/plan/differentiable.hpp"
 
 #include "autograd/pass.hpp"
@@ -34,8 +34,8 @@ struct Differentiable::Backward {
   std::vector<Tensor> parameters;
 };
 
-Differentiable::Differentiable(const Node& fused)
-    : forward_(*fused.body), device_(*fused.device), backward_({backward_graphs_kept}) {}
+Differentiable::Differentiable(Graph body, DeviceState& device)
+    : forward_(std::move(body)), device_(device), backward_({backward_graphs_kept}) {}
 
 void Differentiable::run(TensorSpan inputs, Tensors& results) const {
   const Needs needs = needs_of(inputs);

@@ -1,5 +1,5 @@
-// Differentiable: a fused node through which gradients flow. It is recorded as one call, whose
-// gradient is a fused graph in turn, and so has gradients of any order.
+// Differentiable: a graph, such as a fused node's, that is recorded as one call. Its
+// gradient is a graph in turn, and so has gradients of any order.
 #pragma once
 
 #include "autograd/composite.hpp"
@@ -10,7 +10,7 @@ namespace tenon::graph {
 class Differentiable final : public autograd::Derivative,
                              public std::enable_shared_from_this<Differentiable> {
  public:
-  explicit Differentiable(const Node& fused);
+  Differentiable(Graph body, core::DeviceState& device);
 
   void run(dispatch::TensorSpan inputs, dispatch::Tensors& results) const;
 

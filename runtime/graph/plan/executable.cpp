@@ -84,7 +84,7 @@ Tensors Executable::run(TensorSpan inputs) const {
     auto optimized = optimized_.get({key.begin(), key.begin() + without_layouts}, [&] {
       return std::make_shared<Graph>(optimize(graph_, needs, overlaps));
     });
-    auto plan = std::make_shared<Plan>(std::move(optimized), inputs);
+    auto plan = std::make_shared<Plan>(std::move(optimized), inputs, overlaps);
     plan_bytes_ = std::max(plan_bytes_.load(), plan->footprint());
     return plan;
   };

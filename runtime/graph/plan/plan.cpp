@@ -16,10 +16,10 @@ using namespace core;
 using dispatch::Tensors;
 using dispatch::TensorSpan;
 
-Plan::Plan(std::shared_ptr<const Graph> graph, TensorSpan inputs)
+Plan::Plan(std::shared_ptr<const Graph> graph, TensorSpan inputs, const Overlaps& overlaps)
     : graph_(std::move(graph)),
       runtime_(*graph_->runtime->raw()),
-      schedule_(schedule_for(*graph_, inputs)) {
+      schedule_(schedule_for(*graph_, inputs, overlaps)) {
   place_buffers(schedule_);
   rehearse(runtime_, schedule_, inputs);
 }
@@ -136,7 +136,7 @@ void Plan::run_program(const Step& step, TensorSpan operands, Workspace& tensors
   boost::container::small_vector<std::pair<TenonTensor*, Tensor>, 1> detours;
   for (std::size_t i = 0; i < step.outputs.size(); ++i) {
     const SlotId id = step.outputs[i];
-    const bool is_target = node.writes() && node.targets[i] != absent;
+    const bool is_target = step.fills_target || (node.writes() && node.targets[i] != absent);
     if (!is_target && schedule_.slots[id].kind == Slot::Kind::returned)
       tensors.hold(id, new_output(i));
     TenonTensor* const output = outputs.emplace_back(tensors[id]);
@@ -147,7 +147,9 @@ void Plan::run_program(const Step& step, TensorSpan operands, Workspace& tensors
       return may_overlap(*x, *output) && !coincide(*x, *output);
     };
     if (std::ranges::any_of(operands, clashes)) {
-      outputs.back() = detours.emplace_back(output, new_output(i)).second.raw();
+      const TensorState& like = state(output);
+      Tensor values = allocate(runtime_, *like.place, like.type(), shape_of(like));
+      outputs.back() = detours.emplace_back(output, std::move(values)).second.raw();
     }
   }
   step.program->run(operands, dispatch::span_of(outputs));

@@ -9,7 +9,7 @@ namespace tenon::graph {
 class Plan {
  public:
   /// For an optimised graph, and inputs in the layouts of these. Their elements are not read.
-  Plan(std::shared_ptr<const Graph> graph, dispatch::TensorSpan inputs);
+  Plan(std::shared_ptr<const Graph> graph, dispatch::TensorSpan inputs, const Overlaps& overlaps);
 
   [[nodiscard]] dispatch::Tensors run(dispatch::TensorSpan inputs) const;
   /// About how much memory it takes between runs.

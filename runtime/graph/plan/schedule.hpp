@@ -1,6 +1,7 @@
 // Schedule: an optimised graph for inputs of known layouts, as steps on numbered tensors.
 #pragma once
 
+#include "graph/ir/aliases.hpp"
 #include "graph/plan/program.hpp"
 
 namespace tenon::graph {
@@ -54,6 +55,8 @@ struct Step {
   /// For a program, or a kernel with an epilogue.
   std::shared_ptr<const Program> program{};
   SlotIds epilogue_operands{};
+  /// For a program whose output is part of what a later node writes into.
+  bool fills_target = false;
   /// Recorded calls share it.
   std::shared_ptr<const Differentiable> differentiable{};
   /// For the profiler, if the op's own does not do.
@@ -89,7 +92,8 @@ struct Schedule {
 };
 
 /// Chooses a step for each node, and works out the layouts. It points into the graph.
-Schedule schedule_for(const Graph& graph, dispatch::TensorSpan inputs);
+Schedule schedule_for(const Graph& graph, dispatch::TensorSpan inputs,
+                      const Overlaps& overlaps = {});
 
 /// Gives each buffer that does not escape a place in its device's arena, says when the others begin
 /// and end, and drops the steps of prebuilt views.

@@ -94,6 +94,7 @@ OpBuilder& determinant(Registry& registry, const char* name, const char* doc) {
   return registry.op(name, doc)
       .input("x")
       .dtypes(decomposable)
+      .batch(batch_leading)
       .sample({.shapes = {{3, 3}}, .low = -0.05, .high = 0.05, .diagonal = 1})
       .sample({.shapes = {{2, 1, 1}}});
 }

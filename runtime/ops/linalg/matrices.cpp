@@ -28,7 +28,7 @@ Matrices square_matrices(const Shape& shape) {
 }
 
 OpBuilder& primitive(Registry& registry, const char* name, const char* doc) {
-  return registry.op(name, doc).dtypes(decomposable).kernels_from("lapack");
+  return registry.op(name, doc).dtypes(decomposable).kernels_from("lapack").batch(batch_leading);
 }
 
 Tensor diagonal_mask(const Tensor& x) {
@@ -56,6 +56,7 @@ Tensor largest(const Tensor& magnitudes, const Axes& axis) {
 void register_linalg(Registry& registry) {
   linalg::register_determinants(registry);
   linalg::register_eigenproblems(registry);
+  linalg::register_exponential(registry);
   linalg::register_factors(registry);
   linalg::register_norms(registry);
   linalg::register_products(registry);

@@ -87,6 +87,7 @@ Tensor largest(const Tensor& magnitudes, const Axes& axis);
 
 void register_determinants(Registry& registry);
 void register_eigenproblems(Registry& registry);
+void register_exponential(Registry& registry);
 void register_factors(Registry& registry);
 void register_norms(Registry& registry);
 void register_products(Registry& registry);

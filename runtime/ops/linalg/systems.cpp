@@ -1,5 +1,6 @@
 // The records of linear systems and inverses.
 #include "ops/linalg/matrices.hpp"
+#include "ops/reductions.hpp"
 
 namespace tenon::ops::linalg {
 namespace {
@@ -43,6 +44,20 @@ std::array<Tensor, 2> solve_triangular_gradients(const Tensor& grad, const Tenso
   return {upper ? triu(whole, offset) : tril(whole, -offset), x2_grad};
 }
 
+Tensor define_lstsq(const Tensor& x1, const Tensor& x2, const Tensor& rtol) {
+  const std::int64_t rows = Matrices(x1.shape()).rows;
+  if (x2.ndim() == 0 || x2.size(x2.ndim() == 1 ? 0 : -2) != rows)
+    fail(ErrorCode::shape, "x1 is {}, so x2 needs {} rows, but it is {}", x1.shape(), rows,
+         x2.shape());
+  const Tensor matrix = converted(x1, result_type(x1, x2));
+  const Tensor sides = x2.ndim() == 1 ? as_column(x2) : x2;
+  const Tensor inverse = rtol.defined() ? pinv(matrix, rtol) : pinv(matrix);
+  // A product with an inverse leaves a residual that grows with the condition, until it is refined.
+  const Tensor first = matmul(inverse, sides);
+  const Tensor solution = first + matmul(inverse, sides - matmul(matrix, first));
+  return x2.ndim() == 1 ? squeeze(solution, -1) : solution;
+}
+
 Tensor identity_for(const Tensor& x) {
   return x.runtime().eye(x.size(-1), {.dtype = x.dtype(), .device = x.device()});
 }
@@ -52,7 +67,17 @@ OpBuilder& inverse(Registry& registry, const char* name, const char* doc) {
       .input("x")
       .dtypes(decomposable)
       .shape(square_spec)
+      .batch(batch_leading)
       .sample({.shapes = {{2, 3, 3}}, .diagonal = 20});
+}
+
+Tensor batch_system(const Context& context) {
+  BatchCall call(context);
+  const bool is_vector = call.rank(1) == 1;
+  if (is_vector) call.inputs[1] = as_column(call.inputs[1]);
+  call.align(std::max(call.rank(0), call.rank(1)));
+  const Tensor solution = call.run().front();
+  return is_vector ? squeeze(solution, -1) : solution;
 }
 
 }  // namespace
@@ -64,6 +89,7 @@ void register_systems(Registry& registry) {
       .input("x2", decomposable)
       .shape(solution_spec)
       .gradient(solve_gradients)
+      .batch(batch_system)
       .sample({.shapes = {{3, 3}, {3, 2}}, .diagonal = 20})
       .sample({.shapes = {{2, 3, 3}, {3}}, .diagonal = 20})
       .sample({.shapes = {{2, 1, 3, 3}, {2, 3, 1}}, .diagonal = 20});
@@ -76,12 +102,22 @@ void register_systems(Registry& registry) {
       .attribute("unit_diagonal", false)
       .shape(solution_spec)
       .gradient(solve_triangular_gradients)
+      .batch(batch_system)
       .sample({.shapes = {{3, 3}, {3, 2}}, .diagonal = 20})
       .sample({.shapes = {{2, 3, 3}, {3}}, .attributes = {{"upper", true}}, .diagonal = 20})
       .sample({.shapes = {{3, 3}, {2, 3, 1}},
                .attributes = {{"unit_diagonal", true}},
                .low = -0.25,
                .high = 0.25});
+
+  registry.op("lstsq", "The shortest of the y that bring x1 @ y closest to x2.")
+      .input("x1")
+      .input("x2", decomposable)
+      .optional_input("rtol")
+      .dtypes(decomposable)
+      .define(define_lstsq)
+      .sample({.shapes = {{4, 2}, {4}}, .diagonal = 20})
+      .sample({.shapes = {{2, 2, 3}, {2, 2}}, .diagonal = 20});
 
   inverse(registry, "inv", "The inverse of a matrix.")
       .define([](const Tensor& x) { return solve(x, identity_for(x)); })

@@ -168,6 +168,7 @@ OpBuilder& over_rows(Registry& registry, const char* name, const char* doc) {
         row_axes(x.shape, axis);
         return x;
       })
+      .batch(batch_along_axis)
       .sample({.shapes = {{3, 5}}})
       .sample({.shapes = {{2, 4, 3}}, .attributes = {{"axis", 1}}, .low = -6, .high = 6});
 }
@@ -196,6 +197,7 @@ void register_softmax(Registry& registry) {
         return y;
       })
       .define(define_softmax_gradient)
+      .batch(batch_along_axis)
       .sample({.shapes = {{3, 5}, {3, 5}}, .ranges = {{-2, 2}, {0, 0.4}}})
       .sample(
           {.shapes = {{4, 3}, {4, 3}}, .attributes = {{"axis", 0}}, .ranges = {{-2, 2}, {0, 0.5}}});

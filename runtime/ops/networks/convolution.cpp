@@ -288,6 +288,8 @@ void register_convolution(Registry& registry) {
       .gradient("x", x_gradient)
       .gradient("weight", weight_gradient)
       .gradient("bias", pass_on)
+      .tangent(product_tangent)
+      .batch([](const Context& context) { return batch_as_samples(context, 1); })
       .sample({.shapes = {{2, 5, 1, 3}, {2, 1, 3, 4}, {1, 4}},
                .attributes = windows_of({3}, {2}, {-1}, {1})})
       .sample({.shapes = {{1, 4, 5, 2, 1}, {3, 3, 2, 1, 1}},

@@ -97,6 +97,8 @@ void register_linear(Registry& registry) {
       .gradient("x", linear_x_gradient)
       .gradient("weight", linear_weight_gradient)
       .gradient("bias", pass_on)
+      .tangent(product_tangent)
+      .batch(batch_input<0>)
       .sample({.shapes = {{2, 3}, {4, 3}, {4}}})
       .sample({.shapes = {{2, 4, 3}, {5, 3}}})
       .sample({.shapes = {{3}, {2, 3}, {}}})
@@ -133,6 +135,7 @@ void register_linear(Registry& registry) {
       .shape(embedding_spec)
       .define(define_embedding)
       .gradient("weight", embedding_gradient)
+      .batch(batch_input<1>)
       .sample({.shapes = {{4, 3}, {2, 5}}, .ranges = {{-2, 2}, {0, 3}}})
       .sample({.shapes = {{5, 2}, {}},
                .attributes = {{"padding_idx", -1}},

@@ -125,6 +125,9 @@ std::vector<TensorSpec> norm_gradient_specs(const TensorSpec& grad, const Tensor
                                             const Tensor& weight, const Shape& sizes, double eps) {
   check_eps(eps);
   check_ends_in(x.shape, sizes);
+  if (!dtypes::floating.contains(x.dtype) ||
+      (weight.defined() && !dtypes::floating.contains(weight.dtype())))
+    fail(ErrorCode::dtype, "x and the weight must be floating");
   if (grad.shape != x.shape || (weight.defined() && weight.shape() != sizes)) {
     fail(ErrorCode::shape, "grad must be {} as x is, and the weight the normalized shape {}",
          x.shape, sizes);
@@ -397,6 +400,7 @@ void register_normalization(Registry& registry) {
       .shape(layer_norm_spec)
       .define(define_layer_norm)
       .gradient(layer_norm_gradient)
+      .batch(batch_input<0>)
       .sample({.shapes = {{3, 5}, {5}, {5}}})
       .sample({.shapes = {{2, 3, 4}, {3, 4}}})
       .sample({.shapes = {{2, 6}}, .attributes = {{"eps", 0.1}}});
@@ -412,6 +416,7 @@ void register_normalization(Registry& registry) {
                 double eps) { return layer_norm_spec(context, x, weight, {}, given, eps); })
       .define(define_rms_norm)
       .gradient(rms_norm_gradient)
+      .batch(batch_input<0>)
       .sample({.shapes = {{3, 5}, {5}}})
       .sample({.shapes = {{2, 3, 4}}, .attributes = {{"normalized_shape", {3, 4}}, {"eps", 0.1}}});
 
@@ -420,8 +425,8 @@ void register_normalization(Registry& registry) {
           "The gradient of x in layer_norm, or uncentered in rms_norm, and the terms of a "
           "weight's.")
       .input("grad")
-      .input("x", dtypes::floating)
-      .optional_input("weight", dtypes::floating)
+      .input("x")
+      .optional_input("weight")
       .dtypes(dtypes::floating)
       .attribute<Shape>("normalized_shape")
       .attribute("eps", 1e-5)

@@ -234,14 +234,16 @@ void register_pooling(Registry& registry) {
       .input("x")
       .shape(pool_spec)
       .define(define_pool)
-      .gradient(pool_gradient);
+      .gradient(pool_gradient)
+      .batch([](const Context& context) { return batch_as_samples(context, 1); });
 
   over_windows(registry.op("unpool", "Adds each of y to the places in x that pool takes it from."),
                {{1, 2, 2, 3}, {1, 4, 5, 3}})
       .input("y")
       .input("x", real_dtypes)
       .shape(unpool_spec)
-      .define(define_unpool);
+      .define(define_unpool)
+      .batch([](const Context& context) { return batch_as_samples(context, 2); });
 }
 
 }  // namespace tenon::ops

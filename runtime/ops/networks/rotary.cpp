@@ -69,6 +69,7 @@ void register_rotary(Registry& registry) {
       .gradient("x", turned_back)
       .gradient("cosines", angle_gradient<false>)
       .gradient("sines", angle_gradient<true>)
+      .batch(batch_input<0>)
       .sample({.shapes = {{3, 4}, {3, 2}, {3, 2}}})
       .sample({.shapes = {{2, 3, 5}, {2, 1, 2}, {2, 1, 2}}, .attributes = {{"interleaved", true}}});
 }

@@ -216,6 +216,7 @@ void register_quantization(Registry& registry) {
           .define(define_quantized_product)
           .gradient("x", activations_gradient)
           .gradient("bias", pass_on)
+          .batch(batch_input<0>)
           .sample({.shapes = {{2, 32}, {16, 18}, {16}},
                    .attributes = {{"encoding", "q4_0x16"}},
                    .ranges = {{-2, 2}, {0, 44}}});

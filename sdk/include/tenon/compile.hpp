@@ -24,6 +24,11 @@ class Compiled;
 template <class Function>
 Compiled<Function> compile(Function function, const CompileOptions& options = {});
 
+/// The same, but only the inputs and random draws are kept for a backward pass, which computes the
+/// rest again. The function may write only into tensors that it makes.
+template <class Function>
+Compiled<Function> recompute(Function function, const CompileOptions& options = {});
+
 /// What `compile` returns. Copies share their graphs, and any number of threads may call it.
 template <class Function>
 class Compiled {
@@ -40,6 +45,8 @@ class Compiled {
  private:
   template <class Other>
   friend Compiled<Other> compile(Other function, const CompileOptions& options);
+  template <class Other>
+  friend Compiled<Other> recompute(Other function, const CompileOptions& options);
 
   Compiled(Function function, const TenonCompileOptions& options)
       : function_(std::move(function)), graphs_(detail::result_of<tenon_compiled_new>(&options)) {}
@@ -50,7 +57,12 @@ class Compiled {
 
 template <class Function>
 Compiled<Function> compile(Function function, const CompileOptions& options) {
-  return {std::move(function), {sizeof(TenonCompileOptions), options.cache_size}};
+  return {std::move(function), {sizeof(TenonCompileOptions), options.cache_size, 0}};
+}
+
+template <class Function>
+Compiled<Function> recompute(Function function, const CompileOptions& options) {
+  return {std::move(function), {sizeof(TenonCompileOptions), options.cache_size, 1}};
 }
 
 /// While it lasts, this thread's compiled functions and graphs fail with ErrorCode::stopped,

@@ -66,10 +66,7 @@ DType result_type(const Arguments&... arguments) {
 /// Whether promotion takes `from` to `to`. Across kinds that may lose precision, as from int64 to
 /// float16.
 inline bool can_cast(DType from, DType to) {
-  const bool changes_sign =
-      dtypes::signed_integer.contains(from) != dtypes::signed_integer.contains(to);
-  const bool has_no_promotion = changes_sign && (from == DType::uint64 || to == DType::uint64);
-  return !has_no_promotion && result_type(from, to) == to;
+  return tenon_can_cast(static_cast<TenonDType>(from), static_cast<TenonDType>(to)) != 0;
 }
 
 }  // namespace tenon

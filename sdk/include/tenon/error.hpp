@@ -92,6 +92,17 @@ inline void check(TenonError* error) {
   }
 }
 
+namespace detail {
+
+/// A name from a file or a user, as a message may hold it.
+inline std::string shown(const std::string& name) {
+  char buffer[400];
+  tenon_escape(name.c_str(), buffer, sizeof(buffer));
+  return buffer;
+}
+
+}  // namespace detail
+
 /// Runs `body` and returns what it throws as a C error. Wrap the body of a C callback in it.
 template <class Body>
 TenonError* guard(const Body& body) noexcept {

@@ -58,9 +58,11 @@ struct NamedTensors : std::vector<NamedTensor> {
     if (position != list.size()) return list[position].tensor;
     for (const auto& member : list.unreadable) {
       if (member.name != name) continue;
-      throw Error(member.code, "the file's \"" + name + "\" was not loaded: " + member.reason);
+      throw Error(member.code,
+                  "the file's \"" + detail::shown(name) + "\" was not loaded: " + member.reason);
     }
-    throw Error(ErrorCode::not_found, "there is no tensor \"" + name + "\" in the list");
+    throw Error(ErrorCode::not_found,
+                "there is no tensor \"" + detail::shown(name) + "\" in the list");
   }
 
   /// What `load_all` had to leave out.

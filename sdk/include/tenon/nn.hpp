@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenon/nn/checkpoint.hpp>
+#include <tenon/nn/clipping.hpp>
 #include <tenon/nn/layers.hpp>
 #include <tenon/nn/module.hpp>
 #include <tenon/nn/optimizers.hpp>

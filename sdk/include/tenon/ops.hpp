@@ -30,6 +30,7 @@
 #include <tenon/ops/scans.hpp>
 #include <tenon/ops/sets.hpp>
 #include <tenon/ops/sorting.hpp>
+#include <tenon/ops/special_functions.hpp>
 #include <tenon/ops/statistics.hpp>
 #include <tenon/ops/trigonometric.hpp>
 #include <tenon/ops/views.hpp>

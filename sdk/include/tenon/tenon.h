@@ -31,5 +31,6 @@
 #include <tenon/c/runtime.h>
 #include <tenon/c/stream.h>
 #include <tenon/c/tensor.h>
+#include <tenon/c/transforms.h>
 
 #endif

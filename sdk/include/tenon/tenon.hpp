@@ -19,3 +19,4 @@
 #include <tenon/runtime.hpp>
 #include <tenon/stream.hpp>
 #include <tenon/tensor.hpp>
+#include <tenon/transforms.hpp>

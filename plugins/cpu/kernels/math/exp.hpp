@@ -185,6 +185,22 @@ struct Tanh {
   }
 };
 
+/// e^(a b) as scale * (1 + fraction), where that is a normal number. The exponential would magnify
+/// the rounding of the product, so that is reduced unrounded. It needs fused multiply-add.
+template <class D>
+struct ProductExponential {
+  ProductExponential(D d, Vec<D> a, Vec<D> b) {
+    const Octave<D> octave(d, a * b);
+    const auto near = MulAdd(a, b, octave.n * Set(d, -Octave<D>::ln2_high));
+    const auto r = NegMulAdd(octave.n, Set(d, Octave<D>::ln2_low), near);
+    fraction = MulAdd(polynomial<exp_series<hn::TFromD<D>>>(d, r), r * r, r);
+    scale = octave.scale();
+  }
+
+  Vec<D> fraction;
+  Vec<D> scale;
+};
+
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -61,6 +61,9 @@ TENON_API TenonErrorCode tenon_error_code(const TenonError* error);
 /** The text lives as long as the error. */
 TENON_API const char* tenon_error_message(const TenonError* error);
 TENON_API void tenon_error_free(TenonError* error);
+/** Copies a name from a file or a user for a message: spells out what a terminal would obey or
+ *  garble, and cuts it to fit `size` bytes with its terminator. */
+TENON_API void tenon_escape(const char* name, char* buffer, size_t size);
 
 /* Dtypes */
 
@@ -93,6 +96,28 @@ TENON_API const char* tenon_dtype_name(TenonDType dtype);
 TENON_API size_t tenon_dtype_size(TenonDType dtype);
 /** Reads a name or an alias, in any letter case. */
 TENON_API TenonError* tenon_dtype_parse(const char* name, TenonDType* result);
+/** The dtypes of a kind of the Array API's `isdtype`, such as "real floating" or "integral". */
+TENON_API TenonError* tenon_dtype_kind(const char* kind, TenonDTypeSet* result);
+
+typedef struct TenonFloatingInfo {
+  int32_t bits;
+  TenonDType dtype;
+  double eps; /**< The gap between 1 and the next number. */
+  double max;
+  double min;
+  double smallest_normal;
+} TenonFloatingInfo;
+
+typedef struct TenonIntegerInfo {
+  int32_t bits;
+  TenonDType dtype;
+  uint64_t max;
+  int64_t min;
+} TenonIntegerInfo;
+
+/** The limits of a floating dtype, or of a complex one's parts. */
+TENON_API TenonError* tenon_finfo(TenonDType dtype, TenonFloatingInfo* result);
+TENON_API TenonError* tenon_iinfo(TenonDType dtype, TenonIntegerInfo* result);
 
 /* Devices */
 

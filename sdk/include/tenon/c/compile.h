@@ -28,6 +28,8 @@ typedef struct TenonCompileOptions {
   /** How many graphs are kept, or 0 for as many as fit in 64 MiB and at least 16. The one
    *  that has gone unused the longest makes room. */
   size_t cache_size;
+  /** If not zero, only the inputs are kept for a backward pass, which computes the rest again. */
+  int64_t recomputes;
 } TenonCompileOptions;
 
 /** Its graphs keep their runtimes alive. `options` may be NULL. */

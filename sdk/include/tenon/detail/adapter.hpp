@@ -9,12 +9,14 @@
 
 namespace tenon::detail {
 
-/// Deals out a call's arguments. Tensor parameters take, in order, the output gradients (in a
-/// gradient rule), the inputs and the outputs; the other parameters take the attributes.
+/// Deals out a call's arguments. Tensor parameters take, in order, the output gradients or input
+/// tangents (in those rules), the inputs and the outputs; the other parameters take the attributes.
 class Reader {
  public:
-  explicit Reader(TenonCall* call) noexcept
-      : call_(call), expects_gradient_(call->output_gradients != nullptr) {}
+  Reader(TenonCall* call, Role role) noexcept
+      : call_(call),
+        expects_gradient_(role == Role::gradient_rule),
+        expects_tangent_(role == Role::tangent_rule) {}
 
   template <class T>
   T next() {
@@ -56,6 +58,12 @@ class Reader {
       }
       return {call_->output_gradients, call_->output_count};
     }
+    if (std::exchange(expects_tangent_, false)) {
+      if (!list && call_->input_count != 1) {
+        fail("there are several inputs, so the rule must take a std::vector of their tangents");
+      }
+      return {call_->input_tangents, call_->input_count};
+    }
     const TenonOp& op = *call_->op;
     if (declared_ < op.input_count) {
       const bool is_list = (op.inputs[declared_++].flags & TENON_PARAMETER_LIST) != 0;
@@ -73,6 +81,7 @@ class Reader {
 
   TenonCall* call_;
   bool expects_gradient_;
+  bool expects_tangent_;
   std::size_t declared_ = 0;
   std::size_t input_ = 0;
   std::size_t output_ = 0;
@@ -130,7 +139,7 @@ class Adapter {
       std::ignore = Matcher(*call->op, role, parameters);
       matched_.store(true, std::memory_order_relaxed);
     }
-    [[maybe_unused]] Reader reader(call);
+    [[maybe_unused]] Reader reader(call, role);
     // Braces evaluate from left to right, as a call's parentheses need not.
     std::tuple<Types...> arguments{reader.next<Types>()...};
     const auto invoke = [&] {

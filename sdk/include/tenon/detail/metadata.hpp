@@ -10,7 +10,7 @@
 namespace tenon::detail {
 
 [[noreturn]] inline void fail_metadata(const std::string& key, const char* wanted) {
-  throw Error(ErrorCode::format, "the metadata \"" + key + "\" is not " + wanted);
+  throw Error(ErrorCode::format, "the metadata \"" + shown(key) + "\" is not " + wanted);
 }
 
 template <class T>

@@ -10,7 +10,14 @@
 
 namespace tenon::detail {
 
-enum class Role : std::uint8_t { shape_rule, definition, kernel, gradient_rule };
+enum class Role : std::uint8_t {
+  shape_rule,
+  definition,
+  kernel,
+  gradient_rule,
+  tangent_rule,
+  batch_rule
+};
 
 /// What one parameter takes.
 struct Parameter {
@@ -84,9 +91,9 @@ class Matcher {
  public:
   Matcher(const TenonOp& op, Role role, std::span<const Parameter> parameters)
       : op_(op), role_(role) {
-    bool expects_gradient = role == Role::gradient_rule;
+    bool expects_gradient = role == Role::gradient_rule || role == Role::tangent_rule;
     // A rule may stop early, and a function that takes the Context can read the rest from there.
-    bool may_stop_early = role == Role::gradient_rule || role == Role::shape_rule;
+    bool may_stop_early = expects_gradient || role == Role::shape_rule;
     for (const Parameter& parameter : parameters) {
       if (parameter.takes == Parameter::context) {
         may_stop_early = true;
@@ -96,7 +103,10 @@ class Matcher {
         match_tensor(parameter);
       }
     }
-    if (expects_gradient) fail("must take the output's gradient first");
+    if (expects_gradient) {
+      fail(role == Role::gradient_rule ? "must take the output's gradient first"
+                                       : "must take the input's tangent first");
+    }
     if (may_stop_early) return;
     if (inputs_ < op.input_count) fail("has no parameter for the input", op.inputs[inputs_].name);
     if (attributes_ < op.attribute_count) {
@@ -129,7 +139,7 @@ class Matcher {
   void match_tensor(const Parameter& parameter) {
     const bool used = parameter.takes != Parameter::unused;
     if (inputs_ == op_.input_count) {
-      if (role_ == Role::shape_rule || role_ == Role::definition) {
+      if (role_ == Role::shape_rule || role_ == Role::definition || role_ == Role::batch_rule) {
         fail("takes more tensors than the " + std::to_string(inputs_) + " declared");
       }
       if (used) needs_.saves_outputs = 1;
@@ -149,7 +159,8 @@ class Matcher {
   }
 
   [[noreturn]] void fail(const std::string& problem, const char* name = nullptr) const {
-    constexpr const char* roles[] = {"shape rule", "definition", "kernel", "gradient rule"};
+    constexpr const char* roles[] = {"shape rule",    "definition",   "kernel",
+                                     "gradient rule", "tangent rule", "batch rule"};
     throw Error(ErrorCode::plugin, std::string(op_.name) + ": its " +
                                        roles[static_cast<std::size_t>(role_)] + " " + problem +
                                        (name != nullptr ? std::string(" \"") + name + "\"" : ""));

@@ -84,6 +84,12 @@ inline void OpBuilder::submit() {
   }
   record.gradients = gradients.data();
   record.gradient_count = gradients.size();
+  TenonGradientRule tangent{};
+  if (tangent_rule_.callback.function != nullptr) {
+    tangent = detail::Matcher(record, detail::Role::tangent_rule, tangent_rule_.parameters).needs();
+    tangent.callback = tangent_rule_.callback;
+    record.tangent_rule = &tangent;
+  }
 
   const detail::BoxedSamples samples(samples_);
   record.samples = samples.data();

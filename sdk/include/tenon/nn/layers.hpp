@@ -1,5 +1,5 @@
 // The layers that have state, with the names and the initial values of PyTorch's. They start in
-// the config's floating dtype, on its default device.
+// the config's floating dtype, on its default device, or else adopt tensors that they are given.
 #pragma once
 
 #include <cmath>
@@ -15,29 +15,53 @@
 namespace tenon::detail {
 
 /// Uniform within 1 / sqrt(n), where each output of a weight of the shape `weight` has n inputs.
-inline Tensor draw_initial(const Runtime& runtime, const Shape& shape, const Shape& weight) {
+inline Tensor draw_initial(const Runtime& runtime, const Shape& shape, const Shape& weight,
+                           std::optional<DType> dtype) {
   double inputs = 1;
   for (std::size_t axis = 1; axis < weight.size(); ++axis) {
     inputs *= static_cast<double>(weight[axis]);
   }
-  if (inputs <= 0) return runtime.zeros(shape);
-  return uniform(runtime, shape, -1 / std::sqrt(inputs), 1 / std::sqrt(inputs));
+  if (inputs <= 0) return runtime.zeros(shape, dtype);
+  return uniform(runtime, shape, -1 / std::sqrt(inputs), 1 / std::sqrt(inputs), {.dtype = dtype});
 }
 
-inline nn::Parameter add_weight(const nn::Module& layer, const Shape& shape) {
-  return layer.parameter("weight", draw_initial(layer.runtime(), shape, shape));
+inline std::optional<DType> layer_dtype(std::optional<DType> dtype) {
+  if (!dtype || dtypes::floating.contains(*dtype)) return dtype;
+  throw Error(ErrorCode::dtype, "a layer starts in a floating dtype, not in " + to_string(*dtype));
 }
 
-inline nn::Parameter add_bias(const nn::Module& layer, const Tensor& weight, bool wanted) {
+inline nn::Parameter add_weight(const nn::Module& layer, const Shape& shape,
+                                std::optional<DType> dtype) {
+  return layer.adopt_parameter("weight",
+                               draw_initial(layer.runtime(), shape, shape, layer_dtype(dtype)));
+}
+
+inline nn::Parameter add_bias(const nn::Module& layer, const Tensor& weight, bool wanted,
+                              std::optional<DType> dtype = {}) {
   if (!wanted) return {};
-  const Tensor value = draw_initial(layer.runtime(), {weight.size(0)}, weight.shape());
-  return layer.parameter("bias",
-                         asarray(value, {.dtype = weight.dtype(), .device = weight.device()}));
+  const Tensor value = draw_initial(layer.runtime(), {weight.size(0)}, weight.shape(), dtype);
+  return layer.adopt_parameter(
+      "bias", asarray(value, {.dtype = weight.dtype(), .device = weight.device()}));
 }
 
 inline nn::Parameter add_filled(const nn::Module& layer, const std::string& name,
-                                const Shape& shape, double value, bool wanted) {
-  return wanted ? layer.parameter(name, layer.runtime().full(shape, value)) : nn::Parameter();
+                                const Shape& shape, double value, bool wanted,
+                                std::optional<DType> dtype) {
+  return layer.adopt_parameter(
+      name, wanted ? layer.runtime().full(shape, value, layer_dtype(dtype)) : Tensor());
+}
+
+/// A given weight, once it is known to have a layer's rank, and any bias one value for each output.
+inline Tensor checked_weight(const Tensor& weight, std::size_t rank, const Tensor& bias = {}) {
+  if (weight.shape().size() != rank) {
+    throw Error(ErrorCode::shape, "this layer's weight needs " + std::to_string(rank) +
+                                      " axes, but is " + to_string(weight.shape()));
+  }
+  if (bias.defined() && bias.shape() != Shape{weight.size(0)}) {
+    throw Error(ErrorCode::shape, "a bias of " + to_string(bias.shape()) +
+                                      " does not fit a weight of " + to_string(weight.shape()));
+  }
+  return weight;
 }
 
 }  // namespace tenon::detail
@@ -46,6 +70,7 @@ namespace tenon::nn {
 
 struct LinearOptions {
   bool bias = true;
+  std::optional<DType> dtype{};
 };
 
 /// `linear`, with a weight of (outputs, inputs).
@@ -54,8 +79,13 @@ class Linear : public Module {
   Linear(const Scope& scope, std::int64_t inputs, std::int64_t outputs,
          const LinearOptions& options = {})
       : Module(scope),
-        weight(detail::add_weight(*this, {outputs, inputs})),
-        bias(detail::add_bias(*this, *weight, options.bias)) {}
+        weight(detail::add_weight(*this, {outputs, inputs}, options.dtype)),
+        bias(detail::add_bias(*this, *weight, options.bias, options.dtype)) {}
+  /// With these tensors, as in `adopt_parameter`.
+  Linear(const Scope& scope, const Tensor& given_weight, const Tensor& given_bias = {})
+      : Module(scope),
+        weight(adopt_parameter("weight", detail::checked_weight(given_weight, 2, given_bias))),
+        bias(adopt_parameter("bias", given_bias)) {}
   /// With the weight of another layer, such as an embedding.
   Linear(const Scope& scope, const Parameter& shared_weight, const LinearOptions& options = {})
       : Module(scope),
@@ -72,12 +102,18 @@ class Linear : public Module {
 class Embedding : public Module {
  public:
   Embedding(const Scope& scope, std::int64_t count, std::int64_t features,
-            const EmbeddingOptions& options = {})
+            const EmbeddingOptions& options = {}, std::optional<DType> dtype = {})
       : Module(scope),
-        weight(parameter("weight", normal(runtime(), {count, features}))),
+        weight(adopt_parameter("weight", normal(runtime(), {count, features}, 0, 1,
+                                                {.dtype = detail::layer_dtype(dtype)}))),
         options_(options) {
     if (options.padding_idx) copy(weight->detach()[*options.padding_idx], 0);
   }
+  /// With this table, as in `adopt_parameter`.
+  Embedding(const Scope& scope, const Tensor& table, const EmbeddingOptions& options = {})
+      : Module(scope),
+        weight(adopt_parameter("weight", detail::checked_weight(table, 2))),
+        options_(options) {}
 
   Tensor operator()(const Tensor& indices) const { return embedding(*weight, indices, options_); }
 
@@ -94,6 +130,7 @@ struct ConvModuleOptions {
   Shape dilation = 1;
   std::int64_t groups = 1;
   bool bias = true;
+  std::optional<DType> dtype{};
 };
 
 /// Use it as Conv1d or Conv2d.
@@ -105,9 +142,18 @@ class Conv : public Module {
   Conv(const Scope& scope, std::int64_t inputs, std::int64_t outputs, const Shape& kernel_size,
        const ConvModuleOptions& options = {})
       : Module(scope),
-        weight(detail::add_weight(*this, shape_for(inputs, outputs, kernel_size, options.groups))),
-        bias(detail::add_bias(*this, *weight, options.bias)),
+        weight(detail::add_weight(*this, shape_for(inputs, outputs, kernel_size, options.groups),
+                                  options.dtype)),
+        bias(detail::add_bias(*this, *weight, options.bias, options.dtype)),
         options_{options.stride, options.padding, options.dilation, options.groups} {}
+  /// With these tensors, as in `adopt_parameter`.
+  Conv(const Scope& scope, const Tensor& given_weight, const Tensor& given_bias = {},
+       const ConvOptions& options = {})
+      : Module(scope),
+        weight(
+            adopt_parameter("weight", detail::checked_weight(given_weight, rank + 2, given_bias))),
+        bias(adopt_parameter("bias", given_bias)),
+        options_(options) {}
 
   Tensor operator()(const Tensor& x) const {
     return (rank == 1 ? conv1d : conv2d)(x, *weight, *bias, options_);
@@ -147,6 +193,7 @@ struct LayerNormModuleOptions {
   /// Whether there are a weight and a bias.
   bool elementwise_affine = true;
   bool bias = true;
+  std::optional<DType> dtype{};
 };
 
 class LayerNorm : public Module {
@@ -154,10 +201,18 @@ class LayerNorm : public Module {
   /// Normalizes over the last axes, which have this shape.
   LayerNorm(const Scope& scope, const Shape& shape, const LayerNormModuleOptions& options = {})
       : Module(scope),
-        weight(detail::add_filled(*this, "weight", shape, 1, options.elementwise_affine)),
-        bias(detail::add_filled(*this, "bias", shape, 0,
-                                options.elementwise_affine && options.bias)),
+        weight(detail::add_filled(*this, "weight", shape, 1, options.elementwise_affine,
+                                  options.dtype)),
+        bias(detail::add_filled(*this, "bias", shape, 0, options.elementwise_affine && options.bias,
+                                options.dtype)),
         options_{.normalized_shape = shape, .eps = options.eps} {}
+  /// With these tensors, as in `adopt_parameter`. It normalizes over axes of the weight's shape.
+  LayerNorm(const Scope& scope, const Tensor& given_weight, const Tensor& given_bias = {},
+            double eps = 1e-5)
+      : Module(scope),
+        weight(adopt_parameter("weight", given_weight)),
+        bias(adopt_parameter("bias", given_bias)),
+        options_{.normalized_shape = given_weight.shape(), .eps = eps} {}
 
   Tensor operator()(const Tensor& x) const { return layer_norm(x, *weight, *bias, options_); }
 
@@ -174,6 +229,7 @@ struct BatchNormModuleOptions {
   double eps = 1e-5;
   /// Whether there are a weight and a bias.
   bool affine = true;
+  std::optional<DType> dtype{};
 };
 
 /// For inputs of any rank, with the channels on axis 1. In training it writes its running
@@ -182,12 +238,23 @@ class BatchNorm : public Module {
  public:
   BatchNorm(const Scope& scope, std::int64_t channels, const BatchNormModuleOptions& options = {})
       : Module(scope),
-        weight(detail::add_filled(*this, "weight", {channels}, 1, options.affine)),
-        bias(detail::add_filled(*this, "bias", {channels}, 0, options.affine)),
-        running_mean(buffer("running_mean", runtime().zeros({channels}))),
-        running_var(buffer("running_var", runtime().ones({channels}))),
+        weight(detail::add_filled(*this, "weight", {channels}, 1, options.affine, options.dtype)),
+        bias(detail::add_filled(*this, "bias", {channels}, 0, options.affine, options.dtype)),
+        running_mean(buffer("running_mean", runtime().zeros({channels}, options.dtype))),
+        running_var(buffer("running_var", runtime().ones({channels}, options.dtype))),
         num_batches_tracked(buffer("num_batches_tracked", runtime().zeros({}, DType::int64))),
         options_{.momentum = options.momentum, .eps = options.eps} {}
+  /// With these tensors, as in `adopt_parameter`. Training needs statistics that it can write.
+  BatchNorm(const Scope& scope, const Tensor& mean, const Tensor& variance,
+            const Tensor& given_weight = {}, const Tensor& given_bias = {},
+            const BatchNormTrainingOptions& options = {})
+      : Module(scope),
+        weight(adopt_parameter("weight", given_weight)),
+        bias(adopt_parameter("bias", given_bias)),
+        running_mean(adopt_buffer("running_mean", mean)),
+        running_var(adopt_buffer("running_var", variance)),
+        num_batches_tracked(buffer("num_batches_tracked", runtime().zeros({}, DType::int64))),
+        options_(options) {}
 
   Tensor operator()(const Tensor& x) const {
     if (!training()) {

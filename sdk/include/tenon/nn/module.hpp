@@ -53,6 +53,8 @@ class Parameter {
     Tensor tensor;
     /// How often the tensor has been replaced.
     std::int64_t moves = 0;
+    /// What it was adopted from, for as long as it shares that one's memory.
+    Tensor source{};
   };
 
   std::shared_ptr<Slot> slot_ = std::make_shared<Slot>();
@@ -130,7 +132,8 @@ class Module : public Stateful {
   }
   /// Adds a parameter, which starts as a copy of `value` and needs a gradient.
   [[nodiscard]] Parameter parameter(const std::string& name, const Tensor& value) const {
-    const Parameter made = make(name, value);
+    // Without a copy, two parameters that start from one tensor would be tied.
+    const Parameter made = view_of(name, clone(value.detach()));
     made->set_requires_grad(true);
     return add(name, made, false);
   }
@@ -140,7 +143,25 @@ class Module : public Stateful {
   }
   /// Adds a tensor that is moved and saved, but not trained. It starts as a copy of `value`.
   [[nodiscard]] Parameter buffer(const std::string& name, const Tensor& value) const {
-    return add(name, make(name, value), true);
+    return adopt_buffer(name, clone(value.detach()));
+  }
+
+  /// Adds a parameter that shares the memory of `value`, or an absent one if that is not `defined`.
+  /// It needs a gradient unless it is read-only, as mapped and frozen tensors are, or holds
+  /// integers. Adopting one tensor twice ties the two parameters.
+  [[nodiscard]] Parameter adopt_parameter(const std::string& name, const Tensor& value) const {
+    if (!value.defined()) return {};
+    for (const Member& member : tree().members) {
+      if (!member.is_buffer && member.parameter.slot_->source.raw() == value.raw())
+        return add(name, member.parameter, false);
+    }
+    const Parameter made = view_of(name, value);
+    made->set_requires_grad(!value.is_read_only() && dtypes::inexact.contains(value.dtype()));
+    return add(name, made, false);
+  }
+  /// The same for a buffer.
+  [[nodiscard]] Parameter adopt_buffer(const std::string& name, const Tensor& value) const {
+    return add(name, view_of(name, value), true);
   }
 
   /// Those of this module and its parts, in the order they were made. A shared one comes once.
@@ -235,10 +256,9 @@ class Module : public Stateful {
     throw Error(ErrorCode::invalid_argument, name + " is of another runtime than its module");
   }
 
-  [[nodiscard]] Parameter make(const std::string& name, const Tensor& value) const {
+  [[nodiscard]] Parameter view_of(const std::string& name, const Tensor& value) const {
     const Parameter made;
-    // Without a copy, two parameters that start from one tensor would be tied.
-    *made.slot_ = {full_name(name), clone(value.detach())};
+    *made.slot_ = {.name = full_name(name), .tensor = value.detach(), .source = value};
     return made;
   }
 
@@ -299,6 +319,7 @@ class Module : public Stateful {
     }
     for (const auto& [slot, fresh] : changes) {
       slot->tensor = fresh;
+      slot->source = {};
       ++slot->moves;
     }
   }

@@ -49,7 +49,7 @@ class Misfits {
  public:
   void add(ErrorCode code, const std::string& heading, const std::string& item) {
     if (items_.empty()) code_ = code;
-    items_[heading].push_back(item);
+    items_[heading].push_back(shown(item));
   }
 
   void raise_if_any(const std::string& source) const {

@@ -70,9 +70,4 @@ inline Tensor softplus(const Tensor& x, const Into& into = {}) {
   return detail::elementwise<"softplus">(into, x);
 }
 
-/// The error function.
-inline Tensor erf(const Tensor& x, const Into& into = {}) {
-  return detail::elementwise<"erf">(into, x);
-}
-
 }  // namespace tenon

@@ -103,6 +103,9 @@ inline Tensor matrix_power(const Tensor& x, std::int64_t n) {
   return detail::invoke<"matrix_power">({detail::box(x)}, {{"n", detail::box(n)}});
 }
 
+/// The exponential of a square matrix.
+inline Tensor matrix_exp(const Tensor& x) { return detail::invoke<"matrix_exp">({detail::box(x)}); }
+
 struct EigResult {
   Tensor eigenvalues;
   /// One in each column. Its element of largest magnitude is real and positive.
@@ -183,6 +186,12 @@ inline Tensor svdvals(const Tensor& x) { return detail::invoke<"svdvals">({detai
 /// is a number or one for each matrix, and by default max(rows, columns) times the dtype's epsilon.
 inline Tensor pinv(const Tensor& x, const Operand& rtol = {}) {
   return detail::invoke<"pinv">({detail::box(x), rtol.raw()});
+}
+
+/// The shortest of the y that bring x1 @ y closest to x2. The shapes are as in `solve`, but x1 need
+/// not be square, and `rtol` is as in `pinv`.
+inline Tensor lstsq(const Tensor& x1, const Tensor& x2, const Operand& rtol = {}) {
+  return detail::invoke<"lstsq">({detail::box(x1), detail::box(x2), rtol.raw()});
 }
 
 /// How many singular values do not count as 0 in `pinv`.

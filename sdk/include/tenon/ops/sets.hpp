@@ -57,4 +57,20 @@ inline Tensor isin(const Operand& x1, const Operand& x2, const IsinOptions& opti
   return detail::invoke<"isin">({x1.raw(), x2.raw()}, {{"invert", detail::box(options.invert)}});
 }
 
+struct BincountOptions {
+  /// Of the shape of x. They are summed, in place of a count.
+  Tensor weights{};
+  std::int64_t minlength = 0;
+  /// The result's length, which no element may reach. With it, the op can be compiled.
+  std::optional<std::int64_t> length{};
+};
+
+/// How often each integer from 0 on occurs in a vector.
+inline Tensor bincount(const Tensor& x, const BincountOptions& options = {}) {
+  using detail::box;
+  return detail::invoke<"bincount">(
+      {box(x), box(options.weights)},
+      {{"minlength", box(options.minlength)}, {"length", box(options.length)}});
+}
+
 }  // namespace tenon

@@ -142,6 +142,8 @@ class OpBuilder {
   OpBuilder& view(std::uint32_t more = 0) { return add_flags(TENON_OP_VIEW | more); }
   /// It only changes its input's dtype or device: see TENON_OP_CAST.
   OpBuilder& cast() { return add_flags(TENON_OP_CAST); }
+  /// It puts its inputs side by side: see TENON_OP_JOINS.
+  OpBuilder& joins() { return add_flags(TENON_OP_JOINS); }
   /// Two equal calls are not interchangeable, as with random draws.
   OpBuilder& effects() { return add_flags(TENON_OP_EFFECTS); }
 
@@ -234,6 +236,25 @@ class OpBuilder {
     return *this;
   }
 
+  /// The rule for forward mode, which otherwise differentiates the gradient rules. It takes the
+  /// input's tangent (or a std::vector, for several inputs), then what a gradient rule may, and
+  /// returns each output's tangent.
+  template <class Function>
+  OpBuilder& tangent(Function rule) {
+    const TenonCallback callback = adapt<detail::Role::tangent_rule>(std::move(rule));
+    tangent_rule_ = {{}, callback, functions_.back().parameters};
+    return *this;
+  }
+
+  /// The rule for `vmap`, which otherwise maps the definition or loops. Each input has one more
+  /// axis in front: of the batch's size, or of 1 if all members share it. The rule returns the
+  /// outputs with that axis, or an empty std::vector to decline the call.
+  template <class Function>
+  OpBuilder& batch(Function rule) {
+    record_.batch_rule = adapt<detail::Role::batch_rule>(std::move(rule));
+    return *this;
+  }
+
   /// Adds a call on which `tenon check` tries the op.
   OpBuilder& sample(Sample sample) {
     samples_.push_back(std::move(sample));
@@ -308,6 +329,7 @@ class OpBuilder {
   std::vector<std::string> additions_;
   std::vector<Adapted> functions_;
   std::vector<Rule> rules_;
+  Rule tangent_rule_{};
   std::vector<Tile> tiles_;
   std::vector<Sample> samples_;
 };

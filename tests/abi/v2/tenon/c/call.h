@@ -56,6 +56,9 @@ TENON_API TenonError* tenon_call_into(const TenonArguments* arguments, TenonTens
  *  Where a number raises the kind, the default is that of a tensor's runtime, if there is one. */
 TENON_API TenonError* tenon_result_type(const TenonValue* values, size_t count, TenonDType* result);
 
+/** Whether promotion takes `from` to `to`. It is 0 for an unknown dtype. */
+TENON_API int32_t tenon_can_cast(TenonDType from, TenonDType to);
+
 /** Makes a list that retains each of the tensors. */
 TENON_API TenonError* tenon_tensor_list_new(TenonTensor* const* tensors, size_t count,
                                             TenonTensorList* result);

@@ -97,6 +97,8 @@ typedef struct TenonCall {
    *  its one output, best while that is in the cache. The output is the program's first input and
    *  its only output. The other inputs do not overlap it. */
   const struct TenonProgram* epilogue;
+  /** For a tangent rule: one for each input, NULL for an absent one. */
+  TenonTensor* const* input_tangents;
 } TenonCall;
 
 typedef struct TenonCallback {
@@ -229,7 +231,10 @@ enum {
   TENON_OP_BROADCAST = 256, /**< A view that broadcasts its input to the result's shape. */
   /** Its result is its one input in the result's dtype and on its device, row-major if a copy. */
   TENON_OP_CAST = 512,
-  TENON_OP_STOPS_GRADIENT = 1024 /**< A view that is its input, but for the history. */
+  TENON_OP_STOPS_GRADIENT = 1024, /**< A view that is its input, but for the history. */
+  /** Its result is new and row-major. With its inputs' rank, it is those in order along one axis.
+   */
+  TENON_OP_JOINS = 2048
 };
 
 typedef struct TenonOp {
@@ -265,6 +270,12 @@ typedef struct TenonOp {
   /** For 64-bit integers that meet floats in a predicate, or a number of 2^52 or more, or with
    *  TENON_OP_NEEDS_ALL_DIGITS any number. */
   TenonCallback integer_with_floating;
+  /** For forward mode: returns each output's tangent, from the call's `input_tangents`. Its
+   * `inputs` are not read. If it is NULL, the tangents are derived from the gradient rules. */
+  const TenonGradientRule* tangent_rule;
+  /** For vmap: gets inputs that have one more axis in front, of the batch's size, or of 1 if all
+   *  members share them. It returns the outputs with that axis, or none to decline the call. */
+  TenonCallback batch_rule;
 } TenonOp;
 
 TENON_API TenonError* tenon_register_op(TenonRegistry* registry, const TenonOp* op);
