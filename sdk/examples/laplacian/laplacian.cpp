@@ -12,6 +12,9 @@ TENON_PLUGIN("laplacian", "1.0.0", registry) {
         if (u.shape.size() == 2) return u;
         throw tenon::Error(tenon::ErrorCode::shape, "needs a matrix, not " + to_string(u.shape));
       })
+      // This is the fast form: one expression of shifted views of `u`. Inside a compiled function,
+      // the CPU copies nothing for the rolls, and makes one pass that also takes in the caller's
+      // own arithmetic, as in `copy(next, u + dt * laplacian(u))`.
       .define([](Tensor u) {
         return roll(u, {1}, 0) + roll(u, {-1}, 0) + roll(u, {1}, 1) + roll(u, {-1}, 1) - 4 * u;
       })
