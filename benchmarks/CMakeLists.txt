@@ -37,6 +37,12 @@ if(TARGET tenon_mpi)
   target_link_libraries(bench_mpi PRIVATE Tenon::tenon tenon_system_mpi)
   add_dependencies(bench_mpi tenon_mpi)
 endif()
+add_executable(bench_simulation simulation/stencils.cpp)
+set_source_files_properties(simulation/stencils.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast;-fopenmp-simd")
+tenon_add_unit(bench_simulation simulation
+  simulation/adapters.cpp simulation/main.cpp simulation/potentials.cpp)
+target_link_libraries(bench_simulation PRIVATE Tenon::tenon)
 add_executable(bench_lengths lengths.cpp)
 target_link_libraries(bench_lengths PRIVATE Tenon::tenon)
 add_executable(host_tenon hosts/tenon.cpp)

@@ -20,8 +20,10 @@ PEER = "libtorch"
 NUMPY = "numpy"
 EAGER = "eager Tenon"
 FLOAT32 = "Tenon in float32"
+LOOP = "a plain loop"
+PYTORCH = "PyTorch"
 # Tenon's program has these sides' workloads too, each under a first name of its own.
-OWN_PEERS = {"eager_tenon": EAGER, "float32_tenon": FLOAT32}
+OWN_PEERS = {"eager_tenon": EAGER, "float32_tenon": FLOAT32, "plain_loop": LOOP}
 LLAMA = "llama.cpp"
 ENGINES = ("ONNX Runtime", "OpenVINO")
 NETWORKS = ("minilm/", "resnet18/")  # The workloads that the engines run too.
@@ -103,7 +105,7 @@ class Bench:
     def workloads(self) -> list[str]:
         names = [n for n in self._listed(TENON) if not n.startswith((LIMIT_PREFIX, *OWN_PEERS))]
         of_ranks = OF_RANKS if (self.programs / "bench_mpi").exists() else ()
-        return [*OF_HOSTS, *names, *of_ranks]
+        return [*OF_HOSTS, *names, *of_ranks, *self._simulations()]
 
     def run(self, names: list[str], rounds: int) -> Run:
         """The sides take turns, so that a slow spell of the machine is not one side's alone."""
@@ -120,6 +122,8 @@ class Bench:
                 run_engines(run, self.engines, networks)
             if side == PEER and f"sort/1x{LONG_SORT}" in names:
                 self._numpy_sort(run)
+            if side == TENON:
+                self._simulate(run, names)
             if side == TENON and set(names) & set(OF_RANKS):
                 self._all_reduce(run, names)
             if "start" in names:
@@ -149,12 +153,42 @@ class Bench:
             if name.startswith(LIMIT_PREFIX) or side_and_name(side, name)[1] in names
         ]
 
+    def _peers_python(self) -> Path | None:
+        """The one that is installed beside libtorch."""
+        pythons = (
+            Path(path).parent.parent / "bin" / "python" for path in self.libraries.get(PEER, [])
+        )
+        return next(filter(Path.exists, pythons), None)
+
     def _numpy_sort(self, run: Run) -> None:
-        """With the Python that is installed beside libtorch, if there is one."""
-        python = Path(self.libraries[PEER][0]).parent.parent / "bin" / "python"
-        if python.exists():
+        if python := self._peers_python():
             seconds = output_of([python, Path(__file__).with_name("numpy_sort.py"), str(LONG_SORT)])
             run.record(NUMPY, f"sort/1x{LONG_SORT}", Result(float(seconds)))
+
+    def _simulations(self) -> list[str]:
+        program = self.programs / "bench_simulation"
+        names = output_of([program]).split() if program.exists() else []
+        return [name for name in names if not name.startswith(tuple(OWN_PEERS))]
+
+    def _simulate(self, run: Run, names: list[str]) -> None:
+        """Each side in a process of its own, whose peak memory counts."""
+        program, script = (
+            self.programs / "bench_simulation",
+            Path(__file__).with_name("simulation_pytorch.py"),
+        )
+        for name in sorted(set(names) & set(self._simulations())):
+            commands: dict[str, list[str | Path]] = {TENON: [program, name]}
+            if name.startswith("stencil/"):
+                commands[LOOP] = [program, f"plain_loop/{name}"]
+            elif python := self._peers_python():
+                commands[PYTORCH] = [python, script, name]
+            first: list[float] = []
+            for side, command in commands.items():
+                seconds, peak, result = map(float, output_of(command).split())
+                first = first or [result]
+                if not agree([result], first):
+                    raise MeasurementError(f"{name}: the results of Tenon and {side} differ")
+                run.record(side, name, Result(seconds, bytes=peak))
 
     def _all_reduce(self, run: Run, names: list[str]) -> None:
         """On two ranks, whose program has both sides."""

@@ -64,7 +64,7 @@ def show(value: float, scale: Scale) -> str:
     if scale in SHARES:
         return f"{value:.2f}"
     if scale is Scale.MEBIBYTES:
-        return f"{value:.3g} MiB"
+        return f"{value:.3g} MiB" if value < 100 else f"{value:.0f} MiB"
     if scale is Scale.TOKENS:
         return f"{value:.0f} tokens/s"
     if scale is Scale.DIVERGENCE:

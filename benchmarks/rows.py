@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from measure import EAGER, ENGINES, FLOAT32, LLAMA, NUMPY, PEER
+from measure import EAGER, ENGINES, FLOAT32, LLAMA, LOOP, NUMPY, PEER, PYTORCH
 
 
 class Scale(Enum):
@@ -205,4 +205,23 @@ NARROW = [
     ),
 ]
 
-TABLES = {"ops": OPS, "plans": PLANS, "files": FILES, "narrow": NARROW}
+CUBE = r"7_points/128\^3/float64"
+SIMULATION = [
+    *(
+        Row(title, f"stencil/{workloads}", Scale.SPEEDUP, target, peers=(LOOP,))
+        for title, workloads, target in (
+            ("7-point stencil on 128³, from slices", f"slices/{CUBE}", 0.667),
+            ("The same, periodic, from `roll`", f"rolls/{CUBE}", 0.5),
+            ("Stencils in 2-D and 3-D, from slices", "slices/.*", 0.667),
+            ("The same, from `roll`", "rolls/.*", 0.5),
+            ("The same, from `pad`", "padded/.*", 0.5),
+        )
+    ),
+    Row("Forces of a neural potential", "potential/forces", Scale.SPEEDUP, 3, peers=(PYTORCH,)),
+    Row("Training on them", "potential/training", Scale.SPEEDUP, 3, peers=(PYTORCH,)),
+    Row("`hessian` for 64 atoms", "hessian/64", Scale.SPEEDUP, 10, peers=(PYTORCH,)),
+    Row("A step of adapters", "adapters/step", Scale.SPEEDUP, 1.3, peers=(PYTORCH,)),
+    Row("Its memory", "adapters/step", Scale.MEBIBYTES, peers=(PYTORCH,)),
+]
+
+TABLES = {"ops": OPS, "plans": PLANS, "files": FILES, "narrow": NARROW, "simulation": SIMULATION}
