@@ -267,8 +267,9 @@ class Module : public Stateful {
     const std::string full = full_name(name);
     check_runtime(full, *parameter);
     if (!tree().names.insert(full).second) throw taken(full);
+    // `parameter` may lie in the list, and move as that grows.
     tree().members.push_back({full, parameter, is_buffer});
-    return parameter;
+    return tree().members.back().parameter;
   }
 
   /// Those in this module, under the names that they have in it.
