@@ -3,6 +3,8 @@
 
 #include <tenon/c/files.h>
 
+#include <cstddef>
+#include <cstdint>
 #include <string>
 #include <tenon/error.hpp>
 #include <type_traits>
