@@ -69,7 +69,8 @@ def test_a_config_alone_moves_mobilenet_to_an_example_plugin(library, build_dir,
         device = "opencl:0" if name == "opencl" else "cpu"
         given = {k: runtime.call("to_device", v[:1], device=device) for k, v in inputs.items()}
         with Profile(runtime) as profile:
-            actual = list(Graph.load(runtime, path).arrays(**given).values())
+            results = Graph.load(runtime, path).run(**given).values()
+        actual = [runtime.call("to_device", x, device="cpu").numpy() for x in results]
         assert_agree(actual, peer_results(path, {k: v[:1] for k, v in inputs.items()}), 1e-4)
         served = {row["name"]: row["served_by"] for row in profile.rows(kind="op")}
         if name == "opencl":
