@@ -218,8 +218,8 @@ void check_target_specs(TensorSpan targets, const Specs& specs) {
     }
     if (kind_of(target.type()) < kind_of(specs[i].dtype)) {
       fail(ErrorCode::dtype,
-           "the result is {}, which a {} target cannot hold; convert it with copy", specs[i].dtype,
-           target.type());
+           "the result is {}, which a target of {} cannot hold; convert it with copy",
+           specs[i].dtype, target.type());
     }
   }
 }

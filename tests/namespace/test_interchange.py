@@ -5,6 +5,7 @@ import copy
 import fractions
 import gc
 import pickle
+import types
 import weakref
 
 import numpy as np
@@ -59,6 +60,25 @@ def test_memory_that_must_not_change_stays_protected():
         assert not np.from_dlpack(tensor).flags.writeable
         xp.from_dlpack(Foreign(tensor, is_old=True))[...] = 1
         assert tensor.tolist() == [0, 0, 0]
+
+
+def test_pytorch_gets_a_copy_of_what_it_would_overwrite_or_abort_on():
+    like_torch = eval(
+        "lambda x, **options: x.__dlpack__(max_version=(1, 0), **options)",
+        {"__name__": "torch.utils.dlpack"},
+    )
+
+    def taken(x):
+        return np.from_dlpack(types.SimpleNamespace(__dlpack__=lambda **_: like_torch(x)))
+
+    x = xp.arange(3.0)
+    assert np.shares_memory(taken(x[::2]), x.numpy())
+    for tensor in (xp.freeze(x), xp.broadcast_to(x, (2, 3)), x[::-1]):
+        assert_array_equal(taken(tensor), tensor)
+        assert min(taken(tensor).strides) > 0
+        assert not np.shares_memory(taken(tensor), tensor.numpy())
+        with pytest.raises(BufferError, match="only as a copy"):
+            like_torch(tensor, copy=False)
 
 
 def test_an_array_lives_as_long_as_its_tensor_and_the_reverse():

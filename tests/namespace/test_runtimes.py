@@ -1,5 +1,6 @@
 """Configs, plugins, models and threads."""
 
+import copy
 import json
 import os
 import pickle
@@ -36,6 +37,12 @@ def test_a_device_carries_its_runtime(tmp_path):
         assert (x + xp.ones(1).to_device(x.device)).item() == 1.1
     with pytest.raises(ValueError, match='did you mean "float32"'):
         xp.Runtime({"dtypes": {"floating": "flaot32"}})
+
+
+def test_a_device_is_copied_with_its_runtime_and_unpickled_into_the_default_one():
+    device = xp.Runtime(WIDE).device("cpu")
+    assert copy.copy(device) == copy.deepcopy(device) == device
+    assert pickle.loads(pickle.dumps(device)) == xp.default_runtime().device("cpu") != device
 
 
 def test_the_default_runtime_can_be_replaced():

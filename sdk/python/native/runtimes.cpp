@@ -132,7 +132,14 @@ void bind_device(nb::module_& module) {
           nb::is_operator())
       .def("__hash__",
            [](const Self& self) { return std::hash<std::string>()(to_string(self.device)); })
+      .def("__copy__", [](nb::handle self) { return nb::borrow(self); })
       .def("__deepcopy__", [](nb::handle self, nb::handle /*memo*/) { return nb::borrow(self); })
+      // Like a tensor, it is unpickled into the default runtime.
+      .def("__reduce__",
+           [](const Self& self) {
+             return nb::make_tuple(registry().attr("device_for"),
+                                   nb::make_tuple(to_string(self.device)));
+           })
       .def("__str__", [](const Self& self) { return to_string(self.device); })
       .def("__repr__",
            [](const Self& self) { return "<tenon.Device " + to_string(self.device) + ">"; });

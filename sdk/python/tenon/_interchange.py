@@ -135,8 +135,12 @@ def __dlpack__(
     is_protected = self.is_read_only or any(
         stride == 0 and size > 1 for stride, size in zip(self.strides, self.shape, strict=True)
     )
-    # Only DLPack 1 can say that memory is read-only.
-    if moves or copy or (is_protected and (max_version is None or max_version[0] < 1)):
+    # Only DLPack 1 can say that memory is read-only. PyTorch asks for that version, but it writes
+    # all the same, and it aborts on a negative stride.
+    is_for_torch = sys._getframe(1).f_globals.get("__name__") == "torch.utils.dlpack"
+    can_protect = max_version is not None and max_version[0] >= 1 and not is_for_torch
+    is_reversed = any(stride < 0 for stride in self.strides)
+    if moves or copy or (is_protected and not can_protect) or (is_reversed and is_for_torch):
         if copy is False:
             raise BufferError("the tensor can be exported like that only as a copy")
         self, is_protected = asarray(self, device="cpu" if moves else None, copy=True), False
