@@ -58,12 +58,12 @@ TEST_F(Saving, RunningOutOfRoomAtAnyByteKeepsTheOldFile) {
     const std::string file = path("x" + extension);
     save(file, counting({5}, DType::float32));
     const std::string old = bytes_of(file);
-    for (rlim_t room = 0; room < old.size(); ++room) {
-      const auto save_in_room = [&] {
-        const FileSizeLimit limit(room);
+    for (rlim_t most = 0; most < old.size(); ++most) {
+      const auto save_limited = [&] {
+        const FileSizeLimit limit(most);
         save(file, x);
       };
-      EXPECT_ERROR(save_in_room(), io, file, "ulimit -f");
+      EXPECT_ERROR(save_limited(), io, file, "ulimit -f");
     }
     EXPECT_EQ(bytes_of(file), old);
   }

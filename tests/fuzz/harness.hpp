@@ -12,10 +12,11 @@
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
-std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t room);
+std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t capacity);
 [[gnu::visibility("default")]] std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data,
                                                                    std::size_t size,
-                                                                   std::size_t room, unsigned seed);
+                                                                   std::size_t capacity,
+                                                                   unsigned seed);
 }
 // NOLINTEND(readability-identifier-naming)
 

@@ -39,13 +39,13 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   return 0;
 }
 
-std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t room,
+std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t capacity,
                                     unsigned seed) {
   if (as_text(data, size).starts_with("PK") && seed % 2 == 0) {
     change_everywhere(data, size, seed);
     return size;
   }
-  size = LLVMFuzzerMutate(data, size, room);
+  size = LLVMFuzzerMutate(data, size, capacity);
   if (seed % 4 != 0) mend_header_size(data, size);
   return size;
 }

@@ -10,10 +10,10 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
 }
 
 /// Mostly mends the stated size of the header, which ends with a brace.
-std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t room,
+std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t capacity,
                                     unsigned seed) {
   constexpr std::size_t header_start = 8;
-  size = LLVMFuzzerMutate(data, size, room);
+  size = LLVMFuzzerMutate(data, size, capacity);
   const std::size_t last = as_text(data, size).rfind('}');
   if (seed % 4 != 0 && last != std::string_view::npos && last >= header_start) {
     const std::uint64_t length = last + 1 - header_start;

@@ -146,14 +146,14 @@ class Mutator {
 
 using namespace tenon::fuzz;
 
-std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t room,
+std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t capacity,
                                     unsigned seed) {
   Mutator mutator(seed);
   json sketch = json::parse(as_text(data, size), nullptr, false);
-  if (!sketch.is_object() || mutator.one_in(50)) return LLVMFuzzerMutate(data, size, room);
+  if (!sketch.is_object() || mutator.one_in(50)) return LLVMFuzzerMutate(data, size, capacity);
   mutator.change(sketch);
   const std::string text = sketch.dump(-1, ' ', false, json::error_handler_t::replace);
-  if (text.size() > room) return size;
+  if (text.size() > capacity) return size;
   std::ranges::copy(text, data);
   return text.size();
 }

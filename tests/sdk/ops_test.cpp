@@ -72,11 +72,11 @@ TEST(Kernels, FillSeveralOutputsWithThreadsAndScratch) {
               const auto in = x.accessor<const T, 1>();
               const auto first = twice.accessor<T, 1>();
               const auto second = positive.accessor<bool, 1>();
-              T* room = context.scratch<T>(static_cast<std::size_t>(in.size(0)));
+              T* scratch = context.scratch<T>(static_cast<std::size_t>(in.size(0)));
               context.parallel_for(in.size(0), 1, [&](std::int64_t begin, std::int64_t end) {
                 for (std::int64_t i = begin; i < end; ++i) {
-                  room[i] = in(i);
-                  first(i) = 2 * room[i];
+                  scratch[i] = in(i);
+                  first(i) = 2 * scratch[i];
                   second(i) = in(i) > 0;
                 }
               });

@@ -16,7 +16,7 @@ Evaluator::Evaluator(const Schedule& schedule, const Tiling& tiling, Arena& aren
       whole_volume_(tiling.volume()),
       places_(arena.make<Place>(schedule.values.size())),
       arguments_(arena.make<const void*>(schedule.most_operands)),
-      leaves_(arena.make<RowsAt>(schedule.leaf_count)),
+      terminals_(arena.make<RowsAt>(schedule.terminal_count)),
       chain_(arena.make<Expression>(schedule.varying_steps)),
       fetched_(arena.make<std::size_t>(schedule.inputs.size())) {
   const std::int64_t buffer_bytes = (whole_volume_ * schedule.widest + line_size - 1) & -line_size;
@@ -111,7 +111,7 @@ void Evaluator::update_uniform() {
 }
 
 [[gnu::always_inline]] inline Expression Evaluator::describe(std::size_t index, const Tile& tile,
-                                                             RowsAt* leaves) const {
+                                                             RowsAt* terminals) const {
   const Schedule::Value& root = schedule_.values[index];
   bool has_rows = false;
   const auto rows_of = [&](std::size_t i) -> RowsAt {
@@ -121,10 +121,10 @@ void Evaluator::update_uniform() {
     return {places_[i].address, value.row_stride.value_or(tile.extents()[0] * root.size),
             schedule_.is_large && value.buffer < 0};
   };
-  std::ranges::transform(root.operands, leaves, rows_of);
+  std::ranges::transform(root.operands, terminals, rows_of);
   const RowsAt result = rows_of(index);
   return {root.code,
-          leaves,
+          terminals,
           result,
           has_rows ? tile.extents()[1] : 1,
           has_rows ? tile.extents()[0] : tile.volume(),
@@ -135,15 +135,15 @@ void Evaluator::update_uniform() {
 [[gnu::always_inline]] inline std::size_t Evaluator::run_expressions(std::size_t last,
                                                                      const Tile& tile) {
   Expression* link = chain_.data();
-  RowsAt* leaves = leaves_.data();
-  *link = describe(last, tile, leaves);
+  RowsAt* terminals = terminals_.data();
+  *link = describe(last, tile, terminals);
   const std::int64_t size = schedule_.values[last].size;
   for (std::size_t i = last + 1; schedule_.is_large && i < places_.size(); ++i) {
     const Schedule::Value& value = schedule_.values[i];
     if (value.is_uniform || value.is_inlined) continue;
     if (value.code.empty() || value.size != size) break;
-    leaves += schedule_.values[last].operands.size();
-    link[1] = describe(i, tile, leaves);
+    terminals += schedule_.values[last].operands.size();
+    link[1] = describe(i, tile, terminals);
     if (!chain_.front().may_lead(link[1])) break;
     link->next = link + 1;
     ++link;

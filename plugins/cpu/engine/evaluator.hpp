@@ -34,7 +34,7 @@ class Evaluator {
   bool load(const Tile& tile);
   void update_uniform();
   void run_step(std::size_t index, std::byte* Place::* where, std::int64_t count);
-  [[nodiscard]] Expression describe(std::size_t index, const Tile& tile, RowsAt* leaves) const;
+  [[nodiscard]] Expression describe(std::size_t index, const Tile& tile, RowsAt* terminals) const;
   /// Runs this one, and perhaps those that follow it in the same pass. Returns the last.
   std::size_t run_expressions(std::size_t last, const Tile& tile);
   void prefetch(std::int64_t begin, std::int64_t end) const;
@@ -43,7 +43,7 @@ class Evaluator {
   std::int64_t whole_volume_;
   std::span<Place> places_;
   std::span<const void*> arguments_;
-  std::span<RowsAt> leaves_;
+  std::span<RowsAt> terminals_;
   std::span<Expression> chain_;
   /// The inputs to prefetch, and how many of a tile's elements before each step.
   std::span<std::size_t> fetched_;

@@ -1,8 +1,8 @@
 // Expressions: trees of plain arithmetic in float32 or float64, computed in registers.
 //
 // A machine with one accumulator of several vectors runs their instructions. Choosing an
-// instruction then costs little beside its work, and no value between the leaves and the root goes
-// to memory.
+// instruction then costs little beside its work, and no value between the terminals and the root
+// goes to memory.
 #pragma once
 
 #include <tenon/c/plugin.h>
@@ -71,7 +71,7 @@ struct Instruction {
   std::uint16_t count = 1;
 };
 
-/// Enough for a tree of 2^8 leaves.
+/// Enough for a tree of 2^8 terminals.
 inline constexpr int deepest_stack = 8;
 
 /// Rows whose elements are consecutive.

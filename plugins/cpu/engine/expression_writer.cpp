@@ -12,63 +12,64 @@ class ExpressionWriter {
   ExpressionWriter(Schedule& schedule, Arena& arena)
       : values_(schedule.values),
         first_step_(schedule.program.input_count),
-        // No step adds more instructions or leaves.
+        // No step adds more instructions or terminals.
         code_(arena.make<Instruction>(2 * schedule.program.step_count)),
-        leaves_(arena.make<std::int32_t>(2 * schedule.program.step_count)) {}
+        terminals_(arena.make<std::int32_t>(2 * schedule.program.step_count)) {}
 
   void write_root(std::size_t index) {
     step_ = index - first_step_;
-    instruction_count_ = leaf_count_ = 0;
+    instruction_count_ = terminal_count_ = 0;
     write(static_cast<std::int32_t>(index));
     values_[index].code = code_.first(instruction_count_);
-    values_[index].operands = leaves_.first(leaf_count_);
+    values_[index].operands = terminals_.first(terminal_count_);
     code_ = code_.subspan(instruction_count_);
-    leaves_ = leaves_.subspan(leaf_count_);
+    terminals_ = terminals_.subspan(terminal_count_);
   }
 
  private:
-  [[nodiscard]] bool is_leaf(std::int32_t index) const { return !values_[index].is_inlined; }
+  [[nodiscard]] bool is_terminal(std::int32_t index) const { return !values_[index].is_inlined; }
   [[nodiscard]] bool is_single(std::int32_t index) const {
     return values_[index].is_uniform || values_[index].is_single;
   }
   [[nodiscard]] bool is_product(std::int32_t index) const {
     const Schedule::Value& value = values_[index];
     return value.is_inlined && value.arithmetic == Arithmetic::multiply &&
-           is_leaf(value.operands[0]) && is_leaf(value.operands[1]) &&
+           is_terminal(value.operands[0]) && is_terminal(value.operands[1]) &&
            !(is_single(value.operands[0]) && is_single(value.operands[1]));
   }
 
-  std::uint16_t add_leaf(std::int32_t index) {
+  std::uint16_t add_terminal(std::int32_t index) {
     values_[index].last_use = std::max(values_[index].last_use, step_);
-    leaves_[leaf_count_] = index;
-    return static_cast<std::uint16_t>(leaf_count_++);
+    terminals_[terminal_count_] = index;
+    return static_cast<std::uint16_t>(terminal_count_++);
   }
 
   Instruction& emit(Instruction instruction) { return code_[instruction_count_++] = instruction; }
-  Instruction& emit(Action action, std::int32_t leaf) {
-    return emit({action, is_single(leaf) ? Source::single : Source::row, add_leaf(leaf)});
+  Instruction& emit(Action action, std::int32_t terminal) {
+    return emit(
+        {action, is_single(terminal) ? Source::single : Source::row, add_terminal(terminal)});
   }
 
-  void emit_or_repeat(Action action, std::int32_t leaf) {
+  void emit_or_repeat(Action action, std::int32_t terminal) {
     Instruction& last = code_[instruction_count_ - 1];
-    if (last.action == action && last.source == Source::row && !is_single(leaf)) {
-      add_leaf(leaf);
+    if (last.action == action && last.source == Source::row && !is_single(terminal)) {
+      add_terminal(terminal);
       ++last.count;
     } else {
-      emit(action, leaf);
+      emit(action, terminal);
     }
   }
 
   void emit_product(Arithmetic sum, std::int32_t product) {
     const std::span factors = values_[product].operands;
     const std::size_t row = is_single(factors[1]) ? 0 : 1;
-    const std::uint16_t factor = add_leaf(factors[row]);
+    const std::uint16_t factor = add_terminal(factors[row]);
     emit(sum == Arithmetic::add ? Action::add_product : Action::subtract_product, factors[1 - row])
         .factor = factor;
   }
 
   void load(std::int32_t index) {
-    if (!is_leaf(index)) return write(index);
+    if (!is_terminal(index)) return write(index);
     emit(Action::load, index);
   }
 
@@ -86,7 +87,7 @@ class ExpressionWriter {
     const bool reversed = values_[second].steps > values_[first].steps;
     if (reversed) std::swap(first, second);
     load(first);
-    if (is_leaf(second)) {
+    if (is_terminal(second)) {
       emit_or_repeat(Instruction::action_of(step, reversed), second);
     } else if (is_product(second) &&
                (step == Arithmetic::add || (step == Arithmetic::subtract && !reversed))) {
@@ -102,11 +103,11 @@ class ExpressionWriter {
   std::size_t first_step_;
   /// What is still free.
   std::span<Instruction> code_;
-  std::span<std::int32_t> leaves_;
+  std::span<std::int32_t> terminals_;
   /// Of the present root.
   std::size_t step_ = 0;
   std::size_t instruction_count_ = 0;
-  std::size_t leaf_count_ = 0;
+  std::size_t terminal_count_ = 0;
 };
 
 }  // namespace
@@ -129,7 +130,7 @@ void write_expressions(Schedule& schedule, Arena& arena) {
     }
     value.steps = steps;
   }
-  // From here on, a leaf counts for nothing.
+  // From here on, a terminal counts for nothing.
   for (Schedule::Value& value : values) value.steps = value.is_inlined ? value.steps : 0;
   schedule.varying_steps = static_cast<int>(std::ranges::count_if(
       values.subspan(schedule.inputs.size()),

@@ -164,7 +164,7 @@ void Schedule::lay_out(const Tiling& tiling, std::span<const Operand> operands, 
   for (const Value& value : values) {
     const auto count = static_cast<int>(value.operands.size());
     most_operands = std::max(most_operands, count);
-    if (!value.code.empty()) leaf_count += count;
+    if (!value.code.empty()) terminal_count += count;
   }
 }
 

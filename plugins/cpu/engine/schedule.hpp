@@ -43,7 +43,7 @@ struct Schedule {
     CastFunction cast = nullptr;
     /// If it is the root of an expression, this computes it in their place.
     std::span<const Instruction> code{};
-    /// Those of a step, or the leaves of an expression.
+    /// Those of a step, or the terminals of an expression.
     std::span<const std::int32_t> operands{};
     /// If set, only expressions touch it, and a tile's rows are in a tensor, this many bytes apart.
     std::optional<std::int64_t> row_stride{};
@@ -99,7 +99,7 @@ struct Schedule {
   int buffer_count = 0;
   int most_operands = 0;
   /// Of all expressions together.
-  int leaf_count = 0;
+  int terminal_count = 0;
   /// The steps that are neither uniform nor inlined.
   int varying_steps = 0;
 };

@@ -138,12 +138,12 @@ void dense_trsm(const char options[4], double complex alpha, Matrix a, Matrix b)
 
 int dense_heev(char uplo, Matrix a, double* values) {
   const int n = (int)a.rows;
-  const int room = 66 * n;
+  const int work_size = 66 * n;
   int info = 0;
   double complex* wide = widen(a);
-  double complex* work = malloc(room * sizeof *work);
+  double complex* work = malloc(work_size * sizeof *work);
   double* real_work = malloc(3 * sizeof *real_work * n);
-  CALL("zheev_", "V", &uplo, &n, wide, &n, values, work, &room, real_work, &info, LENGTH);
+  CALL("zheev_", "V", &uplo, &n, wide, &n, values, work, &work_size, real_work, &info, LENGTH);
   const bool is_real = a.type == CUDA_R_32F || a.type == CUDA_R_64F;
   for (long long i = 0; i < a.rows * n; ++i) wide[i] *= is_real ? -1 : 0.6 + (0.8 * I);
   put_back(a, wide);
