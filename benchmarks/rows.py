@@ -156,7 +156,9 @@ FILES = [
         Row(title, f"file/{name}", Scale.SPEEDUP, 1.05, peers=ENGINES)
         for name, title in OTHER_MODELS.items()
     ),
-    Row("From ResNet-50 on", f"file/({'|'.join(OTHER_MODELS)})", Scale.SPEEDUP, 1.3, True, ENGINES),
+    Row(
+        "ResNet-50 to Piper", f"file/({'|'.join(OTHER_MODELS)})", Scale.SPEEDUP, 1.3, True, ENGINES
+    ),
     Row("MiniLM-L6, every length new", "new_lengths", Scale.SPEEDUP, 1.1, peers=ENGINES),
     Row("Opening to first result, MiniLM-L6", "first/minilm", Scale.SPEEDUP, 3, peers=ONNX_RUNTIME),
     Row("Opening to first result", f"first/{EACH_MODEL}", Scale.SPEEDUP, 3, True, ONNX_RUNTIME),
