@@ -1,6 +1,7 @@
 """Gradients, transforms and compiled functions, on Python's containers and exceptions."""
 
 import collections
+import dataclasses
 import gc
 import weakref
 
@@ -170,3 +171,56 @@ def test_equal_keys_of_other_types_are_captured_apart():
     scaled = xp.compile(lambda given: [key * x for key, x in given.items()])
     x = xp.asarray([2], xp.int32)
     assert [scaled({key: x})[0].dtype for key in (1, 1.0)] == [xp.int32, (1.0 * x).dtype]
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    scale: object
+
+    def apply(self, x):
+        return x * self.scale
+
+
+def test_what_an_argument_holds_is_compared_and_checked_too():
+    x = xp.asarray([2], xp.int32)
+    apply = xp.compile(lambda method: method(x))
+    for scale in (2, 2.0, 0.0, -0.0):
+        assert repr(apply(Options(scale).apply)) == repr(x * scale)
+
+    class Model:
+        def apply(self, x):
+            return x
+
+    mutable = dataclasses.make_dataclass("Model", ["scale"])(2)
+    for argument in (Model().apply, Options((1, Model())), mutable):
+        with pytest.raises(TypeError, match="a Model could change unseen"):
+            apply(argument)
+
+
+def test_a_number_never_loses_its_direction_or_axis():
+    assert_allclose(xp.jvp(xp.sin, 1.0, 2.0), [np.sin(1), 2 * np.cos(1)], 1e-6)
+    assert xp.jvp(xp.square, [[1.0, 2.0]], [[1, 1]])[1].tolist() == [[2, 4]]
+    x = xp.ones(2)
+    assert xp.jvp(lambda p: p[0] * p[1], (x, 3.0), (x, None))[1].tolist() == [3, 3]
+    with pytest.raises(TypeError, match=r"3\.0 is no tensor, so it cannot have a direction"):
+        xp.jvp(lambda p: p[0] * p[1], (x, 3.0), (x, 1.0))
+    with pytest.raises(TypeError, match="cannot have an axis"):
+        xp.vmap(xp.multiply)(x, [1.0, 2.0])
+
+
+def test_a_gradient_may_be_any_array():
+    x = xp.ones(2)
+    x.requires_grad = True
+    x.grad = np.ones(2, "f4")
+    (2 * x).backward([1, 2])
+    assert x.grad.tolist() == [3, 5]
+    with pytest.raises(TypeError, match="not a function"):
+        xp.grad(xp.sum, x)
+
+
+def test_a_captured_function_is_not_passed_off_as_onnx(tmp_path):
+    graph = xp.Graph.capture(lambda x: x - 1, xp.ones(1, xp.uint64))
+    assert graph.run({"input0": [2**63]})["output0"].item() == 2**63 - 1
+    with pytest.raises(ValueError, match="not ONNX"):
+        graph.save(tmp_path / "mine.onnx")
+    assert not list(tmp_path.iterdir())

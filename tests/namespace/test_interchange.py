@@ -177,11 +177,25 @@ def test_pythons_numbers_keep_their_digits_beside_float64():
     assert xp.full(1, 2**70, xp.float64).item() == 2.0**70
 
 
+def test_numpys_doubles_keep_their_dtype_unless_they_meet_a_floating_tensor():
+    tiny = np.float64(1e-60)
+    assert xp.log(tiny).item() == pytest.approx(np.log(tiny), rel=1e-14)
+    assert xp.abs(np.complex128(tiny)).item() == (xp.asarray(1) * tiny).item() == tiny
+    assert xp.add([0.1], tiny).item() == xp.add(0.1, tiny).item() == 0.1
+    assert xp.add(tiny, np.ones(1, "f2")).dtype is xp.float16
+
+
+def test_the_limits_of_dtypes_are_plain_values():
+    for limits in (xp.finfo(xp.float16), xp.iinfo(xp.uint64)):
+        assert pickle.loads(pickle.dumps(limits)) == limits
+        assert f"max={limits.max}" in repr(limits)
+
+
 def test_pythons_numbers_must_fit_the_tensor_that_takes_them():
     x = xp.zeros(1, xp.uint64)
     x[:] = [2**63]
-    for value, error in [([-1], OverflowError), (-1, OverflowError), (1j, TypeError)]:
-        with pytest.raises(error):
+    for value in ([-1], -1, -1.0, 1e30, np.inf, np.nan, 1j, None):
+        with pytest.raises((OverflowError, ValueError, TypeError), match=r"^(?!wrap)"):
             x[:] = value
     assert x.item() == 2**63
 

@@ -34,6 +34,7 @@ def test_a_device_carries_its_runtime(tmp_path):
         assert (x.dtype, (x + np.ones(1)).device.runtime) == (xp.float64, runtime)
         with pytest.raises(ValueError, match="different runtimes"):
             x + xp.ones(1)
+        assert xp.asarray([[x[0], 1.0]]).device == x.device
         assert (x + xp.ones(1).to_device(x.device)).item() == 1.1
     with pytest.raises(ValueError, match='did you mean "float32"'):
         xp.Runtime({"dtypes": {"floating": "flaot32"}})

@@ -35,26 +35,17 @@ void bind_dtypes(nb::module_& module) {
       .def("__str__", [](DType self) { return to_string(self); })
       .def_prop_ro("itemsize", [](DType self) { return size_of(self); }, "Bytes per element.");
 
-  nb::class_<FloatingInfo>(module, "FloatingInfo", "The limits of a floating dtype.")
-      .def_ro("bits", &FloatingInfo::bits)
-      .def_ro("eps", &FloatingInfo::eps)
-      .def_ro("max", &FloatingInfo::max)
-      .def_ro("min", &FloatingInfo::min)
-      .def_ro("smallest_normal", &FloatingInfo::smallest_normal)
-      .def_ro("dtype", &FloatingInfo::dtype);
-  nb::class_<IntegerInfo>(module, "IntegerInfo", "The limits of an integer dtype.")
-      .def_ro("bits", &IntegerInfo::bits)
-      .def_ro("max", &IntegerInfo::max)
-      .def_ro("min", &IntegerInfo::min)
-      .def_ro("dtype", &IntegerInfo::dtype);
-
   module.def("as_dtype", dtype_from)
-      .def(
-          "finfo", [](nb::handle type) { return finfo(dtype_in(type)); },
-          "The limits of a floating dtype, or of a complex one's parts.")
-      .def(
-          "iinfo", [](nb::handle type) { return iinfo(dtype_in(type)); },
-          "The limits of an integer dtype.")
+      .def("finfo",
+           [](nb::handle type) {
+             const FloatingInfo x = finfo(dtype_in(type));
+             return nb::make_tuple(x.bits, x.eps, x.max, x.min, x.smallest_normal, x.dtype);
+           })
+      .def("iinfo",
+           [](nb::handle type) {
+             const IntegerInfo x = iinfo(dtype_in(type));
+             return nb::make_tuple(x.bits, x.max, x.min, x.dtype);
+           })
       .def(
           "can_cast",
           [](nb::handle from, nb::handle to) { return can_cast(dtype_in(from), dtype_from(to)); },

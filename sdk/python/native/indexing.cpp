@@ -80,8 +80,10 @@ Tensor read_items(const Tensor& x, nb::handle given) {
 /// Python's numbers must fit the tensor's dtype, while an array is cast.
 Tensor source_for(const Tensor& x, nb::handle value) {
   if (nb::isinstance<Tensor>(value)) return *nb::inst_ptr<Tensor>(value);
-  const auto number = number_of(value, dtypes::inexact.contains(x.dtype()));
-  if (number && number->kind != TENON_KIND_COMPLEX)
+  const bool is_inexact = dtypes::inexact.contains(x.dtype());
+  const auto number = number_of(value, is_inexact);
+  if (number && number->kind != TENON_KIND_COMPLEX &&
+      (is_inexact || number->kind != TENON_KIND_REAL))
     return x.runtime().full({}, Scalar(*number), x.dtype(), Cpu{});
   return nb::cast<Tensor>(
       call_python(conversion().attr("like"), value, x.dtype(), RuntimeDevice{x.runtime(), Cpu{}}));

@@ -114,7 +114,7 @@ void bind_interchange(nb::module_& module) {
              bool must_share) {
             return (must_share ? wrap_array : read_array)(object, runtime, dtype);
           },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+          nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg())
       .def("lend", lend)
       .def("dlpack_device", dlpack_device);
 }

@@ -99,6 +99,14 @@ void bind_numbers(nb::class_<Tensor>& tensor) {
       });
 }
 
+/// None gives no tensor.
+Tensor gradient_for(const Tensor& x, nb::handle given) {
+  if (given.is_none()) return {};
+  if (nb::isinstance<Tensor>(given)) return *nb::inst_ptr<Tensor>(given);
+  return nb::cast<Tensor>(call_python(conversion().attr("like"), given, x.dtype(),
+                                      RuntimeDevice{x.runtime(), x.device()}));
+}
+
 void bind_gradients(nb::class_<Tensor>& tensor) {
   using Maybe = std::optional<Tensor>;
   tensor
@@ -110,17 +118,17 @@ void bind_gradients(nb::class_<Tensor>& tensor) {
             const Tensor gradient = x.grad();
             return gradient.defined() ? Maybe(gradient) : std::nullopt;
           },
-          [](const Tensor& x, const Maybe& gradient) { x.set_grad(gradient.value_or(Tensor())); },
+          [](const Tensor& x, nb::handle gradient) { x.set_grad(gradient_for(x, gradient)); },
           nb::for_setter(nb::arg().none()), "What `backward` has added up in this leaf, or None.")
       .def("detach", &Tensor::detach, "The same elements, through which no gradient flows.")
       .def(
           "backward",
-          [](const Tensor& x, const Maybe& gradient, bool retain_graph, bool create_graph) {
-            x.backward({gradient.value_or(Tensor()), retain_graph, create_graph});
+          [](const Tensor& x, nb::handle given, bool retain_graph, bool create_graph) {
+            const Tensor gradient = gradient_for(x, given);
+            without_gil([&] { x.backward({gradient, retain_graph, create_graph}); });
           },
           "gradient"_a = nb::none(), nb::kw_only(), "retain_graph"_a = false,
-          "create_graph"_a = false, WithoutGil(),
-          "Adds its gradient to every leaf that it was computed from.");
+          "create_graph"_a = false, "Adds its gradient to every leaf that it was computed from.");
 }
 
 }  // namespace

@@ -26,6 +26,21 @@ bool is_sequence(nb::handle object) {
          object.type().is(nb::handle(reinterpret_cast<PyObject*>(&PyRange_Type)));
 }
 
+/// In the order in which inputs are read, as the dtypes of the earlier decide those of the later.
+enum class Operand : std::uint8_t {
+  array,
+  /// NumPy's float64 and complex128, which are also Python's numbers. They act as those beside a
+  /// floating tensor, and otherwise as arrays.
+  double_precision,
+  plain
+};
+
+Operand operand_of(nb::handle object) {
+  if (!is_number(object)) return is_sequence(object) ? Operand::plain : Operand::array;
+  const bool is_builtin = PyLong_Check(object.ptr()) || PyFloat_CheckExact(object.ptr());
+  return !is_builtin && nb::hasattr(object, "dtype") ? Operand::double_precision : Operand::plain;
+}
+
 /// As `np.dtype("f4")` and `np.float32` are.
 bool is_numpy_dtype(nb::handle object) {
   return object.is_type() ? nb::hasattr(object, "itemsize") && nb::hasattr(object, "dtype")
@@ -149,13 +164,13 @@ void Arguments::set_inputs(std::span<const nb::handle> objects) {
     inputs_.push_back(nb::isinstance<Tensor>(object) ? admit(*nb::inst_ptr<Tensor>(object))
                                                      : TenonValue{});
   if (runtime_ == nullptr) runtime_ = default_.emplace(default_runtime()).raw();
-  // Arrays go first, as their dtypes decide how lists and numbers are read.
-  for (const bool takes_arrays : {true, false}) {
+  for (const Operand turn : {Operand::array, Operand::double_precision, Operand::plain}) {
     for (std::size_t i = 0; i < objects.size(); ++i) {
       const nb::handle object = objects[i];
       if (inputs_[i].kind != TENON_KIND_NONE || object.is_none()) continue;
-      if (takes_arrays && (is_number(object) || is_sequence(object))) continue;
-      const auto number = number_of(object, is_inexact);
+      if (operand_of(object) != turn) continue;
+      const bool keeps_dtype = turn == Operand::double_precision && !is_inexact;
+      const auto number = keeps_dtype ? std::nullopt : number_of(object, is_inexact);
       inputs_[i] = number ? *number
                           : admit(converted_.emplace_front(
                                 as_tensor(object, Runtime::share(runtime_), is_precise)));

@@ -50,7 +50,7 @@ def asarray(
     if copy is False:
         raise ValueError(f"a tensor cannot share the memory of a {type(obj).__name__}")
     wanted = None if dtype is None else _core.as_dtype(dtype)
-    return _from_nested(obj, wanted, device_for(device))
+    return _from_nested(obj, wanted, device)
 
 
 def from_dlpack(
@@ -173,7 +173,9 @@ def _through_numpy(obj: object, runtime: Runtime, copy: bool | None) -> Tensor:
     )
 
 
-def _from_nested(obj: Any, dtype: DType | None, device: Device, is_precise: bool = False) -> Tensor:
+def _from_nested(
+    obj: Any, dtype: DType | None, device: DeviceLike | None, is_precise: bool = False
+) -> Tensor:
     shape: list[int] = []
     members, kinds = [obj], {type(obj)}
     while kinds and all(issubclass(kind, _SEQUENCES) for kind in kinds):
@@ -185,6 +187,9 @@ def _from_nested(obj: Any, dtype: DType | None, device: Device, is_precise: bool
         kinds = set(map(type, members))
     if not shape and not kinds.issubset(_NUMBERS):
         return _from_nested(_plain_number(obj), dtype, device, is_precise)
+    if device is None and any(issubclass(kind, Tensor) for kind in kinds):
+        device = next(member.device for member in members if isinstance(member, Tensor))
+    device = device_for(device)
     if not kinds.issubset(_NUMBERS):
         stacked = _stacked(members, dtype, device, is_precise)
         return _ops.reshape(stacked, (*shape, *stacked.shape[1:]))

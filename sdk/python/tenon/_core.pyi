@@ -34,23 +34,9 @@ class DType(enum.Enum):
     @property
     def itemsize(self) -> int: ...
 
-class FloatingInfo:
-    bits: int
-    eps: float
-    max: float
-    min: float
-    smallest_normal: float
-    dtype: DType
-
-class IntegerInfo:
-    bits: int
-    max: int
-    min: int
-    dtype: DType
-
 def as_dtype(dtype: DTypeLike, /) -> DType: ...
-def finfo(type: DTypeLike | Tensor, /) -> FloatingInfo: ...
-def iinfo(type: DTypeLike | Tensor, /) -> IntegerInfo: ...
+def finfo(type: DTypeLike | Tensor, /) -> tuple[int, float, float, float, float, DType]: ...
+def iinfo(type: DTypeLike | Tensor, /) -> tuple[int, int, int, DType]: ...
 def can_cast(from_: DTypeLike | Tensor, to: DTypeLike, /) -> bool: ...
 def result_type(*arrays_and_dtypes: DTypeLike | Tensor | complex) -> DType: ...
 def is_of_kind(dtype: DType, kind: str, /) -> bool: ...
@@ -154,7 +140,7 @@ class Tensor:
     def detach(self) -> Tensor: ...
     def backward(
         self,
-        gradient: Tensor | None = None,
+        gradient: ArrayLike | None = None,
         *,
         retain_graph: bool = False,
         create_graph: bool = False,

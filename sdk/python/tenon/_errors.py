@@ -87,6 +87,9 @@ _SPELLINGS = {
     "a NoGradScope": "no_grad()",
     "call set_requires_grad(true)": "set requires_grad",
     "access its elements as const": "only read it",
+    " a clone": " a copy",
+    "use tenon::grad": "use tenon.grad",
+    "use astype, to or": "use astype, to_device or",
 }
 
 
@@ -100,4 +103,6 @@ def error_for(number: int, message: str) -> Error:
         message = message.replace(in_cpp, in_python)
     error = kind(message)
     error.code = code
+    if isinstance(error, FileNotFoundError):
+        error.errno = errno.ENOENT
     return error

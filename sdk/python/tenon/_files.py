@@ -25,6 +25,14 @@ def _optional_dtype(dtype: DTypeLike | None) -> DType | None:
     return None if dtype is None else _core.as_dtype(dtype)
 
 
+def _entries(metadata: Mapping[str, str] | None) -> list[tuple[str, str]]:
+    entries = list((metadata or {}).items())
+    for key, value in entries:
+        if not (isinstance(key, str) and isinstance(value, str)):
+            raise TypeError(f"metadata holds only strings, not {key!r}: {value!r}")
+    return entries
+
+
 class FileReader:
     """An open file, or a checkpoint in shards, whose tensors are read one at a time."""
 
@@ -88,7 +96,7 @@ def save(
     compress: bool = False,
 ) -> None:
     """Saves one tensor, atomically, in the format that the extension names."""
-    _core.save(path, asarray(x), list((metadata or {}).items()), compress)
+    _core.save(path, asarray(x), _entries(metadata), compress)
 
 
 def save_all(
@@ -100,4 +108,4 @@ def save_all(
 ) -> None:
     """The same for several. Only safetensors has metadata, and only .npz can compress."""
     named = [(name, asarray(x)) for name, x in tensors.items()]
-    _core.save_all(path, named, list((metadata or {}).items()), compress)
+    _core.save_all(path, named, _entries(metadata), compress)

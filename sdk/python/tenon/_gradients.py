@@ -28,6 +28,8 @@ def grad(
     It touches no leaf's `grad`. `gradient` is that of the loss by `output`, unless that is one
     real number.
     """
+    if callable(output):
+        raise TypeError("grad takes a result, not a function: write grad(function(x), x)")
     tensors, structure = flatten(inputs, only_tensors=True)
     gradients = _core.grad(output, tensors, gradient, retain_graph, create_graph)
     return cast(_Tree, unflatten(structure, gradients))

@@ -1,5 +1,6 @@
 """Models from files, and functions that were captured as graphs."""
 
+import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -33,6 +34,7 @@ class Graph:
     def __init__(self, graph: _core.Graph, runtime: Runtime) -> None:
         """Use `load` or `capture`."""
         self._graph = graph
+        self._is_captured = False
         self.runtime = runtime
         self.inputs = [GraphPort(*port) for port in graph.inputs()]
         self.outputs = [GraphPort(*port) for port in graph.outputs()]
@@ -89,7 +91,9 @@ class Graph:
             return results
 
         graph = _core.Graph.capture(flat, tensors, inputs, outputs, dict(parameters or {}))
-        return cls(graph, runtimes[0] if runtimes else default_runtime())
+        captured = cls(graph, runtimes[0] if runtimes else default_runtime())
+        captured._is_captured = True
+        return captured
 
     def run(self, inputs: Mapping[str, ArrayLike], /) -> dict[str, Tensor]:
         """Gives the outputs by name. Gradients flow through it, and Ctrl-C stops it."""
@@ -97,6 +101,8 @@ class Graph:
 
     def save(self, path: PathLike) -> None:
         """Saves it with its present weights, in the format that it had, or as a graph file."""
+        if self._is_captured and os.fsdecode(path).lower().endswith(".onnx"):
+            raise ValueError("a captured function is saved as a graph file, which is not ONNX")
         self._graph.save(path)
 
     def parameters(self) -> dict[str, Tensor]:
@@ -133,7 +139,9 @@ class Graph:
         dtype, device = self._places.get(name, (None, self._host))
         if hasattr(x, "dtype") or dtype is None:
             return asarray(x, device=device)
-        own = asarray(x, device=self._host)
-        if own.size and isdtype(own.dtype, _INEXACT) and not isdtype(dtype, _INEXACT):
-            raise TypeError(f"the input {name!r} is {dtype}, which cannot hold those numbers")
+        # Integers that the default dtype cannot hold may fit the input's.
+        with contextlib.suppress(OverflowError):
+            own = asarray(x, device=self._host)
+            if own.size and isdtype(own.dtype, _INEXACT) and not isdtype(dtype, _INEXACT):
+                raise TypeError(f"the input {name!r} is {dtype}, which cannot hold those numbers")
         return asarray(x, dtype, device=device)

@@ -1,12 +1,12 @@
 """What the Array API asks about dtypes, shapes and the namespace itself."""
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 from tenon import _core
-from tenon._core import Device, DType, can_cast, finfo, iinfo, result_type
+from tenon._core import Device, DType, Tensor, can_cast, result_type
 from tenon._runtimes import default_runtime, device_for
-from tenon.typing import DeviceLike
+from tenon.typing import DeviceLike, DTypeLike
 
 __all__ = [
     "__array_namespace_info__",
@@ -19,6 +19,32 @@ __all__ = [
 ]
 
 Kind = DType | str | tuple[DType | str, ...]
+
+
+class FloatingInfo(NamedTuple):
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    dtype: DType
+
+
+class IntegerInfo(NamedTuple):
+    bits: int
+    max: int
+    min: int
+    dtype: DType
+
+
+def finfo(type: DTypeLike | Tensor, /) -> FloatingInfo:
+    """The limits of a floating dtype, or of a complex one's parts."""
+    return FloatingInfo(*_core.finfo(type))
+
+
+def iinfo(type: DTypeLike | Tensor, /) -> IntegerInfo:
+    """The limits of an integer dtype."""
+    return IntegerInfo(*_core.iinfo(type))
 
 
 def isdtype(dtype: DType, kind: Kind) -> bool:

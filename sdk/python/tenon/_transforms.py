@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from tenon import _core
 from tenon._conversion import asarray, like
@@ -59,7 +59,12 @@ def _compiled(
         tensors = [x for x in arguments if type(x) is Tensor]
         if keywords or len(tensors) != signature:
             tensors, signature = flatten((arguments, keywords))
-        key, flat = variant(signature)
+        try:
+            key, flat = variant(signature)
+        except TypeError:
+            # The cache hashes it first, and would not say what is wrong.
+            check_values(cast(Structure, signature))
+            raise
         return flat.result(graphs(flat, tensors, key))
 
     return call
@@ -71,8 +76,8 @@ def compile(
     """A function that computes the same, with the same gradients, from an optimised graph.
 
     `function` runs once, on tensors without elements, for each combination of shapes, dtypes,
-    devices and arguments that are no tensors. Python values and other libraries' arrays that it
-    closes over are fixed then, while tensors are read at each call.
+    devices and arguments that are no tensors. What it closes over is fixed then. Later calls see
+    writes into those tensors, but not another tensor under the same name: pass that as an argument.
     """
     return _compiled(function, _core.CompiledGraphs(cache_size, False))
 
@@ -87,12 +92,16 @@ def recompute(
 def jvp(function: Callable[[Any], _Result], x: Any, direction: Any, /) -> tuple[_Result, _Result]:
     """`function(x)` and its derivative in a direction, by forward mode.
 
-    `x` may be a tuple, list or dict of tensors. A direction of None holds its tensor still.
+    `x` is anything that `asarray` takes, or a tuple, list or dict of tensors. A direction of None
+    holds its tensor still.
     """
     tensors, structure = flatten(((x,), {}))
+    if not tensors:
+        tensors, structure = flatten(((asarray(x),), {}))
+    parts = spread(structure, ((direction,), {}), "a direction")
     directions = [
         None if given is None else like(given, tensor.dtype, tensor.device)
-        for tensor, given in zip(tensors, spread(structure, ((direction,), {})), strict=True)
+        for tensor, given in zip(tensors, parts, strict=True)
     ]
     flat = FlatFunction(function, structure)
     values, tangents = _core.jvp(flat, tensors, directions)
@@ -115,14 +124,14 @@ def vmap(
     """A function that gives what calling `function` on each slice and stacking the results would.
 
     `in_axes` is the axis to map over, or has one for each positional argument. With None, and as
-    a keyword argument, a tensor is handed over whole. At most `chunk_size` slices, unless that is
-    0, are computed at once.
+    a keyword argument, an argument is handed over whole. At most `chunk_size` slices, unless that
+    is 0, are computed at once.
     """
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         tensors, structure = flatten((arguments, keywords))
-        axes = list(spread(structure, (in_axes, None)))
+        axes = list(spread(structure, (in_axes, None), "an axis"))
         flat = FlatFunction(function, structure)
         return flat.result(_core.vmap(flat, tensors, axes, out_axis, chunk_size))
 

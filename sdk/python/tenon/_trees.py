@@ -1,7 +1,9 @@
 """Tuples, lists and dicts of tensors, as the flat lists that the runtime takes."""
 
+import dataclasses
+import numbers
 import types
-from collections.abc import Hashable, Iterator, ValuesView
+from collections.abc import Hashable, Iterable, Iterator, ValuesView
 from typing import Any, NamedTuple
 
 from tenon._conversion import asarray
@@ -61,7 +63,7 @@ def _walk(node: object, arrays: list[Any], only_tensors: bool) -> Structure:
     elif isinstance(node, slice):
         kind, members = _slice, (node.start, node.stop, node.step)
     else:
-        return Static(type(node), repr(node) if hasattr(node, "imag") else "", node)
+        return Static(type(node), _numbers_in(node), node)
     walked = tuple(_walk(member, arrays, only_tensors) for member in members)
     return Branch(kind, keys, walked, repr(keys) if keys else "")
 
@@ -70,18 +72,42 @@ def _slice(members: list[Any]) -> slice:
     return slice(*members)
 
 
+def _parts(value: Any) -> Iterable[Any]:
+    """What a value that is compared by its contents holds."""
+    if isinstance(value, (types.MethodType, types.BuiltinMethodType)):
+        return [value.__self__]
+    if isinstance(value, (tuple, frozenset)):
+        return value
+    kind: Any = type(value)
+    if dataclasses.is_dataclass(kind) and kind.__hash__ is not None:
+        return [getattr(value, field.name) for field in dataclasses.fields(kind)]
+    return ()
+
+
+def _numbers_in(value: object) -> str:
+    if isinstance(value, numbers.Number):
+        return repr(value)
+    return " ".join(map(_numbers_in, _parts(value)))
+
+
 def check_values(structure: Structure) -> None:
-    """An object that is known by its identity alone could change unseen, after it was captured."""
+    """Refuses what could change unseen, after it was captured."""
     if isinstance(structure, Branch):
         for member in structure.members:
             check_values(member)
-    elif structure is not None and not isinstance(structure.value, _UNCHANGING):
-        kind: Any = structure.kind
-        if kind.__hash__ is object.__hash__:
-            raise TypeError(
-                f"a {kind.__name__} could change unseen, so it cannot be an argument of a "
-                "compiled function; pass its tensors and numbers instead"
-            )
+    elif structure is not None:
+        _check_value(structure.value)
+
+
+def _check_value(value: object) -> None:
+    kind: Any = type(value)
+    if not isinstance(value, _UNCHANGING) and kind.__hash__ in (None, object.__hash__):
+        raise TypeError(
+            f"a {kind.__name__} could change unseen, so it cannot be an argument of a compiled "
+            "function, nor part of one; pass its tensors and numbers instead"
+        )
+    for part in _parts(value):
+        _check_value(part)
 
 
 def unflatten(structure: Structure, tensors: list[Tensor]) -> Any:
@@ -99,15 +125,21 @@ def _rebuild(structure: Structure, tensors: Iterator[Tensor]) -> Any:
     return getattr(structure.kind, "_make", structure.kind)(members)
 
 
-def spread(structure: Structure, tree: Any) -> Iterator[Any]:
+def spread(structure: Structure, tree: Any, what: str) -> Iterator[Any]:
     """For each tensor, what `tree` has in its place, or in that of a container around it."""
     if structure is None:
         yield tree
-    elif isinstance(structure, Branch):
+    elif isinstance(structure, Static):
+        if tree is not None and isinstance(structure.value, (numbers.Number, range)):
+            raise TypeError(
+                f"{structure.value!r} is no tensor, so it cannot have {what}; give None in its "
+                "place, or convert it, or its list, with asarray"
+            )
+    else:
         if isinstance(tree, dict):
             tree = [tree[key] for key in structure.keys]
         parts = tree if isinstance(tree, (tuple, list)) else [tree] * len(structure.members)
         if len(parts) != len(structure.members):
             raise ValueError(f"expected {len(structure.members)} members, not {len(parts)}")
         for member, part in zip(structure.members, parts, strict=True):
-            yield from spread(member, part)
+            yield from spread(member, part, what)
