@@ -19,7 +19,11 @@ add_dependencies(tenon_tests tenon_plugins)
 
 function(tenon_discover_tests name)
   add_dependencies(tenon_tests ${name})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+  if(CMAKE_CROSSCOMPILING_EMULATOR)
+    # An emulated program cannot start another, as a death test may.
+    set(skips PROPERTIES SKIP_REGULAR_EXPRESSION "Exec.format.error")
+  endif()
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 ${skips})
 endfunction()
 
 # tenon_add_tests(NAME SOURCES...): one GoogleTest program.

@@ -28,11 +28,10 @@ cmake --preset aarch64 -DTENON_BUILD_PYTHON=ON \
   -DPython_EXECUTABLE="$PWD/build/arm-python/host/bin/python" >/dev/null
 cmake --build build/aarch64 --parallel "$(nproc)" --target tenon_tests tenon_python_package
 
-# An emulated program cannot start another, and its memory is mixed with the emulator's.
-starts_a_program='ThatCannotStart|Lapack.OpensOnFirstUse|WithWorkUnderWay|^Exit[.]|Fourier.*InAGlobal'
+# An emulated program's memory is mixed with the emulator's.
 measures_memory='HugePages|^Runtimes[.]|^Soak[.]'
 ctest --test-dir build/aarch64 --parallel "$(nproc)" --output-on-failure --progress \
-  --no-tests=error --timeout 900 --exclude-regex "$starts_a_program|$measures_memory"
+  --no-tests=error --timeout 900 --exclude-regex "$measures_memory"
 
 # The op suites against NumPy. Each core gets a share, in a process of its own.
 export PYTHONPATH=$PWD/build/arm-python/packages:$PWD/tests/bundle
