@@ -1,4 +1,5 @@
 // Tracer: writes in place, and the gradients that leaves keep.
+#include <tenon/gradient.hpp>
 #include <tenon/ops/conversion.hpp>
 #include <tenon/ops/operators.hpp>
 

@@ -1,6 +1,7 @@
 // The derivatives of a whole function, from one recorded run of it.
 #include "graph/transform/derivatives.hpp"
 
+#include <tenon/gradient.hpp>
 #include <tenon/ops.hpp>
 
 #include "autograd/pass.hpp"
