@@ -193,7 +193,13 @@ def test_every_function_takes_the_standards_arguments(module):
 def test_a_tensor_has_every_method_and_attribute():
     own = dir(tenon.asarray(1))
     public = [x for x in vars(type(strict.asarray(1))) if x.startswith("__") or x[0] != "_"]
-    assert set(public) - set(own) <= {"__annotations__", "__buffer__", "__slots__", "__weakref__"}
+
+    class Any:
+        """Has what this version of Python gives to every class."""
+
+        annotated: int
+
+    assert set(public) - set(own) - set(vars(Any)) <= {"__buffer__", "__slots__"}
 
 
 @pytest.mark.parametrize("case", split(CASES))
