@@ -33,8 +33,9 @@ inside() {
 update_debian13() {
   make_debian13 "$1"
   need rsync
-  rsync --archive --chown=root:root --delete --exclude=/build --exclude=__pycache__ \
-    "$root/" "$systems/$1/tenon"
+  # A changed file gets the present time, as its own may be older than the last build there.
+  rsync --archive --no-times --checksum --chown=root:root --delete --exclude=/build \
+    --exclude=__pycache__ "$root/" "$systems/$1/tenon"
 }
 
 # Sets `minilm` to a folder with a real checkpoint and its vocabulary.
