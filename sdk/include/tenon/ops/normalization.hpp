@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <tenon/call.hpp>
+#include <tenon/gradient.hpp>
 
 namespace tenon {
 
