@@ -1,4 +1,4 @@
-// Indexing by NumPy's rules in the C ABI. It is made of ops, so gradients and captures see it.
+// Indexing by NumPy's rules in the C ABI. Gradients, captures and profiles see it as ops.
 #include <tenon/c/index.h>
 
 #include <tenon/ops.hpp>
@@ -7,6 +7,7 @@
 #include "core/error.hpp"
 #include "core/tensor.hpp"
 #include "dispatch/copy.hpp"
+#include "ops/view_layout.hpp"
 
 namespace tenon::indexing {
 namespace {
@@ -54,6 +55,29 @@ Slice slice_of(const TenonIndex& item) {
   return part;
 }
 
+bool is_watched(const core::TensorState& x) {
+  return x.requires_grad() || core::thread_state.tracer != nullptr ||
+         x.runtime->profiler()->is_on();
+}
+
+/// The view that items without a tensor give, in one step and not in an op for each.
+Tensor unwatched_view(const Tensor& x, std::span<const TenonIndex> items, int ellipsis_axes) {
+  ops::ViewLayout view(x);
+  for (std::size_t axis = 0; const TenonIndex& item : items) {
+    if (item.kind == TENON_INDEX_INTEGER) {
+      core::about("select", [&] { view.select(axis, item.start); });
+    } else if (item.kind == TENON_INDEX_SLICE) {
+      core::about("slice", [&] { view.slice(axis++, slice_of(item)); });
+    } else if (item.kind == TENON_INDEX_NEW_AXIS) {
+      core::about("expand_dims", [&] { view.expand(axis++); });
+    } else {
+      axis += ellipsis_axes;
+    }
+  }
+  return core::view(core::state(x), x.dtype(), core::extents(view.spec.shape), view.strides.data(),
+                    view.byte_offset);
+}
+
 /// A view with all items applied but the tensors, and what those choose on some adjacent axes.
 class Selection {
  public:
@@ -67,6 +91,11 @@ class Selection {
     }
     if (std::ranges::count(items, TENON_INDEX_ELLIPSIS, &TenonIndex::kind) > 1) {
       fail(ErrorCode::invalid_argument, "it has more than one ellipsis");
+    }
+    if (!is_watched(core::state(view_)) &&
+        std::ranges::count(items, TENON_INDEX_TENSOR, &TenonIndex::kind) == 0) {
+      view_ = unwatched_view(view_, items, left);
+      return;
     }
     // Beside tensors, integers count as 0-d ones. Their result stands where they stood, or first if
     // other items lie between them.

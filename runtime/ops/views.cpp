@@ -1,70 +1,29 @@
 // The records of the ops that give another view of the same elements.
 #include "core/layout.hpp"
 #include "ops/support.hpp"
+#include "ops/view_layout.hpp"
 
 namespace tenon::ops {
 namespace {
 
-/// A view in the making.
-struct View {
-  explicit View(const Tensor& x) : base(x), spec{x.shape(), x.dtype()}, strides(x.strides()) {}
-
-  void start_at(std::size_t axis, std::int64_t index) {
-    byte_offset += index * strides[axis] * static_cast<std::int64_t>(size_of(base.dtype()));
-  }
-  [[nodiscard]] Tensor make() const { return strided_view(base, spec, strides, byte_offset); }
-
-  const Tensor& base;
-  TensorSpec spec;
-  Strides strides;
-  std::int64_t byte_offset = 0;
-};
-
-Shape without(const Shape& values, std::size_t axis) {
-  Shape result;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (i != axis) result.push_back(values[i]);
-  }
-  return result;
+Tensor view_of(const Tensor& x, const ViewLayout& view) {
+  return strided_view(x, view.spec, view.strides, view.byte_offset);
 }
 
 Tensor slice_view(const Tensor& x, std::int64_t axis, Bound start, Bound stop, std::int64_t step) {
-  if (step == 0) fail(ErrorCode::invalid_argument, "the step is 0");
-  View view(x);
-  const std::size_t along = normalize_axis(axis, view.strides.size());
-  const std::int64_t size = view.spec.shape[along];
-  // Going backwards, -1 stands for the place before the first element.
-  const std::int64_t low = step > 0 ? 0 : -1;
-  const std::int64_t high = size + low;
-  const auto clip = [&](Bound bound, std::int64_t otherwise) {
-    return bound ? std::clamp(*bound < 0 ? *bound + size : *bound, low, high) : otherwise;
-  };
-  const std::int64_t first = clip(start, step > 0 ? low : high);
-  const std::int64_t span = clip(stop, step > 0 ? high : low) - first;
-  const std::int64_t direction = step > 0 ? 1 : -1;
-  const std::int64_t count = span * direction > 0 ? ((span - direction) / step) + 1 : 0;
-  view.spec.shape[along] = count;
-  if (count > 0) view.start_at(along, first);
-  if (count > 1) view.strides[along] *= step;
-  return view.make();
+  ViewLayout view(x);
+  view.slice(normalize_axis(axis, view.strides.size()), {start, stop, step});
+  return view_of(x, view);
 }
 
 Tensor select_view(const Tensor& x, std::int64_t axis, std::int64_t index) {
-  View view(x);
-  const std::size_t along = normalize_axis(axis, view.strides.size());
-  const std::int64_t size = view.spec.shape[along];
-  if (index < -size || index >= size) {
-    fail(ErrorCode::out_of_range, "index {} is out of range for axis {} of size {}", index, along,
-         size);
-  }
-  view.start_at(along, index < 0 ? index + size : index);
-  view.spec.shape = without(view.spec.shape, along);
-  view.strides = without(view.strides, along);
-  return view.make();
+  ViewLayout view(x);
+  view.select(normalize_axis(axis, view.strides.size()), index);
+  return view_of(x, view);
 }
 
 Tensor permuted_view(const Tensor& x, const Shape& axes) {
-  View view(x);
+  ViewLayout view(x);
   const std::size_t rank = view.strides.size();
   if (axes.size() != rank) {
     fail(ErrorCode::shape, "{} does not name each axis of the shape {}", axes, x.shape());
@@ -75,35 +34,35 @@ Tensor permuted_view(const Tensor& x, const Shape& axes) {
     view.spec.shape[i] = x.raw()->shape[axis];
     view.strides[i] = x.raw()->strides[axis];
   }
-  return view.make();
+  return view_of(x, view);
 }
 
 Tensor flipped_view(const Tensor& x, const Axes& axis) {
-  View view(x);
+  ViewLayout view(x);
   const auto flipped = normalize_axes(axis, view.strides.size());
   for (std::size_t i = 0; i < view.strides.size(); ++i) {
     if (!flipped[i] || view.spec.shape[i] < 2) continue;
     view.start_at(i, view.spec.shape[i] - 1);
     view.strides[i] = -view.strides[i];
   }
-  return view.make();
+  return view_of(x, view);
 }
 
 /// The real (0) or imaginary (1) parts of a complex tensor.
 Tensor part_view(const Tensor& x, std::int64_t part) {
-  View view(x);
+  ViewLayout view(x);
   view.spec.dtype = real_dtype(x.dtype());
   view.byte_offset = part * static_cast<std::int64_t>(size_of(view.spec.dtype));
   for (std::int64_t& stride : view.strides) stride *= 2;
-  return view.make();
+  return view_of(x, view);
 }
 
 Tensor reinterpreted_view(const Tensor& x, DType dtype) {
-  View view(x);
+  ViewLayout view(x);
   view.spec.dtype = dtype;
   const auto from = static_cast<std::int64_t>(size_of(x.dtype()));
   const auto to = static_cast<std::int64_t>(size_of(dtype));
-  if (from == to) return view.make();
+  if (from == to) return view_of(x, view);
   const std::size_t rank = view.strides.size();
   bool fits = rank > 0;
   for (std::size_t axis = 0; axis < rank; ++axis) {
@@ -125,7 +84,7 @@ Tensor reinterpreted_view(const Tensor& x, DType dtype) {
          "of whole {}-byte elements",
          x.dtype(), x.shape(), x.strides(), dtype, to);
   }
-  return view.make();
+  return view_of(x, view);
 }
 
 /// `shape` with its -1, if it has one, worked out.

@@ -95,3 +95,23 @@ def test_a_wrong_index_writes_nothing(default_runtime, index, code):
         with fails(code):
             write(default_runtime, x, index, np.ones(()))
         assert not x.any()
+
+
+@given(generators)
+def test_a_view_is_the_same_whether_or_not_it_is_recorded(default_runtime, rng):
+    x, index, _ = random_case(rng)
+    index = tuple(slice(None, None, -3) if np.ndim(item) else item for item in index)
+    index = tuple(item for item in index if not isinstance(item, np.ndarray))
+    plain = default_runtime.wrap(x)
+    leaf = plain.detach()
+    leaf.requires_grad = True
+    assert_same(plain[index].numpy(), np.asarray(x[index]))
+    assert_same(leaf[index].detach().numpy(), plain[index].numpy())
+    assert np.shares_memory(plain[index].numpy(), x) == (plain[index].size != 0)
+
+    messages = set()
+    for tensor in (plain, leaf):
+        with pytest.raises(IndexError) as failure:
+            tensor[None, ..., None][..., 0][(0,) * x.ndim + (4,)]
+        messages.add(str(failure.value))
+    assert len(messages) == 1
