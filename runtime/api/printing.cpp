@@ -1,5 +1,4 @@
 // Tensors as text for people.
-#include <fmt/format.h>
 
 #include <cmath>
 #include <tenon/tenon.hpp>
@@ -26,7 +25,7 @@ std::string real_text(double value, DType dtype) {
   int digits = 4;
   if (real_dtype(dtype) == DType::float32) digits = 7;
   if (real_dtype(dtype) == DType::float64) digits = 12;
-  return fmt::format("{:.{}g}", value, digits);
+  return core::text("{:.{}g}", value, digits);
 }
 
 std::string element_text(const Tensor& element) {

@@ -32,7 +32,8 @@ using Printed = std::conditional_t<Printable<T>, std::string, T>;
 /// fmt::vformat, which is thus compiled once.
 std::string vtext(fmt::string_view pattern, fmt::format_args arguments);
 
-/// fmt::format that also takes shapes, dtypes and devices.
+/// fmt::format that also takes shapes, dtypes and devices. Each unit that called fmt::format itself
+/// would compile the whole library again.
 template <class... Arguments>
 [[gnu::cold, gnu::noinline]] std::string text(fmt::format_string<Printed<Arguments>...> pattern,
                                               const Arguments&... arguments) {

@@ -68,7 +68,7 @@ void require_within_limit(std::uint64_t size) {
 
 std::string hidden_name() {
   std::random_device random;
-  return fmt::format(".tenon-{:08x}{:08x}.tmp", random(), random());
+  return core::text(".tenon-{:08x}{:08x}.tmp", random(), random());
 }
 
 // Delegating makes the destructor run if the rest throws.
@@ -107,7 +107,7 @@ void AtomicFile::create(mode_t mode) {
 }
 
 std::string AtomicFile::descriptor_path() const {
-  return fmt::format("/proc/self/fd/{}", file_.get());
+  return core::text("/proc/self/fd/{}", file_.get());
 }
 
 bool AtomicFile::link_as(const std::string& name) const {

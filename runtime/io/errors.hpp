@@ -1,24 +1,17 @@
 // Errors about files. Code states the cause where it finds it, and its callers add the place.
 #pragma once
 
-#include <fmt/format.h>
-
 #include <cerrno>
 #include <string_view>
 #include <system_error>
-#include <tenon/error.hpp>
-#include <utility>
 
+#include "core/error.hpp"
 #include "core/escape.hpp"
 #include "io/text.hpp"
 
 namespace tenon::io {
 
-template <class... Arguments>
-[[noreturn]] void fail(ErrorCode code, fmt::format_string<Arguments...> cause,
-                       Arguments&&... arguments) {
-  throw Error(code, fmt::format(cause, std::forward<Arguments>(arguments)...));
-}
+using core::fail;
 
 /// Reports a system call that failed, such as "cannot write: No space left on device".
 [[noreturn]] inline void fail_system(std::string_view action, int number = errno) {

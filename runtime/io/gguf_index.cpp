@@ -197,7 +197,7 @@ void read_tensor(Cursor& cursor, const std::string& name, Index& index) {
   if (type == std::end(tensor_types)) {
     index.unreadable.push_back(
         {name,
-         fmt::format(
+         core::text(
              "Tenon has no encoding for GGUF's type {}; use a file in another, such as Q4_K_M",
              number),
          ErrorCode::dtype});

@@ -33,7 +33,7 @@ DType parse_type_code(std::string_view code) {
   const auto refuse_if = [&](std::string_view letters, std::string_view kind,
                              std::string_view advice) {
     if (code.find_first_of(letters) == 0) {
-      refuse_type(fmt::format("{} ({})", kind, quote(code)), advice);
+      refuse_type(core::text("{} ({})", kind, quote(code)), advice);
     }
   };
   refuse_if("O", "object arrays, which hold pickles",
@@ -194,8 +194,8 @@ std::string npy_header(const FileEntry& entry) {
          to_string(entry.dtype));
   }
   std::string dict =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
-                  size_of(entry.dtype) == 1 ? '|' : '<', code, to_string(entry.shape));
+      core::text("{{'descr': '{}{}', 'fortran_order': False, 'shape': {}, }}",
+                 size_of(entry.dtype) == 1 ? '|' : '<', code, to_string(entry.shape));
 
   // Version 1.0 has room for every shape.
   const std::string start = std::string(npy_magic) + '\1' + '\0';

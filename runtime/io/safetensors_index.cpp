@@ -176,8 +176,8 @@ class HeaderHandler {
     } else {
       index_.unreadable.push_back(
           {std::move(entry.name),
-           fmt::format("Tenon has no dtype for {}; save the tensor as bfloat16 or float32",
-                       quote(*dtype)),
+           core::text("Tenon has no dtype for {}; save the tensor as bfloat16 or float32",
+                      quote(*dtype)),
            ErrorCode::dtype});
       unreadable_.push_back(extent);
     }

@@ -22,8 +22,8 @@ std::string describe(const FileEntry& entry, std::uint64_t offset) {
   }
   std::string shape;
   for (const std::int64_t size : entry.shape) add_item(shape, std::to_string(size));
-  return fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
-                     json_string(entry.name), type, shape, offset, offset + byte_count(entry));
+  return core::text(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
+                    json_string(entry.name), type, shape, offset, offset + byte_count(entry));
 }
 
 std::string make_header(const Contents& contents, const std::vector<std::uint64_t>& offsets) {
@@ -33,7 +33,7 @@ std::string make_header(const Contents& contents, const std::vector<std::uint64_
   }
   std::string members;
   if (!metadata.empty())
-    members = fmt::format(R"("{}":{{{}}})", safetensors::metadata_key, metadata);
+    members = core::text(R"("{}":{{{}}})", safetensors::metadata_key, metadata);
   for (std::size_t i = 0; i < offsets.size(); ++i) {
     const FileEntry& entry = contents.entries()[i];
     in_tensor(entry.name, [&] { add_item(members, describe(entry, offsets[i])); });

@@ -29,7 +29,7 @@ struct WeightMap {
 /// none.
 std::string read_shard_name(const config::Place& place) {
   if (place.text().size() > max_shard_name_size) {
-    place.fail(fmt::format("a shard's name has at most {} bytes", max_shard_name_size));
+    place.fail(core::text("a shard's name has at most {} bytes", max_shard_name_size));
   }
   const std::filesystem::path path = place.text();
   core::Names parts;
@@ -167,7 +167,7 @@ void add_gguf_splits(Index& index, std::deque<InputFile>& files) {
   if (item == index.metadata.end() || item->value == "0" || item->value == "1") return;
   const std::string count = item->value;
   const auto suffix = [&](std::size_t number) {
-    return fmt::format("-{:05}-of-{:0>5}.gguf", number, count);
+    return core::text("-{:05}-of-{:0>5}.gguf", number, count);
   };
   const std::string first = files.front().path();
   if (count.size() > 4 || count.find_first_not_of("0123456789") != std::string::npos ||

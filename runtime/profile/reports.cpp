@@ -1,7 +1,6 @@
 // A recording as a table, as JSON and as a trace file.
 #include "profile/reports.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include "core/error.hpp"
@@ -50,7 +49,7 @@ std::string rounded(double amount, std::span<const char* const> units) {
   std::size_t unit = 0;
   for (; amount >= 999.5 && unit + 1 < units.size(); ++unit) amount /= 1000;
   const int decimals = unit == 0 ? 0 : int{amount < 99.95} + int{amount < 9.995};
-  return fmt::format("{:.{}f} {}", amount, decimals, units[unit]);
+  return core::text("{:.{}f} {}", amount, decimals, units[unit]);
 }
 
 std::string show_time(Clock::duration time) {
@@ -63,13 +62,13 @@ std::string show_bytes(std::uint64_t bytes) {
 
 /// The format's unit of time, written exactly, so that no span sticks out of the one around it.
 std::string microseconds(Clock::duration time) {
-  return fmt::format("{}.{:03}", nanoseconds(time) / 1000, nanoseconds(time) % 1000);
+  return core::text("{}.{:03}", nanoseconds(time) / 1000, nanoseconds(time) % 1000);
 }
 
 /// The members that all of a row's events share, and last their arguments, left open.
 std::string event_members(const Row& row) {
-  return fmt::format(R"("name":{},"cat":"{}","args":{{"device":{})", Json(title_of(row)).text(),
-                     kind_of(row), Json(place_of(row)).text());
+  return core::text(R"("name":{},"cat":"{}","args":{{"device":{})", Json(title_of(row)).text(),
+                    kind_of(row), Json(place_of(row)).text());
 }
 
 void write_trace(const Recording& recording, io::AtomicFile& file) {
@@ -80,22 +79,23 @@ void write_trace(const Recording& recording, io::AtomicFile& file) {
   const int process = ::getpid();
 
   std::string text =
-      fmt::format(R"({{"displayTimeUnit":"ns","otherData":{{"calls_left_out":{}}},"traceEvents":[)"
-                  "\n"
-                  R"({{"ph":"M","pid":{},"name":"process_name","args":{{"name":"Tenon"}}}})",
-                  trace.left_out, process);
-  const auto next_event = [&] { return std::back_inserter(text += ",\n"); };
+      core::text(R"({{"displayTimeUnit":"ns","otherData":{{"calls_left_out":{}}},"traceEvents":[)"
+                 "\n"
+                 R"({{"ph":"M","pid":{},"name":"process_name","args":{{"name":"Tenon"}}}})",
+                 trace.left_out, process);
   for (const auto& [thread, name] : trace.thread_names) {
-    fmt::format_to(next_event(),
-                   R"({{"ph":"M","pid":{},"tid":{},"name":"thread_name","args":{{"name":{}}}}})",
-                   process, thread, Json(name).text());
+    text += core::text(
+        ",\n"
+        R"({{"ph":"M","pid":{},"tid":{},"name":"thread_name","args":{{"name":{}}}}})",
+        process, thread, Json(name).text());
   }
   std::uint64_t written = 0;
   for (const Trace::Span& span : trace.spans) {
-    fmt::format_to(next_event(),
-                   R"({{"ph":"X","pid":{},"tid":{},"ts":{},"dur":{},{},"bytes":{}{}}}}})", process,
-                   span.thread, microseconds(span.start), microseconds(span.length),
-                   members[span.row], span.bytes, span.fell_back ? R"(,"fallback":true)" : "");
+    text += core::text(
+        ",\n"
+        R"({{"ph":"X","pid":{},"tid":{},"ts":{},"dur":{},{},"bytes":{}{}}}}})",
+        process, span.thread, microseconds(span.start), microseconds(span.length),
+        members[span.row], span.bytes, span.fell_back ? R"(,"fallback":true)" : "");
     if (text.size() < batch) continue;
     file.write(written, text);
     written += text.size();
@@ -103,10 +103,11 @@ void write_trace(const Recording& recording, io::AtomicFile& file) {
   }
   if (trace.left_out != 0 && !trace.spans.empty()) {
     const Trace::Span& last = trace.spans.back();
-    fmt::format_to(next_event(),
-                   R"({{"ph":"i","s":"g","pid":{},"tid":{},"ts":{},)"
-                   R"("name":"The trace is cut here; later calls left out: {}"}})",
-                   process, last.thread, microseconds(last.start + last.length), trace.left_out);
+    text += core::text(
+        ",\n"
+        R"({{"ph":"i","s":"g","pid":{},"tid":{},"ts":{},)"
+        R"("name":"The trace is cut here; later calls left out: {}"}})",
+        process, last.thread, microseconds(last.start + last.length), trace.left_out);
   }
   file.write(written, text + "\n]}\n");
 }
@@ -127,8 +128,8 @@ std::string table(const Recording& recording) {
 
   std::string text;
   const auto line = [&](const std::string& title, const std::string& place, const auto&... cells) {
-    text += fmt::format("{:{}}  {:{}}", title, title_width, place, place_width);
-    text += fmt::format(" {:>8} {:>8} {:>6} {:>8} {:>8} {:>10} {:>7} {:>8}  {}\n", cells...);
+    text += core::text("{:{}}  {:{}}", title, title_width, place, place_width);
+    text += core::text(" {:>8} {:>8} {:>6} {:>8} {:>8} {:>10} {:>7} {:>8}  {}\n", cells...);
   };
   line("op", "device", "calls", "self", "share", "total", "bytes", "fallbacks", "copies", "copied",
        "served by");
@@ -136,13 +137,13 @@ std::string table(const Recording& recording) {
   for (const Row& row : rows) {
     const Costs& costs = row.costs;
     line(title_of(row), place_of(row), costs.calls, show_time(costs.self),
-         fmt::format("{:.1f}%", 100 * static_cast<double>(nanoseconds(costs.self)) / whole),
+         core::text("{:.1f}%", 100 * static_cast<double>(nanoseconds(costs.self)) / whole),
          show_time(costs.total), show_bytes(costs.bytes), costs.fallbacks, costs.copies,
          show_bytes(costs.copied_bytes), servers_of(row));
   }
-  return text + fmt::format("{} call{} took {}, in a profile of {}", sum.calls,
-                            sum.calls == 1 ? "" : "s", show_time(sum.self),
-                            show_time(recording.elapsed()));
+  return text + core::text("{} call{} took {}, in a profile of {}", sum.calls,
+                           sum.calls == 1 ? "" : "s", show_time(sum.self),
+                           show_time(recording.elapsed()));
 }
 
 std::string json(const Recording& recording) {
