@@ -61,7 +61,7 @@ def test_the_number_of_results_may_follow_the_shapes():
         fickle(xp.ones(()))
 
 
-def test_tensors_are_read_at_each_call_and_other_arrays_at_the_first():
+def test_tensors_and_arrays_are_read_at_each_call():
     tensor, array = xp.ones(2), np.ones(2, "f4")
 
     @xp.compile
@@ -73,7 +73,7 @@ def test_tensors_are_read_at_each_call_and_other_arrays_at_the_first():
     assert total(xp.ones(2)).tolist() == [3, 4]
     tensor += 10
     array += 100
-    assert total(xp.ones(2)).tolist() == [13, 14]
+    assert total(xp.ones(2)).tolist() == [113, 114]
     with pytest.raises(RuntimeError, match="while a function is captured"):
         xp.compile(lambda x: xp.copy(array, x))(tensor)
 

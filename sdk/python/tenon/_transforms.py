@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 from tenon import _core
 from tenon._conversion import asarray, like
 from tenon._core import Tensor
+from tenon._reads import Reads
 from tenon._trees import Branch, Structure, check_values, flatten, spread, unflatten
 from tenon.typing import ArrayLike
 
@@ -45,12 +46,13 @@ def _compiled(
     keys = itertools.count()
 
     @functools.lru_cache(_MOST_SIGNATURES)
-    def variant(signature: Structure | int) -> tuple[int, FlatFunction]:
+    def variant(signature: Structure | int) -> tuple[int, FlatFunction, Reads]:
         if isinstance(signature, int):
             arguments = Branch(tuple, (), (None,) * signature)
             signature = Branch(tuple, (), (arguments, Branch(dict, (), ())))
         check_values(signature)
-        return next(keys), FlatFunction(function, signature)
+        reads = Reads(function, signature)
+        return next(keys), FlatFunction(reads.run, signature), reads
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
@@ -60,11 +62,14 @@ def _compiled(
         if keywords or len(tensors) != signature:
             tensors, signature = flatten((arguments, keywords))
         try:
-            key, flat = variant(signature)
+            key, flat, reads = variant(signature)
         except TypeError:
             # The cache hashes it first, and would not say what is wrong.
             check_values(cast(Structure, signature))
             raise
+        if reads.have_changed():
+            variant.cache_clear()
+            key, flat, _ = variant(signature)
         return flat.result(graphs(flat, tensors, key))
 
     return call
@@ -76,8 +81,8 @@ def compile(
     """A function that computes the same, with the same gradients, from an optimised graph.
 
     `function` runs once, on tensors without elements, for each combination of shapes, dtypes,
-    devices and arguments that are no tensors. What it closes over is fixed then. Later calls see
-    writes into those tensors, but not another tensor under the same name: pass that as an argument.
+    devices and arguments that are no tensors. It runs again if a name, attribute or item that it
+    reads has been given another value, so what changes often is faster as an argument.
     """
     return _compiled(function, _core.CompiledGraphs(cache_size, False))
 
