@@ -21,4 +21,4 @@ tenon_add_unit(tenon_command plan_checks check/compilers.cpp check/constants.cpp
   check/functions.cpp check/fusion.cpp check/model.cpp check/programs.cpp check/recipe.cpp
   OPTIONS -O0)
 tenon_add_unit(tenon_command elements check/layouts.cpp check/values.cpp
-  OPTIONS -O1)
+  OPTIONS -O2)

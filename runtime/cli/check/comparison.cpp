@@ -71,7 +71,7 @@ void expect_alike(const Op& op, const Case& call, const Outputs& actual, const O
 
 void expect_all_written(const Outputs& first, const Outputs& second) {
   for (std::size_t k = 0; k < first.size(); ++k) {
-    if (first[k].bytes == second[k].bytes) continue;
+    if (first[k].has_bytes_of(second[k])) continue;
     const auto holds = [](const Values& values, std::size_t i, Guarded::Fill fill) {
       return std::all_of(values.at(i), values.at(i + 1),
                          [&](std::byte byte) { return byte == static_cast<std::byte>(fill); });

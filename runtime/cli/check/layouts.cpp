@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tenon/cast.hpp>
 #include <tenon/plugin/shapes.hpp>
 
 #include "table.hpp"
@@ -54,12 +55,20 @@ Values read_values(const Tensor& tensor) {
 template <class Visit>
 void Guarded::for_each_element(const Visit& visit) const {
   const auto size = static_cast<std::int64_t>(size_of(dtype_));
-  const auto count = static_cast<std::size_t>(count_of(shape_));
+  const std::int64_t count = count_of(shape_);
+  const std::size_t outer_rank = shape_.empty() ? 0 : shape_.size() - 1;
+  const std::int64_t length = shape_.empty() ? 1 : shape_[-1];
+  const std::int64_t step = shape_.empty() ? 0 : strides_[-1] * size;
   std::array<std::int64_t, max_rank> index{};
   std::int64_t offset = origin_;
-  for (std::size_t i = 0; i < count; ++i) {
-    visit(i, offset);
-    for (std::size_t axis = shape_.size(); axis-- > 0;) {
+  for (std::int64_t first = 0; first < count; first += length) {
+    visit_type(dtype_, [=]<class T>() {
+      constexpr std::int64_t bytes = sizeof(T);
+      for (std::int64_t i = 0; i < length; ++i) {
+        visit((first + i) * bytes, offset + (i * step), bytes);
+      }
+    });
+    for (std::size_t axis = outer_rank; axis-- > 0;) {
       offset += strides_[axis] * size;
       if (++index[axis] < shape_[axis]) break;
       offset -= std::exchange(index[axis], 0) * strides_[axis] * size;
@@ -70,8 +79,9 @@ void Guarded::for_each_element(const Visit& visit) const {
 Guarded::Guarded(const Place& place, const Values& values, Layout layout)
     : dtype_(values.dtype), shape_(values.shape) {
   lay_out(layout, Fill::input);
-  for_each_element([&](std::size_t i, std::int64_t offset) {
-    std::memcpy(&image_[offset], values.at(i), size_of(dtype_));
+  for_each_element([image = image_.data(), packed = values.at(0)](
+                       std::int64_t start, std::int64_t offset, std::size_t size) {
+    std::memcpy(image + offset, packed + start, size);
   });
   upload(place);
 }
@@ -110,10 +120,10 @@ std::vector<std::byte> Guarded::download() const {
 Values Guarded::read(const std::string& name) const {
   std::vector<std::byte> bytes = download();
   Values values(dtype_, shape_);
-  const std::size_t size = size_of(dtype_);
-  for_each_element([&](std::size_t i, std::int64_t offset) {
-    std::memcpy(values.at(i), &bytes[offset], size);
-    std::memcpy(&bytes[offset], &image_[offset], size);
+  for_each_element([buffer = bytes.data(), image = image_.data(), packed = values.at(0)](
+                       std::int64_t start, std::int64_t offset, std::size_t size) {
+    std::memcpy(packed + start, buffer + offset, size);
+    std::memcpy(buffer + offset, image + offset, size);
   });
   if (std::memcmp(bytes.data(), image_.data(), bytes.size()) == 0) return values;
   const auto [now, before] = std::ranges::mismatch(bytes, image_);

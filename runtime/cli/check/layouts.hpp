@@ -56,7 +56,7 @@ class Guarded {
   void lay_out(Layout layout, Fill fill);
   void upload(const Place& place);
   [[nodiscard]] std::vector<std::byte> download() const;
-  /// Calls `visit(index, byte offset in the buffer)` for each element, in row-major order.
+  /// Calls `visit(offset if packed, offset in the buffer, size)`, in bytes, for each element.
   template <class Visit>
   void for_each_element(const Visit& visit) const;
 

@@ -53,6 +53,10 @@ Values with_both_signs(std::vector<double> numbers, DType dtype) {
   return converted(values_of(pairs), dtype);
 }
 
+DType widest_like(DType dtype) {
+  return dtypes::complex.contains(dtype) ? DType::complex128 : DType::float64;
+}
+
 std::vector<double> special_numbers() {
   using Limits = std::numeric_limits<double>;
   return {0, 1, Limits::infinity(), Limits::quiet_NaN()};
@@ -126,6 +130,12 @@ std::int64_t count_of(const Shape& shape) {
 Values::Values(DType element_dtype, const Shape& sizes)
     : dtype(element_dtype), shape(sizes), bytes(count_of(sizes) * size_of(element_dtype)) {}
 
+// GCC 12 would compare the vectors byte by byte.
+bool Values::has_bytes_of(const Values& other) const {
+  return bytes.size() == other.bytes.size() &&
+         (bytes.empty() || std::memcmp(at(0), other.at(0), bytes.size()) == 0);
+}
+
 std::string Values::index_text(std::size_t i) const {
   auto rest = static_cast<std::int64_t>(i);
   Shape index = shape;
@@ -169,11 +179,12 @@ Values random_values(DType dtype, const Shape& shape, double low, double high, s
     return whole ? std::min(std::max(std::round(number), std::ceil(low)), std::floor(high))
                  : number;
   };
-  std::vector<Complex> numbers(count_of(shape));
-  for (Complex& number : numbers) number = {draw(), dtypes::complex.contains(dtype) ? draw() : 0};
-  Values values = converted(values_of(numbers), dtype);
-  values.shape = shape;
-  return values;
+  Values wide(widest_like(dtype), shape);
+  for (std::size_t i = 0; i < wide.bytes.size(); i += sizeof(double)) {
+    const double number = draw();
+    std::memcpy(&wide.bytes[i], &number, sizeof number);
+  }
+  return converted(wide, dtype);
 }
 
 Values special_values(DType dtype) {
@@ -227,7 +238,7 @@ Values as_matrices(const Values& values, double diagonal, bool hermitian) {
 }
 
 double magnitude(const Values& values) {
-  const Values wide = converted(values, DType::complex128);
+  const Values wide = converted(values, widest_like(values.dtype));
   double largest = 0;
   for (std::size_t i = 0; i < wide.bytes.size(); i += sizeof(double)) {
     const auto part = load<double>(&wide.bytes[i]);
@@ -239,7 +250,7 @@ double magnitude(const Values& values) {
 std::optional<std::size_t> first_difference(const Values& actual, const Values& expected,
                                             const Likeness& likeness) {
   const std::size_t count = actual.count();
-  if (count == 0 || std::memcmp(actual.at(0), expected.at(0), actual.bytes.size()) == 0) return {};
+  if (actual.has_bytes_of(expected)) return {};
   if (dtypes::integer.contains(actual.dtype)) {
     const auto place = std::ranges::mismatch(actual.bytes, expected.bytes).in1;
     return (place - actual.bytes.begin()) / size_of(actual.dtype);

@@ -19,6 +19,7 @@ struct Values {
   [[nodiscard]] const std::byte* at(std::size_t i) const {
     return bytes.data() + (i * size_of(dtype));
   }
+  [[nodiscard]] bool has_bytes_of(const Values& other) const;
   /// As in "(0, 2)".
   [[nodiscard]] std::string index_text(std::size_t i) const;
   [[nodiscard]] std::string element_text(std::size_t i) const;
