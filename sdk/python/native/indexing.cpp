@@ -33,7 +33,9 @@ struct Key {
       add(x, key);
       return;
     }
-    for (const nb::handle member : key) add(x, member);
+    // An iterator would be one more object to make.
+    const Py_ssize_t count = PyTuple_Size(key.ptr());
+    for (Py_ssize_t i = 0; i < count; ++i) add(x, PyTuple_GetItem(key.ptr(), i));
   }
 
   void add(const Tensor& x, nb::handle object) {
