@@ -51,7 +51,7 @@ struct ViewLayout {
     }
   }
 
-  /// Adds an axis of size 1 before `axis`, which may be the rank. Its stride is as in a reshape.
+  /// Adds an axis of size 1 before `axis`, which may be the rank.
   void expand(std::size_t axis) {
     const bool is_last = axis == strides.size();
     strides.push_back(is_last ? 1 : strides[axis] * spec.shape[axis]);

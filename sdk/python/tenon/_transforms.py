@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import warnings
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -19,6 +20,8 @@ _Result = TypeVar("_Result")
 
 # How many combinations of arguments that are no tensors a compiled function remembers.
 _MOST_SIGNATURES = 1024
+# After so many calls in a row that had to capture again, a warning says why.
+_MOST_CHANGES = 10
 
 
 class FlatFunction:
@@ -41,9 +44,11 @@ class FlatFunction:
 
 
 def _compiled(
-    function: Callable[_Arguments, _Result], graphs: _core.CompiledGraphs
+    function: Callable[_Arguments, _Result], cache_size: int, recomputes: bool
 ) -> Callable[_Arguments, _Result]:
     keys = itertools.count()
+    graphs = _core.CompiledGraphs(cache_size, recomputes)
+    changes = 0
 
     @functools.lru_cache(_MOST_SIGNATURES)
     def variant(signature: Structure | int) -> tuple[int, FlatFunction, Reads]:
@@ -56,6 +61,7 @@ def _compiled(
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
+        nonlocal graphs, changes
         # Most calls have only tensors, and a count says all about those.
         signature: Structure | int = len(arguments)
         tensors = [x for x in arguments if type(x) is Tensor]
@@ -67,7 +73,18 @@ def _compiled(
             # The cache hashes it first, and would not say what is wrong.
             check_values(cast(Structure, signature))
             raise
-        if reads.have_changed():
+        changed = reads.changed()
+        changes = 0 if changed is None else changes + 1
+        if changed is not None:
+            if changes == _MOST_CHANGES:
+                warnings.warn(
+                    f"a compiled function is captured again at each call, because of {changed}; "
+                    "pass what keeps changing as a tensor among its arguments",
+                    RuntimeWarning,
+                    stacklevel=2,
+                )
+            # The old graphs hold the old values.
+            graphs = _core.CompiledGraphs(cache_size, recomputes)
             variant.cache_clear()
             key, flat, _ = variant(signature)
         return flat.result(graphs(flat, tensors, key))
@@ -84,14 +101,14 @@ def compile(
     devices and arguments that are no tensors. It runs again if a name, attribute or item that it
     reads has been given another value, so what changes often is faster as an argument.
     """
-    return _compiled(function, _core.CompiledGraphs(cache_size, False))
+    return _compiled(function, cache_size, recomputes=False)
 
 
 def recompute(
     function: Callable[_Arguments, _Result], /, *, cache_size: int = 0
 ) -> Callable[_Arguments, _Result]:
     """As `compile`, but a backward pass keeps only the inputs, and computes the rest again."""
-    return _compiled(function, _core.CompiledGraphs(cache_size, True))
+    return _compiled(function, cache_size, recomputes=True)
 
 
 def jvp(function: Callable[[Any], _Result], x: Any, direction: Any, /) -> tuple[_Result, _Result]:
