@@ -12,6 +12,12 @@ CALLS = ["python/add", "python/sum", "python/slice", "python/matmul"]
 MODELS = {"minilm": ("published.onnx", "timed-1x16.npz"), "mobilenet": ("dynamo.onnx", "timed.npz")}
 
 
+def openblas_choices() -> list[dict[str, str]]:
+    """Its default, and its kernels for AVX-512, which it may not pick for a newer processor."""
+    has_avx512 = "avx512bw" in Path("/proc/cpuinfo").read_text().split()
+    return [{}, {"OPENBLAS_CORETYPE": "SkylakeX"}] if has_avx512 else [{}]
+
+
 @dataclass(frozen=True)
 class PythonPackage:
     bench: Bench
@@ -30,11 +36,12 @@ class PythonPackage:
             info = output_of([self.bench.build / "bin/tenon", "info", "--json"])
             run.threads = json.loads(info)["threads"]
         variables = {"PYTHONPATH": str(self.bench.build / "python")}
-        sides = [(TENON, self.python, "tenon"), (NUMPY, self.python, "numpy")]
+        sides = [(TENON, self.python, "tenon", variables)]
+        sides += [(NUMPY, self.python, "numpy", choice) for choice in openblas_choices()]
         if python := self.bench.peers_python():
-            sides.append((PYTORCH, python, "torch"))
-        for side, python, module in sides if set(CALLS) & set(names) else []:
-            for line in output_of([python, SCRIPT, module], variables).splitlines():
+            sides.append((PYTORCH, python, "torch", {}))
+        for side, python, module, own in sides if set(CALLS) & set(names) else []:
+            for line in output_of([python, SCRIPT, module], own).splitlines():
                 name, seconds = line.split()
                 run.record(side, name, Result(float(seconds)))
         for name, files in MODELS.items():
