@@ -196,7 +196,9 @@ def test_sums_are_accurate_and_the_same_at_any_thread_count(default_runtime, dty
         x1, x2 = (fill(math.prod(s), dtype, len(s), moderate=True).reshape(s) for s in shapes)
         result = default_runtime.call("matmul", x1, x2).numpy()
         assert_same(result, serial.call("matmul", x1, x2).numpy())
-        exact, magnitude = product_of(x1, x2), abs(exactly(x1)) @ abs(exactly(x2))
+        # NumPy's own sums in float64 can be off by more than the tolerance.
+        exact = widen(x1) @ widen(x2) if dtype == np.float64 else product_of(x1, x2)
+        magnitude = abs(exactly(x1)) @ abs(exactly(x2))
         epsilon = float(ml_dtypes.finfo(dtype).eps)
         tolerance = epsilon * abs(exact) + 16 * min(epsilon, 2**-23) * magnitude
         assert_within(result, widen(np.asarray(exact)), tolerance)
